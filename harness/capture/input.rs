@@ -1,0 +1,94 @@
+//! Where a capture's bytes come from, and how they become UTF-8.
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use std::io::{self, Cursor, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub(super) const RECORD_LIMIT: usize = 64 << 20;
+
+/// Why an input could not be read to its end.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReadError {
+    /// The system or the decompressor refused.
+    #[error("cannot read it: {0}")]
+    Io(#[from] io::Error),
+    /// A record is over 64 MiB.
+    #[error("the record on line {line} is over the limit of 64 MiB")]
+    TooLarge {
+        /// Where it starts.
+        line: u64,
+    },
+    /// A record is nested more than 128 deep.
+    #[error("the record on line {line} is nested deeper than the limit of {}", crate::json::DEPTH_LIMIT)]
+    TooDeep {
+        /// Where it starts.
+        line: u64,
+    },
+}
+
+/// A file, standard input or text in memory.
+#[derive(Debug, Clone)]
+pub struct Input {
+    path: PathBuf,
+    origin: Origin,
+}
+
+#[derive(Debug, Clone)]
+enum Origin {
+    File,
+    Stdin,
+    Memory(Arc<[u8]>),
+}
+
+type Reader = Box<dyn Read + Send>;
+
+impl Input {
+    /// The file at `path`.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), origin: Origin::File }
+    }
+
+    /// Standard input.
+    pub fn stdin() -> Self {
+        Self { path: "-".into(), origin: Origin::Stdin }
+    }
+
+    /// `bytes`, which findings will call `name`.
+    pub fn memory(name: impl Into<PathBuf>, bytes: impl AsRef<[u8]>) -> Self {
+        Self { path: name.into(), origin: Origin::Memory(bytes.as_ref().into()) }
+    }
+
+    /// What findings call this input.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Opens it as UTF-8, undoing gzip and UTF-16.
+    pub(super) fn open(&self) -> io::Result<Reader> {
+        let raw: Reader = match &self.origin {
+            Origin::File => Box::new(std::fs::File::open(&self.path)?),
+            Origin::Stdin => Box::new(io::stdin()),
+            Origin::Memory(bytes) => Box::new(Cursor::new(Arc::clone(bytes))),
+        };
+        let (start, reader) = match peek(raw)? {
+            ([0x1f, 0x8b], packed) => peek(Box::new(flate2::read::MultiGzDecoder::new(packed)))?,
+            plain => plain,
+        };
+        let utf16 = match start {
+            [0xff, 0xfe] | [b'{' | b'[', 0] => encoding_rs::UTF_16LE,
+            [0xfe, 0xff] | [0, b'{' | b'['] => encoding_rs::UTF_16BE,
+            _ => return Ok(reader),
+        };
+        Ok(Box::new(DecodeReaderBytesBuilder::new().encoding(Some(utf16)).strip_bom(true).build(reader)))
+    }
+}
+
+/// The first two bytes, and a reader that still has them.
+fn peek(mut reader: Reader) -> io::Result<([u8; 2], Reader)> {
+    let mut start = Vec::new();
+    reader.by_ref().take(2).read_to_end(&mut start)?;
+    let pair = start.as_slice().try_into().unwrap_or_default();
+    Ok((pair, Box::new(Cursor::new(start).chain(reader))))
+}

@@ -1,0 +1,81 @@
+//! Keeps account of the inputs of one command: what was read, and what could not be.
+
+use super::{Capture, Tally};
+use crate::finding::{Finding, Severity};
+use crate::table::{Tables, Target, TargetError};
+use indexmap::IndexSet;
+use serde::Serialize;
+use std::path::{Path, PathBuf};
+
+/// What the inputs held besides hook payloads.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct PassedOver {
+    /// Files in a folder that hold no payload.
+    pub files: u64,
+    /// Lines that hold no JSON.
+    pub lines: u64,
+    /// JSON values that hold no payload.
+    pub values: u64,
+    /// Lines with torn or invalid JSON.
+    pub invalid: u64,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Intake {
+    pub passed_over: PassedOver,
+    /// An error among these means that something went unchecked.
+    findings: Vec<Finding>,
+    folders: IndexSet<PathBuf>,
+    with_payloads: Vec<PathBuf>,
+}
+
+fn nothing_in(path: &Path) -> Finding {
+    Finding::new(Severity::Error, path, "it holds no hook payload")
+        .so("nothing was checked")
+        .help("give the JSON that hooks get on standard input; if it is empty, see that the hook runs at all")
+}
+
+impl Intake {
+    /// What is known of the sender of `capture`, and the place of its table.
+    pub fn sender(
+        tables: &Tables,
+        capture: &Capture,
+        asked: Option<&Target>,
+    ) -> Result<Option<(usize, Target)>, TargetError> {
+        let Some(target) = capture.target(asked) else { return Ok(None) };
+        tables.get(&target)?;
+        Ok(tables.iter().position(|table| table.name == target.host).map(|host| (host, target)))
+    }
+
+    pub fn add_hooks(&mut self, capture: &Capture, tally: &Tally) {
+        let path = capture.hooks.path();
+        self.folders.extend(capture.found_in.clone());
+        if tally.records > 0 {
+            self.with_payloads.push(path.to_owned());
+        } else if tally.failure.is_none() {
+            if capture.found_in.is_some() {
+                self.passed_over.files += 1;
+                return;
+            }
+            self.findings.push(nothing_in(path));
+        }
+        self.passed_over.lines += tally.other_lines;
+        self.passed_over.values += tally.other_values;
+        self.add_side(path, tally);
+    }
+
+    pub fn add_side(&mut self, path: &Path, tally: &Tally) {
+        self.passed_over.invalid += tally.invalid_lines();
+        self.findings.extend(tally.findings(path));
+    }
+
+    pub fn finish(mut self) -> Vec<Finding> {
+        let is_empty = |folder: &&PathBuf| !self.with_payloads.iter().any(|path| path.starts_with(folder));
+        self.findings.extend(self.folders.iter().filter(is_empty).map(|folder| nothing_in(folder)));
+        if self.with_payloads.is_empty() && !self.findings.iter().any(|finding| finding.severity == Severity::Error) {
+            self.findings.push(nothing_in(Path::new("-")));
+        }
+        self.findings
+    }
+}

@@ -1,0 +1,74 @@
+//! Captures: what a host really sent, in the shapes that people save it in.
+
+mod chunks;
+mod discover;
+mod frames;
+mod input;
+mod intake;
+mod manifest;
+mod recent;
+mod record;
+mod route;
+mod scan;
+mod side;
+mod tally;
+mod unwrap;
+
+pub use discover::discover;
+pub use input::{Input, ReadError};
+pub use intake::PassedOver;
+pub use manifest::{Manifest, Provenance};
+
+pub(crate) use intake::Intake;
+pub(crate) use recent::Recent;
+pub(crate) use record::{Record, member_in_any_casing};
+pub(crate) use scan::{Payload, Text, scan};
+pub(crate) use side::read_side;
+#[cfg(feature = "live")]
+pub(crate) use side::transcript_record;
+pub(crate) use tally::Tally;
+
+use crate::table::{Channel, Target};
+
+/// The hook payloads of one file, with what was saved beside them.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Capture {
+    /// The hook payloads.
+    pub hooks: Input,
+    /// The other channels of the same run.
+    pub side: Vec<(Channel, Input)>,
+    /// Transcript files as the host wrote them.
+    pub transcript_files: std::sync::Arc<[Input]>,
+    /// Where it came from.
+    pub manifest: Option<Manifest>,
+    /// The folder that was named, if this file was only found in it. Such a file may be no capture at all.
+    pub(crate) found_in: Option<std::path::PathBuf>,
+}
+
+impl Capture {
+    /// A capture of hook payloads alone.
+    pub fn new(hooks: Input) -> Self {
+        Self { hooks, side: Vec::new(), transcript_files: [].into(), manifest: None, found_in: None }
+    }
+
+    /// The input that holds `channel`.
+    pub fn input(&self, channel: Channel) -> Option<&Input> {
+        let side = self.side.iter().find(|(of, _)| *of == channel).map(|(_, input)| input);
+        if channel == Channel::Hooks { Some(&self.hooks) } else { side }
+    }
+
+    /// What is known of the sender: what was asked for, filled in from the manifest where that is of the same host.
+    pub(crate) fn target(&self, asked: Option<&Target>) -> Option<Target> {
+        let recorded = self.manifest.as_ref().map(Manifest::target);
+        match (asked.cloned(), recorded) {
+            (Some(asked), Some(mut recorded))
+                if asked.host == recorded.host && (asked.version.is_none() || asked.version == recorded.version) =>
+            {
+                recorded.conditions.extend(asked.conditions);
+                Some(recorded)
+            }
+            (asked, recorded) => asked.or(recorded),
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Reads the channels other than hooks.
+
+use super::chunks::Chunks;
+use super::frames::{decode, each_value};
+use super::record::Record;
+use super::scan::Text;
+use super::tally::Tally;
+use super::{Capture, Input};
+use crate::json::Tape;
+use crate::table::{Channel, Table};
+use serde_json::{Value, json};
+use std::sync::Arc;
+
+/// A host's own transcript file as a record of the transcripts channel, if `table` knows files of its name.
+pub(crate) fn transcript_record(table: &Table, file: &Input) -> Option<Value> {
+    let name = file.path().file_name()?.to_str()?;
+    let starred = table.channels.get(&Channel::Transcripts)?.files.iter().find_map(|glob| glob.starred(name))?;
+    let chunk = Chunks::new(file.open().ok()?).next()?.ok()?;
+    let text = decode(chunk, &mut Tally::default());
+    let head = serde_json::Deserializer::from_str(&text).into_iter::<Value>().next()?.ok()?;
+    Some(json!({ "name": starred, "head": head }))
+}
+
+/// Calls `visit` with each record beside the hooks of `capture`, its input, its text and its line.
+pub(crate) fn read_side<'c>(
+    table: &Table,
+    capture: &'c Capture,
+    mut visit: impl FnMut(&Record<'_>, &'c Input, Text, u64),
+) -> Vec<(&'c Input, Tally)> {
+    for file in capture.transcript_files.iter() {
+        let Some(record) = transcript_record(table, file) else { continue };
+        let text = Text::decoded(record.to_string());
+        if let Ok(tape) = Tape::of(&text) {
+            visit(&Record::new(table, Channel::Transcripts, tape.root()), file, text.clone(), 1);
+        }
+    }
+    let read = |(channel, input): &'c (Channel, Input)| {
+        let mut tally = Tally::default();
+        let read = input.open().map_err(Into::into).and_then(|reader| {
+            Chunks::new(reader).try_for_each(|chunk| {
+                let chunk = chunk?;
+                let first_line = chunk.first_line;
+                let buffer = Arc::new(decode(chunk, &mut tally));
+                each_value(&buffer, first_line, &mut tally, |json, range, line| {
+                    visit(&Record::new(table, *channel, json), input, Text::new(&buffer, range), line);
+                    true
+                })
+            })
+        });
+        tally.failure = read.err();
+        (input, tally)
+    };
+    capture.side.iter().map(read).collect()
+}

@@ -1,0 +1,70 @@
+//! A fault is a finding before it is known which version the session is of.
+
+use crate::json::JsonType;
+use crate::table::{ClaimIndex, LineageFact, Mask, Owner};
+
+/// What is wrong. Faults of equal kind and claim fold into one finding.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    Missing,
+    WrongType(JsonType),
+    WrongConstant(String),
+    NewValue(String),
+    /// A field, event or tool, as it was written.
+    Miscased(String),
+    /// The table has this field, event or tool, but not for this build or this record.
+    Misplaced,
+    NewField(Owner, String),
+    /// A key whose underscore marks it as the recorder's.
+    RecorderKey(String),
+    NewEvent(String),
+    NewTool(String),
+    /// The name that another host has for this event, and that host's title.
+    OtherHostsName(String, String),
+    Unnamed,
+    /// A `[link]` row's record lacks this field.
+    LinkLacks(String),
+    LinkConflict(LineageFact),
+    /// By the place of the rule's row.
+    Rule(usize, Breach),
+    TooDeep(u32),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Breach {
+    OutOfOrder,
+    NoPartner,
+    Forbidden,
+    Disagrees,
+    Hazard,
+}
+
+/// What a fault says about whether a session is of some version.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Weight {
+    Error,
+    /// Drift that another version explains.
+    Misfit,
+    Drift,
+    /// Nothing about the version.
+    Remark,
+}
+
+impl Kind {
+    pub fn weight(&self) -> Weight {
+        match self {
+            Self::Misplaced => Weight::Misfit,
+            Self::NewValue(_) | Self::NewField(..) | Self::NewEvent(_) => Weight::Drift,
+            Self::RecorderKey(_) | Self::NewTool(_) | Self::Rule(_, Breach::Hazard) => Weight::Remark,
+            _ => Weight::Error,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Fault {
+    pub claim: Option<ClaimIndex>,
+    pub kind: Kind,
+    /// The profiles in which it is one.
+    pub mask: Mask,
+}

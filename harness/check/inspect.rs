@@ -1,0 +1,344 @@
+//! Holds one record against its table, for every version at once.
+
+use super::fault::{Fault, Kind};
+use super::marks::Mark;
+use crate::capture::{Record, member_in_any_casing};
+use crate::json::{Json, JsonType, escape_token};
+use crate::lineage::Clues;
+use crate::table::{Channel, ClaimIndex, Mask, Owner, Shape, Tables};
+use crate::text::{clip, same_but_for_casing};
+
+/// Enough to recognise a name or value, and a bound on what a finding keeps.
+const QUOTED_LENGTH: usize = 80;
+const FAULTS_PER_RECORD: usize = 256;
+const ALL: Mask = Mask::MAX;
+
+/// All that the check needs of one record.
+#[derive(Debug, Default)]
+pub(crate) struct Inspection {
+    pub held: Vec<(ClaimIndex, Mask)>,
+    /// Each with a JSON Pointer.
+    pub faults: Vec<(Fault, String)>,
+    pub marks: Vec<Mark>,
+    pub clues: Clues,
+}
+
+pub(crate) fn inspect(tables: &Tables, record: &Record<'_>) -> Inspection {
+    let inspection = Inspection {
+        held: Vec::with_capacity(32),
+        faults: Vec::new(),
+        marks: Mark::all_of(record),
+        clues: Clues::of(record),
+    };
+    let mut inspector = Inspector { record, inspection };
+    if record.channel == Channel::Hooks {
+        inspector.payload(tables);
+    }
+    let messages = record.table.messages.iter().enumerate();
+    for (index, message) in
+        messages.filter(|(_, message)| message.channel == record.channel && message.only_if.matches(record.json))
+    {
+        inspector.inside(
+            &message.shape,
+            record.json,
+            ALL,
+            Walk { owner: Owner::Message(index), at: None, closed: false },
+        );
+    }
+    inspector.links();
+    inspector.inspection
+}
+
+fn quote(text: &str) -> String {
+    clip(text, QUOTED_LENGTH).into_owned()
+}
+
+/// The way from the record to a value. It lives on the stack, and becomes a pointer only for a fault.
+#[derive(Clone, Copy)]
+struct Step<'a> {
+    parent: Option<&'a Step<'a>>,
+    key: &'a str,
+    index: Option<usize>,
+}
+
+impl Step<'_> {
+    fn write(&self, pointer: &mut String) {
+        if let Some(parent) = self.parent {
+            parent.write(pointer);
+        }
+        pointer.push('/');
+        match self.index {
+            Some(index) => pointer.push_str(&index.to_string()),
+            None => pointer.push_str(&escape_token(&clip(self.key, 1024))),
+        }
+    }
+
+    fn dotted(&self) -> String {
+        match (self.parent, self.index) {
+            (None, _) => quote(self.key),
+            (Some(parent), Some(_)) => parent.dotted() + "[]",
+            (Some(parent), None) => format!("{}.{}", parent.dotted(), quote(self.key)),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Walk<'a> {
+    owner: Owner,
+    at: Option<&'a Step<'a>>,
+    /// Whether a key that the table does not list is drift here.
+    closed: bool,
+}
+
+impl<'a> Walk<'a> {
+    fn to(self, key: &'a str) -> Step<'a> {
+        Step { parent: self.at, key, index: None }
+    }
+}
+
+struct Inspector<'a> {
+    record: &'a Record<'a>,
+    inspection: Inspection,
+}
+
+impl Inspector<'_> {
+    fn fault(&mut self, claim: Option<ClaimIndex>, mask: Mask, kind: Kind, at: &Step<'_>) {
+        let mut pointer = String::new();
+        at.write(&mut pointer);
+        self.fault_at(claim, mask, kind, pointer);
+    }
+
+    fn fault_at(&mut self, claim: Option<ClaimIndex>, mask: Mask, kind: Kind, pointer: String) {
+        let faults = &mut self.inspection.faults;
+        // One value that is wrong by the rows of two versions is one fault of both.
+        if let Some((same, _)) =
+            faults.iter_mut().find(|(fault, at)| fault.claim == claim && fault.kind == kind && *at == pointer)
+        {
+            same.mask |= mask;
+        } else if mask != 0
+            && (faults.len() < FAULTS_PER_RECORD
+                || claim.is_some() && !faults.iter().any(|(fault, _)| fault.claim == claim && fault.mask == mask))
+        {
+            faults.push((Fault { claim, kind, mask }, pointer));
+        }
+    }
+
+    fn payload(&mut self, tables: &Tables) {
+        let (table, json) = (self.record.table, self.record.json);
+        let Some((index, mask)) = self.event(tables) else { return };
+        let event = &table.events[index];
+        self.inside(&event.shape, json, mask, Walk { owner: Owner::Event(index), at: None, closed: true });
+
+        let Some(key) = table.identity.tool.as_deref().filter(|key| event.shape.member(key).is_some()) else { return };
+        let Some(name) = json.get(key).and_then(Json::as_str) else { return };
+        let at = Step { parent: None, key, index: None };
+        let tools = || table.tools.iter().enumerate();
+        if let Some((index, tool)) = tools().find(|(_, tool)| tool.name.matches(name)) {
+            self.named(tool.claim, tool.mask, mask, &at);
+            self.inside(
+                &tool.shape,
+                json,
+                mask & tool.mask,
+                Walk { owner: Owner::Tool(index), at: None, closed: false },
+            );
+        } else if let Some((_, tool)) = tools().find(|(_, tool)| tool.name.matches_but_for_casing(name)) {
+            self.fault(Some(tool.claim), mask, Kind::Miscased(quote(name)), &at);
+        } else {
+            self.fault(None, mask, Kind::NewTool(quote(name)), &at);
+        }
+    }
+
+    /// Notes an event or tool that the profiles of `has_it` have.
+    fn named(&mut self, claim: ClaimIndex, has_it: Mask, mask: Mask, at: &Step<'_>) {
+        self.inspection.held.push((claim, mask & has_it));
+        let elsewhere = mask & !has_it & self.record.table.profiles.all();
+        if elsewhere != 0 {
+            self.fault(Some(claim), elsewhere, Kind::Misplaced, at);
+        }
+    }
+
+    /// Judges the event's name. Returns the event that the fields are to be held against, and in which profiles.
+    fn event(&mut self, tables: &Tables) -> Option<(usize, Mask)> {
+        let table = self.record.table;
+        let key = table.identity.event.as_str();
+        let member = member_in_any_casing(self.record.json, key);
+        let at = Step { parent: None, key: member.map_or(key, Json::key), index: None };
+        let Some(name) = member.and_then(Json::as_str) else {
+            let guess = self.guess_event();
+            self.fault(
+                guess.map(|index| table.events[index].claim),
+                if member.is_some() { ALL } else { !table.unnamed },
+                Kind::Unnamed,
+                &at,
+            );
+            if guess.is_none() {
+                self.fault(None, table.unnamed, Kind::NewEvent(String::new()), &at);
+            }
+            return guess.map(|index| (index, table.events[index].mask));
+        };
+        let Some(index) = self.record.event else {
+            let elsewhere = tables.iter().find_map(|other| {
+                let means = &other.events.iter().find(|event| event.name == name)?.means;
+                Some((other, table.events.iter().position(|event| event.means == *means)?))
+            });
+            let Some((other, index)) = elsewhere else {
+                self.fault(None, ALL, Kind::NewEvent(quote(name)), &at);
+                return None;
+            };
+            self.fault(
+                Some(table.events[index].claim),
+                ALL,
+                Kind::OtherHostsName(quote(name), other.title.clone()),
+                &at,
+            );
+            return Some((index, table.events[index].mask));
+        };
+        let event = &table.events[index];
+        match [(at.key, key), (name, &event.name)].into_iter().find(|(written, right)| written != right) {
+            Some((written, _)) => self.fault(Some(event.claim), ALL, Kind::Miscased(quote(written)), &at),
+            None => self.named(event.claim, event.mask, ALL, &at),
+        }
+        Some((index, event.mask))
+    }
+
+    /// The one event whose fields a payload without a name fits best.
+    fn guess_event(&self) -> Option<usize> {
+        let Record { table, json, in_subagent, .. } = *self.record;
+        let misfit = |shape: &Shape| {
+            let always = |member: &Shape| {
+                let rows = member.field.iter().flat_map(|field| &field.rows);
+                rows.filter(|(_, row)| row.is_required() && row.applies_to(json, in_subagent))
+                    .any(|(_, row)| row.since.is_none())
+            };
+            let missing =
+                shape.members.iter().filter(|(key, member)| always(member) && json.get(key).is_none()).count();
+            missing
+                + json.children().take(FAULTS_PER_RECORD).filter(|member| shape.member(member.key()).is_none()).count()
+        };
+        let events =
+            table.events.iter().enumerate().filter(|(_, event)| table.unnamed == 0 || event.mask & table.unnamed != 0);
+        let mut ranked: Vec<(usize, usize)> = events.map(|(index, event)| (misfit(&event.shape), index)).collect();
+        ranked.sort_unstable();
+        let (best, index) = *ranked.first()?;
+        ranked.get(1).is_none_or(|(second, _)| best < *second).then_some(index)
+    }
+
+    fn inside(&mut self, shape: &Shape, value: Json<'_>, mask: Mask, walk: Walk<'_>) {
+        match (value.json_type(), &shape.items) {
+            (JsonType::Array, Some(items)) => {
+                for (index, item) in value.children().enumerate() {
+                    self.present(items, item, mask, walk, &Step { parent: walk.at, key: "", index: Some(index) });
+                }
+            }
+            (JsonType::Object, _) if !shape.members.is_empty() => self.members(shape, value, mask, walk),
+            _ => {}
+        }
+    }
+
+    fn members(&mut self, shape: &Shape, object: Json<'_>, mask: Mask, walk: Walk<'_>) {
+        let mut seen = 0_u128;
+        let mut has_others = false;
+        let is_name = |key: &str| walk.at.is_none() && same_but_for_casing(key, &self.record.table.identity.event);
+        for member in object.children() {
+            match shape.members.iter().position(|(key, _)| key == member.key()) {
+                Some(index) => {
+                    seen |= 1_u128.checked_shl(index as u32).unwrap_or(0);
+                    self.present(&shape.members[index].1, member, mask, walk, &walk.to(member.key()));
+                }
+                None => has_others = has_others || !is_name(member.key()),
+            }
+        }
+        let others = || object.children().filter(|member| has_others && shape.member(member.key()).is_none());
+        let mut recased = Vec::new();
+        for (index, (key, member)) in shape.members.iter().enumerate() {
+            let is_there =
+                1_u128.checked_shl(index as u32).map_or_else(|| object.get(key).is_some(), |bit| seen & bit != 0);
+            let Some(field) = member.field.as_ref().filter(|_| !is_there) else { continue };
+            if let Some(other) =
+                has_others.then(|| others().find(|other| same_but_for_casing(other.key(), key))).flatten()
+            {
+                self.fault(Some(field.claim), mask, Kind::Miscased(quote(other.key())), &walk.to(other.key()));
+                recased.push(other.key());
+                continue;
+            }
+            let mut left = mask;
+            for (of_row, row) in &field.rows {
+                if of_row & left != 0 && row.applies_to(self.record.json, self.record.in_subagent) {
+                    if row.is_required() {
+                        self.fault(Some(field.claim), of_row & left, Kind::Missing, &walk.to(key));
+                    }
+                    left &= !of_row;
+                }
+            }
+        }
+        if walk.closed && has_others {
+            for other in others()
+                .filter(|other| !recased.contains(&other.key()) && !is_name(other.key()))
+                .take(FAULTS_PER_RECORD)
+            {
+                let at = walk.to(other.key());
+                let is_recorders = walk.at.is_none() && other.key().starts_with('_');
+                self.fault(
+                    None,
+                    mask,
+                    if is_recorders { Kind::RecorderKey(at.dotted()) } else { Kind::NewField(walk.owner, at.dotted()) },
+                    &at,
+                );
+            }
+        }
+    }
+
+    fn present(&mut self, shape: &Shape, value: Json<'_>, mask: Mask, walk: Walk<'_>, at: &Step<'_>) {
+        let lists_all = !matches!(walk.owner, Owner::Message(_));
+        let Some(field) = &shape.field else {
+            return self.inside(shape, value, mask, Walk { at: Some(at), closed: lists_all, ..walk });
+        };
+        let claim = Some(field.claim);
+        let mut left = mask;
+        for (of_row, row) in &field.rows {
+            let here = of_row & left;
+            if here == 0 || !row.applies_to(self.record.json, self.record.in_subagent) {
+                continue;
+            }
+            left &= !here;
+            if !row.types.allows(value.json_type()) {
+                self.fault(claim, here, Kind::WrongType(value.json_type()), at);
+                continue;
+            }
+            if let Some(constant) =
+                row.constant().filter(|constant| value.scalar().is_none_or(|text| !constant.matches(&text)))
+            {
+                let found = value.scalar().map_or_else(|| format!("not {constant}"), |text| quote(&text));
+                self.fault(claim, here, Kind::WrongConstant(found), at);
+                continue;
+            }
+            if let Some(text) =
+                value.as_str().filter(|text| !row.values.is_empty() && !row.values.iter().any(|known| known == text))
+            {
+                self.fault(claim, here, Kind::NewValue(quote(text)), at);
+            }
+            // The items of an array would otherwise repeat their claims without end.
+            if self.inspection.held.len() < FAULTS_PER_RECORD || !self.inspection.held.contains(&(field.claim, here)) {
+                self.inspection.held.push((field.claim, here));
+            }
+            self.inside(shape, value, here, Walk { at: Some(at), closed: lists_all && !row.open, ..walk });
+        }
+        left &= self.record.table.profiles.all();
+        if left != 0 {
+            self.fault(claim, left, Kind::Misplaced, at);
+        }
+    }
+
+    fn links(&mut self) {
+        let Record { table, json, .. } = *self.record;
+        for index in 0..self.inspection.clues.stated.len() {
+            let link = &table.links[self.inspection.clues.stated[index].link];
+            match link.row.slots().filter_map(|(_, operand)| operand.field()).find(|path| !path.any(json, |_| true)) {
+                Some(path) => {
+                    self.fault_at(Some(link.claim), link.mask, Kind::LinkLacks(path.to_string()), path.pointer())
+                }
+                None => self.inspection.held.push((link.claim, link.mask)),
+            }
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Folds the faults of all sessions into findings.
+
+use super::explain::Explainer;
+use super::fault::{Fault, Kind};
+use super::session::Occurrence;
+use crate::finding::{Finding, Severity};
+use crate::table::ClaimIndex;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use std::path::Path;
+
+/// How many different findings of one severity are kept. A capture can name a million new fields.
+const FINDING_LIMIT: usize = 500;
+
+#[derive(Debug, Default)]
+pub(super) struct Ledger {
+    /// By what the sender is called, which is part of the message. Each has its input's number.
+    findings: IndexMap<String, IndexMap<(Option<ClaimIndex>, Kind), (usize, Finding), RandomState>>,
+    kept: [usize; 3],
+    dropped: [Option<Finding>; 3],
+}
+
+impl Ledger {
+    pub fn add(
+        &mut self,
+        explainer: &Explainer<'_>,
+        fault: &Fault,
+        occurrence: &Occurrence,
+        input: usize,
+        path: &Path,
+    ) {
+        let index = self
+            .findings
+            .get_index_of(explainer.sender)
+            .unwrap_or_else(|| self.findings.insert_full(explainer.sender.to_owned(), IndexMap::default()).0);
+        let findings = &mut self.findings[index];
+        let key = (fault.claim, fault.kind.clone());
+        let severity = explainer.severity(&fault.kind);
+        match findings.get_mut(&key) {
+            // Sessions end in another order than they begin.
+            Some((first_input, first))
+                if *first_input == input && first.path == path && Some(occurrence.place.line) < first.line =>
+            {
+                let count = first.count + occurrence.count;
+                *first = Finding { count, ..explainer.explain(fault, occurrence, path) };
+            }
+            Some((_, first)) => first.count += occurrence.count,
+            None if self.kept[severity as usize] < FINDING_LIMIT => {
+                self.kept[severity as usize] += 1;
+                findings.insert(key, (input, explainer.explain(fault, occurrence, path)));
+            }
+            None => {
+                let message = || {
+                    format!(
+                        "there are more than {FINDING_LIMIT} different {severity}s; those from here on are only counted"
+                    )
+                };
+                let first = || {
+                    Finding::new(severity, path, message())
+                        .at(occurrence.place.line, 0)
+                        .help("mend the ones above, and check again")
+                };
+                self.dropped[severity as usize].get_or_insert_with(first).count += occurrence.count;
+            }
+        }
+    }
+
+    /// All findings, worst first. `others` are about the inputs as a whole.
+    pub fn finish(self, mut others: Vec<Finding>) -> Vec<Finding> {
+        let mut findings: Vec<_> = self.findings.into_values().flat_map(IndexMap::into_values).collect();
+        findings.sort_by_key(|(input, finding)| (*input, finding.line));
+        others.extend(findings.into_iter().map(|(_, finding)| finding).chain(self.dropped.into_iter().flatten()));
+        let mut folded = IndexMap::<(Severity, Option<String>, String), Finding>::new();
+        for finding in others {
+            // A finding with no line is about its file, and the message does not name that.
+            let place = if finding.line.is_none() && finding.severity == Severity::Error {
+                finding.path.to_string_lossy()
+            } else {
+                "".into()
+            };
+            let key = (finding.severity, finding.claim.clone(), format!("{}{place}", finding.message));
+            folded.entry(key).and_modify(|first| first.count += finding.count).or_insert(finding);
+        }
+        let mut findings: Vec<Finding> = folded.into_values().collect();
+        findings.sort_by_key(|finding| finding.severity);
+        findings
+    }
+}

@@ -1,0 +1,172 @@
+//! Holds captures against the tables, and gives a verdict per claim.
+
+mod explain;
+mod fault;
+mod inspect;
+mod ledger;
+mod marks;
+mod report;
+mod rules;
+mod sender;
+mod session;
+
+pub(crate) use inspect::inspect;
+pub use report::{Checked, ClaimCounts, Fit, Report, Verdict};
+
+use crate::capture::{Capture, Intake, Payload, read_side, scan};
+use crate::finding::{Finding, Severity};
+use crate::lineage::Place;
+use crate::table::{Channel, Conditions, Table, Tables, Target, TargetError, Version};
+use indexmap::IndexMap;
+use inspect::Inspection;
+use ledger::Ledger;
+use sender::{Context, Sender};
+
+/// About how many bytes the open sessions of a capture may hold.
+const OPEN_SESSIONS_SIZE: usize = 16 << 20;
+/// How many stated versions of one capture are kept apart.
+const SENDER_LIMIT: usize = 256;
+
+/// How to check.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// The sender. Without it, or a manifest, the payloads must tell.
+    pub target: Option<Target>,
+    /// Whether every event was recorded from start to end, so that a missing partner is an error.
+    pub complete: bool,
+}
+
+impl Options {
+    /// Options for captures that are said to be of `target`.
+    pub fn for_target(target: Target) -> Self {
+        Self { target: Some(target), complete: false }
+    }
+}
+
+/// Checks `captures`. Input that cannot be read is a finding, and makes the status [`Unchecked`](crate::Status::Unchecked).
+pub fn check(tables: &Tables, captures: &[Capture], options: &Options) -> Result<Report, TargetError> {
+    let (mut report, mut ledger, mut intake) = (Report::default(), Ledger::default(), Intake::default());
+    for (input, capture) in captures.iter().enumerate() {
+        let asked = Intake::sender(tables, capture, options.target.as_ref())?;
+        let complete = options.complete || capture.manifest.as_ref().is_some_and(|manifest| manifest.complete);
+        let context = Context { tables, capture, input, complete };
+        let mut fold = Fold {
+            context,
+            asked: asked.as_ref(),
+            ledger: &mut ledger,
+            senders: IndexMap::new(),
+            foreign: IndexMap::new(),
+            remarks: Vec::new(),
+        };
+        let tally = scan(
+            tables,
+            capture,
+            asked.as_ref().map(|(host, _)| *host),
+            |record| inspect(tables, record),
+            |payload| fold.add(payload),
+        );
+        intake.add_hooks(capture, &tally);
+        fold.context.complete &= tally.failure.is_none();
+        fold.finish(&mut intake, &mut report);
+    }
+    report.passed_over = intake.passed_over;
+    let mut findings = intake.finish();
+    report.has_unchecked = findings.iter().any(|finding| finding.severity == Severity::Error);
+    findings.append(&mut report.findings);
+    report.findings = ledger.finish(findings);
+    Ok(report)
+}
+
+/// Sorts the payloads of one capture by their sender.
+struct Fold<'a> {
+    context: Context<'a>,
+    asked: Option<&'a (usize, Target)>,
+    ledger: &'a mut Ledger,
+    /// By host and stated version.
+    senders: IndexMap<(usize, Option<String>), Sender<'a>>,
+    /// By host, the finding for payloads that are not of the one asked for.
+    foreign: IndexMap<usize, Finding>,
+    remarks: Vec<Finding>,
+}
+
+impl<'a> Fold<'a> {
+    fn table(&self, host: usize) -> &'a Table {
+        &self.context.tables.iter().as_slice()[host]
+    }
+
+    fn add(&mut self, payload: Payload<Inspection>) {
+        let Payload { host, session, version, line, number, text, digest } = payload;
+        if let Some((asked, _)) = self.asked.filter(|(asked, _)| *asked != host) {
+            let (sender, asked, path) = (self.table(host), self.table(*asked), self.context.capture.hooks.path());
+            self.foreign.entry(host).or_insert_with(|| explain::foreign(sender, asked, path).at(line, 0)).count += 1;
+            return;
+        }
+        let mut key = (host, version);
+        if self.senders.len() >= SENDER_LIMIT && !self.senders.contains_key(&key) {
+            key.1 = None;
+        }
+        let index = self.senders.get_index_of(&key).unwrap_or_else(|| {
+            let sender = self.new_sender(host, key.1.as_deref(), line);
+            self.senders.insert_full(key, sender).0
+        });
+        let sender = &mut self.senders[index];
+        sender.records += 1;
+        sender.add(Some(&session), Place { input: 0, number, line, channel: Channel::Hooks }, text, digest);
+        if self.senders.values().map(|sender| sender.size).sum::<usize>() > OPEN_SESSIONS_SIZE {
+            self.senders.values_mut().for_each(|sender| sender.set_aside(&self.context, self.ledger));
+        }
+    }
+
+    fn new_sender(&mut self, host: usize, stated: Option<&str>, line: u64) -> Sender<'a> {
+        let target = self.asked.map(|(_, target)| target);
+        let given = target.and_then(|target| target.version.clone());
+        let stated: Option<Version> = stated.and_then(|stated| stated.parse().ok());
+        if let Some((given, stated)) = given.as_ref().zip(stated.as_ref()).filter(|(given, stated)| given != stated) {
+            let remark = Finding::new(
+                Severity::Warning,
+                self.context.capture.hooks.path(),
+                format!("the payloads state version {stated}, not {given}"),
+            );
+            self.remarks.push(
+                remark
+                    .at(line, 1)
+                    .so(format!("they were checked as {given}"))
+                    .help("leave the version out to have the stated one used"),
+            );
+        }
+        Sender::new(self.table(host), given.or(stated), target.map_or(&Conditions::new(), |target| &target.conditions))
+    }
+
+    fn finish(mut self, intake: &mut Intake, report: &mut Report) {
+        let capture = self.context.capture;
+        let mut hosts_with_side = Vec::new();
+        for ((host, _), mut sender) in std::mem::take(&mut self.senders) {
+            if !hosts_with_side.contains(&host) {
+                hosts_with_side.push(host);
+                let tallies = read_side(sender.table, capture, |record, input, text, line| {
+                    let input = capture.transcript_files.iter().position(|file| std::ptr::eq(file, input)).unwrap_or(0);
+                    let place = Place { input, number: line, line, channel: record.channel };
+                    sender.add(record.session.as_deref(), place, text, inspect(self.context.tables, record));
+                });
+                tallies.iter().for_each(|(input, tally)| intake.add_side(input.path(), tally));
+            }
+            sender.finish(&self.context, self.ledger, report);
+        }
+        for (host, finding) in std::mem::take(&mut self.foreign) {
+            let (path, host) = (finding.path.clone(), self.table(host).name.clone());
+            let (conditions, verdicts) = Default::default();
+            report.captures.push(Checked {
+                path,
+                host,
+                version: None,
+                fits: None,
+                conditions,
+                records: finding.count,
+                verdicts,
+            });
+            report.findings.push(finding);
+        }
+        report.findings.append(&mut self.remarks);
+    }
+}

@@ -1,0 +1,185 @@
+//! The commands that fetch and run hosts.
+
+use super::args::{Format, With};
+use super::{Error, print, print_json, tell};
+use crate::Status;
+use crate::check::Report;
+use crate::live::{self, Cache, Isolation, LiveError, Model, Run, Scenario, StepState};
+use crate::report::{self, Colour};
+use crate::table::{Tables, Target};
+use crate::text::{count, printable};
+use clap::{Args, ValueEnum};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+#[derive(Debug, Args)]
+pub(super) struct InstallArgs {
+    /// HOST@VERSION, or HOST for its newest verified build
+    #[arg(required = true, value_name = "TARGET")]
+    targets: Vec<Target>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum ModelChoice {
+    /// The stand-in, on loopback
+    Scripted,
+    /// Your own provider, with your key
+    Real,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum IsolationChoice {
+    /// A network namespace with only loopback, or no run
+    Namespace,
+    /// The host's settings and a dead-end proxy
+    Proxy,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct LiveArgs {
+    /// HOST@VERSION for a pinned build, or HOST for the one on PATH
+    #[arg(required_unless_present = "list", value_name = "TARGET")]
+    targets: Vec<Target>,
+    #[command(flatten)]
+    with: With,
+    /// A built-in scenario, or a file
+    #[arg(long, value_name = "NAME|FILE", default_value = "smoke")]
+    scenario: String,
+    /// List the built-in scenarios
+    #[arg(long, exclusive = true)]
+    list: bool,
+    /// Keep the capture in DIR, or with several targets in DIR/<target>
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// How long one turn may take [default: 60, or 600 with a real model]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// What keeps the host from the network [default: a namespace where the system gives one]
+    #[arg(long, value_enum)]
+    isolation: Option<IsolationChoice>,
+    /// What answers the host
+    #[arg(long, value_enum, default_value = "scripted")]
+    model: ModelChoice,
+    /// With a real model, pass this environment variable to the host
+    #[arg(long, value_name = "NAME")]
+    pass_env: Vec<String>,
+    /// With a real model, copy this sign-in file into the throwaway home
+    #[arg(long, value_name = "FILE")]
+    sign_in: Option<PathBuf>,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+    /// The form of the output
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| *seconds > 0.0 && *seconds <= 86_400.0);
+    seconds.map(Duration::from_secs_f64).ok_or("write a number of seconds above 0, and at most 86400")
+}
+
+fn announce_fetch(package: &str) {
+    tell(&format!("fetching {package} through npm\n"));
+}
+
+pub(super) fn install(tables: &Tables, args: &InstallArgs) -> Result<Status, Error> {
+    for target in &args.targets {
+        let contract = tables.contract(target)?;
+        let program = Cache::of_user()?.install(&target.host, &contract.version, &announce_fetch)?;
+        print(&format!("{}\n", program.display()))?;
+    }
+    Ok(Status::Held)
+}
+
+fn options(args: &LiveArgs) -> Result<live::Options, LiveError> {
+    let (model, timeout) = match args.model {
+        ModelChoice::Real => {
+            (Model::Real { variables: args.pass_env.clone(), sign_in: args.sign_in.clone() }, Duration::from_secs(600))
+        }
+        ModelChoice::Scripted if args.pass_env.is_empty() && args.sign_in.is_none() => {
+            (Model::Scripted, live::Options::default().turn_timeout)
+        }
+        ModelChoice::Scripted => {
+            return Err(LiveError::Refused {
+                what: "the stand-in model takes no key of yours".to_owned(),
+                help: "drop --pass-env and --sign-in, or add --model real",
+            });
+        }
+    };
+    let isolation = args
+        .isolation
+        .map(|choice| if choice == IsolationChoice::Namespace { Isolation::Namespace } else { Isolation::Proxy });
+    Ok(live::Options {
+        model,
+        isolation,
+        turn_timeout: args.timeout.unwrap_or(timeout),
+        on_fetch: announce_fetch,
+        ..live::Options::default()
+    })
+}
+
+pub(super) fn live(tables: &Tables, args: &LiveArgs) -> Result<Status, Error> {
+    if args.list {
+        let lines = Scenario::built_in()?
+            .into_iter()
+            .map(|scenario| format!("{:20} {}\n", scenario.name(), scenario.description()));
+        return print(&lines.collect::<String>()).map(|()| Status::Held);
+    }
+    let (scenario, mut options) = (Scenario::find(&args.scenario)?, options(args)?);
+    let targets: Vec<Target> = args.targets.iter().map(|target| args.with.apply(target)).collect();
+    targets.iter().try_for_each(|target| tables.get(target).map(drop))?;
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        // Without the handler the supervisor still ends the host; only the capture is lost.
+        let _ = signal_hook::flag::register(signal, Arc::clone(&options.cancel));
+    }
+
+    let (mut runs, mut all) = (Vec::new(), Report::default());
+    let mut failure = None;
+    for target in &targets {
+        options.out =
+            args.out.as_ref().map(|out| if targets.len() > 1 { out.join(target.to_string()) } else { out.clone() });
+        tell(&format!("running {} on {target}\n", printable(scenario.name())));
+        match live::run(tables, target, &scenario, &options) {
+            Ok(mut run) => {
+                all.merge(std::mem::take(&mut run.report));
+                runs.push(run);
+            }
+            Err(error) => failure = Some(error),
+        }
+        if failure.is_some() || options.cancel.load(Ordering::Relaxed) {
+            all.has_unchecked |= runs.len() < targets.len();
+            break;
+        }
+    }
+    // The runs before a failure are still reported.
+    if !runs.is_empty() && args.format == Format::Json {
+        let mut document = report::check_json(&all);
+        document["runs"] = serde_json::json!(runs);
+        print_json(&document)?;
+    } else if !runs.is_empty() {
+        print(&(runs.iter().map(run_text).collect::<String>() + "\n" + &report::check_text(&all, Colour::On)))?;
+    }
+    failure.map_or(Ok(all.status(args.strict)), |error| Err(error.into()))
+}
+
+fn run_text(run: &Run) -> String {
+    let done = run.steps.iter().filter(|step| step.state == StepState::Done).count();
+    let steps = match run.steps.iter().any(|step| step.state == StepState::Unobserved) {
+        true => "a real model's steps are not observed".to_owned(),
+        false => format!("{done} of {} happened", count(run.steps.len(), "step")),
+    };
+    let mut lines = vec![
+        format!("{} on {}: {steps}, in {:.1} s", run.manifest.scenario, run.manifest.target(), run.seconds),
+        format!("  isolation: {}", run.isolation),
+    ];
+    for step in &run.steps {
+        if let StepState::NotExercised(claim) = &step.state {
+            lines.push(format!("  not exercised: `{}` of {} ({claim})", step.step, step.agent));
+        }
+    }
+    lines.iter().map(|line| printable(line).into_owned() + "\n").collect()
+}

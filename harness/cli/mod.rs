@@ -1,0 +1,71 @@
+//! The command line. Errors become text and an exit code here, and nowhere else.
+
+mod args;
+#[cfg(feature = "live")]
+mod live;
+mod offline;
+
+use crate::table::{Tables, TargetError};
+use crate::text::printable;
+use crate::{FileError, Status};
+use args::{Cli, Command};
+use clap::Parser;
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Target(#[from] TargetError),
+    #[cfg(feature = "live")]
+    #[error(transparent)]
+    Live(#[from] crate::live::LiveError),
+    #[error("cannot write the output: {0}; check where it is sent")]
+    Output(std::io::Error),
+}
+
+/// Writes a result. Colour codes are dropped unless a terminal wants them, and a closed pipe is no error.
+fn print(text: &str) -> Result<(), Error> {
+    let mut out = anstream::stdout().lock();
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(Error::Output(cause)),
+        _ => Ok(()),
+    }
+}
+
+fn print_json(document: &serde_json::Value) -> Result<(), Error> {
+    print(&(crate::report::json_text(&format!("{document:#}")) + "\n"))
+}
+
+/// Writes progress or remarks. There is nobody to tell if that fails.
+fn tell(text: &str) {
+    let _ = anstream::stderr().write_all(text.as_bytes());
+}
+
+fn run(cli: Cli) -> Result<Status, Error> {
+    let tables = cli.tables.as_deref().map_or_else(Tables::built_in, Tables::with_overlay)?;
+    match cli.command {
+        Command::Check(args) => offline::check(&tables, &args),
+        Command::Lineage(args) => offline::lineage(&tables, &args),
+        Command::Show(args) => offline::show(&tables, &args),
+        #[cfg(feature = "live")]
+        Command::Install(args) => live::install(&tables, &args),
+        #[cfg(feature = "live")]
+        Command::Live(args) => live::live(&tables, &args),
+    }
+}
+
+/// Runs the command that this process was started with.
+pub fn main() -> ExitCode {
+    #[cfg(feature = "live")]
+    if let Some(code) = crate::live::act_as_helper() {
+        return code;
+    }
+    let status = run(Cli::parse()).unwrap_or_else(|error| {
+        tell(&format!("error: {}\n", printable(&error.to_string())));
+        Status::Unchecked
+    });
+    ExitCode::from(status as u8)
+}

@@ -1,0 +1,133 @@
+//! What a user reads when something is wrong, and how a command ends.
+
+use serde::Serialize;
+use std::fmt;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+/// How much a finding matters, worst first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// It contradicts the table, or kept something from being checked.
+    Error,
+    /// Drift, or a known hazard.
+    Warning,
+    /// Something to know about how the input was read.
+    Note,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Note => "note",
+        })
+    }
+}
+
+/// How a command ends. The numbers are its exit codes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// Everything that was checked held.
+    Held = 0,
+    /// A contract is broken.
+    Broken = 1,
+    /// Something could not be checked.
+    Unchecked = 2,
+}
+
+/// One thing that is wrong or worth knowing. Equal findings are folded into the first.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The id of the claim that it is about, if any.
+    pub claim: Option<String>,
+    /// How much it matters.
+    pub severity: Severity,
+    /// What was found and what was expected.
+    pub message: String,
+    /// What follows for an adapter.
+    pub consequence: Option<String>,
+    /// The next step.
+    pub help: Option<String>,
+    /// The input that it is in.
+    #[serde(serialize_with = "lossy_path")]
+    pub path: PathBuf,
+    /// The line, counted from 1.
+    pub line: Option<u64>,
+    /// A JSON Pointer into the record.
+    pub pointer: Option<String>,
+    /// How often it occurred.
+    pub count: u64,
+    #[serde(skip)]
+    pub(crate) excerpt: Option<Excerpt>,
+}
+
+/// serde refuses a path that is not UTF-8, and a report must not be lost to that.
+pub(crate) fn lossy_path<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&path.to_string_lossy())
+}
+
+impl Finding {
+    pub(crate) fn new(severity: Severity, path: &Path, message: impl Into<String>) -> Self {
+        Self {
+            claim: None,
+            severity,
+            message: message.into(),
+            consequence: None,
+            help: None,
+            path: path.to_owned(),
+            line: None,
+            pointer: None,
+            count: 1,
+            excerpt: None,
+        }
+    }
+
+    pub(crate) fn at(self, line: u64, count: u64) -> Self {
+        Self { line: Some(line), count, ..self }
+    }
+
+    pub(crate) fn so(self, consequence: impl Into<String>) -> Self {
+        Self { consequence: Some(consequence.into()), ..self }
+    }
+
+    pub(crate) fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+}
+
+/// The part of a line that a finding is about, with a little of what is around it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Excerpt {
+    /// Safe to print.
+    pub text: String,
+    pub span: Range<usize>,
+    /// How many lines into the record it is.
+    pub lines_down: u64,
+}
+
+impl Excerpt {
+    pub fn of(record: &str, pointer: &str) -> Self {
+        use crate::text::{clip, printable};
+        const CONTEXT: usize = 24;
+
+        let span = crate::json::locate(record, pointer);
+        let before = record[..span.start].rsplit('\n').next().unwrap_or_default();
+        let rest = record[span.start..].lines().next().unwrap_or_default();
+        let (marked, after) = rest.split_at(span.len().min(rest.len()));
+        let mut text = match before.char_indices().nth_back(CONTEXT) {
+            Some((start, _)) => format!("…{}", printable(&before[start..])),
+            None => printable(&before.replace('\t', " ")).into_owned(),
+        };
+        let start = text.len();
+        text += &printable(&clip(marked, 60));
+        let end = text.len();
+        text += &printable(&clip(after, CONTEXT));
+        let lines_down = memchr::memchr_iter(b'\n', &record.as_bytes()[..span.start]).count() as u64;
+        Self { text, span: start..end, lines_down }
+    }
+}

@@ -1,0 +1,42 @@
+//! Contract tests for hooks, plugins and orchestrators on coding agents.
+//!
+//! A [table](table) states what a host does. A [capture](capture) is what it really sent, and
+//! [`check`](check::check) holds one against the other.
+//!
+//! ```
+//! use hostcontract::capture::{Capture, Input};
+//! use hostcontract::check::{Options, Verdict, check};
+//! use hostcontract::table::Tables;
+//!
+//! let tables = Tables::built_in()?;
+//! let target = "claude@2.1.358".parse()?;
+//! let mut payload = tables.contract(&target)?.example("Stop")?;
+//! payload["stop_hook_active"] = "no".into();
+//!
+//! let capture = Capture::new(Input::memory("stop.json", payload.to_string()));
+//! let report = check(&tables, &[capture], &Options::for_target(target))?;
+//! assert_eq!(report.verdict("claude.event.Stop.stop_hook_active"), Verdict::Broken);
+//! assert_eq!(report.verdict("claude.event.Stop.cwd"), Verdict::Held);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![warn(missing_docs)]
+
+pub mod capture;
+pub mod check;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+mod finding;
+mod json;
+pub mod lineage;
+#[cfg(feature = "live")]
+pub mod live;
+pub mod mutation;
+pub mod report;
+pub mod table;
+mod text;
+mod toml_file;
+
+pub use finding::{Finding, Severity, Status};
+pub use toml_file::FileError;

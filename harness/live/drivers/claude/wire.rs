@@ -1,0 +1,115 @@
+//! The Messages API, as Claude Code uses it.
+
+use super::{COMPACTION_WINDOW, PLUGIN};
+use crate::live::plan::Plan;
+use crate::live::standin::{Action, Block, Message, Request, RequestKind, ToolResult, Wire};
+use axum::http::HeaderMap;
+use serde_json::{Value, json};
+
+const COMPACTION_CUE: &str = "create a detailed summary of the conversation";
+
+pub(super) struct Messages;
+
+fn items(value: &Value) -> impl DoubleEndedIterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// Content is a string, or a list of blocks.
+fn text_of(content: &Value) -> String {
+    content.as_str().map_or_else(|| items(content).filter_map(|block| block["text"].as_str()).collect(), str::to_owned)
+}
+
+fn tool_call(plan: &Plan, action: &Action) -> (String, Value) {
+    let absolute = |path: &str| plan.scratch.workspace().join(path).to_string_lossy().into_owned();
+    let (name, input) = match action {
+        Action::Shell { command, .. } => ("Bash", json!({ "command": command, "description": "A scripted step" })),
+        Action::Wait(_) => ("Bash", json!({ "command": "sleep 0.02", "description": "Waiting for a child" })),
+        Action::Edit(edit) => ("Write", json!({ "file_path": absolute(&edit.path), "content": edit.content })),
+        Action::Read(path) => ("Read", json!({ "file_path": absolute(path) })),
+        Action::Mcp { tool, tag } => return (format!("mcp__probe__{}", tool.name()), json!({ "tag": tag })),
+        Action::Skill(name) => ("Skill", json!({ "skill": format!("{PLUGIN}:{name}") })),
+        Action::Spawn { name, prompt, background } => {
+            let mut input = json!({ "description": name, "prompt": prompt, "subagent_type": "general-purpose" });
+            // Leaving it out for a background child puts the host's default to the test.
+            if !background {
+                input["run_in_background"] = json!(false);
+            }
+            ("Agent", input)
+        }
+        Action::CreateTask(subject) => ("TaskCreate", json!({ "subject": subject, "description": "A scripted step" })),
+        Action::CompleteTask(number) => ("TaskUpdate", json!({ "taskId": number.to_string(), "status": "completed" })),
+        Action::EnterWorktree(name) => ("EnterWorktree", json!({ "name": name })),
+        Action::LeaveWorktree => ("ExitWorktree", json!({ "action": "remove", "discard_changes": true })),
+    };
+    (name.to_owned(), input)
+}
+
+impl Wire for Messages {
+    fn read(&self, path: &str, headers: &HeaderMap, body: &Value, text: String) -> Option<Request> {
+        if path != "/v1/messages" {
+            return None;
+        }
+        let header = |name: &str| headers.get(name)?.to_str().ok().map(str::to_owned);
+        let last_prompt = items(&body["messages"])
+            .rfind(|message| message["role"] == "user")
+            .map(|message| text_of(&message["content"]));
+        let kind = match last_prompt {
+            Some(prompt) if prompt.contains(COMPACTION_CUE) => RequestKind::Compaction,
+            // A turn whose stream failed is asked again without one, and has its tools still.
+            _ if items(&body["tools"]).count() > 1 => RequestKind::Turn,
+            _ => RequestKind::Side,
+        };
+        let results = items(&body["messages"]).flat_map(|message| items(&message["content"])).filter_map(|block| {
+            let result = ToolResult { text: text_of(&block["content"]), is_error: block["is_error"] == true };
+            Some((block["tool_use_id"].as_str()?.to_owned(), result))
+        });
+        Some(Request {
+            kind,
+            agent: header("x-claude-code-agent-id").or_else(|| header("x-claude-code-session-id")).unwrap_or_default(),
+            turn: None,
+            results: results.collect(),
+            offers_spawn: items(&body["tools"]).any(|tool| tool["name"] == "Agent"),
+            text,
+        })
+    }
+
+    fn write(&self, plan: &Plan, request: &Value, message: &Message) -> Vec<Vec<Value>> {
+        let usage = json!({ "input_tokens": if message.fills_context { COMPACTION_WINDOW * 3 / 2 } else { 1000 }, "output_tokens": 10 });
+        let start = json!({ "id": message.id, "type": "message", "role": "assistant", "model": request["model"], "content": [], "usage": usage });
+        let mut groups = vec![vec![json!({ "type": "message_start", "message": start })]];
+        let mut stop_reason = "end_turn";
+        for (index, block) in message.blocks.iter().enumerate() {
+            let (opening, delta) = match block {
+                Block::Text(text) => {
+                    (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": text }))
+                }
+                Block::Call { id, action } => {
+                    stop_reason = "tool_use";
+                    let (name, input) = tool_call(plan, action);
+                    (
+                        json!({ "type": "tool_use", "id": id, "name": name, "input": {} }),
+                        json!({ "type": "input_json_delta", "partial_json": input.to_string() }),
+                    )
+                }
+            };
+            groups.push(vec![
+                json!({ "type": "content_block_start", "index": index, "content_block": opening }),
+                json!({ "type": "content_block_delta", "index": index, "delta": delta }),
+                json!({ "type": "content_block_stop", "index": index }),
+            ]);
+        }
+        groups.push(vec![
+            json!({ "type": "message_delta", "delta": { "stop_reason": stop_reason }, "usage": usage }),
+            json!({ "type": "message_stop" }),
+        ]);
+        groups
+    }
+
+    fn succeeded(&self, _: &Action, result: &ToolResult) -> bool {
+        !result.is_error
+    }
+
+    fn can_wait(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,171 @@
+//! Codex, through `exec` or `app-server`.
+
+mod app_server;
+mod wire;
+
+use super::{
+    DUMMY_KEY, Driver, Guarded, Launch, PLUGIN, RAISED_LIMIT, Stage, TurnEnd, guard_all, npm_platform, real_settings,
+    write,
+};
+use crate::live::plan::{Plan, Scratch};
+use crate::live::process::host_command;
+use crate::live::scenario::TreeSize;
+use crate::live::standin::Wire;
+use crate::table::{Channel, Conditions, Version};
+use app_server::AppServer;
+use futures_util::future::LocalBoxFuture;
+use serde_json::{Map, json};
+use std::io;
+use std::path::{Path, PathBuf};
+use tokio::process::Command;
+
+const MARKETPLACE: &str = "hostcontract";
+
+pub(super) struct Codex;
+
+fn codex_home(scratch: &Scratch) -> PathBuf {
+    scratch.home().join(".codex")
+}
+
+fn plugin_folder(scratch: &Scratch) -> PathBuf {
+    codex_home(scratch).join("plugins/cache").join(MARKETPLACE).join(PLUGIN).join("local")
+}
+
+/// The model decides the generation of subagents, and the second comes with code mode.
+fn is_second_generation(plan: &Plan) -> bool {
+    plan.has("subagents", "v2")
+}
+
+impl Driver for Codex {
+    fn programs(&self) -> &'static [&'static str] {
+        &["codex"]
+    }
+
+    fn package(&self, version: &Version) -> Option<String> {
+        Some(format!("@openai/codex@{version}-{}", npm_platform()?))
+    }
+
+    fn wire(&self) -> Option<&'static dyn Wire> {
+        Some(&wire::Responses)
+    }
+
+    fn depth_needed(&self, conditions: &Conditions, size: TreeSize) -> u32 {
+        // The second generation limits threads, not depth.
+        if conditions.get("subagents").is_some_and(|generation| generation == "v2") {
+            size.subagents
+        } else {
+            size.depth
+        }
+    }
+
+    fn instructions_file(&self) -> &'static str {
+        "AGENTS.md"
+    }
+
+    fn settings_file(&self, scratch: &Scratch) -> PathBuf {
+        codex_home(scratch).join("config.toml")
+    }
+
+    fn sign_in_file(&self, scratch: &Scratch) -> PathBuf {
+        codex_home(scratch).join("auth.json")
+    }
+
+    fn guarded(&self, real_home: &Path) -> Vec<Guarded> {
+        guard_all(&real_settings("CODEX_HOME", real_home.join(".codex")), &["config.toml", "hooks.json", "plugins"])
+    }
+
+    fn configure(&self, stage: &Stage<'_>) -> io::Result<()> {
+        let Plan { scratch, events, .. } = stage.plan;
+        let mut config = json!({
+            "model": if is_second_generation(stage.plan) { "gpt-5.6-sol" } else { "gpt-5.5" },
+            "approval_policy": "never",
+            // A real model chooses its own commands, so it stays in the sandbox.
+            "sandbox_mode": if stage.stand_in.is_some() { "danger-full-access" } else { "workspace-write" },
+            "check_for_update_on_startup": false,
+            "analytics": { "enabled": false },
+            "features": { "plugins": stage.uses_skills(), "apps": false, "shell_snapshot": false },
+        });
+        if let Some(url) = stage.stand_in {
+            config["model_provider"] = json!("standin");
+            config["model_providers"]["standin"] = json!({
+                "name": "standin",
+                "base_url": format!("{url}/v1"),
+                "wire_api": "responses",
+                "env_key": "STANDIN_KEY",
+                "request_max_retries": 0,
+                "stream_max_retries": 0,
+            });
+        }
+        if stage.plan.has("depth", "custom") {
+            if is_second_generation(stage.plan) {
+                config["features"]["multi_agent_v2"]["max_concurrent_threads_per_session"] = json!(RAISED_LIMIT);
+            } else {
+                config["agents"] = json!({ "max_depth": RAISED_LIMIT, "max_threads": RAISED_LIMIT });
+            }
+        }
+        if stage.uses_mcp() {
+            config["mcp_servers"]["probe"] = scratch.probe_server();
+            config["mcp_servers"]["probe"]["required"] = json!(true);
+        }
+        if stage.uses_skills() {
+            config["plugins"][format!("{PLUGIN}@{MARKETPLACE}")]["enabled"] = json!(true);
+            write(&plugin_folder(scratch).join(".codex-plugin/plugin.json"), json!({ "name": PLUGIN }))?;
+            stage.write_skills(&plugin_folder(scratch).join("skills"), "")?;
+        }
+        write(&self.settings_file(scratch), toml::to_string(&config).map_err(io::Error::other)?)?;
+        let hook = json!([{ "hooks": [{ "type": "command", "command": scratch.recorder_command(), "timeout": 30 }] }]);
+        let hooks: Map<_, _> = events.iter().map(|event| (event.name.clone(), hook.clone())).collect();
+        write(&codex_home(scratch).join("hooks.json"), json!({ "hooks": hooks }))
+    }
+
+    fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<TurnEnd>> {
+        Box::pin(async move {
+            // Untrusted hooks are skipped without a word, and only the app server says what there is to trust.
+            if launch.is_first {
+                AppServer::trust_hooks(launch.stage).await?;
+            }
+            if launch.stage.plan.has("surface", "app-server") {
+                AppServer::run_turn(launch).await
+            } else {
+                exec(launch).await
+            }
+        })
+    }
+}
+
+fn command(stage: &Stage<'_>) -> Command {
+    let mut command = host_command(stage.plan);
+    command.env("CODEX_HOME", codex_home(&stage.plan.scratch));
+    if stage.stand_in.is_some() {
+        command.env("STANDIN_KEY", DUMMY_KEY);
+    }
+    command
+}
+
+async fn exec(launch: &Launch<'_>) -> io::Result<TurnEnd> {
+    let mut command = command(launch.stage);
+    // The prompt goes through standard input, so that one like `--help` stays a prompt.
+    command
+        .args(["exec", "--json", "--skip-git-repo-check"])
+        .args(launch.resume.iter().flat_map(|session| ["resume", session]))
+        .arg("-");
+    let mut host = launch.stage.start(command)?;
+    host.write(launch.prompt).await;
+    host.close_stdin();
+
+    let (mut session, log) = (None, launch.stage.plan.scratch.channel(Channel::Stream));
+    let mut will_interrupt = launch.is_to_be_interrupted();
+    loop {
+        tokio::select! {
+            message = host.next_message(&log) => match message? {
+                Some(message) if message["type"] == "thread.started" => session = message["thread_id"].as_str().map(str::to_owned),
+                Some(_) => {}
+                None => return Ok(TurnEnd { status: host.wait().await?, session }),
+            },
+            () = launch.interrupt_cue(), if will_interrupt => {
+                will_interrupt = false;
+                host.interrupt()?;
+            }
+        }
+    }
+}

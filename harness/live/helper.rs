@@ -1,0 +1,65 @@
+//! The parts of a live run that are this program, started again.
+
+use super::plan::Scratch;
+use crate::table::Channel;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::process::ExitCode;
+
+const FLAG: &str = "--hostcontract-helper";
+pub(super) const SUPERVISE: [&str; 2] = [FLAG, "supervise"];
+
+/// If this process was started as a live run's supervisor, recorder or MCP probe, does that job and says how to exit.
+///
+/// A program that calls [`run`](super::run) must call this first in its `main`, before it starts any thread.
+pub fn act_as_helper() -> Option<ExitCode> {
+    let arguments: Vec<OsString> = std::env::args_os().skip(1).take(3).collect();
+    let done = match &arguments[..] {
+        [flag, ..] if flag != FLAG => return None,
+        [_, job] if job == SUPERVISE[1] => super::supervisor::main(),
+        [_, job, log] if job == "record" => record(Path::new(log)),
+        [_, job, log] if job == "probe" => super::probe::main(Path::new(log)),
+        _ => return None,
+    };
+    Some(done.map_or_else(
+        |error| {
+            let _ = writeln!(io::stderr(), "hostcontract: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    ))
+}
+
+fn record(log: &Path) -> io::Result<()> {
+    let mut payload = Vec::new();
+    io::stdin().read_to_end(&mut payload)?;
+    append_line(log, payload.trim_ascii_end())
+}
+
+/// Appends one whole line, whoever else does the same.
+pub(super) fn append_line(log: &Path, line: &[u8]) -> io::Result<()> {
+    let mut file = File::options().append(true).create(true).mode(0o600).open(log)?;
+    file.lock()?;
+    file.write_all(&[line, b"\n"].concat())
+}
+
+/// `text` as one word of a shell command.
+pub(super) fn shell_word(text: impl AsRef<Path>) -> String {
+    shlex::Quoter::new().allow_nul(true).quote(&text.as_ref().to_string_lossy()).unwrap_or_default().into_owned()
+}
+
+impl Scratch {
+    /// The shell command of the hook that records.
+    pub(super) fn recorder_command(&self) -> String {
+        format!("{} {FLAG} record {}", shell_word(self.helper()), shell_word(self.channel(Channel::Hooks)))
+    }
+
+    /// The `command` and `args` of the probe, as every host's settings have them.
+    pub(super) fn probe_server(&self) -> serde_json::Value {
+        let log = self.channel(Channel::Mcp);
+        serde_json::json!({ "command": self.helper().to_string_lossy(), "args": [FLAG, "probe", log.to_string_lossy()] })
+    }
+}

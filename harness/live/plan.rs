@@ -1,0 +1,183 @@
+//! What the caller tells the supervisor, and what it hears back.
+
+use super::scenario::Scenario;
+use crate::table::{Channel, Conditions};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// The throwaway folder of one run.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Scratch(pub PathBuf);
+
+impl Scratch {
+    pub fn home(&self) -> PathBuf {
+        self.0.join("home")
+    }
+
+    pub fn workspace(&self) -> PathBuf {
+        self.0.join("workspace")
+    }
+
+    pub fn temp(&self) -> PathBuf {
+        self.0.join("tmp")
+    }
+
+    pub fn capture(&self) -> PathBuf {
+        self.0.join("capture")
+    }
+
+    pub fn channel(&self, channel: Channel) -> PathBuf {
+        self.capture().join(format!("{channel}.ndjson"))
+    }
+
+    /// A link to this program, so that captures do not show where it is installed.
+    pub fn helper(&self) -> PathBuf {
+        self.0.join("hostcontract")
+    }
+
+    pub fn stderr(&self) -> PathBuf {
+        self.0.join("stderr")
+    }
+
+    /// The command of an `interrupt` step creates this, to show that it runs.
+    pub fn interrupt_cue(&self) -> PathBuf {
+        self.0.join("running")
+    }
+
+    pub fn watched_file(&self) -> PathBuf {
+        self.workspace().join("watched.txt")
+    }
+}
+
+/// What keeps the host from the network.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Isolation {
+    /// A network namespace that has only loopback.
+    Namespace,
+    /// The host's own settings, and proxy variables that point at a dead end.
+    Proxy,
+    /// Nothing, since a real model is to be reached.
+    Open,
+}
+
+impl fmt::Display for Isolation {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Namespace => "a network namespace with only loopback",
+            Self::Proxy => "no namespace; the host's settings and a dead-end proxy",
+            Self::Open => "none, for a real model",
+        })
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Event {
+    pub name: String,
+    pub means: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Plan {
+    pub host: String,
+    pub program: PathBuf,
+    pub conditions: Conditions,
+    /// The events to record.
+    pub events: Vec<Event>,
+    /// Without the steps that the target lacks.
+    pub scenario: Scenario,
+    pub scratch: Scratch,
+    pub isolation: Isolation,
+    pub turn_timeout: Duration,
+    pub search_path: String,
+    /// For a real model, the variables that the user named.
+    pub variables: Vec<(String, String)>,
+    pub sign_in: Option<PathBuf>,
+}
+
+impl Plan {
+    pub fn has(&self, condition: &str, value: &str) -> bool {
+        self.conditions.get(condition).is_some_and(|own| own == value)
+    }
+
+    pub fn is_scripted(&self) -> bool {
+        self.isolation != Isolation::Open
+    }
+}
+
+/// How a run ended. Turns count from 1.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "reason")]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Ending {
+    /// Every turn ran to its end.
+    Finished,
+    /// The host failed, or could not be started.
+    HostFailed { turn: usize, detail: String },
+    /// A turn took too long.
+    TimedOut { turn: usize },
+    /// A resumed turn came back with another session id.
+    SessionChanged { turn: usize, expected: String, found: String },
+    /// The caller asked to stop.
+    Cancelled { turn: usize },
+}
+
+/// What came of a step.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StepState {
+    /// It happened.
+    Done,
+    /// It was tried, and this came of it.
+    Failed(String),
+    /// The run did not get to it.
+    NotReached,
+    /// The table says, in this claim, that the target lacks it.
+    NotExercised(String),
+    /// A real model was asked for it, and nobody watched its requests.
+    Unobserved,
+}
+
+/// One step of one agent.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StepReport {
+    /// `turn 1` for a root, or the agent's name in the scenario.
+    pub agent: String,
+    /// The step, in short.
+    pub step: String,
+    /// What came of it.
+    pub state: StepState,
+}
+
+/// One agent as the stand-in knows it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct TrueAgent {
+    pub agent: String,
+    pub parent: Option<String>,
+    pub depth: u32,
+    pub call: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Outcome {
+    pub ending: Ending,
+    pub steps: Vec<StepReport>,
+    pub agents: Vec<TrueAgent>,
+    /// The depths of the agents whose spawns the host refused.
+    pub refusals: Vec<u32>,
+    pub host_time: Duration,
+}
+
+/// The supervisor's one line of output.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Answer {
+    Ran(Outcome),
+    NoNamespace(String),
+    Failed(String),
+}

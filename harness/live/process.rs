@@ -1,0 +1,131 @@
+//! One process of the host, in a process group of its own.
+
+use super::helper::append_line;
+use super::plan::{Isolation, Plan};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use serde_json::Value;
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::process::{ExitStatus, Stdio};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+
+/// The discard port. Nothing listens on it in a normal system.
+const DEAD_END: &str = "http://127.0.0.1:9";
+/// How long output may stay open after the host has exited, when a child of its own holds the pipe.
+const DRAIN: Duration = Duration::from_millis(200);
+
+/// The host's program with the only environment that it ever gets.
+pub(super) fn host_command(plan: &Plan) -> Command {
+    let scratch = &plan.scratch;
+    let mut command = Command::new(&plan.program);
+    command.env_clear().current_dir(scratch.workspace());
+    command.env("PATH", &plan.search_path).env("HOME", scratch.home()).env("TMPDIR", scratch.temp());
+    command.env("SHELL", if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" }).env("LANG", "C.UTF-8");
+    if plan.isolation == Isolation::Proxy {
+        for (name, value) in [
+            ("HTTP_PROXY", DEAD_END),
+            ("HTTPS_PROXY", DEAD_END),
+            ("ALL_PROXY", DEAD_END),
+            ("NO_PROXY", "127.0.0.1,localhost"),
+        ] {
+            command.env(name, value).env(name.to_lowercase(), value);
+        }
+    }
+    command.envs(plan.variables.iter().cloned());
+    command
+}
+
+pub(super) struct HostProcess<'a> {
+    child: Child,
+    group: Option<Pid>,
+    stdin: Option<ChildStdin>,
+    stdout: BufReader<ChildStdout>,
+    line: Vec<u8>,
+    started: Instant,
+    host_time: &'a Mutex<Duration>,
+}
+
+impl<'a> HostProcess<'a> {
+    /// Starts `command`. The time until it is dropped is added to `host_time`.
+    pub fn start(mut command: Command, plan: &Plan, host_time: &'a Mutex<Duration>) -> io::Result<Self> {
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(File::create(plan.scratch.stderr())?)
+            .process_group(0);
+        let started = Instant::now();
+        let mut child = command
+            .spawn()
+            .map_err(|cause| io::Error::other(format!("cannot start {}: {cause}", plan.program.display())))?;
+        let stdout = BufReader::new(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
+        let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        Ok(Self { stdin: child.stdin.take(), child, group, stdout, line: Vec::new(), started, host_time })
+    }
+
+    /// A host that has stopped reading shows that in how it exits, so a failed write is passed over.
+    pub async fn write(&mut self, text: &str) {
+        if let Some(stdin) = &mut self.stdin {
+            let _ = stdin.write_all(text.as_bytes()).await;
+        }
+    }
+
+    pub async fn send(&mut self, message: &Value) {
+        self.write(&format!("{message}\n")).await;
+    }
+
+    pub fn close_stdin(&mut self) {
+        self.stdin = None;
+    }
+
+    /// The next line of output, or `None` at its end. It may be cancelled without loss.
+    pub async fn next_line(&mut self) -> io::Result<Option<String>> {
+        let exited = async {
+            let _ = self.child.wait().await;
+            tokio::time::sleep(DRAIN).await;
+        };
+        tokio::select! {
+            biased;
+            read = self.stdout.read_until(b'\n', &mut self.line) => read.map(drop)?,
+            () = exited => {}
+        }
+        let line = std::mem::take(&mut self.line);
+        Ok((!line.is_empty()).then(|| String::from_utf8_lossy(line.trim_ascii_end()).into_owned()))
+    }
+
+    /// The next JSON message of the output, which is also appended to `log` as it came.
+    pub async fn next_message(&mut self, log: &Path) -> io::Result<Option<Value>> {
+        while let Some(line) = self.next_line().await? {
+            append_line(log, line.as_bytes())?;
+            if let Ok(message) = serde_json::from_str(&line) {
+                return Ok(Some(message));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Does what Ctrl-C does.
+    pub fn interrupt(&self) -> io::Result<()> {
+        Ok(self.group.map_or(Ok(()), |pid| kill_process(pid, Signal::INT))?)
+    }
+
+    pub async fn wait(mut self) -> io::Result<ExitStatus> {
+        self.close_stdin();
+        self.child.wait().await
+    }
+}
+
+impl Drop for HostProcess<'_> {
+    fn drop(&mut self) {
+        if let Ok(mut total) = self.host_time.lock() {
+            *total += self.started.elapsed();
+        }
+        // Everything of the host's is throwaway, so there is nothing that a gentler signal would save.
+        if let Some(group) = self.group {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+    }
+}

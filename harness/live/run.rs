@@ -1,0 +1,250 @@
+//! One live run, from a target and a scenario to a checked capture.
+
+use super::casting::{Casting, cast};
+use super::drivers::{self, Driver};
+use super::error::{LiveError, doing};
+use super::home_guard::HomeGuard;
+use super::install::Cache;
+use super::judge::Judge;
+use super::plan::{Ending, Event, Isolation, Plan, StepReport, StepState};
+use super::program::Program;
+use super::scenario::Scenario;
+use super::{keep, launch};
+use crate::capture::{Manifest, Provenance, discover};
+use crate::check::{self, Report};
+use crate::finding::{Finding, Severity};
+use crate::table::{Tables, Target};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+/// What answers the host.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Model {
+    /// The stand-in, on loopback.
+    #[default]
+    Scripted,
+    /// The user's own provider. The host gets the network, and of the user's secrets only these.
+    Real {
+        /// The names of the environment variables to pass on.
+        variables: Vec<String>,
+        /// A sign-in file to copy into the throwaway home.
+        sign_in: Option<PathBuf>,
+    },
+}
+
+/// How to make a live run.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// What answers the host.
+    pub model: Model,
+    /// The isolation to insist on. Without it, a namespace where the system gives one.
+    pub isolation: Option<Isolation>,
+    /// How long one turn may take.
+    pub turn_timeout: Duration,
+    /// The folder to keep the capture in.
+    pub out: Option<PathBuf>,
+    /// Where pinned builds are. Without it, the user's cache.
+    pub cache: Option<Cache>,
+    /// Set it to stop the run. What was captured until then is checked and kept.
+    pub cancel: Arc<AtomicBool>,
+    /// Told the name of a package before it is fetched.
+    pub on_fetch: fn(&str),
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let (model, cancel) = Default::default();
+        Self {
+            model,
+            isolation: None,
+            turn_timeout: Duration::from_secs(60),
+            out: None,
+            cache: None,
+            cancel,
+            on_fetch: |_| {},
+        }
+    }
+}
+
+/// A run that was made, whatever came of it.
+#[derive(Debug, Clone, serde::Serialize)]
+#[non_exhaustive]
+pub struct Run {
+    /// The build, conditions and scenario.
+    #[serde(flatten)]
+    pub manifest: Manifest,
+    /// What kept the host from the network.
+    pub isolation: Isolation,
+    /// How it ended.
+    pub ending: Ending,
+    /// Each step of each agent.
+    pub steps: Vec<StepReport>,
+    /// How long it took, from the choice of the build to the end of the check.
+    pub seconds: f64,
+    /// How much of that the host's own processes took.
+    pub host_seconds: f64,
+    /// The check of its capture, with the findings on the run itself.
+    #[serde(skip)]
+    pub report: Report,
+}
+
+/// Whether a program of `host` is on PATH, and can run against the stand-in.
+pub fn is_on_path(host: &str) -> bool {
+    drivers::of(host).is_ok_and(|driver| driver.wire().is_some() && Program::find_on_path(driver).is_some())
+}
+
+/// The variables to pass on. Refuses what cannot go together, before anything is fetched or started.
+fn admit(
+    driver: &dyn Driver,
+    target: &Target,
+    scenario: &Scenario,
+    options: &Options,
+) -> Result<Vec<(String, String)>, LiveError> {
+    let refuse = |what: String, help| Err(LiveError::Refused { what, help });
+    let Model::Real { variables, sign_in } = &options.model else {
+        return match (driver.wire(), options.isolation) {
+            (None, _) => refuse(
+                format!("{} cannot be pointed at a stand-in model", target.host),
+                "use --model real with your own account",
+            ),
+            (_, Some(Isolation::Open)) => {
+                refuse("the stand-in needs no network".to_owned(), "choose another isolation")
+            }
+            _ => Ok(Vec::new()),
+        };
+    };
+    if let Some(step) = scenario.steps().find(|step| step.is_scripted_only()) {
+        return refuse(
+            format!("the step `{step}` of `{}` needs the stand-in model", scenario.name()),
+            "drop --model real, or the step",
+        );
+    }
+    if options.isolation.is_some_and(|isolation| isolation != Isolation::Open) {
+        return refuse("a real model cannot be reached from inside the isolation".to_owned(), "drop --isolation");
+    }
+    if variables.is_empty() && sign_in.is_none() {
+        return refuse(
+            "a real model needs a key, and the host gets none of yours unless you name it".to_owned(),
+            "add --pass-env NAME or --sign-in FILE",
+        );
+    }
+    sign_in.iter().try_for_each(|file| std::fs::File::open(file).map(drop).map_err(doing("read", file)))?;
+    let read = |name: &String| {
+        let shown = name.split('=').next().unwrap_or_default();
+        if shown == "HOME" {
+            return Err(LiveError::Refused {
+                what: "the host always gets a throwaway HOME".to_owned(),
+                help: "use --sign-in for a file in yours",
+            });
+        }
+        let unset = |_| LiveError::Refused {
+            what: format!("the variable {shown} is not set"),
+            help: "export it, and give --pass-env only its name",
+        };
+        Ok((name.clone(), std::env::var(name).map_err(unset)?))
+    };
+    variables.iter().map(read).collect()
+}
+
+/// Runs `scenario` on `target`: a pinned build, which is installed if need be, or without a version the host on PATH.
+pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Options) -> Result<Run, LiveError> {
+    let table = tables.get(target)?;
+    let driver = drivers::of(&target.host)?;
+    let variables = admit(driver, target, scenario, options)?;
+    options.out.as_deref().map_or(Ok(()), keep::prepare)?;
+    let (_folder, scratch) = launch::new_scratch()?;
+    let guard = HomeGuard::watch(driver);
+    let program = match &target.version {
+        Some(version) => {
+            let cache = options.cache.clone().map_or_else(Cache::of_user, Ok)?;
+            Program::pinned(cache.install(&target.host, version, &options.on_fetch)?, version.clone())
+        }
+        None => Program::on_path(driver, table, &scratch)?,
+    };
+    let started = Instant::now();
+    let casting = cast(tables, driver, &Target { version: Some(program.version.clone()), ..target.clone() }, scenario)?;
+
+    let Casting { contract, .. } = &casting;
+    let sign_in = if let Model::Real { sign_in, .. } = &options.model { sign_in.as_deref() } else { None };
+    let events = table.events.iter().filter(|event| event.mask & contract.profile != 0);
+    let mut plan = Plan {
+        host: target.host.clone(),
+        program: program.path,
+        conditions: contract.target().conditions.clone(),
+        events: events.map(|event| Event { name: event.name.clone(), means: event.means.clone() }).collect(),
+        scenario: casting.scenario.clone(),
+        scratch: scratch.clone(),
+        isolation: if options.model == Model::Scripted {
+            options.isolation.unwrap_or(Isolation::Namespace)
+        } else {
+            Isolation::Open
+        },
+        turn_timeout: options.turn_timeout,
+        search_path: program.search_path,
+        variables,
+        sign_in: sign_in.map(Path::to_owned),
+    };
+    let outcome = launch::supervise(&mut plan, options.isolation.is_none(), &options.cancel)?;
+
+    let manifest = Manifest {
+        format: crate::toml_file::FORMAT,
+        host: target.host.clone(),
+        version: program.version,
+        scenario: scenario.name().to_owned(),
+        date: jiff::Timestamp::now().strftime("%F").to_string(),
+        provenance: if plan.is_scripted() { Provenance::Scripted } else { Provenance::RealModel },
+        complete: outcome.ending == Ending::Finished && plan.is_scripted(),
+        conditions: plan.conditions.clone(),
+    };
+    keep::complete(&scratch, table, &manifest)?;
+    options.out.as_deref().map_or(Ok(()), |out| keep::copy(&scratch, out))?;
+    let captures = discover(tables, &[scratch.capture()])?;
+    let mut report = check::check(tables, &captures, &check::Options::default())?;
+    for capture in &captures {
+        Judge { tables, casting: &casting, outcome: &outcome, capture, is_scripted: plan.is_scripted() }
+            .add_to(&mut report)?;
+    }
+    let shown = options.out.clone().unwrap_or_else(|| format!("{}@{}", manifest.host, manifest.version).into());
+    show_as(&mut report, &scratch.capture(), &shown);
+    report.findings.splice(0..0, guard.finding());
+
+    let mut steps = outcome.steps;
+    if !plan.is_scripted() {
+        let of_turns = plan
+            .scenario
+            .turn
+            .iter()
+            .enumerate()
+            .flat_map(|(index, turn)| turn.steps.iter().map(move |step| (index + 1, step)));
+        steps.extend(of_turns.map(|(turn, step)| StepReport {
+            agent: format!("turn {turn}"),
+            step: step.to_string(),
+            state: StepState::Unobserved,
+        }));
+    }
+    steps.extend(casting.not_exercised);
+    let (seconds, host_seconds) = (started.elapsed().as_secs_f64(), outcome.host_time.as_secs_f64());
+    Ok(Run { manifest, isolation: plan.isolation, ending: outcome.ending, steps, seconds, host_seconds, report })
+}
+
+/// The scratch folder is about to go, so findings name where the capture is kept, or else the target.
+fn show_as(report: &mut Report, scratch: &Path, shown: &Path) {
+    let paths = report
+        .findings
+        .iter_mut()
+        .map(|finding| &mut finding.path)
+        .chain(report.captures.iter_mut().map(|capture| &mut capture.path));
+    for path in paths {
+        if let Ok(inside) = path.strip_prefix(scratch) {
+            *path = shown.join(inside);
+        }
+    }
+    if report.captures.is_empty() {
+        let silent = Finding::new(Severity::Error, shown, "the control hook never fired")
+            .so("the host skips its hooks, so every guard on it is silent too");
+        report.findings.push(silent.help("see whether this build reads or trusts its hooks in another way"));
+    }
+}

@@ -1,0 +1,180 @@
+//! Scenarios: host-neutral scripts for the stand-in model.
+
+mod prompt;
+mod step;
+mod validate;
+
+pub(super) use step::{Compaction, Edit, McpTool, Step, Touched};
+
+use crate::table::{Ability, SCENARIOS, built_in_files};
+use crate::toml_file::{FileError, TomlFile, blame};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::path::Path;
+
+/// What the stand-in model does, turn by turn.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "hostcontract scenario")]
+pub struct Scenario {
+    /// The version of this file format.
+    #[schemars(range(min = 1, max = 1))]
+    format: u32,
+    #[serde(skip)]
+    name: String,
+    /// What it is for.
+    #[serde(default)]
+    description: String,
+    /// Meanings of events that must fire, on a target that has them, beyond those that the steps imply.
+    #[serde(default)]
+    pub(super) expect: Vec<String>,
+    /// Files to put in the workspace, by relative path.
+    #[serde(default)]
+    pub(super) files: IndexMap<String, String>,
+    /// The text of the host's instruction file, by the relative path of its folder.
+    #[serde(default)]
+    pub(super) instructions: IndexMap<String, String>,
+    /// Each turn is one process of the host.
+    pub(super) turn: Vec<Turn>,
+    /// The subagents that steps can spawn.
+    #[serde(default)]
+    pub(super) agent: IndexMap<String, AgentScript>,
+}
+
+/// One prompt and what the root does about it.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Turn {
+    /// Whether to resume the session of the turn before. The first turn has none.
+    #[serde(default = "yes")]
+    pub resume: bool,
+    /// Without it, the prompt describes the steps.
+    pub prompt: Option<String>,
+    #[serde(default)]
+    pub permissions: Permissions,
+    pub steps: Vec<Step>,
+}
+
+fn yes() -> bool {
+    true
+}
+
+/// Who decides whether a shell command may run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Permissions {
+    /// Nobody: it is allowed.
+    #[default]
+    Allow,
+    /// The host asks its client, which allows it.
+    Ask,
+    /// The host's own check, which gets no verdict from the stand-in and so denies it.
+    Auto,
+}
+
+/// What a subagent does.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct AgentScript {
+    pub steps: Vec<Step>,
+}
+
+/// How much room a scenario's agent tree needs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct TreeSize {
+    pub depth: u32,
+    pub subagents: u32,
+}
+
+impl Permissions {
+    pub fn ability(self) -> Option<Ability> {
+        match self {
+            Self::Allow => None,
+            Self::Ask => Some(Ability::AskPermission),
+            Self::Auto => Some(Ability::AutoPermission),
+        }
+    }
+}
+
+impl Turn {
+    pub fn has(&self, test: impl Fn(&Step) -> bool) -> bool {
+        self.steps.iter().any(test)
+    }
+
+    pub fn is_compaction(&self) -> bool {
+        self.has(|step| *step == Step::Compact(Compaction::Manual))
+    }
+}
+
+impl Scenario {
+    /// The scenarios that ship with this release.
+    pub fn built_in() -> Result<Vec<Self>, FileError> {
+        built_in_files(SCENARIOS).into_iter().map(Self::parse).collect()
+    }
+
+    /// The built-in scenario of this name, or else the file at this path.
+    pub fn find(name_or_path: &str) -> Result<Self, FileError> {
+        let (path, files) = (Path::new(name_or_path), built_in_files(SCENARIOS));
+        if let Some(file) = files.iter().find(|file| name_of(file) == name_or_path) {
+            return Self::parse(file.clone());
+        }
+        if !path.exists() && path.extension().is_none() {
+            let names: Vec<String> = files.iter().map(name_of).collect();
+            let help = crate::text::suggestion(name_or_path, names.iter().map(String::as_str));
+            return Err(FileError::new(path, "it is neither a built-in scenario nor a file", help));
+        }
+        Self::parse(TomlFile::read(path)?)
+    }
+
+    fn parse(file: TomlFile) -> Result<Self, FileError> {
+        let scenario = Self { name: name_of(&file), ..file.parse()? };
+        scenario.validate().map_err(|mistake| blame(&[file], mistake))?;
+        Ok(scenario)
+    }
+
+    /// Its file's name, without the extension.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What it is for.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// The JSON Schema of a scenario file.
+    pub fn file_schema() -> serde_json::Value {
+        schemars::schema_for!(Self).to_value()
+    }
+
+    /// The steps of all turns and agents.
+    pub(super) fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.turn.iter().flat_map(|turn| &turn.steps).chain(self.agent.values().flat_map(|agent| &agent.steps))
+    }
+
+    pub(super) fn script_of(&self, agent: &str) -> &[Step] {
+        self.agent.get(agent).map_or(&[], |script| &script.steps)
+    }
+
+    /// The size of the tree, leaving out the spawns that are meant to reach the limit.
+    pub(super) fn tree_size(&self) -> TreeSize {
+        self.size_below(self.turn.iter().flat_map(|turn| &turn.steps).collect())
+    }
+
+    fn size_below(&self, steps: Vec<&Step>) -> TreeSize {
+        let spawned = steps
+            .into_iter()
+            .filter_map(Step::spawn)
+            .filter(|spawn| !spawn.until_refused)
+            .flat_map(|spawn| &spawn.agents);
+        spawned.fold(TreeSize::default(), |size, agent| {
+            let below = self.size_below(self.script_of(agent).iter().collect());
+            TreeSize { depth: size.depth.max(below.depth + 1), subagents: size.subagents + below.subagents + 1 }
+        })
+    }
+}
+
+fn name_of(file: &TomlFile) -> String {
+    file.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}

@@ -1,0 +1,131 @@
+//! The mistakes in a scenario that parsing cannot find.
+
+use super::{Scenario, Step};
+use crate::toml_file::Mistake;
+use std::path::{Component, Path};
+
+const SUBAGENT_LIMIT: usize = 200;
+
+fn check_path(keys: &[&str], path: &str) -> Result<(), Mistake> {
+    let is_inside = Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+    if is_inside && !path.is_empty() && !path.contains(char::is_control) {
+        return Ok(());
+    }
+    Err(Mistake::new(
+        keys,
+        format!("`{path}` is not a path inside the workspace"),
+        "write a relative path without `..`",
+    ))
+}
+
+/// Names become folders, tool arguments and parts of prompts.
+fn check_name(keys: &[&str], name: &str) -> Result<(), Mistake> {
+    if !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-') {
+        return Ok(());
+    }
+    Err(Mistake::new(keys, format!("`{name}` cannot be a name"), "use lower-case letters, digits and hyphens"))
+}
+
+impl Scenario {
+    pub(super) fn validate(&self) -> Result<(), Mistake> {
+        if self.turn.is_empty() {
+            return Err(Mistake::new(&["turn"], "the scenario has no turn", "add a [[turn]] with steps"));
+        }
+        for (section, paths) in [("files", &self.files), ("instructions", &self.instructions)] {
+            paths.keys().try_for_each(|path| check_path(&[section, path], path))?;
+        }
+        for (name, agent) in &self.agent {
+            check_name(&["agent", name], name)?;
+            self.check_steps(["agent", name], &agent.steps)?;
+        }
+        let mut subagents = 0;
+        for (index, turn) in self.turn.iter().enumerate() {
+            let keys = ["turn", &index.to_string()];
+            if turn.steps.is_empty() {
+                return Err(Mistake::new(&keys, "this turn has no step", "add one, such as `{ say = \"Done.\" }`"));
+            }
+            if turn.is_compaction() && (index == 0 || !turn.resume || turn.steps.len() > 1) {
+                return Err(Mistake::new(
+                    &keys,
+                    "a manual compaction is a turn of its own, and needs a session to resume",
+                    "make it the only step of a later turn",
+                ));
+            }
+            self.check_steps(keys, &turn.steps)?;
+            self.check_tree(&turn.steps, &mut Vec::new(), &mut subagents)?;
+        }
+        Ok(())
+    }
+
+    fn check_steps(&self, [section, name]: [&str; 2], steps: &[Step]) -> Result<(), Mistake> {
+        for (index, step) in steps.iter().enumerate() {
+            let keys = [section, name, "steps", &index.to_string()];
+            let wrong =
+                |message: &str, help: &str| Err(Mistake::new(&keys, format!("`{}` {message}", step.kind()), help));
+            if section == "agent" && (step.is_at_launch() || step.ends_the_turn()) {
+                return wrong("is a step of the root", "move it to a [[turn]]");
+            }
+            if step.is_at_launch() && !steps[..index].iter().all(Step::is_at_launch) {
+                return wrong("happens as the turn starts", "put it before the model's steps");
+            }
+            if step.ends_the_turn() && index + 1 < steps.len() {
+                return wrong("ends the turn", "move the steps after it to another [[turn]]");
+            }
+            match step {
+                Step::Edit(edit) => check_path(&keys, &edit.path)?,
+                Step::Read(path) | Step::AddDirectory(path) => check_path(&keys, path)?,
+                Step::Skill(name) | Step::SkillCommand(name) | Step::Worktree(name) => check_name(&keys, name)?,
+                Step::Error(status) if !(400..600).contains(status) => {
+                    return wrong("takes the HTTP status of an error", "use one from 400 to 599");
+                }
+                Step::Spawn(spawn) if spawn.agents.is_empty() => {
+                    return wrong("names no agent", "list keys of [agent]");
+                }
+                Step::Spawn(spawn) if spawn.until_refused && spawn.agents.len() > 1 => {
+                    return wrong("with `until_refused` makes a chain", "name one agent");
+                }
+                Step::Spawn(spawn) => {
+                    if let Some(unknown) = spawn.agents.iter().find(|agent| !self.agent.contains_key(*agent)) {
+                        return Err(Mistake::unknown(&keys, "agent", unknown, self.agent.keys().map(String::as_str)));
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn check_tree<'a>(
+        &'a self,
+        steps: &'a [Step],
+        ancestors: &mut Vec<&'a str>,
+        subagents: &mut usize,
+    ) -> Result<(), Mistake> {
+        for spawn in steps.iter().filter_map(Step::spawn) {
+            for agent in &spawn.agents {
+                match ancestors.contains(&agent.as_str()) {
+                    true if spawn.until_refused => continue,
+                    true => {
+                        return Err(Mistake::new(
+                            &["agent", agent],
+                            format!("`{agent}` spawns itself without end"),
+                            "set `until_refused = true` on the spawn",
+                        ));
+                    }
+                    false => *subagents += 1,
+                }
+                if *subagents > SUBAGENT_LIMIT {
+                    return Err(Mistake::new(
+                        &["agent", agent],
+                        format!("the scenario spawns more than {SUBAGENT_LIMIT} agents"),
+                        "split it",
+                    ));
+                }
+                ancestors.push(agent);
+                self.check_tree(self.script_of(agent), ancestors, subagents)?;
+                ancestors.pop();
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,97 @@
+//! One agent's way through its steps.
+
+use super::wire::{Action, Message};
+use crate::live::plan::{StepReport, StepState};
+use crate::live::scenario::Step;
+use std::time::Duration;
+
+/// A tool call whose result has not come back.
+#[derive(Debug)]
+pub(super) struct Pending {
+    pub id: String,
+    pub action: Action,
+    /// The step that it is for. A wait is for none.
+    pub step: Option<usize>,
+    /// The actor that it spawns.
+    pub child: Option<usize>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Life {
+    Running,
+    /// It has been given its last message.
+    Finished,
+    /// Its parent has been told so.
+    Heard,
+    /// The host did not start it.
+    Refused,
+}
+
+#[derive(Debug)]
+pub(super) struct Actor {
+    pub label: String,
+    pub steps: Vec<Step>,
+    pub states: Vec<StepState>,
+    /// The next step.
+    pub cursor: usize,
+    /// The id that the host gave it, known from its first request.
+    pub id: Option<String>,
+    pub turn: Option<String>,
+    pub parent: Option<usize>,
+    pub depth: u32,
+    pub call: Option<String>,
+    pub background: bool,
+    pub life: Life,
+    pub pending: Vec<Pending>,
+    /// The second call of a step that has two.
+    pub follow_up: Option<(usize, Action)>,
+    /// A host may send a request again, and then gets the same answer.
+    pub last: Message,
+    pub offered_spawn: bool,
+    pub pace: Duration,
+}
+
+impl Actor {
+    pub fn new(label: String, steps: &[Step]) -> Self {
+        Self {
+            label,
+            steps: steps.to_vec(),
+            states: vec![StepState::NotReached; steps.len()],
+            cursor: 0,
+            id: None,
+            turn: None,
+            parent: None,
+            depth: 0,
+            call: None,
+            background: false,
+            life: Life::Running,
+            pending: Vec::new(),
+            follow_up: None,
+            last: Message::default(),
+            offered_spawn: false,
+            pace: Duration::ZERO,
+        }
+    }
+
+    /// Notes what came of a step. A failure of any of its calls stands.
+    pub fn settle(&mut self, step: usize, result: Result<(), String>) {
+        if !matches!(self.states[step], StepState::Failed(_)) {
+            self.states[step] = result.map_or_else(StepState::Failed, |()| StepState::Done);
+        }
+    }
+
+    /// The step that was last begun, if it is not settled.
+    pub fn open_step(&self) -> Option<(usize, &Step)> {
+        let index = self.cursor.checked_sub(1)?;
+        (self.states[index] == StepState::NotReached).then(|| (index, &self.steps[index]))
+    }
+
+    pub fn reports(&self) -> impl Iterator<Item = StepReport> {
+        let steps = self.steps.iter().zip(&self.states).filter(|_| self.life != Life::Refused);
+        steps.map(|(step, state)| StepReport {
+            agent: self.label.clone(),
+            step: step.to_string(),
+            state: state.clone(),
+        })
+    }
+}

@@ -1,0 +1,376 @@
+//! Decides what each agent is told next, and so knows the true agent tree.
+//!
+//! A marker in a spawn's prompt ties the child's requests to its script. Hooks play no part in that.
+
+use super::actor::{Actor, Life, Pending};
+use super::skill_marker;
+use super::wire::{Action, Block, Message, Request, RequestKind, ToolResult, Wire};
+use crate::live::helper::shell_word;
+use crate::live::plan::{Outcome, Plan, TrueAgent};
+use crate::live::probe::answer_to;
+use crate::live::scenario::{Compaction, Permissions, Step, Touched};
+use crate::text::clip;
+use serde_json::{Value, json};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// A chain that is to end in a refusal is given up at this depth, or this many agents.
+const CHAIN_LIMIT: u32 = 12;
+const ACTOR_LIMIT: usize = 1000;
+
+pub(super) enum Direction {
+    Say(Message, Duration),
+    Fail(u16),
+    /// Ask again shortly.
+    Hold,
+    /// Change a file, and ask again.
+    Touch(Touched),
+}
+
+pub(super) struct Director {
+    wire: &'static dyn Wire,
+    plan: Arc<Plan>,
+    /// One root for each turn, and then the children as they are spawned.
+    actors: Vec<Actor>,
+    turn: usize,
+    serial: usize,
+    tasks: usize,
+    /// The model channel.
+    facts: Vec<Value>,
+    refusals: Vec<u32>,
+}
+
+fn task_marker(actor: usize) -> String {
+    format!("[[task:{actor}]]")
+}
+
+fn done_marker(actor: usize) -> String {
+    format!("[[done:{actor}]]")
+}
+
+impl Director {
+    pub fn new(wire: &'static dyn Wire, plan: Arc<Plan>) -> Self {
+        let roots = plan
+            .scenario
+            .turn
+            .iter()
+            .enumerate()
+            .map(|(index, turn)| Actor::new(format!("turn {}", index + 1), &turn.steps));
+        Self {
+            wire,
+            actors: roots.collect(),
+            plan,
+            turn: 0,
+            serial: 0,
+            tasks: 0,
+            facts: Vec::new(),
+            refusals: Vec::new(),
+        }
+    }
+
+    pub fn begin_turn(&mut self, index: usize) {
+        self.turn = index;
+        if !self.plan.scenario.turn[index].resume {
+            self.tasks = 0;
+        }
+    }
+
+    pub fn end_turn(&mut self, as_planned: bool) {
+        let root = &mut self.actors[self.turn];
+        if let Some((index, Step::Interrupt(_))) = root.open_step().filter(|_| as_planned) {
+            let ran = std::fs::remove_file(self.plan.scratch.interrupt_cue());
+            root.settle(index, ran.map_err(|_| "the command to interrupt never ran".to_owned()));
+        }
+    }
+
+    pub fn finish(&mut self, outcome: &mut Outcome) -> Vec<Value> {
+        outcome.steps = self.actors.iter().flat_map(Actor::reports).collect();
+        outcome.agents = self
+            .facts
+            .iter()
+            .filter(|fact| fact["kind"] == "agent")
+            .filter_map(|fact| serde_json::from_value::<TrueAgent>(fact.clone()).ok())
+            .collect();
+        outcome.refusals = std::mem::take(&mut self.refusals);
+        std::mem::take(&mut self.facts)
+    }
+
+    fn note(&mut self, kind: &str, actor: usize, details: Value) {
+        let root = std::iter::successors(Some(actor), |actor| self.actors[*actor].parent).last().unwrap_or(actor);
+        let Actor { id, depth, turn, .. } = &self.actors[actor];
+        let mut fact =
+            json!({ "kind": kind, "session": self.actors[root].id, "agent": id, "depth": depth, "turn": turn });
+        if let (Some(fact), Value::Object(details)) = (fact.as_object_mut(), details) {
+            fact.extend(details);
+            fact.retain(|_, value| !value.is_null());
+        }
+        self.facts.push(fact);
+    }
+
+    /// Takes in what a request shows, and says whose it is.
+    pub fn hear(&mut self, request: &Request) -> usize {
+        let index = self.identify(request);
+        self.actors[index].turn.clone_from(&request.turn);
+        if self.actors[index].id.replace(request.agent.clone()).is_none()
+            && self.actors.iter().filter(|actor| actor.id.as_ref() == Some(&request.agent)).count() == 1
+        {
+            let Actor { parent, call, background, label, .. } = &self.actors[index];
+            let parent = parent.and_then(|parent| self.actors[parent].id.clone());
+            self.note(
+                "agent",
+                index,
+                json!({ "name": label, "parent": parent, "call": call, "background": background }),
+            );
+        }
+        let (answered, waiting) = std::mem::take(&mut self.actors[index].pending)
+            .into_iter()
+            .partition(|call| request.results.contains_key(&call.id));
+        self.actors[index].pending = waiting;
+        for call in answered {
+            self.take_result(index, &call, &request.results[&call.id], request);
+        }
+        for child in 0..self.actors.len() {
+            let Actor { parent, life, background, ref id, .. } = self.actors[child];
+            if parent == Some(index) && life == Life::Finished && request.text.contains(&done_marker(child)) {
+                self.note("heard", index, json!({ "child": id, "background": background }));
+                self.actors[child].life = Life::Heard;
+            }
+        }
+        index
+    }
+
+    fn identify(&self, request: &Request) -> usize {
+        let children = || self.actors.iter().enumerate().skip(self.plan.scenario.turn.len());
+        let known = children().find(|(_, actor)| actor.id.as_ref() == Some(&request.agent));
+        // A root's history holds its children's markers too.
+        let is_root = self.actors[..=self.turn].iter().any(|root| root.id.as_ref() == Some(&request.agent));
+        let new = || {
+            children().find(|(index, actor)| {
+                !is_root
+                    && actor.id.is_none()
+                    && actor.life == Life::Running
+                    && request.text.contains(&task_marker(*index))
+            })
+        };
+        known.or_else(new).map_or(self.turn, |(index, _)| index)
+    }
+
+    fn take_result(&mut self, index: usize, call: &Pending, result: &ToolResult, request: &Request) {
+        let Some(step_index) = call.step else { return };
+        let step = self.actors[index].steps[step_index].clone();
+        let workspace = self.plan.scratch.workspace();
+        let worked = match &call.action {
+            Action::Mcp { tool, tag } => result.text.contains(&answer_to(tool.name(), tag)),
+            Action::Skill(name) => {
+                request.text.contains(&skill_marker(name)) && self.wire.succeeded(&call.action, result)
+            }
+            Action::Edit(edit) => std::fs::read_to_string(workspace.join(&edit.path))
+                .is_ok_and(|content| content.trim_end() == edit.content.trim_end()),
+            action => self.wire.succeeded(action, result),
+        };
+        let is_to_be_denied =
+            matches!(step, Step::Shell(_)) && self.plan.scenario.turn[self.turn].permissions == Permissions::Auto;
+        let answer = clip(result.text.trim(), 200).into_owned();
+        let mut verdict = if worked == is_to_be_denied { Err(format!("the host answered: {answer}")) } else { Ok(()) };
+        match (call.child.filter(|_| !worked), &step) {
+            (Some(child), Step::Spawn(spawn)) => {
+                self.actors[child].life = Life::Refused;
+                self.refusals.extend(spawn.until_refused.then_some(self.actors[index].depth));
+                self.note(
+                    "refused",
+                    index,
+                    json!({ "call": call.id, "offered": self.actors[index].offered_spawn, "result": answer }),
+                );
+                verdict = verdict.or_else(|failure| if spawn.until_refused { Ok(()) } else { Err(failure) });
+            }
+            // Whether these happened shows later.
+            (_, Step::Compact(_) | Step::Interrupt(_)) if worked => return,
+            (_, Step::Interrupt(_)) => return,
+            _ => {
+                let text = if let Step::Shell(command) = &step { Some(command) } else { None };
+                self.note("step", index, json!({ "step": step.kind(), "call": call.id, "text": text }));
+            }
+        }
+        self.actors[index].settle(step_index, verdict);
+    }
+
+    pub fn direct(&mut self, index: usize, request: &Request) -> Direction {
+        let actor = &mut self.actors[index];
+        if request.kind == RequestKind::Compaction {
+            let manual = (actor.steps.first() == Some(&Step::Compact(Compaction::Manual))).then_some(0);
+            let asked =
+                manual.or(actor.open_step().filter(|(_, step)| matches!(step, Step::Compact(_))).map(|(step, _)| step));
+            asked.into_iter().for_each(|step| actor.settle(step, Ok(())));
+            // The results of earlier calls may go with the history that is summarised.
+            actor.pending.clear();
+            self.note("compaction", index, json!({}));
+            return Direction::Say(
+                self.message(vec![Block::Text("<summary>The scenario goes on.</summary>".to_owned())]),
+                Duration::ZERO,
+            );
+        }
+        match (actor.open_step(), actor.cursor.checked_sub(1).map(|last| &actor.steps[last])) {
+            // A host sends a failed request again, so the error has to last.
+            (_, Some(Step::Error(status))) => return Direction::Fail(*status),
+            _ if !actor.pending.is_empty() => return Direction::Say(actor.last.clone(), actor.pace),
+            (Some((step, Step::Compact(_))), _) => {
+                actor.settle(step, Err("the host went on without compacting".to_owned()))
+            }
+            (Some((step, Step::Interrupt(_))), _) => {
+                actor.settle(step, Err("the host went on with the turn".to_owned()))
+            }
+            _ => {}
+        }
+        actor.offered_spawn = request.offers_spawn;
+        self.advance(index, request)
+    }
+
+    fn message(&mut self, blocks: Vec<Block>) -> Message {
+        self.serial += 1;
+        Message { id: format!("msg_{}", self.serial), blocks, fills_context: false }
+    }
+
+    fn advance(&mut self, index: usize, request: &Request) -> Direction {
+        if let Some((step, action)) = self.actors[index].follow_up.take() {
+            return self.call(index, Some(step), vec![(action, None)]);
+        }
+        // Text goes out with the next message, so it is passed over until that is known.
+        let actor = &mut self.actors[index];
+        let next = (actor.cursor..actor.steps.len()).find(|step| !matches!(actor.steps[*step], Step::Say(_)));
+        let is_ending = next.is_none_or(|step| actor.steps[step].ends_the_turn());
+        let awaited = self.actors.iter().filter(|child| {
+            child.parent == Some(index)
+                && matches!(child.life, Life::Running | Life::Finished)
+                && (is_ending || !child.background)
+        });
+        if awaited.clone().next().is_some() {
+            let may_wait = awaited
+                .clone()
+                .all(|child| if self.wire.can_wait() { child.id.is_some() } else { child.life == Life::Finished });
+            let ids = awaited.filter_map(|child| child.id.clone()).collect();
+            return if may_wait { self.call(index, None, vec![(Action::Wait(ids), None)]) } else { Direction::Hold };
+        }
+        let Some(step_index) = next else { return self.conclude(index) };
+        let step = self.actors[index].steps[step_index].clone();
+        let shell = |command: String| Action::Shell {
+            command,
+            asks: self.plan.scenario.turn[self.turn].permissions == Permissions::Ask,
+        };
+        let (first, second) = match step {
+            Step::Shell(command) => (shell(command), None),
+            Step::Compact(Compaction::Auto) => (shell("echo the context is full".to_owned()), None),
+            Step::Interrupt(seconds) => {
+                (shell(format!("touch {} && sleep {seconds}", shell_word(self.plan.scratch.interrupt_cue()))), None)
+            }
+            Step::Edit(edit) => (Action::Edit(edit), None),
+            Step::Read(path) => (Action::Read(path), None),
+            Step::Mcp(tool) => (Action::Mcp { tool, tag: format!("tag-{}", self.serial) }, None),
+            Step::Skill(name) => (Action::Skill(name), None),
+            Step::Worktree(name) => (Action::EnterWorktree(name), Some(Action::LeaveWorktree)),
+            Step::Task(subject) => {
+                self.tasks += 1;
+                (Action::CreateTask(subject), Some(Action::CompleteTask(self.tasks)))
+            }
+            Step::Spawn(spawn) if self.actors[index].depth < CHAIN_LIMIT || !spawn.until_refused => {
+                let calls = spawn.agents.iter().map(|name| self.cast(index, name, spawn.background)).collect();
+                return if self.actors.len() > ACTOR_LIMIT {
+                    Direction::Fail(400)
+                } else {
+                    self.call(index, Some(step_index), calls)
+                };
+            }
+            other => return self.take_without_call(index, step_index, &other, request),
+        };
+        self.actors[index].follow_up = second.map(|action| (step_index, action));
+        self.call(index, Some(step_index), vec![(first, None)])
+    }
+
+    fn take_without_call(&mut self, index: usize, step_index: usize, step: &Step, request: &Request) -> Direction {
+        let actor = &mut self.actors[index];
+        let result = match step {
+            Step::Spawn(_) => Err(format!("the host refused no spawn up to depth {CHAIN_LIMIT}")),
+            Step::Compact(_) => Err("the host took it for a prompt".to_owned()),
+            Step::SkillCommand(name) if !request.text.contains(&skill_marker(name)) => {
+                Err("the skill's text did not reach the model".to_owned())
+            }
+            _ => Ok(()),
+        };
+        actor.settle(step_index, result);
+        // Text before this step moves behind it, to go out with the next message.
+        actor.steps[actor.cursor..=step_index].rotate_right(1);
+        actor.states[actor.cursor..=step_index].rotate_right(1);
+        actor.cursor += 1;
+        match *step {
+            Step::Touch(touched) => return Direction::Touch(touched),
+            Step::PaceMs(milliseconds) => actor.pace = Duration::from_millis(milliseconds),
+            Step::Error(status) => {
+                self.note("error", index, json!({ "status": status }));
+                return Direction::Fail(status);
+            }
+            _ => {}
+        }
+        self.advance(index, request)
+    }
+
+    fn cast(&mut self, parent: usize, name: &str, background: bool) -> (Action, Option<usize>) {
+        let index = self.actors.len();
+        let (depth, pace) = (self.actors[parent].depth + 1, self.actors[parent].pace);
+        self.actors.push(Actor {
+            parent: Some(parent),
+            depth,
+            background,
+            pace,
+            ..Actor::new(name.to_owned(), self.plan.scenario.script_of(name))
+        });
+        (
+            Action::Spawn {
+                name: format!("{name}-{index}"),
+                prompt: format!("{} Take your steps.", task_marker(index)),
+                background,
+            },
+            Some(index),
+        )
+    }
+
+    /// The `say` steps up to `end`, which are thereby done.
+    fn take_text(&mut self, index: usize, end: usize) -> Vec<String> {
+        let actor = &mut self.actors[index];
+        let mut texts = Vec::new();
+        for step in actor.cursor..end {
+            if let Step::Say(text) = &actor.steps[step] {
+                texts.push(text.clone());
+                actor.settle(step, Ok(()));
+            }
+        }
+        actor.cursor = actor.cursor.max(end);
+        texts
+    }
+
+    fn call(&mut self, index: usize, step: Option<usize>, calls: Vec<(Action, Option<usize>)>) -> Direction {
+        let texts = step.map(|step| self.take_text(index, step + 1)).unwrap_or_default();
+        let mut message = self.message(texts.into_iter().map(Block::Text).collect());
+        for (position, (action, child)) in calls.into_iter().enumerate() {
+            let id = format!("call_{}_{position}", self.serial);
+            if let Some(child) = child {
+                self.actors[child].call = Some(id.clone());
+            }
+            message.blocks.push(Block::Call { id: id.clone(), action: action.clone() });
+            self.actors[index].pending.push(Pending { id, action, step, child });
+        }
+        let actor = &mut self.actors[index];
+        message.fills_context = step.is_some_and(|step| matches!(actor.steps[step], Step::Compact(_)));
+        actor.last = message.clone();
+        Direction::Say(message, actor.pace)
+    }
+
+    fn conclude(&mut self, index: usize) -> Direction {
+        let mut texts = self.take_text(index, self.actors[index].steps.len());
+        let actor = &mut self.actors[index];
+        texts.extend(actor.parent.map(|_| done_marker(index)));
+        if actor.life == Life::Running {
+            actor.life = Life::Finished;
+        }
+        let (text, pace) = (if texts.is_empty() { "Done.".to_owned() } else { texts.join(" ") }, actor.pace);
+        Direction::Say(self.message(vec![Block::Text(text)]), pace)
+    }
+}

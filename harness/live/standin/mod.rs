@@ -1,0 +1,161 @@
+//! The stand-in model: an HTTP server on loopback that answers as the scenario says.
+
+mod actor;
+mod director;
+mod wire;
+
+pub(super) use wire::{Action, Block, Message, Request, RequestKind, ToolResult, Wire};
+
+use super::plan::{Outcome, Plan};
+use super::scenario::Touched;
+use crate::table::Channel;
+use axum::body::{Body, Bytes};
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{HeaderMap, StatusCode, Uri, header};
+use axum::response::{IntoResponse, Response};
+use axum::serve::ListenerExt;
+use director::{Direction, Director};
+use futures_util::StreamExt;
+use serde_json::{Value, json};
+use std::convert::Infallible;
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+const POLL: Duration = Duration::from_millis(5);
+/// A watcher starts late and waits for a file to settle, so a file is changed again after this long, this often.
+const TOUCH_PATIENCE: Duration = Duration::from_secs(2);
+const TOUCHES: u32 = 5;
+
+/// The marker in a skill's body, by which the stand-in sees that the skill was loaded.
+pub(super) fn skill_marker(name: &str) -> String {
+    format!("[[skill:{name}]]")
+}
+
+pub(super) struct StandIn {
+    url: String,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    wire: &'static dyn Wire,
+    plan: Arc<Plan>,
+    settings_file: PathBuf,
+    director: Mutex<Director>,
+}
+
+impl StandIn {
+    pub async fn serve(wire: &'static dyn Wire, plan: Arc<Plan>, settings_file: PathBuf) -> io::Result<Self> {
+        let listener = tokio::net::TcpListener::bind(("127.0.0.1", 0)).await?;
+        let url = format!("http://{}", listener.local_addr()?);
+        let shared = Arc::new(Shared {
+            wire,
+            director: Mutex::new(Director::new(wire, Arc::clone(&plan))),
+            plan,
+            settings_file,
+        });
+        let router =
+            axum::Router::new().fallback(answer).layer(DefaultBodyLimit::disable()).with_state(Arc::clone(&shared));
+        // Without this, each streamed answer waits 40 ms for a delayed acknowledgement.
+        let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
+        tokio::spawn(axum::serve(listener, router).into_future());
+        Ok(Self { url, shared })
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    pub fn begin_turn(&self, index: usize) {
+        self.shared.director().begin_turn(index);
+    }
+
+    pub fn end_turn(&self, as_planned: bool) {
+        self.shared.director().end_turn(as_planned);
+    }
+
+    /// Writes the model channel, and adds to `outcome` what the stand-in knows.
+    pub fn finish(self, outcome: &mut Outcome) -> io::Result<()> {
+        let facts = self.shared.director().finish(outcome);
+        std::fs::write(
+            self.shared.plan.scratch.channel(Channel::Model),
+            facts.iter().map(|fact| format!("{fact}\n")).collect::<String>(),
+        )
+    }
+}
+
+impl Shared {
+    fn director(&self) -> MutexGuard<'_, Director> {
+        self.director.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Changes a file until a hook reports it. If none does, the run's expectations say so.
+    async fn touch(&self, touched: Touched) -> io::Result<()> {
+        let Plan { scratch, events, .. } = &*self.plan;
+        let file = if touched == Touched::Settings { self.settings_file.clone() } else { scratch.watched_file() };
+        let names: Vec<String> = events
+            .iter()
+            .filter(|event| touched.fires().contains(&&*event.means))
+            .map(|event| json!(event.name).to_string())
+            .collect();
+        let reports = || {
+            std::fs::read_to_string(scratch.channel(Channel::Hooks))
+                .map_or(0, |hooks| names.iter().map(|name| hooks.matches(name).count()).sum())
+        };
+        let before = reports();
+        for _ in 0..TOUCHES {
+            super::helper::append_line(&file, b"")?;
+            let reported = async {
+                while reports() == before {
+                    tokio::time::sleep(10 * POLL).await;
+                }
+            };
+            if tokio::time::timeout(TOUCH_PATIENCE, reported).await.is_ok() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn refuse(status: StatusCode, message: &str) -> Response {
+    let body = json!({ "type": "error", "error": { "type": "invalid_request_error", "message": message } });
+    (status, [(header::CONTENT_TYPE, "application/json")], body.to_string()).into_response()
+}
+
+async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap, bytes: Bytes) -> Response {
+    let body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+    let Some(request) = shared.wire.read(uri.path(), &headers, &body, String::from_utf8_lossy(&bytes).into_owned())
+    else {
+        return refuse(StatusCode::NOT_FOUND, "the stand-in model has no such endpoint");
+    };
+    if request.kind == RequestKind::Side {
+        return refuse(StatusCode::BAD_REQUEST, "the stand-in model answers only what the scenario scripts");
+    }
+    let actor = shared.director().hear(&request);
+    let (message, pace) = loop {
+        let direction = shared.director().direct(actor, &request);
+        match direction {
+            Direction::Say(message, pace) => break (message, pace),
+            Direction::Fail(status) => {
+                return refuse(StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST), "a scripted error");
+            }
+            Direction::Hold => tokio::time::sleep(POLL).await,
+            Direction::Touch(touched) => {
+                if let Err(cause) = shared.touch(touched).await {
+                    return refuse(StatusCode::BAD_REQUEST, &cause.to_string());
+                }
+            }
+        }
+    };
+    let groups = futures_util::stream::iter(shared.wire.write(&shared.plan, &body, &message).into_iter().enumerate());
+    let frames = groups.then(move |(index, events)| async move {
+        if index > 0 && !pace.is_zero() {
+            tokio::time::sleep(pace).await;
+        }
+        let frame = |event: &Value| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default());
+        Ok::<_, Infallible>(events.iter().map(frame).collect::<String>())
+    });
+    ([(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(frames)).into_response()
+}

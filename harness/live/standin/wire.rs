@@ -1,0 +1,92 @@
+//! What the stand-in hears and says, apart from any one model API.
+
+use crate::live::plan::Plan;
+use crate::live::scenario::{Edit, McpTool};
+use axum::http::HeaderMap;
+use serde_json::Value;
+use std::collections::HashMap;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::live) enum RequestKind {
+    Turn,
+    Compaction,
+    /// A question that the host asks for itself.
+    Side,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(in crate::live) struct ToolResult {
+    pub text: String,
+    /// Whether the host marks it as an error. Not every API can.
+    pub is_error: bool,
+}
+
+#[derive(Debug)]
+pub(in crate::live) struct Request {
+    pub kind: RequestKind,
+    /// The id by which hooks know the agent that asks.
+    pub agent: String,
+    pub turn: Option<String>,
+    /// The results in the conversation so far, by the id of their call.
+    pub results: HashMap<String, ToolResult>,
+    pub offers_spawn: bool,
+    /// The whole request, to look for markers in. It holds the host's prompts, and is never stored.
+    pub text: String,
+}
+
+/// A tool call.
+#[derive(Debug, Clone)]
+pub(in crate::live) enum Action {
+    Shell {
+        command: String,
+        asks: bool,
+    },
+    Edit(Edit),
+    Read(String),
+    Mcp {
+        tool: McpTool,
+        tag: String,
+    },
+    Skill(String),
+    Spawn {
+        name: String,
+        prompt: String,
+        background: bool,
+    },
+    /// Waits for these children, or where the host has no tool for that, only keeps the turn going.
+    Wait(Vec<String>),
+    CreateTask(String),
+    /// By its number in the session.
+    CompleteTask(usize),
+    EnterWorktree(String),
+    LeaveWorktree,
+}
+
+#[derive(Debug, Clone)]
+pub(in crate::live) enum Block {
+    Text(String),
+    Call { id: String, action: Action },
+}
+
+#[derive(Debug, Clone, Default)]
+pub(in crate::live) struct Message {
+    pub id: String,
+    pub blocks: Vec<Block>,
+    /// Whether to report so many tokens that the host compacts.
+    pub fills_context: bool,
+}
+
+/// A model API, as one host speaks it.
+pub(in crate::live) trait Wire: Sync {
+    /// `None` for a path that is not the model's.
+    fn read(&self, path: &str, headers: &HeaderMap, body: &Value, text: String) -> Option<Request>;
+
+    /// The events of a streamed answer to `request`: one group for each block, and the frame around them in the first and last.
+    fn write(&self, plan: &Plan, request: &Value, message: &Message) -> Vec<Vec<Value>>;
+
+    /// Whether `result` shows that `action` worked.
+    fn succeeded(&self, action: &Action, result: &ToolResult) -> bool;
+
+    /// Whether the model has a tool that blocks until a child ends.
+    fn can_wait(&self) -> bool;
+}

@@ -1,0 +1,83 @@
+//! What only Linux offers: a network namespace, and adopting orphans so that none outlives a run.
+
+use std::io;
+
+#[cfg(target_os = "linux")]
+mod linux {
+    use rustix::process::{
+        Pid, Signal, WaitOptions, getegid, geteuid, getpid, kill_process, set_child_subreaper, waitpid,
+    };
+    use rustix::thread::{UnshareFlags, unshare_unsafe};
+    use std::os::fd::AsRawFd;
+    use std::{fs, io};
+
+    #[allow(unsafe_code)]
+    pub fn enter_namespace() -> io::Result<()> {
+        let (user, group) = (geteuid().as_raw(), getegid().as_raw());
+        // SAFETY: only `FILES` makes this call unsafe, and it is not among the flags.
+        unsafe { unshare_unsafe(UnshareFlags::NEWUSER | UnshareFlags::NEWNET) }?;
+        fs::write("/proc/self/setgroups", "deny")?;
+        fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
+        fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
+
+        let socket = std::os::unix::net::UnixDatagram::unbound()?;
+        let mut name = [0; libc::IFNAMSIZ];
+        name[..2].copy_from_slice(&b"lo".map(|byte| byte as libc::c_char));
+        let request = libc::ifreq {
+            ifr_name: name,
+            ifr_ifru: libc::__c_anonymous_ifr_ifru { ifru_flags: libc::IFF_UP as libc::c_short },
+        };
+        // SAFETY: the socket is open, and this request reads only the name and flags of the `ifreq`, which outlives the call.
+        match unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &raw const request) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
+    pub fn adopt_orphans() -> io::Result<()> {
+        Ok(set_child_subreaper(Some(getpid()))?)
+    }
+
+    fn children() -> Vec<Pid> {
+        let own = getpid().as_raw_nonzero().to_string();
+        let child = |entry: fs::DirEntry| {
+            let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+            // The name in parentheses may hold anything. The state and the parent's id follow it.
+            let stat = fs::read(entry.path().join("stat")).ok()?;
+            (String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(1)? == own).then_some(pid)
+        };
+        fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
+    }
+
+    pub fn end_children() {
+        // Each one that ends hands its own children to this process.
+        loop {
+            let killed: Vec<Pid> =
+                children().into_iter().filter(|pid| kill_process(*pid, Signal::KILL).is_ok()).collect();
+            if killed.into_iter().filter(|pid| waitpid(Some(*pid), WaitOptions::empty()).is_ok()).count() == 0 {
+                return;
+            }
+        }
+    }
+}
+
+/// Moves this process, which must have one thread, into a network namespace that has only loopback.
+pub(super) fn enter_namespace() -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    return linux::enter_namespace();
+    #[cfg(not(target_os = "linux"))]
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Makes this process the parent of descendants whose own parent ends.
+pub(super) fn adopt_orphans() -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    linux::adopt_orphans()?;
+    Ok(())
+}
+
+/// Ends every descendant, also those that left the host's process group. Elsewhere, the group's end has to do.
+pub(super) fn end_children() {
+    #[cfg(target_os = "linux")]
+    linux::end_children();
+}

@@ -1,0 +1,5 @@
+//! The `hostcontract` command.
+
+fn main() -> std::process::ExitCode {
+    hostcontract::cli::main()
+}

@@ -1,0 +1,80 @@
+//! Claims: what a table states, under stable ids.
+
+use super::profile::Mask;
+use super::{Conditions, Source, Version};
+use serde::Serialize;
+
+/// A claim's place in its table.
+pub(crate) type ClaimIndex = usize;
+
+/// One thing that a table states about its host.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Claim {
+    /// The stable id, such as `claude.event.SubagentStop.agent_id`.
+    pub id: String,
+    /// What it says. There are several statements where versions or conditions differ.
+    pub statements: Vec<Statement>,
+    #[serde(skip)]
+    pub(crate) subject: Subject,
+}
+
+/// What a claim says of some builds.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Statement {
+    /// The statement in words.
+    pub says: String,
+    /// The first build known to be like this. With none, the oldest known build is.
+    pub since: Option<Version>,
+    /// The first build known to be like this no more.
+    pub before: Option<Version>,
+    /// The conditions under which it holds.
+    pub when: Conditions,
+    /// What it cites. With none, it rests on fixtures alone.
+    pub source: Option<Source>,
+    /// What an adapter's author should know.
+    pub note: Option<String>,
+    #[serde(skip)]
+    pub(crate) mask: Mask,
+}
+
+impl Statement {
+    /// The builds and conditions that it is about, in words.
+    pub fn range(&self) -> String {
+        let since = self.since.iter().map(|since| format!("since {since}"));
+        let before = self.before.iter().map(|before| format!("before {before}"));
+        let when = self.when.iter().map(|(condition, value)| format!("with {condition}={value}"));
+        let range = crate::text::join(since.chain(before).chain(when), ", ");
+        if range.is_empty() { "all builds".to_owned() } else { range }
+    }
+}
+
+impl Claim {
+    pub(crate) fn statements_for(&self, profile: Mask) -> impl Iterator<Item = &Statement> {
+        self.statements.iter().filter(move |statement| statement.mask & profile != 0)
+    }
+
+    pub(crate) fn applies_to(&self, profile: Mask) -> bool {
+        self.statements_for(profile).next().is_some()
+    }
+}
+
+/// What a claim is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Subject {
+    Name(Owner),
+    Field(Owner),
+    Link,
+    Rule,
+    DepthLimit,
+    Lack,
+}
+
+/// A kind of record, by its place in its table.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Owner {
+    Event(usize),
+    Tool(usize),
+    Message(usize),
+}

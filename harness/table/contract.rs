@@ -1,0 +1,122 @@
+//! A table, narrowed to one build and one choice of conditions.
+
+use super::profile::Mask;
+use super::{
+    Ability, Claim, Event, Grade, Owner, Standing, Statement, Subject, Table, Tables, Target, TargetError, Version,
+};
+use crate::toml_file::FileError;
+
+/// What one target does.
+#[derive(Debug, Clone)]
+pub struct Contract<'t> {
+    pub(crate) table: &'t Table,
+    pub(crate) version: Version,
+    pub(crate) target: Target,
+    /// One profile, or for a build between two known ones, one for each side.
+    pub(crate) profile: Mask,
+}
+
+impl Tables {
+    /// The contract of `target`. What it leaves open is the newest verified build and the default conditions.
+    pub fn contract(&self, target: &Target) -> Result<Contract<'_>, TargetError> {
+        let none =
+            || TargetError { message: format!("no verified build is {target}"), help: "name a version".to_owned() };
+        self.contracts(target)?.into_iter().next().ok_or_else(none)
+    }
+
+    /// The contracts of `target` under each choice of its open conditions, the defaults first.
+    pub fn contracts(&self, target: &Target) -> Result<Vec<Contract<'_>>, TargetError> {
+        let table = self.get(target)?;
+        let version = target.version.clone().or_else(|| {
+            let known = table.profiles.candidates(None, &target.conditions);
+            // A condition may have a line of builds of its own; the default's line comes first.
+            let line = &known.first()?.version;
+            let verified = known
+                .iter()
+                .filter(|build| build.version.is_numbered_like(line) && table.verified.contains(&build.version));
+            verified.map(|build| build.version.clone()).max()
+        });
+        let builds = version.iter().flat_map(|version| table.profiles.candidates(Some(version), &target.conditions));
+        let contract = |build: super::Build| Contract {
+            table,
+            target: Target {
+                host: table.name.clone(),
+                version: Some(build.version.clone()),
+                conditions: build.conditions,
+            },
+            version: build.version,
+            profile: build.profile,
+        };
+        Ok(builds.map(contract).collect())
+    }
+}
+
+impl<'t> Contract<'t> {
+    /// The table that this is a part of.
+    pub fn table(&self) -> &'t Table {
+        self.table
+    }
+
+    /// The target, with its version and all its conditions.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// Where the version lies among those that the table knows.
+    pub fn standing(&self) -> Standing {
+        self.table.profiles.standing(&self.version)
+    }
+
+    /// The names of the hook events.
+    pub fn events(&self) -> impl Iterator<Item = &'t str> {
+        self.table.events.iter().filter(|event| event.mask & self.profile != 0).map(|event| event.name.as_str())
+    }
+
+    /// The statements that apply, each with its claim. With `event`, only those on that event and its fields.
+    pub fn statements(&self, event: Option<&str>) -> Result<Vec<(&'t Claim, &'t Statement)>, TargetError> {
+        let owner = event.map(|name| self.event(name)).transpose()?.map(|(index, _)| Owner::Event(index));
+        let claims = self.table.claims.iter().filter(|claim| match claim.subject {
+            Subject::Name(of) | Subject::Field(of) => owner.is_none_or(|owner| owner == of),
+            _ => owner.is_none(),
+        });
+        Ok(claims
+            .flat_map(|claim| claim.statements_for(self.profile).map(move |statement| (claim, statement)))
+            .collect())
+    }
+
+    /// The best evidence that `statement` holds on this very build.
+    pub fn grade(&self, claim: &Claim, statement: &Statement) -> Result<Option<Grade>, FileError> {
+        let live = self.table.evidence()?.live(&claim.id).any(|build| *build == self.version);
+        Ok(if live { Some(Grade::Live) } else { statement.source.as_ref().map(|source| source.grade) })
+    }
+
+    /// The depth of the deepest subagent, where the table knows it.
+    pub fn depth_limit(&self) -> Option<u32> {
+        let limits = self.table.depth_limits.iter().filter(|(_, mask, _)| mask & self.profile != 0);
+        limits.map(|(_, _, max)| *max).max()
+    }
+
+    /// The claim that this target lacks `ability`, if the table has one.
+    pub fn lacks(&self, ability: Ability) -> Option<&'t Claim> {
+        let mut lacks = self.table.lacks.iter();
+        lacks
+            .find(|(_, mask, lacked)| *lacked == ability && mask & self.profile != 0)
+            .map(|(claim, _, _)| &self.table.claims[*claim])
+    }
+
+    pub(crate) fn event(&self, name: &str) -> Result<(usize, &'t Event), TargetError> {
+        match self.table.events.iter().enumerate().find(|(_, event)| event.name == name) {
+            Some((index, event)) if event.mask & self.profile != 0 => Ok((index, event)),
+            Some(_) => Err(TargetError {
+                message: format!("{}@{} has no event `{name}`", self.table.name, self.version),
+                help: "other builds have it; name one of those".to_owned(),
+            }),
+            None => Err(TargetError::unknown(&format!("event of {}", self.table.name), name, self.events())),
+        }
+    }
+
+    /// Each of the one or two profiles, alone.
+    pub(crate) fn sides(&self) -> impl Iterator<Item = Mask> {
+        (0..Mask::BITS).map(|bit| 1 << bit).filter(|side| side & self.profile != 0)
+    }
+}

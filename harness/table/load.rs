@@ -1,0 +1,115 @@
+//! Finds the table files: the built-in ones, and a user's over them.
+
+use super::compile::compile;
+use super::format::TableFile;
+use super::{Evidence, Table, Target, TargetError};
+use crate::toml_file::{FileError, TomlFile, blame};
+use include_dir::{Dir, include_dir};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/hosts");
+/// The one folder of `hosts/` that is no host.
+pub(crate) const SCENARIOS: &str = "scenarios";
+
+type Folders = BTreeMap<String, Vec<TomlFile>>;
+
+/// The TOML files that are embedded from `hosts/<folder>`.
+pub(crate) fn built_in_files(folder: &str) -> Vec<TomlFile> {
+    let files = BUILT_IN.get_dir(folder).into_iter().flat_map(Dir::files).filter(|file| is_toml(file.path()));
+    files
+        .map(|file| TomlFile {
+            path: Path::new("hosts").join(file.path()),
+            text: String::from_utf8_lossy(file.contents()),
+        })
+        .collect()
+}
+
+fn is_toml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "toml")
+}
+
+fn host_name(folder: &Path) -> Option<String> {
+    let name = folder.file_name()?.to_string_lossy();
+    (name != SCENARIOS && !name.starts_with('.')).then(|| name.into_owned())
+}
+
+fn built_in_folders() -> Folders {
+    BUILT_IN
+        .dirs()
+        .filter_map(|folder| host_name(folder.path()))
+        .map(|name| (name.clone(), built_in_files(&name)))
+        .collect()
+}
+
+fn entries(folder: &Path) -> Result<Vec<PathBuf>, FileError> {
+    let listed = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> =
+        listed.map_err(|cause| FileError::new(folder, cause, "give a folder that holds one folder per host"))?;
+    paths.sort();
+    Ok(paths)
+}
+
+/// The tables of all hosts.
+#[derive(Debug)]
+pub struct Tables(Vec<Table>);
+
+impl Tables {
+    /// The tables that ship with this release.
+    pub fn built_in() -> Result<Self, FileError> {
+        Self::from_folders(built_in_folders())
+    }
+
+    /// The built-in tables with the files of `folder/<host>/*.toml` laid over them.
+    pub fn with_overlay(folder: &Path) -> Result<Self, FileError> {
+        let mut folders = built_in_folders();
+        let mut found = false;
+        for host_folder in entries(folder)?.into_iter().filter(|path| path.is_dir()) {
+            let Some(name) = host_name(&host_folder) else { continue };
+            for path in entries(&host_folder)?.into_iter().filter(|path| is_toml(path)) {
+                folders.entry(name.clone()).or_default().push(TomlFile::read(&path)?);
+                found = true;
+            }
+        }
+        if !found {
+            return Err(FileError::new(
+                folder,
+                "it holds no table",
+                "put each host's files in a folder of its name, as in `<host>/events.toml`",
+            ));
+        }
+        Self::from_folders(folders)
+    }
+
+    fn from_folders(folders: Folders) -> Result<Self, FileError> {
+        let load = |(name, files): (String, Vec<TomlFile>)| {
+            let (mut evidence, files): (Vec<_>, Vec<_>) =
+                files.into_iter().partition(|file| file.path.ends_with(Evidence::FILE_NAME));
+            let mut merged = TableFile::default();
+            for file in &files {
+                merged.merge(file.parse()?);
+            }
+            let table = compile(&name, merged).map_err(|mistake| blame(&files, mistake))?;
+            Ok(Table { evidence_file: evidence.pop(), ..table })
+        };
+        folders.into_iter().map(load).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// The tables, by the name of their host.
+    pub fn iter(&self) -> std::slice::Iter<'_, Table> {
+        self.0.iter()
+    }
+
+    /// The table that describes `target`.
+    pub fn get(&self, target: &Target) -> Result<&Table, TargetError> {
+        let unknown = || TargetError::unknown("host", &target.host, self.iter().map(Table::name));
+        let table = self.iter().find(|table| table.name == target.host).ok_or_else(unknown)?;
+        table.profiles.validate(target)?;
+        Ok(table)
+    }
+
+    /// The JSON Schema of a table file.
+    pub fn file_schema() -> serde_json::Value {
+        schemars::schema_for!(TableFile).to_value()
+    }
+}

@@ -1,0 +1,168 @@
+//! Capability tables: each host's contract as data.
+
+mod behaviour;
+mod claim;
+mod compile;
+mod contract;
+mod evidence;
+mod example;
+mod format;
+mod load;
+mod merge;
+mod profile;
+mod schema;
+mod shape;
+mod target;
+mod values;
+mod version;
+mod vocabulary;
+
+pub use claim::{Claim, Statement};
+pub use contract::Contract;
+pub use evidence::Evidence;
+pub use format::Source;
+pub use load::Tables;
+pub use profile::Standing;
+pub use target::{Conditions, Target, TargetError};
+pub use version::Version;
+pub use vocabulary::{Ability, Channel, Grade};
+
+pub(crate) use behaviour::{Link, Relation, Rule};
+pub(crate) use claim::{ClaimIndex, Owner, Subject};
+pub(crate) use example::sample_of;
+pub(crate) use format::{FieldRow, Selector};
+#[cfg(feature = "live")]
+pub(crate) use load::{SCENARIOS, built_in_files};
+pub(crate) use profile::{Build, Mask};
+pub(crate) use shape::{Field, Shape};
+pub(crate) use values::{Glob, LineageFact, Operand};
+pub(crate) use vocabulary::Within;
+
+use crate::json::Json;
+use crate::toml_file::{FileError, TomlFile};
+use indexmap::IndexMap;
+use std::sync::OnceLock;
+
+/// The `source` of a row that cites nothing, and so rests on fixtures alone.
+const UNPUBLISHED: &str = "unpublished";
+
+/// One host's contract over all its builds.
+#[derive(Debug)]
+pub struct Table {
+    pub(crate) name: String,
+    pub(crate) title: String,
+    pub(crate) event_casing: Option<String>,
+    pub(crate) verified: Vec<Version>,
+    pub(crate) identity: format::Identity,
+    pub(crate) tells: Vec<format::Tell>,
+    /// The profiles whose payloads may lack the event's name.
+    pub(crate) unnamed: Mask,
+    pub(crate) profiles: profile::Profiles,
+    pub(crate) claims: Vec<Claim>,
+    pub(crate) events: Vec<Event>,
+    pub(crate) tools: Vec<Tool>,
+    pub(crate) channels: IndexMap<Channel, format::ChannelSection>,
+    pub(crate) messages: Vec<Message>,
+    pub(crate) lineage: format::LineageSection,
+    pub(crate) links: Vec<Link>,
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) depth_limits: Vec<(ClaimIndex, Mask, u32)>,
+    pub(crate) lacks: Vec<(ClaimIndex, Mask, Ability)>,
+    evidence_file: Option<TomlFile>,
+    /// Parsed on first use: it is as large as the table, and checking does not need it.
+    evidence: OnceLock<Result<Evidence, FileError>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Event {
+    pub name: String,
+    pub means: String,
+    pub claim: ClaimIndex,
+    pub mask: Mask,
+    pub shape: Shape,
+}
+
+#[derive(Debug)]
+pub(crate) struct Tool {
+    pub name: Glob,
+    pub means: String,
+    pub claim: ClaimIndex,
+    pub mask: Mask,
+    pub shape: Shape,
+}
+
+#[derive(Debug)]
+pub(crate) struct Message {
+    pub name: String,
+    pub channel: Channel,
+    pub only_if: values::Pattern,
+    pub shape: Shape,
+}
+
+impl Table {
+    /// The host's name in targets and claim ids.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The product's name.
+    pub fn title(&self) -> &str {
+        &self.title
+    }
+
+    /// The builds that the table was held against, oldest first.
+    pub fn verified(&self) -> &[Version] {
+        &self.verified
+    }
+
+    /// Every claim, whatever builds it is about.
+    pub fn claims(&self) -> &[Claim] {
+        &self.claims
+    }
+
+    /// The claims that are about `build` under any conditions.
+    pub fn claims_of(&self, build: &Version) -> impl Iterator<Item = &Claim> {
+        let candidates = self.profiles.candidates(Some(build), &Conditions::new());
+        let profiles = candidates.iter().fold(0, |mask, build| mask | build.profile);
+        self.claims.iter().filter(move |claim| claim.applies_to(profiles))
+    }
+
+    /// Which claims the fixtures exercise, as of this release.
+    pub fn evidence(&self) -> Result<&Evidence, FileError> {
+        let parse = || self.evidence_file.as_ref().map_or_else(|| Ok(Evidence::default()), TomlFile::parse);
+        self.evidence.get_or_init(parse).as_ref().map_err(FileError::clone)
+    }
+
+    /// The best evidence for `claim` on any build.
+    pub fn grade(&self, claim: &Claim) -> Result<Option<Grade>, FileError> {
+        let live = self.evidence()?.live(&claim.id).next().map(|_| Grade::Live);
+        Ok(live.or(claim.statements.iter().filter_map(|statement| Some(statement.source.as_ref()?.grade)).min()))
+    }
+
+    pub(crate) fn shape(&self, owner: Owner) -> &Shape {
+        match owner {
+            Owner::Event(index) => &self.events[index].shape,
+            Owner::Tool(index) => &self.tools[index].shape,
+            Owner::Message(index) => &self.messages[index].shape,
+        }
+    }
+
+    /// What findings call a kind of record.
+    pub(crate) fn owner_name(&self, owner: Owner) -> String {
+        match owner {
+            Owner::Event(index) => self.events[index].name.clone(),
+            Owner::Tool(index) => format!("a call of {}", self.tools[index].name),
+            Owner::Message(index) => format!("{} ({})", self.messages[index].name, self.messages[index].channel),
+        }
+    }
+
+    pub(crate) fn field(&self, claim: ClaimIndex) -> Option<(Owner, &Field)> {
+        let Subject::Field(owner) = self.claims[claim].subject else { return None };
+        Some((owner, self.shape(owner).find(claim)?))
+    }
+
+    /// Whether `payload` shows a sign of this host.
+    pub(crate) fn is_told_by(&self, payload: Json<'_>) -> bool {
+        self.tells.iter().any(|tell| tell.only_if.admits(&tell.unless, payload))
+    }
+}

@@ -1,0 +1,103 @@
+//! Helpers for names and for text that came from outside.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+/// Whether two names differ at most in case and word separators, as `toolName` and `tool_name` do.
+pub(crate) fn same_but_for_casing(left: &str, right: &str) -> bool {
+    fn letters(name: &str) -> impl Iterator<Item = u8> {
+        let kept = name.bytes().filter(|byte| !matches!(byte, b'_' | b'-'));
+        kept.map(|byte| byte.to_ascii_lowercase())
+    }
+    letters(left).eq(letters(right))
+}
+
+/// The known name that `written` is most likely a slip for.
+pub(crate) fn closest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let written = clip(written, 200).to_lowercase();
+    let likeness = |name: &str| strsim::jaro_winkler(&written, &name.to_lowercase());
+    known
+        .into_iter()
+        .map(|name| (likeness(name), name))
+        .filter(|(likeness, _)| *likeness > 0.8)
+        .max_by(|left, right| left.0.total_cmp(&right.0))
+        .map(|(_, name)| name)
+}
+
+/// The next step for a name that is not among `known`.
+pub(crate) fn suggestion<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    match closest(written, known.iter().copied()) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None if known.is_empty() => "none is declared".to_owned(),
+        None => format!("use one of {}", quoted_list(known)),
+    }
+}
+
+pub(crate) fn quoted_list(names: impl IntoIterator<Item = impl Display>) -> String {
+    join(names.into_iter().map(|name| format!("`{name}`")), ", ")
+}
+
+pub(crate) fn join(parts: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
+    let parts: Vec<String> = parts.into_iter().map(|part| part.to_string()).collect();
+    parts.join(separator)
+}
+
+pub(crate) fn count(number: impl TryInto<u64> + Display + Copy, noun: &str) -> String {
+    let plural = if number.try_into().is_ok_and(|number| number == 1) { "" } else { "s" };
+    format!("{number} {noun}{plural}")
+}
+
+/// At most `characters` of `text`, with a mark where it was cut.
+pub(crate) fn clip(text: &str, characters: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+pub(crate) fn acts_on_a_terminal(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+}
+
+/// Spells out the characters that a terminal would act on instead of showing.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(acts_on_a_terminal) {
+        return text.into();
+    }
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if acts_on_a_terminal(character) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rstest::rstest;
+
+    #[rstest]
+    #[case("toolName", "tool_name", true)]
+    #[case("pre_tool_use", "PreToolUse", true)]
+    #[case("tool_names", "tool_name", false)]
+    fn casing(#[case] left: &str, #[case] right: &str, #[case] same: bool) {
+        assert_eq!(same_but_for_casing(left, right), same);
+    }
+
+    #[rstest]
+    #[case("sinse", "did you mean `since`?")]
+    #[case("zzz", "use one of `since`, `type`")]
+    fn suggestions(#[case] written: &str, #[case] expected: &str) {
+        assert_eq!(suggestion(written, ["since", "type"]), expected);
+    }
+
+    #[test]
+    fn escapes_and_direction_marks_are_spelled_out() {
+        assert_eq!(printable("a\u{1b}[2J\n\u{202e}é"), "a\\u{1b}[2J\\n\\u{202e}é");
+    }
+}
