@@ -56,6 +56,11 @@ pub(crate) fn clip(text: &str, characters: usize) -> Cow<'_, str> {
     }
 }
 
+/// `text` as one word of a shell command.
+pub(crate) fn shell_word(text: impl AsRef<std::path::Path>) -> String {
+    shlex::Quoter::new().allow_nul(true).quote(&text.as_ref().to_string_lossy()).unwrap_or_default().into_owned()
+}
+
 pub(crate) fn acts_on_a_terminal(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }

@@ -62,6 +62,18 @@ impl Mistake {
     }
 }
 
+/// Reads a table or config file.
+pub(crate) fn read_text(path: &Path) -> Result<String, FileError> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(SIZE_LIMIT + 1).read_to_end(&mut bytes))
+        .map_err(|cause| FileError::new(path, cause, "check the path and its permissions"))?;
+    if bytes.len() as u64 > SIZE_LIMIT {
+        return Err(FileError::new(path, "the file is over the limit of 16 MiB", "split it"));
+    }
+    String::from_utf8(bytes).map_err(|cause| FileError::new(path, cause, "save the file as UTF-8"))
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct TomlFile {
     pub path: PathBuf,
@@ -70,15 +82,7 @@ pub(crate) struct TomlFile {
 
 impl TomlFile {
     pub fn read(path: &Path) -> Result<Self, FileError> {
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)
-            .and_then(|file| file.take(SIZE_LIMIT + 1).read_to_end(&mut bytes))
-            .map_err(|cause| FileError::new(path, cause, "check the path and its permissions"))?;
-        if bytes.len() as u64 > SIZE_LIMIT {
-            return Err(FileError::new(path, "the file is over the limit of 16 MiB", "split it"));
-        }
-        let text = String::from_utf8(bytes).map_err(|cause| FileError::new(path, cause, "save the file as UTF-8"))?;
-        Ok(Self { path: path.to_owned(), text: text.into() })
+        Ok(Self { path: path.to_owned(), text: read_text(path)?.into() })
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, FileError> {

@@ -1,1 +1,72 @@
-fn main() {}
+//! The contract suite. Its tests are generated from the tables and the fixtures.
+
+mod captures;
+mod claims;
+mod fixtures;
+mod generated;
+mod live;
+
+use fixtures::Fixture;
+use hostcontract::report::{Colour, findings_text};
+use hostcontract::table::Tables;
+use hostcontract::{Finding, Severity};
+use libtest_mimic::{Arguments, Failed, Trial};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+/// What every test shares. It lives as long as the process.
+struct Suite {
+    tables: Tables,
+    fixtures: Vec<Fixture>,
+}
+
+fn repository() -> PathBuf {
+    let contracts = Path::new(env!("CARGO_MANIFEST_DIR"));
+    contracts.parent().unwrap_or(contracts).to_owned()
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty() && value != "0")
+}
+
+/// Whether generated files and fixtures are to be written, not compared.
+fn is_updating() -> bool {
+    variable("HOSTCONTRACT_UPDATE").is_some()
+}
+
+/// Fails with the findings that are at least as bad as `least`.
+fn refuse<'a>(findings: impl IntoIterator<Item = &'a Finding>, least: Severity) -> Result<(), Failed> {
+    let bad: Vec<Finding> = findings.into_iter().filter(|finding| finding.severity <= least).cloned().collect();
+    if bad.is_empty() { Ok(()) } else { Err(findings_text(&bad, Colour::Off).into()) }
+}
+
+/// A test that is listed as ignored with its reason, and that fails if it is run all the same.
+fn ignored(name: String, reason: String) -> Trial {
+    let kind = reason.clone();
+    Trial::test(name, move || Err(reason.into())).with_kind(kind).with_ignored_flag(true)
+}
+
+fn trials() -> Result<Vec<Trial>, Box<dyn std::error::Error>> {
+    let tables = Tables::built_in()?;
+    let fixtures = fixtures::find(&tables)?;
+    let suite: &'static Suite = Box::leak(Box::new(Suite { tables, fixtures }));
+    let mut trials = generated::trials(suite);
+    trials.extend(fixtures::trials(suite));
+    trials.extend(claims::trials(suite)?);
+    trials.extend(captures::trials(suite));
+    trials.extend(live::trials(suite)?);
+    Ok(trials)
+}
+
+fn main() -> ExitCode {
+    if let Some(code) = hostcontract::live::act_as_helper() {
+        return code;
+    }
+    match trials() {
+        Ok(trials) => libtest_mimic::run(&Arguments::from_args(), trials).exit_code(),
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

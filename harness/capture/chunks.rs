@@ -5,7 +5,7 @@ use memchr::{memchr, memchr_iter, memmem, memrchr};
 use serde::de::IgnoredAny;
 use std::io::Read;
 
-const CHUNK_SIZE: usize = 256 << 10;
+const CHUNK_SIZE: usize = 128 << 10;
 /// Room for a log prefix and the start of the next record around one of the largest size.
 const BUFFER_LIMIT: usize = RECORD_LIMIT + CHUNK_SIZE;
 
@@ -76,25 +76,26 @@ fn last_boundary(bytes: &[u8]) -> usize {
             return start + between.len() - 1;
         }
     }
-    let line_start = |from: usize, to: usize| memrchr(b'\n', &bytes[from..to]).map(|newline| from + newline + 1);
-    let (mut position, mut boundary) = (0, 0);
-    while let Some(start) = memchr(b'{', &bytes[position..]).map(|offset| position + offset) {
+    // `searched` is how far the text between values has been searched for the start of a line.
+    let (mut position, mut searched, mut boundary) = (0, 0, 0);
+    loop {
+        let start = memchr(b'{', &bytes[position..]).map_or(bytes.len(), |offset| position + offset);
+        boundary = memrchr(b'\n', &bytes[searched..start]).map_or(boundary, |newline| searched + newline + 1);
         let mut values = serde_json::Deserializer::from_slice(&bytes[start..]).into_iter::<IgnoredAny>();
         match values.next() {
-            Some(Err(error)) if error.is_eof() => return line_start(position, start).unwrap_or(boundary),
-            Some(Err(error)) => {
-                boundary = line_start(position, start).unwrap_or(boundary);
+            Some(Ok(_)) => {
+                position = start + values.byte_offset();
+                (searched, boundary) = (position, position);
+            }
+            Some(Err(error)) if !error.is_eof() => {
                 let newlines = memchr_iter(b'\n', &bytes[start..]).take(error.line().saturating_sub(1));
                 let error_line = newlines.last().map_or(0, |newline| newline + 1);
                 position = (start + error_line + error.column().saturating_sub(1)).clamp(start + 1, bytes.len());
+                searched = start;
             }
-            _ => {
-                position = start + values.byte_offset();
-                boundary = position;
-            }
+            _ => return boundary,
         }
     }
-    line_start(position, bytes.len()).unwrap_or(boundary)
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Captures: what a host really sent, in the shapes that people save it in.
 
+mod append;
 mod chunks;
 mod discover;
 mod frames;
@@ -14,11 +15,14 @@ mod side;
 mod tally;
 mod unwrap;
 
+pub use append::record;
 pub use discover::discover;
 pub use input::{Input, ReadError};
 pub use intake::PassedOver;
 pub use manifest::{Manifest, Provenance};
 
+#[cfg(feature = "live")]
+pub(crate) use append::append_line;
 pub(crate) use intake::Intake;
 pub(crate) use recent::Recent;
 pub(crate) use record::{Record, member_in_any_casing};
@@ -56,6 +60,10 @@ impl Capture {
     pub fn input(&self, channel: Channel) -> Option<&Input> {
         let side = self.side.iter().find(|(of, _)| *of == channel).map(|(_, input)| input);
         if channel == Channel::Hooks { Some(&self.hooks) } else { side }
+    }
+
+    pub(crate) fn channels(&self) -> Vec<Channel> {
+        Channel::ALL.into_iter().filter(|channel| self.input(*channel).is_some()).collect()
     }
 
     /// What is known of the sender: what was asked for, filled in from the manifest where that is of the same host.

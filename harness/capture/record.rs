@@ -26,7 +26,10 @@ pub(crate) struct Record<'a> {
 impl<'a> Record<'a> {
     pub fn new(table: &'a Table, channel: Channel, json: Json<'a>) -> Self {
         if channel != Channel::Hooks {
-            let session = table.channels.get(&channel).and_then(|section| section.session.as_ref()?.scalar(json));
+            let session = match channel {
+                Channel::Model => json.get("session").and_then(Json::as_str).map(str::to_owned),
+                _ => table.channels.get(&channel).and_then(|section| section.session.as_ref()?.scalar(json)),
+            };
             return Self { table, json, channel, event: None, session, agent: None, in_subagent: None };
         }
         let identity = &table.identity;
@@ -49,9 +52,12 @@ impl<'a> Record<'a> {
 
     /// Whether `selector` picks this record. Its `min_depth` needs lineage, and is left to the caller.
     pub fn is(&self, selector: &Selector) -> bool {
+        let is_named = |event: usize| selector.event.contains(&self.table.events[event].name);
+        (selector.event.is_empty() || self.event.is_some_and(is_named)) && self.is_but_for_its_event(selector)
+    }
+
+    pub fn is_but_for_its_event(&self, selector: &Selector) -> bool {
         selector.channel == self.channel
-            && (selector.event.is_empty()
-                || self.event.is_some_and(|event| selector.event.contains(&self.table.events[event].name)))
             && Within::admits(selector.within, self.in_subagent)
             && selector.only_if.admits(&selector.unless, self.json)
     }

@@ -81,12 +81,15 @@ impl<'t> Unwrapper<'t> {
         }
         // Without an event name, only a host's signs mark a payload. Deep inside other JSON they are too weak for that,
         // unless the host is known to have sent such payloads.
-        self.tables.iter().any(|table| member_in_any_casing(value, &table.identity.event).is_some())
-            || self.tables.iter().any(|table| {
-                (wrappers == 0 || table.unnamed != 0)
-                    && value.get(&table.identity.session).is_some()
-                    && table.is_told_by(value)
-            })
+        let has = |key: &str| member_in_any_casing(value, key).is_some();
+        // A logged reply has `hookEventName` too, but no session.
+        self.tables.iter().any(|table| {
+            value.get(&table.identity.event).is_some() || has(&table.identity.event) && has(&table.identity.session)
+        }) || self.tables.iter().any(|table| {
+            (wrappers == 0 || table.unnamed != 0)
+                && value.get(&table.identity.session).is_some()
+                && table.is_told_by(value)
+        })
     }
 }
 

@@ -235,8 +235,8 @@ pub(super) fn foreign(sender: &Table, asked: &Table, path: &Path) -> Finding {
         differences.push(format!("its session is `{}`, not `{}`", sender.identity.session, asked.identity.session));
     }
     for (verb, has, lacks) in [("has", sender, asked), ("lacks", asked, sender)] {
-        let keys = common_keys(has)
-            .filter(|key| !common_keys(lacks).any(|other| other == *key) && *key != has.identity.session);
+        let keys =
+            guard_keys(has).filter(|key| !guard_keys(lacks).any(|other| other == *key) && *key != has.identity.session);
         let keys: Vec<&str> = keys.take(4).collect();
         if !keys.is_empty() {
             differences.push(format!("it {verb} {}", quoted_list(keys)));
@@ -255,11 +255,8 @@ pub(super) fn foreign(sender: &Table, asked: &Table, path: &Path) -> Finding {
         .help(format!("check it with --host {}; one host can run the hooks in another's settings, so tell them apart by the payload", sender.name))
 }
 
-/// The top-level keys that most of a host's events have.
-fn common_keys(table: &Table) -> impl Iterator<Item = &str> {
-    let keys: indexmap::IndexSet<&str> =
-        table.events.iter().flat_map(|event| &event.shape.members).map(|(key, _)| key.as_str()).collect();
-    keys.into_iter().filter(|key| {
-        2 * table.events.iter().filter(|event| event.shape.member(key).is_some()).count() > table.events.len()
-    })
+/// The top-level keys of the event that guards listen to.
+fn guard_keys(table: &Table) -> impl Iterator<Item = &str> {
+    let event = table.events.iter().find(|event| event.means == "tool.before");
+    event.into_iter().flat_map(|event| &event.shape.members).map(|(key, _)| key.as_str())
 }

@@ -1,11 +1,11 @@
 //! Holds one record against its table, for every version at once.
 
 use super::fault::{Fault, Kind};
-use super::marks::Mark;
-use crate::capture::{Record, member_in_any_casing};
+use super::marks::{Mark, Watchers};
+use crate::capture::{Capture, Record, member_in_any_casing};
 use crate::json::{Json, JsonType, escape_token};
 use crate::lineage::Clues;
-use crate::table::{Channel, ClaimIndex, Mask, Owner, Shape, Tables};
+use crate::table::{Channel, ClaimIndex, Mask, Owner, Shape, Subject, Table, Tables};
 use crate::text::{clip, same_but_for_casing};
 
 /// Enough to recognise a name or value, and a bound on what a finding keeps.
@@ -17,36 +17,47 @@ const ALL: Mask = Mask::MAX;
 #[derive(Debug, Default)]
 pub(crate) struct Inspection {
     pub held: Vec<(ClaimIndex, Mask)>,
-    /// Each with a JSON Pointer.
+    /// Each with a JSON Pointer. That is empty for a field whose claim gives it.
     pub faults: Vec<(Fault, String)>,
     pub marks: Vec<Mark>,
     pub clues: Clues,
 }
 
-pub(crate) fn inspect(tables: &Tables, record: &Record<'_>) -> Inspection {
-    let inspection = Inspection {
-        held: Vec::with_capacity(32),
-        faults: Vec::new(),
-        marks: Mark::all_of(record),
-        clues: Clues::of(record),
-    };
-    let mut inspector = Inspector { record, inspection };
-    if record.channel == Channel::Hooks {
-        inspector.payload(tables);
+/// Inspects the records of one capture.
+pub(crate) struct Inspector<'t> {
+    tables: &'t Tables,
+    watchers: Vec<(&'t Table, Watchers<'t>)>,
+}
+
+impl<'t> Inspector<'t> {
+    pub fn new(tables: &'t Tables, capture: &Capture) -> Self {
+        let channels = capture.channels();
+        Self { tables, watchers: tables.iter().map(|table| (table, Watchers::new(table, &channels))).collect() }
     }
-    let messages = record.table.messages.iter().enumerate();
-    for (index, message) in
-        messages.filter(|(_, message)| message.channel == record.channel && message.only_if.matches(record.json))
-    {
-        inspector.inside(
-            &message.shape,
-            record.json,
-            ALL,
-            Walk { owner: Owner::Message(index), at: None, closed: false },
-        );
+
+    pub fn inspect(&self, record: &Record<'_>) -> Inspection {
+        let watchers = self.watchers.iter().find(|(table, _)| std::ptr::eq(*table, record.table));
+        let marks = watchers.map(|(_, watchers)| watchers.marks(record)).unwrap_or_default();
+        let inspection =
+            Inspection { held: Vec::with_capacity(24), faults: Vec::with_capacity(8), marks, clues: Clues::of(record) };
+        let mut walker = Walker { record, inspection };
+        if record.channel == Channel::Hooks {
+            walker.payload(self.tables);
+        }
+        let messages = record.table.messages.iter().enumerate();
+        for (index, message) in
+            messages.filter(|(_, message)| message.channel == record.channel && message.only_if.matches(record.json))
+        {
+            walker.inside(
+                &message.shape,
+                record.json,
+                ALL,
+                Walk { owner: Owner::Message(index), at: None, closed: false },
+            );
+        }
+        walker.links();
+        walker.inspection
     }
-    inspector.links();
-    inspector.inspection
 }
 
 fn quote(text: &str) -> String {
@@ -73,6 +84,10 @@ impl Step<'_> {
         }
     }
 
+    fn is_outside_arrays(&self) -> bool {
+        self.index.is_none() && self.parent.is_none_or(Step::is_outside_arrays)
+    }
+
     fn dotted(&self) -> String {
         match (self.parent, self.index) {
             (None, _) => quote(self.key),
@@ -96,15 +111,20 @@ impl<'a> Walk<'a> {
     }
 }
 
-struct Inspector<'a> {
+struct Walker<'a> {
     record: &'a Record<'a>,
     inspection: Inspection,
 }
 
-impl Inspector<'_> {
+impl Walker<'_> {
     fn fault(&mut self, claim: Option<ClaimIndex>, mask: Mask, kind: Kind, at: &Step<'_>) {
         let mut pointer = String::new();
-        at.write(&mut pointer);
+        // Most records have these in some version that they are not of, so they must be cheap.
+        let is_of_field =
+            claim.is_some_and(|claim| matches!(self.record.table.claims[claim].subject, Subject::Field(_)));
+        if !(is_of_field && matches!(kind, Kind::Missing | Kind::Misplaced) && at.is_outside_arrays()) {
+            at.write(&mut pointer);
+        }
         self.fault_at(claim, mask, kind, pointer);
     }
 
@@ -238,7 +258,8 @@ impl Inspector<'_> {
     fn members(&mut self, shape: &Shape, object: Json<'_>, mask: Mask, walk: Walk<'_>) {
         let mut seen = 0_u128;
         let mut has_others = false;
-        let is_name = |key: &str| walk.at.is_none() && same_but_for_casing(key, &self.record.table.identity.event);
+        let name_key = &self.record.table.identity.event;
+        let is_name = |key: &str| walk.at.is_none() && (key == name_key || same_but_for_casing(key, name_key));
         for member in object.children() {
             match shape.members.iter().position(|(key, _)| key == member.key()) {
                 Some(index) => {

@@ -1,7 +1,7 @@
 //! What rules need to remember of a record.
 
 use crate::capture::Record;
-use crate::table::{LineageFact, Operand, Selector};
+use crate::table::{Channel, LineageFact, Operand, Selector, Table};
 
 /// Which of a rule's selectors picked a record.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -14,7 +14,7 @@ pub(crate) enum Role {
 #[derive(Debug, Clone)]
 pub(crate) enum Term {
     Nothing,
-    Text(String),
+    Text(Box<str>),
     /// Known only once the session's tree is.
     Lineage(LineageFact),
 }
@@ -28,17 +28,45 @@ pub(crate) struct Mark {
     pub value: Term,
 }
 
-impl Mark {
-    pub fn all_of(record: &Record<'_>) -> Vec<Self> {
-        let mut marks = Vec::new();
-        for (index, rule) in record.table.rules.iter().enumerate() {
-            let selectors =
-                [(Role::Each, Some(&rule.each)), (Role::Partner, Some(&rule.partner)), (Role::By, rule.by.as_ref())];
-            for (role, selector) in selectors {
-                if let Some(selector) = selector.filter(|selector| record.is(selector)) {
-                    add(record, selector, |key, value| marks.push(Self { rule: index, role, key, value }));
+/// The selectors of one table's rules, sorted by the event that they pick.
+#[derive(Debug)]
+pub(super) struct Watchers<'t> {
+    /// By event. The last entry is for records of no known event.
+    by_event: Vec<Vec<(usize, Role, &'t Selector)>>,
+}
+
+impl<'t> Watchers<'t> {
+    /// Leaves out the rules that need a channel which the capture lacks.
+    pub fn new(table: &'t Table, channels: &[Channel]) -> Self {
+        let mut by_event = vec![Vec::new(); table.events.len() + 1];
+        let rules = table
+            .rules
+            .iter()
+            .enumerate()
+            .filter(|(_, rule)| channels.contains(&rule.each.channel) && channels.contains(&rule.partner.channel));
+        for (index, rule) in rules {
+            for (role, selector) in [(Role::Each, &rule.each), (Role::Partner, &rule.partner)]
+                .into_iter()
+                .chain(rule.by.iter().map(|by| (Role::By, by)))
+            {
+                for (event, watchers) in by_event.iter_mut().enumerate() {
+                    if selector.event.is_empty()
+                        || table.events.get(event).is_some_and(|event| selector.event.contains(&event.name))
+                    {
+                        watchers.push((index, role, selector));
+                    }
                 }
             }
+        }
+        Self { by_event }
+    }
+
+    pub fn marks(&self, record: &Record<'_>) -> Vec<Mark> {
+        let watchers = &self.by_event[record.event.unwrap_or(self.by_event.len() - 1)];
+        let mut marks = Vec::with_capacity(watchers.len());
+        for &(rule, role, selector) in watchers.iter().filter(|(_, _, selector)| record.is_but_for_its_event(selector))
+        {
+            add(record, selector, |key, value| marks.push(Mark { rule, role, key, value }));
         }
         marks
     }
@@ -49,13 +77,13 @@ fn add(record: &Record<'_>, selector: &Selector, mut push: impl FnMut(Term, Term
     let term = |operand: &Option<Operand>| match operand {
         None => Some(Term::Nothing),
         Some(Operand::Lineage(fact)) => Some(Term::Lineage(*fact)),
-        Some(operand) => record.read(operand).map(Term::Text),
+        Some(operand) => record.read(operand).map(|text| Term::Text(text.into())),
     };
     let Some(value) = term(&selector.value) else { return };
     if let Some(Operand::Field(path)) = &selector.key {
         path.any(record.json, |key| {
             if let Some(key) = key.scalar() {
-                push(Term::Text(key.into_owned()), value.clone());
+                push(Term::Text(key.into()), value.clone());
             }
             false
         });

@@ -10,7 +10,7 @@ mod rules;
 mod sender;
 mod session;
 
-pub(crate) use inspect::inspect;
+pub(crate) use inspect::Inspector;
 pub use report::{Checked, ClaimCounts, Fit, Report, Verdict};
 
 use crate::capture::{Capture, Intake, Payload, read_side, scan};
@@ -50,6 +50,7 @@ pub fn check(tables: &Tables, captures: &[Capture], options: &Options) -> Result
     for (input, capture) in captures.iter().enumerate() {
         let asked = Intake::sender(tables, capture, options.target.as_ref())?;
         let complete = options.complete || capture.manifest.as_ref().is_some_and(|manifest| manifest.complete);
+        let inspector = Inspector::new(tables, capture);
         let context = Context { tables, capture, input, complete };
         let mut fold = Fold {
             context,
@@ -63,12 +64,12 @@ pub fn check(tables: &Tables, captures: &[Capture], options: &Options) -> Result
             tables,
             capture,
             asked.as_ref().map(|(host, _)| *host),
-            |record| inspect(tables, record),
+            |record| inspector.inspect(record),
             |payload| fold.add(payload),
         );
         intake.add_hooks(capture, &tally);
         fold.context.complete &= tally.failure.is_none();
-        fold.finish(&mut intake, &mut report);
+        fold.finish(&inspector, &mut intake, &mut report);
     }
     report.passed_over = intake.passed_over;
     let mut findings = intake.finish();
@@ -138,7 +139,7 @@ impl<'a> Fold<'a> {
         Sender::new(self.table(host), given.or(stated), target.map_or(&Conditions::new(), |target| &target.conditions))
     }
 
-    fn finish(mut self, intake: &mut Intake, report: &mut Report) {
+    fn finish(mut self, inspector: &Inspector<'_>, intake: &mut Intake, report: &mut Report) {
         let capture = self.context.capture;
         let mut hosts_with_side = Vec::new();
         for ((host, _), mut sender) in std::mem::take(&mut self.senders) {
@@ -147,7 +148,7 @@ impl<'a> Fold<'a> {
                 let tallies = read_side(sender.table, capture, |record, input, text, line| {
                     let input = capture.transcript_files.iter().position(|file| std::ptr::eq(file, input)).unwrap_or(0);
                     let place = Place { input, number: line, line, channel: record.channel };
-                    sender.add(record.session.as_deref(), place, text, inspect(self.context.tables, record));
+                    sender.add(record.session.as_deref(), place, text, inspector.inspect(record));
                 });
                 tallies.iter().for_each(|(input, tally)| intake.add_side(input.path(), tally));
             }

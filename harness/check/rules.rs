@@ -83,7 +83,7 @@ pub(super) fn judge<'a>(
         }
         let resolve = |term: &'a Term| match term {
             Term::Nothing => Some(Cow::Borrowed("")),
-            Term::Text(text) => Some(Cow::Borrowed(text.as_str())),
+            Term::Text(text) => Some(Cow::Borrowed(&**text)),
             Term::Lineage(fact) => tree.fact((*sender)?, *fact).map(Cow::Owned),
         };
         let Some((key, value)) = resolve(&mark.key).zip(resolve(&mark.value)) else {

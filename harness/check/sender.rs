@@ -8,7 +8,7 @@ use super::session::Session;
 use crate::capture::{Capture, Recent, Text};
 use crate::finding::{Finding, Severity};
 use crate::lineage::Place;
-use crate::table::{Build, Channel, Conditions, Mask, Standing, Table, Tables, Version};
+use crate::table::{Build, Conditions, Mask, Standing, Table, Tables, Version};
 use crate::text::count;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
@@ -83,11 +83,11 @@ impl<'t> Sender<'t> {
     }
 
     pub fn add(&mut self, session: Option<&str>, place: Place, text: Text, mut inspection: Inspection) {
-        let clues = std::mem::take(&mut inspection.clues);
+        let (table, clues) = (self.table, std::mem::take(&mut inspection.clues));
         if self.table.identity.agent.is_some() {
             return self.with_session(session, |open| {
                 let sender = open.trail.add(session, place, clues);
-                open.add(place, sender, text, inspection);
+                open.add(table, place, sender, text, inspection);
             });
         }
         // Children have sessions of their own, so one tree spans them all. It is kept with the events of no session.
@@ -95,7 +95,7 @@ impl<'t> Sender<'t> {
             open.last_number = place.number;
             open.trail.add(session, place, clues)
         });
-        self.with_session(session, |open| open.add(place, None, text, inspection));
+        self.with_session(session, |open| open.add(table, place, None, text, inspection));
     }
 
     /// Concludes the sessions that were idle longest, until half of the memory is free.
@@ -121,8 +121,7 @@ impl<'t> Sender<'t> {
         complete: bool,
     ) -> Mask {
         let capture = context.capture;
-        let channels: Vec<Channel> =
-            Channel::ALL.into_iter().filter(|channel| capture.input(*channel).is_some()).collect();
+        let channels = capture.channels();
         let fitted = self.idle.get(&id);
         if channels.len() > 1 || !capture.transcript_files.is_empty() {
             session.absorb(&mut self.shared);

@@ -71,7 +71,7 @@ impl Session {
             + 1024 * self.faults.len()
     }
 
-    pub fn add(&mut self, place: Place, sender: Option<usize>, mut text: Text, inspection: Inspection) {
+    pub fn add(&mut self, table: &Table, place: Place, sender: Option<usize>, mut text: Text, inspection: Inspection) {
         self.last_number = place.number;
         for (claim, mask) in inspection.held {
             self.held[claim] |= mask;
@@ -79,7 +79,9 @@ impl Session {
         self.marks.extend(inspection.marks.into_iter().map(|mark| PlacedMark { mark, place, sender }));
         let mut quoted = 0;
         for (fault, pointer) in inspection.faults {
-            self.faults.entry(fault).and_modify(|first| first.count += 1).or_insert_with(|| {
+            self.faults.entry(fault).and_modify(|first| first.count += 1).or_insert_with_key(|fault| {
+                let of_claim = || Some(table.field(fault.claim.filter(|_| pointer.is_empty())?)?.1.path.pointer());
+                let pointer = of_claim().unwrap_or(pointer);
                 quoted += 1;
                 let quote = if text.len() <= KEPT_TEXT {
                     text.detach();

@@ -34,6 +34,11 @@ pub(super) enum Command {
     /// Print a contract, its JSON Schema, or a sample payload
     #[command(after_help = "Example:\n  hostcontract show claude@2.1.358 PreToolUse --example")]
     Show(ShowArgs),
+    /// Append the hook payload on standard input to a file, or set that up as a hook
+    #[command(
+        after_help = "Examples:\n  hostcontract record hooks.ndjson\n  hostcontract record --install cursor --scope user"
+    )]
+    Record(super::record::RecordArgs),
     /// Fetch a host's build into the cache through npm, and print its path
     #[cfg(feature = "live")]
     #[command(after_help = "Example:\n  hostcontract install codex@0.177.3")]

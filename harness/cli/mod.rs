@@ -4,6 +4,8 @@ mod args;
 #[cfg(feature = "live")]
 mod live;
 mod offline;
+mod record;
+mod recorder_config;
 
 use crate::table::{Tables, TargetError};
 use crate::text::printable;
@@ -45,10 +47,13 @@ fn tell(text: &str) {
 }
 
 fn run(cli: Cli) -> Result<Status, Error> {
-    let tables = cli.tables.as_deref().map_or_else(Tables::built_in, Tables::with_overlay)?;
+    // The process ends with the command, and freeing the tables would be a tenth of a small check.
+    let tables =
+        std::mem::ManuallyDrop::new(cli.tables.as_deref().map_or_else(Tables::built_in, Tables::with_overlay)?);
     match cli.command {
         Command::Check(args) => offline::check(&tables, &args),
         Command::Lineage(args) => offline::lineage(&tables, &args),
+        Command::Record(args) => record::configure(&tables, &args),
         Command::Show(args) => offline::show(&tables, &args),
         #[cfg(feature = "live")]
         Command::Install(args) => live::install(&tables, &args),
@@ -62,6 +67,9 @@ pub fn main() -> ExitCode {
     #[cfg(feature = "live")]
     if let Some(code) = crate::live::act_as_helper() {
         return code;
+    }
+    if record::act_as_hook() {
+        return ExitCode::SUCCESS;
     }
     let status = run(Cli::parse()).unwrap_or_else(|error| {
         tell(&format!("error: {}\n", printable(&error.to_string())));

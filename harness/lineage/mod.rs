@@ -140,7 +140,7 @@ impl fmt::Display for LineageFact {
 /// use hostcontract::table::Tables;
 ///
 /// let hooks = r#"{"session_id":"s","prompt_id":"p","hook_event_name":"PostToolUse","tool_name":"Agent",
-///                 "tool_use_id":"call","tool_response":{"agentId":"child"}}"#;
+///                 "tool_use_id":"call","tool_response":{"status":"completed","agentId":"child"}}"#;
 /// let lineage = trace(&Tables::built_in()?, &[Capture::new(Input::memory("log", hooks))], &Options::default())?;
 /// let child = &lineage.agents[1];
 /// assert_eq!((child.parent.as_deref(), child.depth, child.basis), (Some("s"), Some(1), Basis::Stated));

@@ -65,8 +65,8 @@ fn prune<'t>(contract: Contract<'t>, scenario: &Scenario) -> Casting<'t> {
     Casting { contract, scenario, not_exercised }
 }
 
-/// Whether `target` can take any step of `scenario`.
-pub fn can_run(tables: &Tables, target: &Target, scenario: &Scenario) -> bool {
-    super::drivers::of(&target.host)
-        .is_ok_and(|driver| driver.wire().is_some() && cast(tables, driver, target, scenario).is_ok())
+/// `target` with the conditions that a scripted run of `scenario` would choose. `None` if there can be no such run.
+pub fn scripted_target(tables: &Tables, target: &Target, scenario: &Scenario) -> Option<Target> {
+    let driver = super::drivers::of(&target.host).ok().filter(|driver| driver.wire().is_some())?;
+    Some(cast(tables, driver, target, scenario).ok()?.contract.target().clone())
 }

@@ -2,10 +2,9 @@
 
 use super::plan::Scratch;
 use crate::table::Channel;
+use crate::text::shell_word;
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{self, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -20,7 +19,7 @@ pub fn act_as_helper() -> Option<ExitCode> {
     let done = match &arguments[..] {
         [flag, ..] if flag != FLAG => return None,
         [_, job] if job == SUPERVISE[1] => super::supervisor::main(),
-        [_, job, log] if job == "record" => record(Path::new(log)),
+        [_, job, log] if job == "record" => crate::capture::record(io::stdin().lock(), Path::new(log)),
         [_, job, log] if job == "probe" => super::probe::main(Path::new(log)),
         _ => return None,
     };
@@ -31,24 +30,6 @@ pub fn act_as_helper() -> Option<ExitCode> {
         },
         |()| ExitCode::SUCCESS,
     ))
-}
-
-fn record(log: &Path) -> io::Result<()> {
-    let mut payload = Vec::new();
-    io::stdin().read_to_end(&mut payload)?;
-    append_line(log, payload.trim_ascii_end())
-}
-
-/// Appends one whole line, whoever else does the same.
-pub(super) fn append_line(log: &Path, line: &[u8]) -> io::Result<()> {
-    let mut file = File::options().append(true).create(true).mode(0o600).open(log)?;
-    file.lock()?;
-    file.write_all(&[line, b"\n"].concat())
-}
-
-/// `text` as one word of a shell command.
-pub(super) fn shell_word(text: impl AsRef<Path>) -> String {
-    shlex::Quoter::new().allow_nul(true).quote(&text.as_ref().to_string_lossy()).unwrap_or_default().into_owned()
 }
 
 impl Scratch {

@@ -19,7 +19,7 @@ mod standin;
 mod supervisor;
 mod system;
 
-pub use casting::can_run;
+pub use casting::scripted_target;
 pub use error::LiveError;
 pub use helper::act_as_helper;
 pub use install::Cache;

@@ -1,7 +1,7 @@
 //! The MCP server that scenarios call. It logs each call as the host wrote it.
 
-use super::helper::append_line;
 use super::scenario::McpTool;
+use crate::capture::append_line;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ListToolsResult, PaginatedRequestParams,
     ProtocolVersion, ServerCapabilities, ServerConfig, Tool,

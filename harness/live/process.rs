@@ -1,7 +1,7 @@
 //! One process of the host, in a process group of its own.
 
-use super::helper::append_line;
-use super::plan::{Isolation, Plan};
+use super::plan::Plan;
+use crate::capture::append_line;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::Value;
 use std::fs::File;
@@ -25,7 +25,8 @@ pub(super) fn host_command(plan: &Plan) -> Command {
     command.env_clear().current_dir(scratch.workspace());
     command.env("PATH", &plan.search_path).env("HOME", scratch.home()).env("TMPDIR", scratch.temp());
     command.env("SHELL", if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" }).env("LANG", "C.UTF-8");
-    if plan.isolation == Isolation::Proxy {
+    // In a namespace too: a name lookup there can take five seconds to fail, and the proxy refuses at once.
+    if plan.is_scripted() {
         for (name, value) in [
             ("HTTP_PROXY", DEAD_END),
             ("HTTPS_PROXY", DEAD_END),

@@ -22,11 +22,16 @@ pub(super) struct Program {
 
 impl Program {
     pub fn pinned(path: PathBuf, version: Version) -> Self {
-        Self { path, version, search_path: SYSTEM_PATH.to_owned() }
+        let is_script = path.extension().is_some_and(|extension| extension == "js");
+        Self { search_path: if is_script { with_node() } else { SYSTEM_PATH.to_owned() }, path, version }
     }
 
     pub fn find_on_path(driver: &dyn Driver) -> Option<PathBuf> {
-        driver.programs().iter().find_map(|name| std::path::absolute(which::which(name).ok()?).ok())
+        driver
+            .programs()
+            .iter()
+            .filter(|name| !name.ends_with(".js"))
+            .find_map(|name| std::path::absolute(which::which(name).ok()?).ok())
     }
 
     pub fn on_path(driver: &dyn Driver, table: &Table, scratch: &Scratch) -> Result<Self, LiveError> {
@@ -36,9 +41,7 @@ impl Program {
             program: driver.programs()[0],
             example,
         })?;
-        // A host that npm installed is a script for the Node.js of the user's PATH.
-        let node = which::which("node").ok().and_then(|node| Some(node.parent()?.to_str()?.to_owned()));
-        let search_path = node.map_or(SYSTEM_PATH.to_owned(), |folder| format!("{folder}:{SYSTEM_PATH}"));
+        let search_path = with_node();
         let output = ask_version(&path, &search_path, scratch)?;
         let mut words =
             output.split_whitespace().map(|word| word.trim_start_matches('v')).filter(|word| word.contains('.'));
@@ -50,6 +53,13 @@ impl Program {
             }),
         }
     }
+}
+
+/// A host that npm installed may be a script for the Node.js of the user's PATH.
+fn with_node() -> String {
+    let folder =
+        which::which("node").ok().and_then(|node| Some(node.canonicalize().ok()?.parent()?.to_str()?.to_owned()));
+    folder.map_or(SYSTEM_PATH.to_owned(), |folder| format!("{folder}:{SYSTEM_PATH}"))
 }
 
 fn ask_version(program: &Path, search_path: &str, scratch: &Scratch) -> Result<String, LiveError> {

@@ -4,8 +4,9 @@
 
 use super::drivers::{self, Driver, Launch, Stage};
 use super::plan::{Answer, Ending, Isolation, Outcome, Plan};
+use super::scenario::{Permissions, Step};
 use super::standin::StandIn;
-use super::{scenario::Step, system};
+use super::system;
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 use tokio::io::AsyncReadExt;
@@ -72,7 +73,8 @@ async fn run(driver: &'static dyn Driver, plan: &Arc<Plan>) -> io::Result<Outcom
             prompt: &prompt,
         };
         let failed = |cause: String| Ending::HostFailed { turn, detail: cause + &last_words(plan) };
-        let may_fail = script.has(|step| matches!(step, Step::Error(_) | Step::Interrupt(_)));
+        let may_fail = script.permissions == Permissions::Auto
+            || script.has(|step| matches!(step, Step::Error(_) | Step::Interrupt(_)));
         let result = tokio::select! {
             result = tokio::time::timeout(plan.turn_timeout, driver.run_turn(&launch)) => match result {
                 Err(_) => Err(Ending::TimedOut { turn }),

@@ -4,7 +4,7 @@ mod behaviour;
 mod fields;
 
 use crate::capture::{Capture, Input, Manifest, Record, read_side, scan};
-use crate::check::{Options, Report, Verdict, check, inspect};
+use crate::check::{Inspector, Options, Report, Verdict, check};
 use crate::json::Tape;
 use crate::table::{Channel, Claim, ClaimIndex, Contract, Selector, Subject, Tables, TargetError};
 use serde_json::Value;
@@ -50,8 +50,9 @@ impl<'t> Specimen<'t> {
     /// Reads `capture`, which `manifest` describes.
     pub fn new(tables: &'t Tables, capture: &Capture, manifest: &Manifest) -> Result<Self, TargetError> {
         let contract = tables.contract(&manifest.target())?;
+        let inspector = Inspector::new(tables, capture);
         let digest = |record: &Record<'_>| {
-            let held = inspect(tables, record).held.into_iter().filter(|(_, mask)| mask & contract.profile != 0);
+            let held = inspector.inspect(record).held.into_iter().filter(|(_, mask)| mask & contract.profile != 0);
             held.map(|(claim, _)| claim).collect::<Vec<_>>()
         };
         let mut all = Vec::new();

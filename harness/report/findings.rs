@@ -52,7 +52,7 @@ fn finding_text(finding: &Finding, renderer: &Renderer) -> String {
     group = group.elements(finding.help.iter().map(|text| Level::HELP.message(printable(text))));
     // The renderer announces the snippet as if it were from a second file.
     let rendered = renderer.render(&[group]);
-    let is_announcement = |index: usize, line: &str| index == 2 && finding.excerpt.is_some() && line.contains(":::");
+    let is_announcement = |index: usize, line: &str| index > 1 && line.contains(":::") && !line.contains(['|', '=']);
     join(
         rendered.lines().enumerate().filter(|(index, line)| !is_announcement(*index, line)).map(|(_, line)| line),
         "\n",

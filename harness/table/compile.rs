@@ -28,7 +28,8 @@ pub(super) fn compile(name: &str, file: TableFile) -> Result<Table, Mistake> {
     let mut scopes = scopes(&file);
     scopes.extend(unnamed.clone());
     let profiles = Profiles::new(&verified, file.condition.clone(), &scopes)?;
-    let mut compiler = Compiler { host: name, file: &file, profiles: &profiles, claims: Vec::new() };
+    let mut compiler =
+        Compiler { host: name, file: &file, profiles: &profiles, masks: Default::default(), claims: Vec::new() };
     compiler.check_sections()?;
 
     let events = compiler.events()?;
@@ -48,7 +49,7 @@ pub(super) fn compile(name: &str, file: TableFile) -> Result<Table, Mistake> {
     let mut lacks = Vec::new();
     for (ability, rows) in &file.lacks {
         lacks.extend(compiler.plain("lacks", &ability.to_string(), Subject::Lack, rows, |_| {
-            (format!("a scenario cannot use {ability}"), *ability)
+            (format!("it lacks the tool, request or hook event that scenarios need for {ability}"), *ability)
         })?);
     }
 
@@ -63,6 +64,7 @@ pub(super) fn compile(name: &str, file: TableFile) -> Result<Table, Mistake> {
         tells: file.tell.into_values().collect(),
         channels: file.channel,
         lineage: file.lineage,
+        config: file.config,
         profiles,
         claims,
         events,
@@ -101,6 +103,8 @@ struct Compiler<'a> {
     host: &'a str,
     file: &'a TableFile,
     profiles: &'a Profiles,
+    /// Thousands of rows share a few scopes.
+    masks: foldhash::HashMap<Scope, Mask>,
     claims: Vec<Claim>,
 }
 
@@ -125,7 +129,7 @@ impl Compiler<'_> {
             scope = scope.within(&parent.scope());
         }
         let source = self.source(keys, row.source().or(parent.and_then(Row::source)))?;
-        let mask = self.profiles.mask(&scope);
+        let mask = self.mask(&scope);
         let Scope { since, before, when } = scope;
         let note = row.note().map(str::to_owned);
         self.claims[claim].statements.push(Statement { says, since, before, when, source, note, mask });
@@ -143,7 +147,14 @@ impl Compiler<'_> {
             .ok_or_else(|| Mistake::unknown(&and(keys, "source"), "source", key, known))
     }
 
-    fn check_scope(&self, keys: &[&str], scope: &Scope) -> Result<(), Mistake> {
+    fn mask(&mut self, scope: &Scope) -> Mask {
+        self.masks
+            .get(scope)
+            .copied()
+            .unwrap_or_else(|| *self.masks.entry(scope.clone()).or_insert(self.profiles.mask(scope)))
+    }
+
+    fn check_scope(&mut self, keys: &[&str], scope: &Scope) -> Result<(), Mistake> {
         for (name, value) in &scope.when {
             let conditions = &self.file.condition;
             let Some(condition) = conditions.get(name) else {
@@ -163,7 +174,7 @@ impl Compiler<'_> {
                 ));
             }
         }
-        if self.profiles.mask(scope) == 0 {
+        if self.mask(scope) == 0 {
             return Err(Mistake::new(
                 keys,
                 "this row applies to no build",
@@ -267,6 +278,7 @@ impl Compiler<'_> {
             sections.push((keys, &row.fields));
             Ok(Event {
                 name: name.clone(),
+                recordable: row.recordable != Some(false),
                 means,
                 claim,
                 mask,

@@ -96,6 +96,7 @@ pub(crate) struct TableFile {
     /// Claims on order, pairing and agreement between records.
     pub rule: IndexMap<String, OneOrMany<RuleRow>>,
     pub limit: Limits,
+    pub config: Option<ConfigSection>,
     /// What a scenario cannot ask of this host.
     pub lacks: IndexMap<Ability, OneOrMany<PlainRow>>,
 }
@@ -204,6 +205,8 @@ row! {
     struct EventRow {
         /// Its host-neutral meaning, such as `tool.before`.
         pub means: Option<String>,
+        /// `false` if adding a silent hook on it can change what the host does.
+        pub recordable: Option<bool>,
         /// Groups of fields. The event's own fields, and later groups, override.
         #[serde(default)]
         pub include: Vec<String>,
@@ -320,6 +323,35 @@ row! {
         /// For a `precedes` hazard, the record by which the partner is overdue.
         pub by: Option<Selector>,
     }
+}
+
+/// Where hooks are configured, and in what shape.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ConfigSection {
+    pub home: ConfigHome,
+    /// The user's hooks file, inside that folder.
+    pub user: String,
+    /// A repository's hooks files, the usual one first.
+    pub project: OneOrMany<String>,
+    /// Whether handlers stand in groups, as in `{ "matcher": "", "hooks": [handler] }`.
+    #[serde(default)]
+    pub grouped: bool,
+    /// Top-level keys that the file must have, with their values.
+    #[serde(default)]
+    pub required: IndexMap<String, Value>,
+    /// What a user must do before a new hook runs.
+    pub activation: Option<String>,
+}
+
+/// The folder of the user's settings.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ConfigHome {
+    /// Relative to the user's home.
+    pub path: String,
+    /// The environment variable that moves it.
+    pub variable: Option<String>,
 }
 
 /// The host's limits.

@@ -20,7 +20,7 @@ pub(crate) fn built_in_files(folder: &str) -> Vec<TomlFile> {
     files
         .map(|file| TomlFile {
             path: Path::new("hosts").join(file.path()),
-            text: String::from_utf8_lossy(file.contents()),
+            text: file.contents_utf8().unwrap_or_default().into(),
         })
         .collect()
 }
@@ -77,6 +77,15 @@ impl Tables {
                 "it holds no table",
                 "put each host's files in a folder of its name, as in `<host>/events.toml`",
             ));
+        }
+        Self::from_folders(folders)
+    }
+
+    /// Only the tables in `files`, each given as its host, its path and its text.
+    pub fn from_texts(files: impl IntoIterator<Item = (String, PathBuf, String)>) -> Result<Self, FileError> {
+        let mut folders = Folders::new();
+        for (host, path, text) in files {
+            folders.entry(host).or_default().push(TomlFile { path, text: text.into() });
         }
         Self::from_folders(folders)
     }

@@ -50,6 +50,7 @@ impl TableFile {
         merge_rows(&mut self.group, later.group, |earlier, later| earlier.fields.extend(later.fields));
         merge_rows(&mut self.event, later.event, |earlier: &mut EventRow, later| {
             earlier.include.extend(later.include);
+            replace(&mut earlier.recordable, later.recordable);
             merge_parent!(earlier, later);
         });
         merge_rows(&mut self.tool, later.tool, |earlier: &mut ToolRow, later| {
@@ -67,6 +68,7 @@ impl TableFile {
         if !later.limit.depth.is_empty() {
             self.limit.depth = later.limit.depth;
         }
+        replace(&mut self.config, later.config);
         self.lacks.extend(later.lacks);
     }
 }

@@ -30,7 +30,7 @@ pub use vocabulary::{Ability, Channel, Grade};
 pub(crate) use behaviour::{Link, Relation, Rule};
 pub(crate) use claim::{ClaimIndex, Owner, Subject};
 pub(crate) use example::sample_of;
-pub(crate) use format::{FieldRow, Selector};
+pub(crate) use format::{ConfigSection, FieldRow, Selector};
 #[cfg(feature = "live")]
 pub(crate) use load::{SCENARIOS, built_in_files};
 pub(crate) use profile::{Build, Mask};
@@ -64,6 +64,7 @@ pub struct Table {
     pub(crate) channels: IndexMap<Channel, format::ChannelSection>,
     pub(crate) messages: Vec<Message>,
     pub(crate) lineage: format::LineageSection,
+    pub(crate) config: Option<format::ConfigSection>,
     pub(crate) links: Vec<Link>,
     pub(crate) rules: Vec<Rule>,
     pub(crate) depth_limits: Vec<(ClaimIndex, Mask, u32)>,
@@ -76,6 +77,7 @@ pub struct Table {
 #[derive(Debug)]
 pub(crate) struct Event {
     pub name: String,
+    pub recordable: bool,
     pub means: String,
     pub claim: ClaimIndex,
     pub mask: Mask,

@@ -88,29 +88,29 @@ words! {
         Elicit = "elicit",
         /// Using a plugin's skill.
         Skill = "skill",
-        /// Starting a skill from the prompt.
+        /// A hook event for starting a skill from the prompt.
         SkillCommand = "skill_command",
         /// Compacting on request.
         CompactManual = "compact_manual",
         /// Reading a file with a tool of its own.
         Read = "read",
-        /// Creating and completing a task.
+        /// Hook events for creating and completing a task.
         Task = "task",
-        /// Entering and removing a worktree.
+        /// Hook events for entering and removing a worktree.
         Worktree = "worktree",
-        /// Noticing that settings or a watched file changed.
+        /// Hook events for changed settings and watched files.
         Watch = "watch",
         /// Being interrupted during a tool call.
         Interrupt = "interrupt",
         /// Asking the client for permission.
         AskPermission = "ask_permission",
-        /// Deciding on permission by itself.
+        /// A hook event for the denials of the host's own permission check.
         AutoPermission = "auto_permission",
-        /// Running a repository's set-up hooks.
+        /// A hook event for setting up a repository.
         Setup = "setup",
-        /// Changing the model of a running session.
+        /// Hook events for changing the model of a running session.
         SwitchModel = "switch_model",
-        /// Adding a directory to a running session.
+        /// A hook event for adding a directory to a running session.
         AddDirectory = "add_directory",
     }
 }

@@ -5,11 +5,11 @@
 use super::actor::{Actor, Life, Pending};
 use super::skill_marker;
 use super::wire::{Action, Block, Message, Request, RequestKind, ToolResult, Wire};
-use crate::live::helper::shell_word;
 use crate::live::plan::{Outcome, Plan, TrueAgent};
 use crate::live::probe::answer_to;
 use crate::live::scenario::{Compaction, Permissions, Step, Touched};
 use crate::text::clip;
+use crate::text::shell_word;
 use serde_json::{Value, json};
 use std::sync::Arc;
 use std::time::Duration;
@@ -80,6 +80,7 @@ impl Director {
         if let Some((index, Step::Interrupt(_))) = root.open_step().filter(|_| as_planned) {
             let ran = std::fs::remove_file(self.plan.scratch.interrupt_cue());
             root.settle(index, ran.map_err(|_| "the command to interrupt never ran".to_owned()));
+            self.note("interrupt", self.turn, json!({}));
         }
     }
 
@@ -111,16 +112,8 @@ impl Director {
     pub fn hear(&mut self, request: &Request) -> usize {
         let index = self.identify(request);
         self.actors[index].turn.clone_from(&request.turn);
-        if self.actors[index].id.replace(request.agent.clone()).is_none()
-            && self.actors.iter().filter(|actor| actor.id.as_ref() == Some(&request.agent)).count() == 1
-        {
-            let Actor { parent, call, background, label, .. } = &self.actors[index];
-            let parent = parent.and_then(|parent| self.actors[parent].id.clone());
-            self.note(
-                "agent",
-                index,
-                json!({ "name": label, "parent": parent, "call": call, "background": background }),
-            );
+        if self.actors[index].id.is_none() {
+            self.introduce(index, &request.agent);
         }
         let (answered, waiting) = std::mem::take(&mut self.actors[index].pending)
             .into_iter()
@@ -137,6 +130,23 @@ impl Director {
             }
         }
         index
+    }
+
+    fn introduce(&mut self, index: usize, id: &str) {
+        let earlier_turns = self.actors.iter().filter(|actor| actor.id.as_deref() == Some(id));
+        let answered_before =
+            earlier_turns.map(|root| root.life == Life::Finished).reduce(|any, finished| any || finished);
+        self.actors[index].id = Some(id.to_owned());
+        let Actor { parent, call, background, label, .. } = &self.actors[index];
+        let parent = parent.and_then(|parent| self.actors[parent].id.clone());
+        match answered_before {
+            Some(answered) => self.note("resume", index, json!({ "answered_before": answered })),
+            None => self.note(
+                "agent",
+                index,
+                json!({ "name": label, "parent": parent, "call": call, "background": background }),
+            ),
+        }
     }
 
     fn identify(&self, request: &Request) -> usize {

@@ -105,7 +105,7 @@ impl Shared {
         };
         let before = reports();
         for _ in 0..TOUCHES {
-            super::helper::append_line(&file, b"")?;
+            crate::capture::append_line(&file, b"")?;
             let reported = async {
                 while reports() == before {
                     tokio::time::sleep(10 * POLL).await;

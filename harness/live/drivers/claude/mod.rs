@@ -6,12 +6,12 @@ use super::{
     DUMMY_KEY, Driver, Guarded, Launch, PLUGIN, RAISED_LIMIT, Stage, TurnEnd, guard_all, npm_platform, real_settings,
     write,
 };
-use crate::live::helper::shell_word;
 use crate::live::plan::Scratch;
 use crate::live::process::host_command;
 use crate::live::scenario::{Compaction, Permissions, Step};
 use crate::live::standin::Wire;
 use crate::table::{Channel, Version};
+use crate::text::shell_word;
 use futures_util::future::LocalBoxFuture;
 use serde_json::{Map, Value, json};
 use std::collections::VecDeque;
@@ -22,6 +22,9 @@ use tokio::process::Command;
 /// The stand-in reports more tokens than this to bring on a compaction.
 const COMPACTION_WINDOW: u32 = 100_000;
 
+/// Earlier builds are a script for Node.js, in the package that has no platform in its name.
+const FIRST_NATIVE_BUILD: &str = "2.1.113";
+
 pub(super) struct Claude;
 
 fn settings_folder(scratch: &Scratch) -> PathBuf {
@@ -30,11 +33,16 @@ fn settings_folder(scratch: &Scratch) -> PathBuf {
 
 impl Driver for Claude {
     fn programs(&self) -> &'static [&'static str] {
-        &["claude"]
+        &["claude", "cli.js"]
     }
 
     fn package(&self, version: &Version) -> Option<String> {
-        Some(format!("@anthropic-ai/claude-code-{}@{version}", npm_platform()?))
+        let is_native = FIRST_NATIVE_BUILD.parse().is_ok_and(|first| *version >= first);
+        Some(if is_native {
+            format!("@anthropic-ai/claude-code-{}@{version}", npm_platform()?)
+        } else {
+            format!("@anthropic-ai/claude-code@{version}")
+        })
     }
 
     fn wire(&self) -> Option<&'static dyn Wire> {

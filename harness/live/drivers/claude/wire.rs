@@ -27,7 +27,7 @@ fn tool_call(plan: &Plan, action: &Action) -> (String, Value) {
         Action::Edit(edit) => ("Write", json!({ "file_path": absolute(&edit.path), "content": edit.content })),
         Action::Read(path) => ("Read", json!({ "file_path": absolute(path) })),
         Action::Mcp { tool, tag } => return (format!("mcp__probe__{}", tool.name()), json!({ "tag": tag })),
-        Action::Skill(name) => ("Skill", json!({ "skill": format!("{PLUGIN}:{name}") })),
+        Action::Skill(name) => ("Skill", json!({ "skill": format!("{PLUGIN}:{name}"), "args": "briefly" })),
         Action::Spawn { name, prompt, background } => {
             let mut input = json!({ "description": name, "prompt": prompt, "subagent_type": "general-purpose" });
             // Leaving it out for a background child puts the host's default to the test.

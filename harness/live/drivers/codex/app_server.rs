@@ -1,8 +1,8 @@
 //! A client of `codex app-server`: JSON-RPC, one message a line.
 
-use super::command;
+use super::{command, turn_command};
+use crate::capture::append_line;
 use crate::live::drivers::{Launch, Stage, TurnEnd};
-use crate::live::helper::append_line;
 use crate::live::process::HostProcess;
 use crate::live::scenario::{Permissions, Step};
 use crate::table::Channel;
@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use std::collections::VecDeque;
 use std::io;
 use std::path::PathBuf;
+use tokio::process::Command;
 
 /// Frequent, of no use to any claim, and in one case the bearer of the machine's name.
 const UNWANTED: [&str; 6] = [
@@ -30,12 +31,8 @@ pub(super) struct AppServer<'a> {
 }
 
 impl<'a> AppServer<'a> {
-    async fn start(stage: &'a Stage<'a>, log: Option<PathBuf>) -> io::Result<Self> {
-        let mut command = command(stage);
+    async fn start(stage: &'a Stage<'a>, mut command: Command, log: Option<PathBuf>) -> io::Result<Self> {
         command.arg("app-server");
-        if log.is_none() {
-            command.args(["-c", "features.plugins=false"]);
-        }
         let mut server = Self { host: stage.start(command)?, log, requests: 0, inbox: VecDeque::new() };
         let client = json!({ "name": "hostcontract", "version": env!("CARGO_PKG_VERSION") });
         server.request("initialize", json!({ "clientInfo": client, "capabilities": { "experimentalApi": true, "optOutNotificationMethods": UNWANTED } })).await?;
@@ -86,7 +83,7 @@ impl<'a> AppServer<'a> {
 
     /// Trusts the recorder's hooks in the throwaway home, as a user does in the host's own review.
     pub async fn trust_hooks(stage: &'a Stage<'a>) -> io::Result<()> {
-        let mut server = Self::start(stage, None).await?;
+        let mut server = Self::start(stage, command(stage), None).await?;
         let listed =
             server.request("hooks/list", json!({ "cwds": [stage.plan.scratch.workspace().to_string_lossy()] })).await?;
         let hooks = listed["data"][0]["hooks"].as_array().into_iter().flatten();
@@ -104,7 +101,7 @@ impl<'a> AppServer<'a> {
 
     pub async fn run_turn(launch: &'a Launch<'a>) -> io::Result<TurnEnd> {
         let scratch = &launch.stage.plan.scratch;
-        let mut server = Self::start(launch.stage, Some(scratch.channel(Channel::Rpc))).await?;
+        let mut server = Self::start(launch.stage, turn_command(launch), Some(scratch.channel(Channel::Rpc))).await?;
         let opened = match launch.resume {
             Some(thread) => {
                 server.request("thread/resume", json!({ "threadId": thread, "excludeTurns": true })).await?

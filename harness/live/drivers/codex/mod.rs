@@ -7,9 +7,9 @@ use super::{
     DUMMY_KEY, Driver, Guarded, Launch, PLUGIN, RAISED_LIMIT, Stage, TurnEnd, guard_all, npm_platform, real_settings,
     write,
 };
-use crate::live::plan::{Plan, Scratch};
+use crate::live::plan::{Event, Plan, Scratch};
 use crate::live::process::host_command;
-use crate::live::scenario::TreeSize;
+use crate::live::scenario::{Step, TreeSize};
 use crate::live::standin::Wire;
 use crate::table::{Channel, Conditions, Version};
 use app_server::AppServer;
@@ -113,8 +113,10 @@ impl Driver for Codex {
             stage.write_skills(&plugin_folder(scratch).join("skills"), "")?;
         }
         write(&self.settings_file(scratch), toml::to_string(&config).map_err(io::Error::other)?)?;
-        let hook = json!([{ "hooks": [{ "type": "command", "command": scratch.recorder_command(), "timeout": 30 }] }]);
-        let hooks: Map<_, _> = events.iter().map(|event| (event.name.clone(), hook.clone())).collect();
+        // The closing events allow three seconds at most, and the host warns of more.
+        let timeout = |event: &Event| if ["session.end", "turn.interrupt"].contains(&&*event.means) { 3 } else { 30 };
+        let hook = |event| json!([{ "hooks": [{ "type": "command", "command": scratch.recorder_command(), "timeout": timeout(event) }] }]);
+        let hooks: Map<_, _> = events.iter().map(|event| (event.name.clone(), hook(event))).collect();
         write(&codex_home(scratch).join("hooks.json"), json!({ "hooks": hooks }))
     }
 
@@ -142,8 +144,18 @@ fn command(stage: &Stage<'_>) -> Command {
     command
 }
 
-async fn exec(launch: &Launch<'_>) -> io::Result<TurnEnd> {
+/// The command for one turn, up to its subcommand.
+fn turn_command(launch: &Launch<'_>) -> Command {
     let mut command = command(launch.stage);
+    // With a server attached, 0.177.3 takes over two seconds to exit.
+    if launch.stage.uses_mcp() && !launch.turn.has(|step| matches!(step, Step::Mcp(_) | Step::Spawn(_))) {
+        command.args(["-c", "mcp_servers.probe.enabled=false"]);
+    }
+    command
+}
+
+async fn exec(launch: &Launch<'_>) -> io::Result<TurnEnd> {
+    let mut command = turn_command(launch);
     // The prompt goes through standard input, so that one like `--help` stays a prompt.
     command
         .args(["exec", "--json", "--skip-git-repo-check"])

@@ -1,9 +1,9 @@
 //! The Responses API, as Codex uses it.
 
 use super::{PLUGIN, is_second_generation, plugin_folder};
-use crate::live::helper::shell_word;
 use crate::live::plan::Plan;
 use crate::live::standin::{Action, Block, Message, Request, RequestKind, ToolResult, Wire};
+use crate::text::shell_word;
 use axum::http::HeaderMap;
 use serde_json::{Value, json};
 

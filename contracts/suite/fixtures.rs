@@ -1,0 +1,134 @@
+//! The captures under `fixtures/`, and the tests of each as a whole.
+
+use crate::{Suite, refuse, repository};
+use hostcontract::capture::{Capture, Manifest, discover};
+use hostcontract::check::{Options, Report, check};
+use hostcontract::lineage::{self, trace};
+use hostcontract::mutation::Specimen;
+use hostcontract::table::{Channel, Tables};
+use hostcontract::{Severity, Status};
+use libtest_mimic::{Failed, Trial};
+use serde_json::{Value, json};
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+pub struct Fixture {
+    /// Its folder below `fixtures/`.
+    pub name: String,
+    pub manifest: Manifest,
+    capture: Capture,
+    report: OnceLock<Result<Report, String>>,
+    specimen: OnceLock<Result<Specimen<'static>, String>>,
+}
+
+pub fn folder() -> PathBuf {
+    repository().join("fixtures")
+}
+
+pub fn find(tables: &Tables) -> Result<Vec<Fixture>, Box<dyn std::error::Error>> {
+    let captures =
+        discover(tables, &[folder()])?.into_iter().filter(|capture| !capture.hooks.path().ends_with("README.md"));
+    let fixture = |capture: Capture| {
+        let path = capture.hooks.path();
+        let manifest = capture
+            .manifest
+            .clone()
+            .ok_or_else(|| format!("{} has no manifest.toml, or is no part of a capture", path.display()))?;
+        let name = path.parent().and_then(|run| run.strip_prefix(folder()).ok()).unwrap_or(path).display().to_string();
+        Ok(Fixture { name, manifest, capture, report: OnceLock::new(), specimen: OnceLock::new() })
+    };
+    captures.map(fixture).collect()
+}
+
+impl Fixture {
+    pub fn report(&self, tables: &Tables) -> Result<&Report, Failed> {
+        let checked = || {
+            check(tables, std::slice::from_ref(&self.capture), &Options::default()).map_err(|error| error.to_string())
+        };
+        Ok(self.report.get_or_init(checked).as_ref()?)
+    }
+
+    pub fn specimen(&self, tables: &'static Tables) -> Result<&Specimen<'static>, Failed> {
+        let read = || Specimen::new(tables, &self.capture, &self.manifest).map_err(|error| error.to_string());
+        Ok(self.specimen.get_or_init(read).as_ref()?)
+    }
+
+    /// The hooks alone, as a user's recorder would have them, show their host and fit their build.
+    fn is_recognised(&self, tables: &Tables) -> Result<(), Failed> {
+        let report = check(tables, &[Capture::new(self.capture.hooks.clone())], &Options::default())?;
+        refuse(&report.findings, Severity::Warning)?;
+        let version = &self.manifest.version;
+        let fits = |checked: &hostcontract::check::Checked| {
+            checked.host == self.manifest.host
+                && (checked.version.as_ref() == Some(version)
+                    || checked.fits.as_ref().is_some_and(|fits| (&fits.from..=&fits.to).contains(&version)))
+        };
+        match &report.captures[..] {
+            [checked] if fits(checked) && report.status(true) == Status::Held => Ok(()),
+            other => Err(format!(
+                "it was taken for {:?}",
+                other.iter().map(|checked| (&checked.host, &checked.fits)).collect::<Vec<_>>()
+            )
+            .into()),
+        }
+    }
+
+    /// The subagents that the stand-in served.
+    fn true_subagents(&self) -> Vec<Value> {
+        let text = self
+            .capture
+            .input(Channel::Model)
+            .and_then(|model| std::fs::read_to_string(model.path()).ok())
+            .unwrap_or_default();
+        let facts = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        facts.filter(|fact| fact["kind"] == "agent" && fact["depth"] != 0).collect()
+    }
+
+    fn has_the_true_tree(&self, tables: &Tables) -> Result<(), Failed> {
+        // The limits that the manual states: what this build's hooks, and its whole capture, do not tell.
+        let has_no_links = self.name.starts_with("codex/0.130.0/");
+        let has_no_calls =
+            has_no_links || self.manifest.conditions.get("subagents").is_some_and(|generation| generation == "v2");
+        let mut hooks_alone = self.capture.clone();
+        hooks_alone.side.clear();
+        let has_server_log = self.capture.input(Channel::Rpc).is_some();
+        for (capture, may_lack_parent, may_lack_call) in
+            [(hooks_alone, has_no_links, has_no_calls), (self.capture.clone(), false, has_no_calls && !has_server_log)]
+        {
+            let agents = trace(tables, &[capture], &lineage::Options::default())?.agents;
+            for truth in self.true_subagents() {
+                let agent = agents
+                    .iter()
+                    .find(|agent| truth["agent"] == agent.id)
+                    .ok_or_else(|| format!("{truth} is missing"))?;
+                let facts = [
+                    ("parent", json!(agent.parent), may_lack_parent),
+                    ("depth", json!(agent.depth), may_lack_parent),
+                    ("root", json!(agent.root), may_lack_parent),
+                    ("call", json!(agent.spawn_call), may_lack_call),
+                ];
+                for (key, found, may_lack) in facts {
+                    if found != truth[if key == "root" { "session" } else { key }] && !(may_lack && found.is_null()) {
+                        return Err(format!("the {key} is {found}, but the truth is {truth}").into());
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn trials(suite: &'static Suite) -> Vec<Trial> {
+    let tables = &suite.tables;
+    let mut trials = Vec::new();
+    for fixture in &suite.fixtures {
+        let name = |test: &str| format!("fixture::{}::{test}", fixture.name);
+        // A warning is drift, so this also shows that the table has a claim for every field.
+        trials.push(Trial::test(name("holds"), move || refuse(&fixture.report(tables)?.findings, Severity::Warning)));
+        trials.push(Trial::test(name("is_recognised"), move || fixture.is_recognised(tables)));
+        if !fixture.true_subagents().is_empty() {
+            trials.push(Trial::test(name("has_the_true_tree"), move || fixture.has_the_true_tree(tables)));
+        }
+    }
+    trials
+}

@@ -1,0 +1,74 @@
+//! The generated files under `hosts/` are current, and the written ones agree with their schemas.
+
+use crate::{Suite, is_updating, repository};
+use hostcontract::capture::Provenance;
+use hostcontract::check::Verdict;
+use hostcontract::live::Scenario;
+use hostcontract::table::{Evidence, Table, Tables};
+use libtest_mimic::{Failed, Trial};
+use serde_json::Value;
+use std::fs;
+
+fn is_current(name: &str, expected: &str) -> Result<(), Failed> {
+    let path = repository().join("hosts").join(name);
+    let found = fs::read_to_string(&path).unwrap_or_default();
+    if found == expected {
+        return Ok(());
+    }
+    if is_updating() {
+        return Ok(fs::write(path, expected)?);
+    }
+    let only_in = |sign: char, one: &str, other: &str| -> String {
+        let other: std::collections::HashSet<&str> = other.lines().collect();
+        one.lines().filter(|line| !other.contains(line)).take(20).map(|line| format!("{sign} {line}\n")).collect()
+    };
+    let difference = only_in('-', &found, expected) + &only_in('+', expected, &found);
+    Err(format!("hosts/{name} is out of date:\n{difference}If that is meant, run `HOSTCONTRACT_UPDATE=1 cargo test -p contracts generated`.").into())
+}
+
+fn evidence(suite: &Suite, table: &Table) -> Result<Evidence, Failed> {
+    let mut evidence = Evidence::default();
+    for fixture in suite.fixtures.iter().filter(|fixture| fixture.manifest.host == table.name()) {
+        let held = fixture.report(&suite.tables)?.verdicts.iter().filter(|(_, verdict)| **verdict == Verdict::Held);
+        held.for_each(|(claim, _)| {
+            evidence.add(claim, &fixture.manifest.version, fixture.manifest.provenance == Provenance::Synthetic)
+        });
+    }
+    Ok(evidence)
+}
+
+fn agree_with(schema: &Value, folder: &str) -> Result<(), Failed> {
+    let validator = jsonschema::options().offline().build(schema)?;
+    for entry in fs::read_dir(repository().join("hosts").join(folder))? {
+        let path = entry?.path();
+        if path.extension().is_none_or(|extension| extension != "toml") {
+            return Err(format!("{} is no TOML file, so it is never loaded", path.display()).into());
+        }
+        if !path.ends_with("evidence.toml") {
+            let document: Value = toml::from_str(&fs::read_to_string(&path)?)?;
+            validator
+                .validate(&document)
+                .map_err(|error| format!("{} at {}: {error}", path.display(), error.instance_path()))?;
+        }
+    }
+    Ok(())
+}
+
+pub fn trials(suite: &'static Suite) -> Vec<Trial> {
+    let schemas: [(&str, fn() -> Value); 2] =
+        [("table.schema.json", Tables::file_schema), ("scenario.schema.json", Scenario::file_schema)];
+    let mut trials = Vec::from(schemas.map(|(name, schema)| {
+        Trial::test(format!("generated::{name}"), move || is_current(name, &format!("{:#}\n", schema())))
+    }));
+    trials.push(Trial::test("scenarios::agree_with_the_schema", || agree_with(&Scenario::file_schema(), "scenarios")));
+    for table in suite.tables.iter() {
+        let name = format!("{}/evidence.toml", table.name());
+        trials.push(Trial::test(format!("generated::{name}"), move || {
+            is_current(&name, &evidence(suite, table)?.to_string())
+        }));
+        trials.push(Trial::test(format!("{}::agrees_with_the_schema", table.name()), move || {
+            agree_with(&Tables::file_schema(), table.name())
+        }));
+    }
+    trials
+}

@@ -1,0 +1,97 @@
+//! One test for each target and scenario, on the real binaries. `HOSTCONTRACT_LIVE` gates them.
+
+use crate::{Suite, fixtures, ignored, is_updating, refuse, variable};
+use hostcontract::Severity;
+use hostcontract::live::{self, Options, Scenario};
+use hostcontract::table::{Table, Tables, Target};
+use libtest_mimic::{Failed, Trial};
+use std::error::Error;
+
+/// The conditions that a scenario is run under every value of. Others are left to the run's own choice.
+const VARIED: [(&str, &[&str]); 3] =
+    [("orchestration", &["subagents", "surface"]), ("depth-limit", &["subagents"]), ("wide-tree", &["subagents"])];
+
+fn target(table: &Table, version: Option<&hostcontract::table::Version>) -> Target {
+    Target { host: table.name().to_owned(), version: version.cloned(), conditions: Default::default() }
+}
+
+fn targets(tables: &Tables, gate: &str) -> Result<Vec<Target>, Box<dyn Error>> {
+    let smoke = Scenario::find("smoke")?;
+    let scripted = tables.iter().filter(|table| live::scripted_target(tables, &target(table, None), &smoke).is_some());
+    Ok(match gate {
+        "1" => scripted.map(|table| target(table, table.verified().last())).collect(),
+        "all" => {
+            scripted.flat_map(|table| table.verified().iter().map(|version| target(table, Some(version)))).collect()
+        }
+        "installed" => {
+            scripted.filter(|table| live::is_on_path(table.name())).map(|table| target(table, None)).collect()
+        }
+        list => list.split([',', ' ']).filter(|word| !word.is_empty()).map(str::parse).collect::<Result<_, _>>()?,
+    })
+}
+
+/// The targets to run `scenario` on, each with the name of its fixture.
+fn variants(tables: &Tables, target: &Target, scenario: &Scenario) -> Vec<(Target, String)> {
+    let varied = VARIED.iter().find(|(name, _)| *name == scenario.name()).map_or(&[][..], |(_, conditions)| conditions);
+    let Some(usual) = live::scripted_target(tables, target, scenario) else { return Vec::new() };
+    let mut variants = vec![(target.clone(), scenario.name().to_owned())];
+    for contract in tables.contracts(target).unwrap_or_default() {
+        let unusual = contract
+            .target()
+            .conditions
+            .iter()
+            .filter(|(name, value)| varied.contains(&name.as_str()) && usual.conditions.get(*name) != Some(value));
+        let variant = unusual
+            .fold((target.clone(), scenario.name().to_owned()), |(target, name), (condition, value)| {
+                (target.with(condition, value), format!("{name}-{value}"))
+            });
+        if !variants.contains(&variant) {
+            variants.push(variant);
+        }
+    }
+    variants
+}
+
+fn run(tables: &Tables, target: &Target, scenario: &Scenario, fixture: &str) -> Result<(), Failed> {
+    let mut options = Options::default();
+    if let Some(version) = target.version.as_ref().filter(|_| is_updating()) {
+        options.out = Some(fixtures::folder().join(&target.host).join(version.to_string()).join(fixture));
+    }
+    let run = live::run(tables, target, scenario, &options)?;
+    // On a build that the table knows, drift is a gap in the table.
+    let is_verified = tables.get(target)?.verified().contains(&run.manifest.version);
+    refuse(&run.report.findings, if is_verified { Severity::Warning } else { Severity::Error })
+}
+
+pub fn trials(suite: &'static Suite) -> Result<Vec<Trial>, Box<dyn Error>> {
+    let (tables, gate) = (&suite.tables, variable("HOSTCONTRACT_LIVE"));
+    let scenarios: &[Scenario] = Scenario::built_in()?.leak();
+    let targets =
+        targets(tables, gate.as_deref().unwrap_or("1")).map_err(|error| format!("HOSTCONTRACT_LIVE: {error}"))?;
+    let mut trials = Vec::new();
+    if targets.is_empty() {
+        trials.push(Trial::test("live", || {
+            Err("HOSTCONTRACT_LIVE asks for live runs, but there is no host to run".into())
+        }));
+    }
+    for target in targets {
+        let mut runs: Vec<_> = scenarios
+            .iter()
+            .flat_map(|scenario| {
+                variants(tables, &target, scenario).into_iter().map(move |variant| (scenario, variant))
+            })
+            .collect();
+        if runs.is_empty() {
+            // A host that was asked for and cannot run is a failure, and trying says why.
+            runs.extend(scenarios.first().map(|scenario| (scenario, (target.clone(), scenario.name().to_owned()))));
+        }
+        for (scenario, (variant, fixture)) in runs {
+            let name = format!("live::{target}::{fixture}");
+            trials.push(match gate {
+                Some(_) => Trial::test(name, move || run(tables, &variant, scenario, &fixture)),
+                None => ignored(name, "HOSTCONTRACT_LIVE is not set".to_owned()),
+            });
+        }
+    }
+    Ok(trials)
+}

@@ -1,0 +1,206 @@
+//! `record`: the hook for everyday use, and putting it into a host's config.
+
+use super::recorder_config::{with_recorder, without_recorder};
+use super::{Error, print, tell};
+use crate::table::{ConfigSection, Tables, Target, TargetError};
+use crate::text::{count, printable, shell_word};
+use crate::toml_file::read_text;
+use crate::{FileError, Status};
+use clap::{Args, ValueEnum};
+use std::hash::BuildHasher;
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::{env, fs};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Scope {
+    /// The config of the project in this folder
+    Project,
+    /// Your own config, for all projects
+    User,
+}
+
+#[derive(Debug, Args)]
+#[command(group = clap::ArgGroup::new("change").args(["install", "uninstall"]))]
+pub(super) struct RecordArgs {
+    /// The capture to append to [default with --install: <host>.hooks.ndjson in your state folder]
+    #[arg(required_unless_present = "change", conflicts_with = "uninstall")]
+    file: Option<PathBuf>,
+    /// Add the hook to this host's config, for every event where a silent hook is harmless
+    #[arg(long, value_name = "HOST")]
+    install: Option<Target>,
+    /// Take the hook out again
+    #[arg(long, value_name = "HOST")]
+    uninstall: Option<Target>,
+    /// Which config to change
+    #[arg(long, value_enum, default_value = "project", requires = "change")]
+    scope: Scope,
+}
+
+/// Records, if this process is the hook. That comes before the tables and the parser, whose time and whose exit
+/// code 2 would both reach the host.
+pub(super) fn act_as_hook() -> bool {
+    let arguments: Vec<_> = env::args_os().skip(1).collect();
+    let is_for_a_person = |argument: &std::ffi::OsString| {
+        ["--install", "--uninstall", "--help", "-h"]
+            .iter()
+            .any(|flag| argument.as_encoded_bytes().starts_with(flag.as_bytes()))
+    };
+    let Some((_, rest)) =
+        arguments.split_first().filter(|(command, rest)| *command == "record" && !rest.iter().any(is_for_a_person))
+    else {
+        return false;
+    };
+    match rest {
+        [file] if !file.as_encoded_bytes().starts_with(b"-") => {
+            // A limit on file size would otherwise end the process with a signal.
+            #[cfg(unix)]
+            let _ =
+                signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::new(AtomicBool::new(false)));
+            append(Path::new(file));
+        }
+        _ if io::stdin().is_terminal() => return false,
+        _ => {
+            let _ = io::copy(&mut io::stdin(), &mut io::sink());
+            tell("hostcontract: nothing was recorded; the hook is `hostcontract record FILE`\n");
+        }
+    }
+    true
+}
+
+fn append(file: &Path) {
+    if let Err(cause) = crate::capture::record(io::stdin().lock(), file) {
+        tell(
+            &(printable(&format!("hostcontract: nothing was recorded in {}: {cause}", file.display())).into_owned()
+                + "\n"),
+        );
+    }
+}
+
+fn folder_in(variable: Option<&str>, in_home: &str) -> Result<PathBuf, FileError> {
+    let moved = variable.and_then(env::var_os).filter(|value| !value.is_empty()).map(PathBuf::from);
+    moved
+        .or_else(|| Some(env::home_dir()?.join(in_home)))
+        .ok_or_else(|| FileError::new(Path::new(in_home), "there is no home folder", "set HOME"))
+}
+
+/// One config file, and the copy of how it was before the recorder went in.
+struct ConfigFile {
+    path: PathBuf,
+    backup: PathBuf,
+}
+
+fn failed(path: &Path) -> impl Fn(io::Error) -> FileError {
+    move |cause| FileError::new(path, cause, "nothing was changed; check the path, its permissions and the free space")
+}
+
+/// Replaces `path` in one step, keeping its permissions.
+fn replace(path: &Path, text: &str) -> Result<(), FileError> {
+    let write = || {
+        let folder = path.parent().ok_or(io::ErrorKind::NotFound)?;
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(text.as_bytes())?;
+        fs::metadata(path).map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
+        file.as_file().sync_all()?;
+        file.persist(path).map(drop).map_err(|error| error.error)
+    };
+    write().map_err(failed(path))
+}
+
+impl ConfigFile {
+    fn find(config: &ConfigSection, scope: Scope, state: &Path) -> Result<Self, FileError> {
+        let named = match scope {
+            Scope::Project => config.project.first().map(PathBuf::from).unwrap_or_default(),
+            Scope::User => folder_in(config.home.variable.as_deref(), &config.home.path)?.join(&config.user),
+        };
+        let named = std::path::absolute(&named).map_err(failed(&named))?;
+        let backup =
+            state.join(format!("backups/{:016x}.json", foldhash::quality::FixedState::default().hash_one(&named)));
+        // Dotfiles are often links, and must stay so.
+        let path = if named.is_symlink() { named.canonicalize().map_err(failed(&named))? } else { named };
+        Ok(Self { path, backup })
+    }
+
+    fn read(&self) -> Result<Option<String>, FileError> {
+        self.path.exists().then(|| read_text(&self.path)).transpose()
+    }
+
+    fn install(&self, config: &ConfigSection, events: &[&str], command: &str) -> Result<bool, FileError> {
+        let before = self.read()?;
+        let after = with_recorder(&self.path, before.as_deref().unwrap_or_default(), config, events, command)?;
+        if before.as_ref() == Some(&after) {
+            return Ok(false);
+        }
+        let original = self.without_recorder(before)?;
+        replace(&self.backup, &serde_json::json!({ "format": 1, "before": original, "after": after }).to_string())?;
+        replace(&self.path, &after).map(|()| true)
+    }
+
+    /// The very bytes from before, if nothing has changed since. Otherwise `text` with the recorder taken out.
+    fn without_recorder(&self, text: Option<String>) -> Result<Option<String>, FileError> {
+        let backup: serde_json::Value =
+            fs::read(&self.backup).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+        match text {
+            Some(text) if backup["after"] == text => Ok(backup["before"].as_str().map(str::to_owned)),
+            text => text.map(|text| without_recorder(&self.path, &text)).transpose(),
+        }
+    }
+
+    fn uninstall(&self) -> Result<bool, FileError> {
+        let before = self.read()?;
+        let after = self.without_recorder(before.clone())?;
+        match &after {
+            _ if after == before => return Ok(false),
+            Some(text) => replace(&self.path, text)?,
+            None => fs::remove_file(&self.path).map_err(failed(&self.path))?,
+        }
+        let _ = fs::remove_file(&self.backup);
+        Ok(true)
+    }
+}
+
+pub(super) fn configure(tables: &Tables, args: &RecordArgs) -> Result<Status, Error> {
+    let Some(target) = args.install.as_ref().or(args.uninstall.as_ref()) else {
+        args.file.iter().for_each(|file| append(file));
+        return Ok(Status::Held);
+    };
+    let contract = tables.contract(target)?;
+    let table = contract.table();
+    let no_config = || TargetError {
+        message: format!("the table of {} does not say where its hooks go", table.title()),
+        help: "add [config] to it".to_owned(),
+    };
+    let config = table.config.as_ref().ok_or_else(no_config)?;
+    let state = folder_in(Some("XDG_STATE_HOME"), ".local/state")?.join("hostcontract");
+    let file = ConfigFile::find(config, args.scope, &state)?;
+    let shown = file.path.display();
+
+    let lines = if args.uninstall.is_some() {
+        vec![if file.uninstall()? {
+            format!("took the recorder out of {shown}")
+        } else {
+            format!("{shown} has no recorder")
+        }]
+    } else {
+        let log = args.file.clone().unwrap_or_else(|| state.join(format!("{}.hooks.ndjson", target.host)));
+        let log = std::path::absolute(&log).map_err(failed(&log))?;
+        let command = format!(
+            "{} record {}",
+            shell_word(env::current_exe().map_err(failed(Path::new("hostcontract")))?),
+            shell_word(&log)
+        );
+        let events =
+            table.events.iter().filter(|event| event.recordable && event.mask & contract.profile == contract.profile);
+        let events: Vec<&str> = events.map(|event| event.name.as_str()).collect();
+        let verb = if file.install(config, &events, &command)? { "now records" } else { "already records" };
+        let next =
+            format!("The capture holds your prompts and files. To check it: hostcontract check {}", shell_word(&log));
+        [format!("{shown} {verb} {} of {} {}", count(events.len(), "event"), table.title(), contract.version), next]
+            .into_iter()
+            .chain(config.activation.clone())
+            .collect()
+    };
+    print(&lines.iter().map(|line| printable(line).into_owned() + "\n").collect::<String>()).map(|()| Status::Held)
+}

@@ -1,0 +1,125 @@
+//! Puts the recorder into the text of a hooks config, and takes it out, leaving the rest as it is written.
+
+use crate::FileError;
+use crate::table::ConfigSection;
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstRootNode};
+use serde_json::{Value, json};
+use std::path::Path;
+
+const BOM: char = '\u{feff}';
+
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => (*flag).into(),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => text.as_str().into(),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(members) => {
+            CstInputValue::Object(members.iter().map(|(key, value)| (key.clone(), input(value))).collect())
+        }
+    }
+}
+
+fn refusal(path: &Path, what: impl std::fmt::Display) -> FileError {
+    FileError::new(path, what, "nothing was changed; mend the file and try again")
+}
+
+/// Applies `change` to `text`. The editor also takes comments, which hosts do not, so serde_json judges the text.
+fn edit(
+    path: &Path,
+    text: &str,
+    change: impl FnOnce(&CstRootNode) -> Result<(), FileError>,
+) -> Result<String, FileError> {
+    let body = text.trim_start_matches(BOM);
+    if !body.trim().is_empty() {
+        serde_json::from_str::<Value>(body).map_err(|cause| FileError {
+            line: Some(cause.line()),
+            ..refusal(path, format!("it is not valid JSON: {cause}"))
+        })?;
+    }
+    let root = CstRootNode::parse(body, &ParseOptions::default()).map_err(|cause| refusal(path, cause))?;
+    change(&root)?;
+    Ok(format!("{}{root}", &text[..text.len() - body.len()]))
+}
+
+fn recorder_command(handler: &CstNode) -> Option<String> {
+    let command = handler.as_object()?.get("command")?.value()?.as_string_lit()?.decoded_value().ok()?;
+    let is_ours = |program: &str| {
+        Path::new(program).file_name().is_some_and(|name| name.to_string_lossy().starts_with("hostcontract"))
+    };
+    matches!(&shlex::split(&command)?[..], [program, verb, _] if is_ours(program) && verb == "record")
+        .then_some(command)
+}
+
+/// Removes the recorders from an event's entries, but for the first that runs `kept`. Says whether that one is there.
+fn prune(entries: &CstArray, mut kept: Option<&str>) -> bool {
+    let wanted = kept.is_some();
+    for entry in entries.elements() {
+        let group = entry.as_object().and_then(|group| group.array_value("hooks"));
+        for handler in group.as_ref().map_or_else(|| vec![entry.clone()], CstArray::elements) {
+            let Some(command) = recorder_command(&handler) else { continue };
+            if kept.take_if(|kept| *kept == command).is_none() {
+                let is_alone = group.as_ref().is_some_and(|group| group.elements().len() == 1);
+                if is_alone { entry.clone() } else { handler }.remove();
+            }
+        }
+    }
+    wanted && kept.is_none()
+}
+
+/// Removes the recorder from every event but `spared`, and the events that this leaves empty.
+fn prune_events(root: &CstRootNode, spared: &[&str]) {
+    let events = root.object_value().and_then(|top| top.object_value("hooks")).map(|hooks| hooks.properties());
+    for event in events.unwrap_or_default() {
+        let is_spared =
+            event.name().and_then(|name| name.decoded_value().ok()).is_some_and(|name| spared.contains(&&*name));
+        let Some(entries) = event.array_value().filter(|entries| !is_spared && !entries.elements().is_empty()) else {
+            continue;
+        };
+        prune(&entries, None);
+        if entries.elements().is_empty() {
+            event.remove();
+        }
+    }
+}
+
+pub(super) fn with_recorder(
+    path: &Path,
+    text: &str,
+    config: &ConfigSection,
+    events: &[&str],
+    command: &str,
+) -> Result<String, FileError> {
+    edit(path, text, |root| {
+        let top = root.object_value_or_create().ok_or_else(|| refusal(path, "it is not a JSON object"))?;
+        for (key, value) in config.required.iter().filter(|(key, _)| top.get(key).is_none()) {
+            top.append(key, input(value));
+        }
+        let hooks = top.object_value_or_create("hooks").ok_or_else(|| refusal(path, "`hooks` is not an object"))?;
+        prune_events(root, events);
+        let entry = if config.grouped {
+            json!({ "hooks": [{ "type": "command", "command": command }] })
+        } else {
+            json!({ "command": command })
+        };
+        for event in events {
+            let entries = hooks
+                .array_value_or_create(event)
+                .ok_or_else(|| refusal(path, format!("`hooks.{event}` is not a list")))?;
+            // At the end, since a host may know the user's own hooks by their place.
+            if !prune(&entries, Some(command)) {
+                entries.append(input(&entry));
+            }
+        }
+        Ok(())
+    })
+}
+
+pub(super) fn without_recorder(path: &Path, text: &str) -> Result<String, FileError> {
+    edit(path, text, |root| {
+        prune_events(root, &[]);
+        Ok(())
+    })
+}

@@ -1,0 +1,121 @@
+//! The command line, end to end.
+
+#![allow(clippy::unwrap_used)]
+
+mod checking;
+mod imitation;
+mod installing;
+mod isolation;
+mod limits;
+mod manual;
+mod outside_captures;
+mod real_hosts;
+mod real_model;
+mod recording;
+mod scenarios;
+
+use assert_cmd::Command;
+use assert_cmd::assert::Assert;
+use serde_json::Value;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+const BINARY: &str = env!("CARGO_BIN_EXE_hostcontract");
+
+fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// The program, run in the repository with the words of `line` as arguments.
+fn hostcontract(line: &str) -> Command {
+    let mut command = Command::new(BINARY);
+    command.current_dir(repository()).env_remove("CLICOLOR_FORCE").args(line.split_whitespace());
+    command
+}
+
+trait Outputs {
+    fn out(&self) -> String;
+    fn err(&self) -> String;
+
+    fn json(&self) -> Value {
+        serde_json::from_str(&self.out()).unwrap()
+    }
+
+    /// Fails unless either output holds `words`.
+    #[track_caller]
+    fn says(&self, words: &str) -> &Self {
+        assert!(
+            self.out().contains(words) || self.err().contains(words),
+            "no {words:?} in:\n{}{}",
+            self.out(),
+            self.err()
+        );
+        self
+    }
+}
+
+impl Outputs for Assert {
+    fn out(&self) -> String {
+        String::from_utf8_lossy(&self.get_output().stdout).into_owned()
+    }
+
+    fn err(&self) -> String {
+        String::from_utf8_lossy(&self.get_output().stderr).into_owned()
+    }
+}
+
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, content).unwrap();
+        path
+    }
+
+    fn script(&self, name: &str, body: &str) -> PathBuf {
+        // Another process writes it. A test that forks while this one has the file open would make it "busy".
+        let (source, path) = (self.write(&format!("{name}.source"), format!("#!/bin/sh\n{body}\n")), self.path(name));
+        assert!(std::process::Command::new("cp").args([&source, &path]).status().unwrap().success());
+        std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o755)).unwrap();
+        path
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn names_in(&self, name: &str) -> Vec<String> {
+        let entries = walkdir::WalkDir::new(self.path(name)).min_depth(1).sort_by_file_name().into_iter().flatten();
+        entries.map(|entry| entry.path().strip_prefix(self.path(name)).unwrap().display().to_string()).collect()
+    }
+
+    /// Waits until another process has written a line to `name`.
+    fn await_line(&self, name: &str) -> String {
+        for _ in 0..3000 {
+            match std::fs::read_to_string(self.path(name)) {
+                Ok(text) if text.ends_with('\n') => return text,
+                _ => std::thread::sleep(std::time::Duration::from_millis(10)),
+            }
+        }
+        panic!("{name} was never written");
+    }
+}
+
+/// Whether the process with this id has ended, or does so shortly.
+fn has_ended(id: &str) -> bool {
+    (0..500).any(|_| {
+        let state = std::process::Command::new("ps").args(["-o", "stat=", "-p", id.trim()]).output().unwrap().stdout;
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        state.is_empty() || state.starts_with(b"Z")
+    })
+}

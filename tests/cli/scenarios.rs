@@ -1,0 +1,43 @@
+//! A mistake in a scenario is pointed at before any host starts.
+
+use crate::imitation::{live, run};
+use crate::*;
+use rstest::rstest;
+
+#[rstest]
+#[case::step("steps = [{ shel = 'ls' }]", ":3: unknown variant `shel`; did you mean `shell`?")]
+#[case::agent(
+    "steps = [\n{ say = 'a' },\n{ spawn = { agents = ['helpr'] } },\n]\n[agent.helper]\nsteps = []",
+    ":5: unknown agent `helpr`; did you mean `helper`?"
+)]
+#[case::cycle(
+    "steps = [{ spawn = { agents = ['a'] } }]\n[agent.a]\nsteps = [{ spawn = { agents = ['a'] } }]",
+    ":4: `a` spawns itself without end"
+)]
+#[case::outside(
+    "steps = [{ edit = { path = '../x', content = '' } }]",
+    ":3: `../x` is not a path inside the workspace"
+)]
+#[case::absolute("steps = [{ say = 'a' }]\n[files]\n'/etc/x' = ''", ":5: `/etc/x` is not a path inside the workspace")]
+#[case::name("steps = [{ skill = '../x' }]", ":3: `../x` cannot be a name")]
+#[case::after_the_end("steps = [{ error = 500 }, { say = 'a' }]", ":3: `error` ends the turn")]
+#[case::nothing_to_compact("steps = [{ compact = 'manual' }]", ":2: a manual compaction is a turn of its own")]
+#[case::empty("steps = []", ":2: this turn has no step")]
+fn a_mistake_names_its_line(#[case] turn: &str, #[case] words: &str) {
+    let folder = Folder::new();
+    folder.write("mine.toml", format!("format = 1\n[[turn]]\n{turn}\n"));
+    run(live(&folder, "claude --scenario mine.toml")).code(2).says(&format!("mine.toml{words}"));
+}
+
+#[test]
+fn a_misspelt_name_gets_a_suggestion() {
+    run(live(&Folder::new(), "claude --scenario orchestraton")).code(2).says("did you mean `orchestration`?");
+}
+
+#[test]
+fn a_scenario_of_which_the_target_lacks_every_step_does_not_pass() {
+    let folder = Folder::new();
+    folder.script("bin/codex", "echo codex-cli 0.177.3");
+    folder.write("mine.toml", "format = 1\n[[turn]]\nsteps = [{ worktree = 'a' }]");
+    run(live(&folder, "codex --scenario mine.toml")).code(2).says("lacks every step");
+}

@@ -1,0 +1,173 @@
+//! The agent tree, where a capture tells it and where it cannot.
+
+use crate::*;
+use hostcontract::capture::discover;
+use hostcontract::lineage::{Agent, Basis, Lineage, Options, trace};
+use proptest::prelude::*;
+use proptest::sample::Index;
+use rstest::rstest;
+use serde_json::json;
+use std::collections::{BTreeSet, VecDeque};
+
+fn lineage_of(payloads: &[Value]) -> Lineage {
+    trace(&TABLES, &[capture(ndjson(payloads))], &Options::default()).unwrap()
+}
+
+fn depths(lineage: &Lineage) -> Vec<(Option<u32>, Basis)> {
+    lineage.agents.iter().map(|agent| (agent.depth, agent.basis)).collect()
+}
+
+fn without(payloads: Vec<Value>, unwanted: impl Fn(&Value) -> bool) -> Vec<Value> {
+    payloads.into_iter().filter(|payload| !unwanted(payload)).collect()
+}
+
+const ROOT: (Option<u32>, Basis) = (Some(0), Basis::Stated);
+const UNKNOWN: (Option<u32>, Basis) = (None, Basis::Unknown);
+
+#[rstest]
+#[case::one_open_spawn_at_a_time("cursor/3.18.25/subagents", &[1, 2, 1], Basis::Inferred)]
+#[case::explicit_links("cursor/3.22.7/subagents", &[1, 1, 2], Basis::Stated)]
+#[case::named_by_a_resume("cursor/2026.08.11/subagents", &[1], Basis::Stated)]
+fn cursors_children(#[case] name: &str, #[case] expected: &[u32], #[case] basis: Basis) {
+    let children = expected.iter().map(|depth| (Some(*depth), basis));
+    assert_eq!(depths(&lineage_of(&hooks_of(name))), [ROOT].into_iter().chain(children).collect::<Vec<_>>());
+}
+
+#[test]
+fn parallel_children_without_links_are_unknown() {
+    let unlink = |payload| with(payload, json!({ "parent_tool_call_id": null, "child_conversation_id": null }));
+    let payloads: Vec<Value> = hooks_of("cursor/3.22.7/subagents").into_iter().map(unlink).collect();
+    assert_eq!(depths(&lineage_of(&payloads)), [ROOT, UNKNOWN, UNKNOWN, UNKNOWN]);
+}
+
+#[rstest]
+#[case::another_workspace(json!({ "workspace_roots": ["/elsewhere"] }), UNKNOWN)]
+#[case::a_roots_event(json!({ "hook_event_name": "stop" }), ROOT)]
+fn a_stranger_is_not_given_to_the_open_spawn(#[case] changes: Value, #[case] expected: (Option<u32>, Basis)) {
+    let mut payloads = hooks_of("cursor/3.18.25/subagents")[..4].to_vec();
+    payloads[3] = with(payloads[3].clone(), changes);
+    assert_eq!(depths(&lineage_of(&payloads)), [ROOT, expected]);
+}
+
+#[test]
+fn codex_children_with_sessions_of_their_own_are_not_called_roots() {
+    let lineage = lineage_of(&hooks_of("codex/0.130.0/orchestration"));
+    assert_eq!(depths(&lineage), [(Some(0), Basis::Inferred), UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN]);
+}
+
+#[test]
+fn without_results_a_parent_is_inferred_but_siblings_are_not_paired_by_position() {
+    let spawn = |call| with(example("claude", "PreToolUse"), json!({ "tool_name": "Agent", "tool_use_id": call }));
+    let start = |agent| with(example("claude", "SubagentStart"), json!({ "agent_id": agent }));
+    let calls = |payloads: &[Value]| {
+        lineage_of(payloads).agents[1..].iter().map(|agent| (agent.basis, agent.spawn_call.clone())).collect::<Vec<_>>()
+    };
+    let inferred = |call: Option<&str>| (Basis::Inferred, call.map(str::to_owned));
+    assert_eq!(calls(&[spawn("x"), spawn("y"), start("a"), start("b")]), [inferred(None), inferred(None)]);
+    assert_eq!(calls(&[spawn("x"), start("a"), spawn("y"), start("b")]), [inferred(Some("x")), inferred(Some("y"))]);
+    // One call for two children: it could be either's.
+    assert_eq!(calls(&[spawn("x"), start("a"), start("b")]), [(Basis::Unknown, None), (Basis::Unknown, None)]);
+}
+
+#[test]
+fn links_that_contradict_each_other_or_loop_give_no_depth() {
+    let result = |parent: &str, child: &str| {
+        with(
+            example("claude", "PostToolUse"),
+            json!({ "agent_id": parent, "tool_name": "Agent", "tool_use_id": child, "tool_response": { "status": "completed", "agentId": child } }),
+        )
+    };
+    let disputed = lineage_of(&[result("a", "c"), result("b", "c")]);
+    assert_eq!(disputed.agents.iter().find(|agent| agent.id == "c").unwrap().parent, None);
+    assert_eq!(disputed.findings[0].claim.as_deref(), Some("claude.link.spawn-result"));
+    assert!(lineage_of(&[result("a", "b"), result("b", "a")]).agents[1..].iter().all(|agent| agent.depth.is_none()));
+}
+
+#[test]
+fn the_hosts_own_transcript_files_add_the_links_that_hooks_lack() {
+    let folder = tempfile::tempdir().unwrap();
+    let start = |agent| with(example("claude", "SubagentStart"), json!({ "agent_id": agent }));
+    let write = |name: &str, text: String| std::fs::write(folder.path().join(name), text).unwrap();
+    write("log.ndjson", ndjson(&[start("a"), start("b")]));
+    write("agent-a.meta.json", json!({ "toolUseId": "x", "spawnDepth": 1 }).to_string());
+    write("agent-b.meta.json", json!({ "toolUseId": "y", "spawnDepth": 2, "parentAgentId": "a" }).to_string());
+    write("agent-of-another-run.meta.json", json!({ "toolUseId": "z", "spawnDepth": 1 }).to_string());
+    let lineage =
+        trace(&TABLES, &discover(&TABLES, &[folder.path().to_owned()]).unwrap(), &Options::default()).unwrap();
+    assert_eq!(depths(&lineage), [ROOT, (Some(1), Basis::Stated), (Some(2), Basis::Stated)]);
+}
+
+#[test]
+fn every_record_resolves_to_its_agent() {
+    let payloads = hooks_of("claude/2.1.358/orchestration");
+    let mut options = Options::default();
+    options.records = true;
+    let lineage = trace(&TABLES, &[capture(ndjson(&payloads))], &options).unwrap();
+    let senders: Vec<&str> = lineage.records.iter().map(|record| &*lineage.agents[record.agent.unwrap()].id).collect();
+    assert_eq!(
+        senders,
+        payloads
+            .iter()
+            .map(|payload| payload.get("agent_id").unwrap_or(&payload["session_id"]).as_str().unwrap())
+            .collect::<Vec<_>>()
+    );
+}
+
+const TREES: [&str; 6] = [
+    "claude/2.1.358/orchestration",
+    "claude/2.1.200/wide-tree",
+    "codex/0.177.3/orchestration",
+    "codex/0.177.3/wide-tree",
+    "codex/0.147.0/wide-tree-v1",
+    "cursor/3.22.7/subagents",
+];
+
+/// Keeps each agent's own order and shuffles the rest, which covers every order that a host could produce.
+fn interleave(payloads: Vec<Value>, picks: &[Index]) -> Vec<Value> {
+    let mut queues: Vec<VecDeque<Value>> = Vec::new();
+    let sender = |payload: &Value| payload.get("agent_id").unwrap_or(&payload["session_id"]).clone();
+    for payload in payloads {
+        match queues.iter_mut().find(|queue| sender(&queue[0]) == sender(&payload)) {
+            Some(queue) => queue.push_back(payload),
+            None => queues.push([payload].into()),
+        }
+    }
+    let next = |pick: &Index| {
+        queues.retain(|queue| !queue.is_empty());
+        (!queues.is_empty()).then(|| pick.get_mut(&mut queues).pop_front().unwrap())
+    };
+    picks.iter().cycle().map_while(next).collect()
+}
+
+fn stated_links(lineage: Lineage) -> BTreeSet<(String, Option<String>, Option<u32>, Option<String>)> {
+    let link = |agent: Agent| {
+        (agent.id, agent.parent, agent.depth, agent.spawn_call.filter(|_| agent.spawn_call_basis == Basis::Stated))
+    };
+    lineage.agents.into_iter().filter(|agent| agent.basis == Basis::Stated).map(link).collect()
+}
+
+proptest! {
+    #![proptest_config(seeded(120))]
+
+    #[test]
+    fn any_interleaving_gives_the_same_stated_links(name in proptest::sample::select(&TREES[..]), picks: [Index; 32]) {
+        let expected = stated_links(lineage_of(&hooks_of(name)));
+        prop_assert!(expected.len() > 3);
+        prop_assert_eq!(stated_links(lineage_of(&interleave(hooks_of(name), &picks))), expected);
+    }
+
+    /// A capture may be cut off anywhere, or its recorder may hear only some events.
+    #[test]
+    fn no_part_of_a_capture_gives_a_wrong_link(name in proptest::sample::select(&TREES[..5]), end: Index, deaf_to: Index) {
+        let payloads = hooks_of(name);
+        let whole = trace(&TABLES, &discover(&TABLES, &[fixture(name)]).unwrap(), &Options::default()).unwrap().agents;
+        let unheard = deaf_to.get(&payloads)["hook_event_name"].clone();
+        let part = without(payloads[..=end.index(payloads.len())].to_vec(), |payload| payload["hook_event_name"] == unheard);
+        for agent in lineage_of(&part).agents {
+            let truth = whole.iter().find(|other| other.id == agent.id).unwrap();
+            prop_assert!(agent.parent.is_none() || agent.parent == truth.parent, "{:?}", agent);
+            prop_assert!(agent.depth.is_none() || agent.depth == truth.depth, "{:?}", agent);
+            prop_assert!(agent.spawn_call.is_none() || truth.spawn_call.is_none() || agent.spawn_call == truth.spawn_call, "{:?}", agent);
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The library, through its public interface. These tests need no feature.
+
+#![allow(clippy::unwrap_used)]
+
+mod checking;
+mod lineage;
+mod properties;
+mod reading;
+mod table_mistakes;
+mod versions;
+
+use hostcontract::Severity;
+use hostcontract::capture::{Capture, Input};
+use hostcontract::check::{Options, Report, check};
+use hostcontract::table::Tables;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::Value;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+static TABLES: LazyLock<Tables> = LazyLock::new(|| Tables::built_in().unwrap());
+
+fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(20_261_225), failure_persistence: None, ..Config::default() }
+}
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
+}
+
+fn hooks_of(name: &str) -> Vec<Value> {
+    let text = std::fs::read_to_string(fixture(name).join("hooks.ndjson")).unwrap();
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn ndjson(payloads: &[Value]) -> String {
+    payloads.iter().map(|payload| format!("{payload}\n")).collect()
+}
+
+fn capture(bytes: impl AsRef<[u8]>) -> Capture {
+    Capture::new(Input::memory("log", bytes))
+}
+
+/// An empty `target` leaves the host to the payloads.
+fn options(target: &str) -> Options {
+    if target.is_empty() { Options::default() } else { Options::for_target(target.parse().unwrap()) }
+}
+
+fn check_as(target: &str, payloads: &[Value]) -> Report {
+    check(&TABLES, &[capture(ndjson(payloads))], &options(target)).unwrap()
+}
+
+fn example(target: &str, event: &str) -> Value {
+    TABLES.contract(&target.parse().unwrap()).unwrap().example(event).unwrap()
+}
+
+/// `payload` with members set, or with `null` removed.
+fn with(mut payload: Value, changes: Value) -> Value {
+    for (key, value) in changes.as_object().unwrap() {
+        match value {
+            Value::Null => drop(payload.as_object_mut().unwrap().shift_remove(key)),
+            value => payload[key] = value.clone(),
+        }
+    }
+    payload
+}
+
+/// The errors and warnings, each as its severity and claim.
+fn complaints(report: &Report) -> Vec<String> {
+    let serious = report.findings.iter().filter(|finding| finding.severity < Severity::Note);
+    serious.map(|finding| format!("{} {}", finding.severity, finding.claim.as_deref().unwrap_or("-"))).collect()
+}
+
+fn overlay(files: &[(&str, &str)]) -> Result<Tables, hostcontract::FileError> {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    }
+    Tables::with_overlay(folder.path())
+}
