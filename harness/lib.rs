@@ -21,7 +21,11 @@
 //! ```
 
 #![warn(missing_docs)]
+// Tables describe replies and configs whether or not the code that reads those rows is built.
+#![cfg_attr(not(all(feature = "cli", feature = "live")), allow(dead_code, unused_imports))]
 
+#[cfg(feature = "adapter")]
+pub mod adapter;
 pub mod capture;
 pub mod check;
 #[cfg(feature = "cli")]
@@ -34,6 +38,8 @@ pub mod lineage;
 pub mod live;
 pub mod mutation;
 pub mod report;
+#[cfg(feature = "adapter")]
+mod system;
 pub mod table;
 mod text;
 mod toml_file;

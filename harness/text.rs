@@ -56,6 +56,18 @@ pub(crate) fn clip(text: &str, characters: usize) -> Cow<'_, str> {
     }
 }
 
+/// `template` with each `{name}` that `slot` knows filled in. What is filled in is not read again.
+pub(crate) fn fill(template: &str, slot: impl Fn(&str) -> Option<String>) -> String {
+    let mut parts = template.split('{');
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |text, part| {
+        text + &part
+            .split_once('}')
+            .and_then(|(name, rest)| Some(slot(name)? + rest))
+            .unwrap_or_else(|| format!("{{{part}"))
+    })
+}
+
 /// `text` as one word of a shell command.
 pub(crate) fn shell_word(text: impl AsRef<std::path::Path>) -> String {
     shlex::Quoter::new().allow_nul(true).quote(&text.as_ref().to_string_lossy()).unwrap_or_default().into_owned()

@@ -9,6 +9,13 @@ use libtest_mimic::{Failed, Trial};
 use std::collections::BTreeSet;
 
 fn prove(suite: &'static Suite, table: &Table, build: &Version, claim: &Claim) -> Result<(), Failed> {
+    for observations in suite.observations.iter().filter(|observations| {
+        observations.target.host == table.name() && observations.target.version.as_ref() == Some(build)
+    }) {
+        if let Some(proved) = observations.prove(&suite.tables, claim) {
+            return proved;
+        }
+    }
     let mut mutated_under = BTreeSet::new();
     for fixture in suite
         .fixtures
@@ -68,9 +75,14 @@ pub fn trials(suite: &'static Suite) -> Result<Vec<Trial>, FileError> {
             .iter()
             .filter(|fixture| fixture.manifest.host == table.name())
             .map(|fixture| &fixture.manifest.version);
+        let observed = suite
+            .observations
+            .iter()
+            .filter(|observations| observations.target.host == table.name())
+            .flat_map(|observations| &observations.target.version);
         // What is ignored has to be known when tests are listed, so it comes from the generated evidence.
         let evidence = table.evidence()?;
-        for build in table.verified().iter().chain(of_fixtures).collect::<BTreeSet<_>>() {
+        for build in table.verified().iter().chain(of_fixtures).chain(observed).collect::<BTreeSet<_>>() {
             for claim in table.claims_of(build) {
                 let name = format!("{}@{build}::{}", table.name(), claim.id);
                 trials.push(if evidence.is_exercised(&claim.id, build) {

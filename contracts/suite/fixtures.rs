@@ -26,8 +26,9 @@ pub fn folder() -> PathBuf {
 }
 
 pub fn find(tables: &Tables) -> Result<Vec<Fixture>, Box<dyn std::error::Error>> {
-    let captures =
-        discover(tables, &[folder()])?.into_iter().filter(|capture| !capture.hooks.path().ends_with("README.md"));
+    let captures = discover(tables, &[folder()])?.into_iter().filter(|capture| {
+        !capture.hooks.path().ends_with("README.md") && !crate::observations::is_their_file(capture.hooks.path())
+    });
     let fixture = |capture: Capture| {
         let path = capture.hooks.path();
         let manifest = capture

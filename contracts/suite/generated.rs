@@ -34,6 +34,14 @@ fn evidence(suite: &Suite, table: &Table) -> Result<Evidence, Failed> {
             evidence.add(claim, &fixture.manifest.version, fixture.manifest.provenance == Provenance::Synthetic)
         });
     }
+    for observations in suite.observations.iter().filter(|observations| observations.target.host == table.name()) {
+        let contract = suite.tables.contract(&observations.target)?;
+        let predicted =
+            observations.all.iter().map(|observation| observation.judge(&contract)).filter(|(_, miss)| miss.is_none());
+        for (claim, build) in predicted.flat_map(|(claims, _)| claims).zip(observations.target.version.iter().cycle()) {
+            evidence.add(&claim, build, false);
+        }
+    }
     Ok(evidence)
 }
 
@@ -55,8 +63,8 @@ fn agree_with(schema: &Value, folder: &str) -> Result<(), Failed> {
 }
 
 pub fn trials(suite: &'static Suite) -> Vec<Trial> {
-    let schemas: [(&str, fn() -> Value); 2] =
-        [("table.schema.json", Tables::file_schema), ("scenario.schema.json", Scenario::file_schema)];
+    let schemas =
+        [("table.schema.json", Tables::file_schema as fn() -> Value), ("scenario.schema.json", Scenario::file_schema)];
     let mut trials = Vec::from(schemas.map(|(name, schema)| {
         Trial::test(format!("generated::{name}"), move || is_current(name, &format!("{:#}\n", schema())))
     }));

@@ -1,6 +1,6 @@
 //! One test for each target and scenario, on the real binaries. `HOSTCONTRACT_LIVE` gates them.
 
-use crate::{Suite, fixtures, ignored, is_updating, refuse, variable};
+use crate::{Suite, fixtures, ignored, is_updating, observations, refuse, variable};
 use hostcontract::Severity;
 use hostcontract::live::{self, Options, Scenario};
 use hostcontract::table::{Table, Tables, Target};
@@ -85,12 +85,22 @@ pub fn trials(suite: &'static Suite) -> Result<Vec<Trial>, Box<dyn Error>> {
             // A host that was asked for and cannot run is a failure, and trying says why.
             runs.extend(scenarios.first().map(|scenario| (scenario, (target.clone(), scenario.name().to_owned()))));
         }
-        for (scenario, (variant, fixture)) in runs {
-            let name = format!("live::{target}::{fixture}");
-            trials.push(match gate {
-                Some(_) => Trial::test(name, move || run(tables, &variant, scenario, &fixture)),
-                None => ignored(name, "HOSTCONTRACT_LIVE is not set".to_owned()),
+        let mut add = |name: &str, test: Box<dyn FnOnce() -> Result<(), Failed> + Send>| {
+            let name = format!("live::{target}::{name}");
+            trials.push(if gate.is_some() {
+                Trial::test(name, test)
+            } else {
+                ignored(name, "HOSTCONTRACT_LIVE is not set".to_owned())
             });
+        };
+        for (scenario, (variant, fixture)) in runs {
+            add(&fixture.clone(), Box::new(move || run(tables, &variant, scenario, &fixture)));
+        }
+        // These need a pinned build.
+        if target.version.is_some() {
+            let (one, other) = (target.clone(), target.clone());
+            add("replies", Box::new(move || observations::run_replies(tables, &one)));
+            add("configs", Box::new(move || observations::run_configs(tables, &other)));
         }
     }
     Ok(trials)

@@ -5,6 +5,8 @@ mod claims;
 mod fixtures;
 mod generated;
 mod live;
+mod observations;
+mod reply_batch;
 
 use fixtures::Fixture;
 use hostcontract::report::{Colour, findings_text};
@@ -18,6 +20,7 @@ use std::process::ExitCode;
 struct Suite {
     tables: Tables,
     fixtures: Vec<Fixture>,
+    observations: Vec<observations::Observations>,
 }
 
 fn repository() -> PathBuf {
@@ -49,10 +52,12 @@ fn ignored(name: String, reason: String) -> Trial {
 fn trials() -> Result<Vec<Trial>, Box<dyn std::error::Error>> {
     let tables = Tables::built_in()?;
     let fixtures = fixtures::find(&tables)?;
-    let suite: &'static Suite = Box::leak(Box::new(Suite { tables, fixtures }));
+    let suite: &'static Suite =
+        Box::leak(Box::new(Suite { observations: observations::find(&tables)?, tables, fixtures }));
     let mut trials = generated::trials(suite);
     trials.extend(fixtures::trials(suite));
     trials.extend(claims::trials(suite)?);
+    trials.extend(observations::trials(suite));
     trials.extend(captures::trials(suite));
     trials.extend(live::trials(suite)?);
     Ok(trials)

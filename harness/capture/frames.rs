@@ -22,7 +22,7 @@ pub(super) fn decode(Chunk { mut bytes, first_line }: Chunk, tally: &mut Tally) 
 }
 
 /// JavaScript writes half of a surrogate pair when it cuts a string inside an emoji.
-pub(super) fn replace_lone_surrogates(bytes: &mut [u8]) {
+pub(crate) fn replace_lone_surrogates(bytes: &mut [u8]) {
     let unit = |bytes: &[u8], at: usize| {
         let digits = bytes.get(at..at + 6)?.strip_prefix(br"\u")?;
         u16::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok()

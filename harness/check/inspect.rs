@@ -2,11 +2,13 @@
 
 use super::fault::{Fault, Kind};
 use super::marks::{Mark, Watchers};
+use super::outline::{Outlines, Walked};
 use crate::capture::{Capture, Record, member_in_any_casing};
 use crate::json::{Json, JsonType, escape_token};
 use crate::lineage::Clues;
-use crate::table::{Channel, ClaimIndex, Mask, Owner, Shape, Subject, Table, Tables};
+use crate::table::{Channel, ClaimIndex, Mask, Owner, Shape, Tables};
 use crate::text::{clip, same_but_for_casing};
+use std::sync::{Arc, OnceLock};
 
 /// Enough to recognise a name or value, and a bound on what a finding keeps.
 const QUOTED_LENGTH: usize = 80;
@@ -14,11 +16,11 @@ const FAULTS_PER_RECORD: usize = 256;
 const ALL: Mask = Mask::MAX;
 
 /// All that the check needs of one record.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Inspection {
-    pub held: Vec<(ClaimIndex, Mask)>,
-    /// Each with a JSON Pointer. That is empty for a field whose claim gives it.
-    pub faults: Vec<(Fault, String)>,
+    /// Of its name and fields. Records of one outline share it.
+    pub fields: Arc<Walked>,
+    pub links: Walked,
     pub marks: Vec<Mark>,
     pub clues: Clues,
 }
@@ -26,21 +28,40 @@ pub(crate) struct Inspection {
 /// Inspects the records of one capture.
 pub(crate) struct Inspector<'t> {
     tables: &'t Tables,
-    watchers: Vec<(&'t Table, Watchers<'t>)>,
+    channels: Vec<Channel>,
+    /// For each table, made when its first record comes.
+    prepared: Vec<OnceLock<(Watchers<'t>, Outlines<'t>)>>,
 }
 
 impl<'t> Inspector<'t> {
     pub fn new(tables: &'t Tables, capture: &Capture) -> Self {
-        let channels = capture.channels();
-        Self { tables, watchers: tables.iter().map(|table| (table, Watchers::new(table, &channels))).collect() }
+        Self { tables, channels: capture.channels(), prepared: tables.iter().map(|_| OnceLock::new()).collect() }
     }
 
     pub fn inspect(&self, record: &Record<'_>) -> Inspection {
-        let watchers = self.watchers.iter().find(|(table, _)| std::ptr::eq(*table, record.table));
-        let marks = watchers.map(|(_, watchers)| watchers.marks(record)).unwrap_or_default();
-        let inspection =
-            Inspection { held: Vec::with_capacity(24), faults: Vec::with_capacity(8), marks, clues: Clues::of(record) };
-        let mut walker = Walker { record, inspection };
+        let own = self.tables.iter().zip(&self.prepared).find(|(table, _)| std::ptr::eq(*table, record.table));
+        let prepared = own.map(|(table, prepared)| {
+            prepared.get_or_init(|| (Watchers::new(table, &self.channels), Outlines::new(table)))
+        });
+        // The value of an event's key in another casing is no part of an outline.
+        let fields = match prepared
+            .filter(|_| record.channel == Channel::Hooks && record.json.get(&record.table.identity.event).is_some())
+        {
+            Some((_, outlines)) => outlines.recall(record.json, || self.walk(record)),
+            None => Arc::new(self.walk(record)),
+        };
+        let (clues, mut walker) = (Clues::of(record), Walker { record, walked: Walked::default() });
+        walker.links(&clues);
+        Inspection {
+            fields,
+            links: walker.walked,
+            marks: prepared.map(|(watchers, _)| watchers.marks(record)).unwrap_or_default(),
+            clues,
+        }
+    }
+
+    fn walk(&self, record: &Record<'_>) -> Walked {
+        let mut walker = Walker { record, walked: Walked::default() };
         if record.channel == Channel::Hooks {
             walker.payload(self.tables);
         }
@@ -55,8 +76,7 @@ impl<'t> Inspector<'t> {
                 Walk { owner: Owner::Message(index), at: None, closed: false },
             );
         }
-        walker.links();
-        walker.inspection
+        walker.walked
     }
 }
 
@@ -84,10 +104,6 @@ impl Step<'_> {
         }
     }
 
-    fn is_outside_arrays(&self) -> bool {
-        self.index.is_none() && self.parent.is_none_or(Step::is_outside_arrays)
-    }
-
     fn dotted(&self) -> String {
         match (self.parent, self.index) {
             (None, _) => quote(self.key),
@@ -113,23 +129,18 @@ impl<'a> Walk<'a> {
 
 struct Walker<'a> {
     record: &'a Record<'a>,
-    inspection: Inspection,
+    walked: Walked,
 }
 
 impl Walker<'_> {
     fn fault(&mut self, claim: Option<ClaimIndex>, mask: Mask, kind: Kind, at: &Step<'_>) {
         let mut pointer = String::new();
-        // Most records have these in some version that they are not of, so they must be cheap.
-        let is_of_field =
-            claim.is_some_and(|claim| matches!(self.record.table.claims[claim].subject, Subject::Field(_)));
-        if !(is_of_field && matches!(kind, Kind::Missing | Kind::Misplaced) && at.is_outside_arrays()) {
-            at.write(&mut pointer);
-        }
+        at.write(&mut pointer);
         self.fault_at(claim, mask, kind, pointer);
     }
 
     fn fault_at(&mut self, claim: Option<ClaimIndex>, mask: Mask, kind: Kind, pointer: String) {
-        let faults = &mut self.inspection.faults;
+        let faults = &mut self.walked.faults;
         // One value that is wrong by the rows of two versions is one fault of both.
         if let Some((same, _)) =
             faults.iter_mut().find(|(fault, at)| fault.claim == claim && fault.kind == kind && *at == pointer)
@@ -170,7 +181,7 @@ impl Walker<'_> {
 
     /// Notes an event or tool that the profiles of `has_it` have.
     fn named(&mut self, claim: ClaimIndex, has_it: Mask, mask: Mask, at: &Step<'_>) {
-        self.inspection.held.push((claim, mask & has_it));
+        self.walked.held.push((claim, mask & has_it));
         let elsewhere = mask & !has_it & self.record.table.profiles.all();
         if elsewhere != 0 {
             self.fault(Some(claim), elsewhere, Kind::Misplaced, at);
@@ -339,8 +350,8 @@ impl Walker<'_> {
                 self.fault(claim, here, Kind::NewValue(quote(text)), at);
             }
             // The items of an array would otherwise repeat their claims without end.
-            if self.inspection.held.len() < FAULTS_PER_RECORD || !self.inspection.held.contains(&(field.claim, here)) {
-                self.inspection.held.push((field.claim, here));
+            if self.walked.held.len() < FAULTS_PER_RECORD || !self.walked.held.contains(&(field.claim, here)) {
+                self.walked.held.push((field.claim, here));
             }
             self.inside(shape, value, here, Walk { at: Some(at), closed: lists_all && !row.open, ..walk });
         }
@@ -350,15 +361,15 @@ impl Walker<'_> {
         }
     }
 
-    fn links(&mut self) {
+    fn links(&mut self, clues: &Clues) {
         let Record { table, json, .. } = *self.record;
-        for index in 0..self.inspection.clues.stated.len() {
-            let link = &table.links[self.inspection.clues.stated[index].link];
+        for stated in &clues.stated {
+            let link = &table.links[stated.link];
             match link.row.slots().filter_map(|(_, operand)| operand.field()).find(|path| !path.any(json, |_| true)) {
                 Some(path) => {
                     self.fault_at(Some(link.claim), link.mask, Kind::LinkLacks(path.to_string()), path.pointer())
                 }
-                None => self.inspection.held.push((link.claim, link.mask)),
+                None => self.walked.held.push((link.claim, link.mask)),
             }
         }
     }

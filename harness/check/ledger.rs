@@ -12,10 +12,13 @@ use std::path::Path;
 /// How many different findings of one severity are kept. A capture can name a million new fields.
 const FINDING_LIMIT: usize = 500;
 
+/// Each finding has the number of its input.
+type Findings = IndexMap<(Option<ClaimIndex>, Kind), (usize, Finding), RandomState>;
+
 #[derive(Debug, Default)]
 pub(super) struct Ledger {
-    /// By what the sender is called, which is part of the message. Each has its input's number.
-    findings: IndexMap<String, IndexMap<(Option<ClaimIndex>, Kind), (usize, Finding), RandomState>>,
+    /// By what the sender is called, which is part of the message.
+    findings: IndexMap<String, Findings>,
     kept: [usize; 3],
     dropped: [Option<Finding>; 3],
 }

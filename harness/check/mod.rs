@@ -5,6 +5,7 @@ mod fault;
 mod inspect;
 mod ledger;
 mod marks;
+mod outline;
 mod report;
 mod rules;
 mod sender;
@@ -156,16 +157,7 @@ impl<'a> Fold<'a> {
         }
         for (host, finding) in std::mem::take(&mut self.foreign) {
             let (path, host) = (finding.path.clone(), self.table(host).name.clone());
-            let (conditions, verdicts) = Default::default();
-            report.captures.push(Checked {
-                path,
-                host,
-                version: None,
-                fits: None,
-                conditions,
-                records: finding.count,
-                verdicts,
-            });
+            report.captures.push(Checked::unjudged(path, host, None, finding.count));
             report.findings.push(finding);
         }
         report.findings.append(&mut self.remarks);

@@ -58,6 +58,12 @@ pub struct Checked {
     pub verdicts: BTreeMap<String, Verdict>,
 }
 
+impl Checked {
+    pub(crate) fn unjudged(path: PathBuf, host: String, version: Option<Version>, records: u64) -> Self {
+        Self { path, host, version, fits: None, conditions: Conditions::new(), records, verdicts: BTreeMap::new() }
+    }
+}
+
 /// Findings and verdicts for some captures.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]

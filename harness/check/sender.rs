@@ -8,7 +8,7 @@ use super::session::Session;
 use crate::capture::{Capture, Recent, Text};
 use crate::finding::{Finding, Severity};
 use crate::lineage::Place;
-use crate::table::{Build, Conditions, Mask, Standing, Table, Tables, Version};
+use crate::table::{Build, Conditions, Mask, Standing, Subject, Table, Tables, Version};
 use crate::text::count;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
@@ -83,11 +83,11 @@ impl<'t> Sender<'t> {
     }
 
     pub fn add(&mut self, session: Option<&str>, place: Place, text: Text, mut inspection: Inspection) {
-        let (table, clues) = (self.table, std::mem::take(&mut inspection.clues));
+        let clues = std::mem::take(&mut inspection.clues);
         if self.table.identity.agent.is_some() {
             return self.with_session(session, |open| {
                 let sender = open.trail.add(session, place, clues);
-                open.add(table, place, sender, text, inspection);
+                open.add(place, sender, text, inspection);
             });
         }
         // Children have sessions of their own, so one tree spans them all. It is kept with the events of no session.
@@ -95,7 +95,7 @@ impl<'t> Sender<'t> {
             open.last_number = place.number;
             open.trail.add(session, place, clues)
         });
-        self.with_session(session, |open| open.add(table, place, None, text, inspection));
+        self.with_session(session, |open| open.add(place, None, text, inspection));
     }
 
     /// Concludes the sessions that were idle longest, until half of the memory is free.
@@ -203,7 +203,10 @@ impl<'t> Sender<'t> {
 
         let claims = self.table.claims.iter().zip(self.verdicts);
         let verdicts: Vec<_> = claims
-            .filter(|(claim, verdict)| claim.applies_to(self.checked) || *verdict != Verdict::NotExercised)
+            .filter(|(claim, verdict)| {
+                claim.applies_to(self.checked) && !matches!(claim.subject, Subject::Reaction | Subject::Lack)
+                    || *verdict != Verdict::NotExercised
+            })
             .collect();
         verdicts.iter().for_each(|(claim, verdict)| report.add_verdict(claim.id.clone(), *verdict));
         report.captures.push(Checked {

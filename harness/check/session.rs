@@ -2,6 +2,7 @@
 
 use super::fault::{Breach, Fault, Kind, Weight};
 use super::inspect::Inspection;
+use super::outline::Walked;
 use super::rules::{Judgement, PlacedMark, Setting, judge};
 use crate::capture::Text;
 use crate::finding::Excerpt;
@@ -9,11 +10,14 @@ use crate::lineage::{Place, Trail, Tree};
 use crate::table::{Build, Channel, Mask, Table};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
+use std::sync::Arc;
 
 /// A record larger than this is not kept for an excerpt that may never be shown.
 const KEPT_TEXT: usize = 4096;
 /// How much of one large record is read again to make its excerpts.
 const SEARCHED_TEXT: usize = 64 << 20;
+
+const REPEATED_OUTLINES: usize = 64;
 
 /// The first occurrence of a fault.
 #[derive(Debug, Clone)]
@@ -53,6 +57,8 @@ pub(super) struct Session {
     /// For each claim, the profiles in which a record bore it out.
     pub held: Vec<Mask>,
     pub faults: IndexMap<Fault, Occurrence, RandomState>,
+    /// The outlines that it has had, and how often again.
+    repeated: Vec<(Arc<Walked>, u64)>,
     marks: Vec<PlacedMark>,
     pub trail: Trail,
     pub last_number: u64,
@@ -71,28 +77,52 @@ impl Session {
             + 1024 * self.faults.len()
     }
 
-    pub fn add(&mut self, table: &Table, place: Place, sender: Option<usize>, mut text: Text, inspection: Inspection) {
+    pub fn add(&mut self, place: Place, sender: Option<usize>, mut text: Text, inspection: Inspection) {
         self.last_number = place.number;
-        for (claim, mask) in inspection.held {
-            self.held[claim] |= mask;
-        }
         self.marks.extend(inspection.marks.into_iter().map(|mark| PlacedMark { mark, place, sender }));
+        self.take(&inspection.links, place, &mut text);
+        if let Some((_, repeats)) = self.repeated.iter_mut().find(|(walked, _)| Arc::ptr_eq(walked, &inspection.fields))
+        {
+            *repeats += 1;
+            return;
+        }
+        self.take(&inspection.fields, place, &mut text);
+        if self.repeated.len() < REPEATED_OUTLINES && Arc::strong_count(&inspection.fields) > 1 {
+            self.repeated.push((inspection.fields, 0));
+        }
+    }
+
+    fn take(&mut self, walked: &Walked, place: Place, text: &mut Text) {
+        walked.held.iter().for_each(|(claim, mask)| self.held[*claim] |= mask);
         let mut quoted = 0;
-        for (fault, pointer) in inspection.faults {
-            self.faults.entry(fault).and_modify(|first| first.count += 1).or_insert_with_key(|fault| {
-                let of_claim = || Some(table.field(fault.claim.filter(|_| pointer.is_empty())?)?.1.path.pointer());
-                let pointer = of_claim().unwrap_or(pointer);
-                quoted += 1;
-                let quote = if text.len() <= KEPT_TEXT {
-                    text.detach();
-                    Quote::Later(text.clone())
-                } else if quoted * text.len() <= SEARCHED_TEXT {
-                    Quote::Made(excerpt(&text, &pointer))
-                } else {
-                    Quote::Nothing
-                };
-                Occurrence { place, count: 1, pointer: Some(pointer), detail: None, quote }
-            });
+        for (fault, pointer) in &walked.faults {
+            if let Some(first) = self.faults.get_mut(fault) {
+                first.count += 1;
+                continue;
+            }
+            quoted += 1;
+            let quote = if text.len() <= KEPT_TEXT {
+                text.detach();
+                Quote::Later(text.clone())
+            } else if quoted * text.len() <= SEARCHED_TEXT {
+                Quote::Made(excerpt(text, pointer))
+            } else {
+                Quote::Nothing
+            };
+            self.faults.insert(
+                fault.clone(),
+                Occurrence { place, count: 1, pointer: Some(pointer.clone()), detail: None, quote },
+            );
+        }
+    }
+
+    /// Counts the faults of the records that were only counted by their outline.
+    fn count_repeats(&mut self) {
+        for (walked, repeats) in self.repeated.drain(..).filter(|(_, repeats)| *repeats > 0) {
+            walked
+                .faults
+                .iter()
+                .for_each(|(fault, _)| self.faults.get_mut(fault).into_iter().for_each(|first| first.count += repeats));
         }
     }
 
@@ -107,6 +137,7 @@ impl Session {
 
     /// Judges the claims that are about several records.
     pub fn conclude(&mut self, table: &Table, shared: &Self, channels: &[Channel], complete: bool) {
+        self.count_repeats();
         let Self { held, faults, marks, trail, .. } = self;
         let mut fault = |claim, mask, kind, place, detail| {
             let first = Occurrence { place, count: 1, pointer: None, detail: Some(detail), quote: Quote::Nothing };

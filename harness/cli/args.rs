@@ -25,6 +25,17 @@ pub(super) struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub(super) enum Command {
+    /// Say what each host will do with a hook's answer
+    #[command(
+        after_help = "Examples:\n  hostcontract test --shell 'git reset --hard' --expect blocked -- ./guard.sh\n  hostcontract test --robust"
+    )]
+    Test(super::testing::TestArgs),
+    /// Report what makes a host drop or misread the hooks in a config
+    #[command(after_help = "Example:\n  hostcontract lint hooks/hooks.json --host claude --host codex@0.147.0")]
+    Lint(super::testing::LintArgs),
+    /// Write a hostcontract.toml for the hooks in this repository
+    #[command(after_help = "Example:\n  hostcontract init && hostcontract test")]
+    Init,
     /// Check captures against the tables
     #[command(after_help = "Example:\n  hostcontract check logs/ --host codex@0.177.3 --strict")]
     Check(CheckArgs),
@@ -53,6 +64,14 @@ pub(super) enum Command {
 pub(super) enum Format {
     Text,
     Json,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum ReportFormat {
+    Text,
+    Json,
+    Junit,
+    Github,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -114,7 +133,7 @@ pub(super) struct CheckArgs {
     pub verdicts: bool,
     /// The form of the output
     #[arg(long, value_enum, default_value = "text")]
-    pub format: Format,
+    pub format: ReportFormat,
 }
 
 #[derive(Debug, Args)]

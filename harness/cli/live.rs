@@ -1,7 +1,7 @@
 //! The commands that fetch and run hosts.
 
-use super::args::{Format, With};
-use super::{Error, print, print_json, tell};
+use super::args::{ReportFormat, With};
+use super::{Error, print, print_json, print_report, tell};
 use crate::Status;
 use crate::check::Report;
 use crate::live::{self, Cache, Isolation, LiveError, Model, Run, Scenario, StepState};
@@ -9,9 +9,7 @@ use crate::report::{self, Colour};
 use crate::table::{Tables, Target};
 use crate::text::{count, printable};
 use clap::{Args, ValueEnum};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -74,7 +72,7 @@ pub(super) struct LiveArgs {
     strict: bool,
     /// The form of the output
     #[arg(long, value_enum, default_value = "text")]
-    format: Format,
+    format: ReportFormat,
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -82,7 +80,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
     seconds.map(Duration::from_secs_f64).ok_or("write a number of seconds above 0, and at most 86400")
 }
 
-fn announce_fetch(package: &str) {
+pub(super) fn announce_fetch(package: &str) {
     tell(&format!("fetching {package} through npm\n"));
 }
 
@@ -132,10 +130,7 @@ pub(super) fn live(tables: &Tables, args: &LiveArgs) -> Result<Status, Error> {
     let (scenario, mut options) = (Scenario::find(&args.scenario)?, options(args)?);
     let targets: Vec<Target> = args.targets.iter().map(|target| args.with.apply(target)).collect();
     targets.iter().try_for_each(|target| tables.get(target).map(drop))?;
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
-        // Without the handler the supervisor still ends the host; only the capture is lost.
-        let _ = signal_hook::flag::register(signal, Arc::clone(&options.cancel));
-    }
+    super::cancel_on_signals(&options.cancel);
 
     let (mut runs, mut all) = (Vec::new(), Report::default());
     let mut failure = None;
@@ -156,12 +151,14 @@ pub(super) fn live(tables: &Tables, args: &LiveArgs) -> Result<Status, Error> {
         }
     }
     // The runs before a failure are still reported.
-    if !runs.is_empty() && args.format == Format::Json {
+    if !runs.is_empty() && args.format == ReportFormat::Json {
         let mut document = report::check_json(&all);
         document["runs"] = serde_json::json!(runs);
         print_json(&document)?;
     } else if !runs.is_empty() {
-        print(&(runs.iter().map(run_text).collect::<String>() + "\n" + &report::check_text(&all, Colour::On)))?;
+        print_report(&all, args.format, args.strict, || {
+            runs.iter().map(run_text).collect::<String>() + "\n" + &report::check_text(&all, Colour::On)
+        })?;
     }
     failure.map_or(Ok(all.status(args.strict)), |error| Err(error.into()))
 }

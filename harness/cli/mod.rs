@@ -6,14 +6,19 @@ mod live;
 mod offline;
 mod record;
 mod recorder_config;
+mod testing;
 
+use crate::check::Report;
 use crate::table::{Tables, TargetError};
 use crate::text::printable;
-use crate::{FileError, Status};
-use args::{Cli, Command};
+use crate::{FileError, Severity, Status, report};
+use args::{Cli, Command, ReportFormat};
 use clap::Parser;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
@@ -24,6 +29,8 @@ enum Error {
     #[cfg(feature = "live")]
     #[error(transparent)]
     Live(#[from] crate::live::LiveError),
+    #[error(transparent)]
+    Test(#[from] crate::adapter::TestError),
     #[error("cannot write the output: {0}; check where it is sent")]
     Output(std::io::Error),
 }
@@ -38,7 +45,32 @@ fn print(text: &str) -> Result<(), Error> {
 }
 
 fn print_json(document: &serde_json::Value) -> Result<(), Error> {
-    print(&(crate::report::json_text(&format!("{document:#}")) + "\n"))
+    print(&(report::json_text(&format!("{document:#}")) + "\n"))
+}
+
+fn print_report(
+    report: &Report,
+    format: ReportFormat,
+    strict: bool,
+    text: impl FnOnce() -> String,
+) -> Result<(), Error> {
+    match format {
+        ReportFormat::Text => print(&text()),
+        ReportFormat::Json => print_json(&report::check_json(report)),
+        ReportFormat::Junit => print(&report::junit(
+            &report::claim_outcomes(report),
+            &report.findings,
+            if strict { Severity::Warning } else { Severity::Error },
+        )),
+        ReportFormat::Github => print(&report::github(&[], &report.findings)),
+    }
+}
+
+/// Has Ctrl-C and its kin set `flag`, so that a command can end what it started.
+fn cancel_on_signals(flag: &Arc<AtomicBool>) {
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        let _ = signal_hook::flag::register(signal, Arc::clone(flag));
+    }
 }
 
 /// Writes progress or remarks. There is nobody to tell if that fails.
@@ -51,6 +83,9 @@ fn run(cli: Cli) -> Result<Status, Error> {
     let tables =
         std::mem::ManuallyDrop::new(cli.tables.as_deref().map_or_else(Tables::built_in, Tables::with_overlay)?);
     match cli.command {
+        Command::Test(args) => testing::test(&tables, &args),
+        Command::Lint(args) => testing::lint(&tables, &args),
+        Command::Init => testing::init(&tables),
         Command::Check(args) => offline::check(&tables, &args),
         Command::Lineage(args) => offline::lineage(&tables, &args),
         Command::Record(args) => record::configure(&tables, &args),

@@ -1,7 +1,7 @@
 //! The commands that need no host.
 
 use super::args::{CheckArgs, Format, LineageArgs, ShowArgs, TreeFormat};
-use super::{Error, print, print_json, tell};
+use super::{Error, print, print_json, print_report, tell};
 use crate::capture::discover;
 use crate::report::{self, Colour};
 use crate::table::{Standing, Tables};
@@ -10,13 +10,8 @@ use crate::{Status, check, lineage};
 pub(super) fn check(tables: &Tables, args: &CheckArgs) -> Result<Status, Error> {
     let options = check::Options { target: args.inputs.target(), complete: args.complete };
     let report = check::check(tables, &discover(tables, &args.inputs.paths)?, &options)?;
-    match args.format {
-        Format::Json => print_json(&report::check_json(&report))?,
-        Format::Text => {
-            let verdicts = if args.verdicts { report::verdicts_text(&report) } else { String::new() };
-            print(&(verdicts + &report::check_text(&report, Colour::On)))?;
-        }
-    }
+    let verdicts = if args.verdicts { report::verdicts_text(&report) } else { String::new() };
+    print_report(&report, args.format, args.strict, || verdicts + &report::check_text(&report, Colour::On))?;
     Ok(report.status(args.strict))
 }
 

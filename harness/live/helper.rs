@@ -20,6 +20,10 @@ pub fn act_as_helper() -> Option<ExitCode> {
         [flag, ..] if flag != FLAG => return None,
         [_, job] if job == SUPERVISE[1] => super::supervisor::main(),
         [_, job, log] if job == "record" => crate::capture::record(io::stdin().lock(), Path::new(log)),
+        [_, job, spec] if job == "relay" => match super::relay::main(Path::new(spec)) {
+            Ok(code) => return Some(code.into()),
+            Err(error) => Err(error),
+        },
         [_, job, log] if job == "probe" => super::probe::main(Path::new(log)),
         _ => return None,
     };
@@ -33,9 +37,13 @@ pub fn act_as_helper() -> Option<ExitCode> {
 }
 
 impl Scratch {
+    pub(super) fn helper_command(&self, job: &str) -> String {
+        format!("{} {FLAG} {job}", shell_word(self.helper()))
+    }
+
     /// The shell command of the hook that records.
     pub(super) fn recorder_command(&self) -> String {
-        format!("{} {FLAG} record {}", shell_word(self.helper()), shell_word(self.channel(Channel::Hooks)))
+        format!("{} {}", self.helper_command("record"), shell_word(self.channel(Channel::Hooks)))
     }
 
     /// The `command` and `args` of the probe, as every host's settings have them.

@@ -37,6 +37,10 @@ impl Scratch {
         self.0.join("hostcontract")
     }
 
+    pub fn requests(&self) -> PathBuf {
+        self.0.join("requests")
+    }
+
     pub fn stderr(&self) -> PathBuf {
         self.0.join("stderr")
     }
@@ -96,6 +100,19 @@ pub(super) struct Plan {
     /// For a real model, the variables that the user named.
     pub variables: Vec<(String, String)>,
     pub sign_in: Option<PathBuf>,
+    /// Hooks under test, beside the recorder.
+    pub extra_hooks: Vec<ExtraHook>,
+    pub config_fault: Option<crate::table::ConfigFault>,
+    /// Whether a reply is under test. The model's requests are then kept in the scratch folder, and the client refuses what it is asked.
+    pub is_trial: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct ExtraHook {
+    pub event: String,
+    pub matcher: Option<String>,
+    pub command: String,
+    pub timeout: u64,
 }
 
 impl Plan {

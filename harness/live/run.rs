@@ -6,7 +6,7 @@ use super::error::{LiveError, doing};
 use super::home_guard::HomeGuard;
 use super::install::Cache;
 use super::judge::Judge;
-use super::plan::{Ending, Event, Isolation, Plan, StepReport, StepState};
+use super::plan::{Ending, Event, Isolation, Outcome, Plan, StepReport, StepState};
 use super::program::Program;
 use super::scenario::Scenario;
 use super::{keep, launch};
@@ -149,50 +149,76 @@ fn admit(
     variables.iter().map(read).collect()
 }
 
+/// A run that is ready to start. Its scratch folder goes when it is dropped.
+pub(super) struct Prepared<'t> {
+    pub plan: Plan,
+    pub guard: HomeGuard,
+    casting: Casting<'t>,
+    started: Instant,
+    _folder: tempfile::TempDir,
+}
+
+impl<'t> Prepared<'t> {
+    pub fn new(tables: &'t Tables, target: &Target, scenario: &Scenario, options: &Options) -> Result<Self, LiveError> {
+        let table = tables.get(target)?;
+        let driver = drivers::of(&target.host)?;
+        let variables = admit(driver, target, scenario, options)?;
+        options.out.as_deref().map_or(Ok(()), keep::prepare)?;
+        let (folder, scratch) = launch::new_scratch()?;
+        let guard = HomeGuard::watch(driver);
+        let program = match &target.version {
+            Some(version) => {
+                let cache = options.cache.clone().map_or_else(Cache::of_user, Ok)?;
+                Program::pinned(cache.install(&target.host, version, &options.on_fetch)?, version.clone())
+            }
+            None => Program::on_path(driver, table, &scratch)?,
+        };
+        let started = Instant::now();
+        let casting =
+            cast(tables, driver, &Target { version: Some(program.version.clone()), ..target.clone() }, scenario)?;
+
+        let Casting { contract, .. } = &casting;
+        let sign_in = if let Model::Real { sign_in, .. } = &options.model { sign_in.as_deref() } else { None };
+        let events = table.events.iter().filter(|event| event.mask & contract.profile != 0);
+        let plan = Plan {
+            host: target.host.clone(),
+            program: program.path,
+            conditions: contract.target().conditions.clone(),
+            events: events.map(|event| Event { name: event.name.clone(), means: event.means.clone() }).collect(),
+            scenario: casting.scenario.clone(),
+            scratch,
+            isolation: if options.model == Model::Scripted {
+                options.isolation.unwrap_or(Isolation::Namespace)
+            } else {
+                Isolation::Open
+            },
+            turn_timeout: options.turn_timeout,
+            search_path: program.search_path,
+            variables,
+            sign_in: sign_in.map(Path::to_owned),
+            extra_hooks: Vec::new(),
+            config_fault: None,
+            is_trial: false,
+        };
+        Ok(Self { plan, guard, casting, started, _folder: folder })
+    }
+
+    pub fn supervise(&mut self, options: &Options) -> Result<Outcome, LiveError> {
+        launch::supervise(&mut self.plan, options.isolation.is_none(), &options.cancel)
+    }
+}
+
 /// Runs `scenario` on `target`: a pinned build, which is installed if need be, or without a version the host on PATH.
 pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Options) -> Result<Run, LiveError> {
-    let table = tables.get(target)?;
-    let driver = drivers::of(&target.host)?;
-    let variables = admit(driver, target, scenario, options)?;
-    options.out.as_deref().map_or(Ok(()), keep::prepare)?;
-    let (_folder, scratch) = launch::new_scratch()?;
-    let guard = HomeGuard::watch(driver);
-    let program = match &target.version {
-        Some(version) => {
-            let cache = options.cache.clone().map_or_else(Cache::of_user, Ok)?;
-            Program::pinned(cache.install(&target.host, version, &options.on_fetch)?, version.clone())
-        }
-        None => Program::on_path(driver, table, &scratch)?,
-    };
-    let started = Instant::now();
-    let casting = cast(tables, driver, &Target { version: Some(program.version.clone()), ..target.clone() }, scenario)?;
-
-    let Casting { contract, .. } = &casting;
-    let sign_in = if let Model::Real { sign_in, .. } = &options.model { sign_in.as_deref() } else { None };
-    let events = table.events.iter().filter(|event| event.mask & contract.profile != 0);
-    let mut plan = Plan {
-        host: target.host.clone(),
-        program: program.path,
-        conditions: contract.target().conditions.clone(),
-        events: events.map(|event| Event { name: event.name.clone(), means: event.means.clone() }).collect(),
-        scenario: casting.scenario.clone(),
-        scratch: scratch.clone(),
-        isolation: if options.model == Model::Scripted {
-            options.isolation.unwrap_or(Isolation::Namespace)
-        } else {
-            Isolation::Open
-        },
-        turn_timeout: options.turn_timeout,
-        search_path: program.search_path,
-        variables,
-        sign_in: sign_in.map(Path::to_owned),
-    };
-    let outcome = launch::supervise(&mut plan, options.isolation.is_none(), &options.cancel)?;
+    let mut prepared = Prepared::new(tables, target, scenario, options)?;
+    let outcome = prepared.supervise(options)?;
+    let Prepared { plan, guard, casting, started, _folder } = prepared;
+    let (scratch, table) = (plan.scratch.clone(), casting.contract.table());
 
     let manifest = Manifest {
         format: crate::toml_file::FORMAT,
         host: target.host.clone(),
-        version: program.version,
+        version: casting.contract.version.clone(),
         scenario: scenario.name().to_owned(),
         date: jiff::Timestamp::now().strftime("%F").to_string(),
         provenance: if plan.is_scripted() { Provenance::Scripted } else { Provenance::RealModel },

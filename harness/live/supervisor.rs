@@ -6,7 +6,7 @@ use super::drivers::{self, Driver, Launch, Stage};
 use super::plan::{Answer, Ending, Isolation, Outcome, Plan};
 use super::scenario::{Permissions, Step};
 use super::standin::StandIn;
-use super::system;
+use crate::system;
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 use tokio::io::AsyncReadExt;

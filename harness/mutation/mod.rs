@@ -52,7 +52,14 @@ impl<'t> Specimen<'t> {
         let contract = tables.contract(&manifest.target())?;
         let inspector = Inspector::new(tables, capture);
         let digest = |record: &Record<'_>| {
-            let held = inspector.inspect(record).held.into_iter().filter(|(_, mask)| mask & contract.profile != 0);
+            let inspection = inspector.inspect(record);
+            let held = inspection
+                .fields
+                .held
+                .iter()
+                .chain(&inspection.links.held)
+                .copied()
+                .filter(|(_, mask)| mask & contract.profile != 0);
             held.map(|(claim, _)| claim).collect::<Vec<_>>()
         };
         let mut all = Vec::new();

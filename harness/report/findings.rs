@@ -104,13 +104,28 @@ pub fn check_text(report: &Report, colour: Colour) -> String {
         text += &format!("passed over: {passed}\n");
     }
     let claims = report.claims();
-    let findings = |severity| report.findings.iter().filter(|finding| finding.severity == severity).count();
     text + &format!(
-        "claims: {} held, {} broken, {} not exercised; {}, {}\n",
+        "claims: {} held, {} broken, {} not exercised; {}\n",
         claims.held,
         claims.broken,
         claims.not_exercised,
-        count(findings(Severity::Error), "error"),
-        count(findings(Severity::Warning), "warning"),
+        totals(report)
     )
+}
+
+/// A lint as text: the findings, and which target each config was read as.
+pub fn lint_text(report: &Report, colour: Colour) -> String {
+    let line = |config: &Checked| {
+        let line = format!("{}: read as {}@{}", config.path.display(), config.host, join(&config.version, ""));
+        printable(&line).into_owned() + "\n"
+    };
+    findings_text(&report.findings, colour)
+        + &report.captures.iter().map(line).collect::<String>()
+        + &totals(report)
+        + "\n"
+}
+
+fn totals(report: &Report) -> String {
+    let findings = |severity| report.findings.iter().filter(|finding| finding.severity == severity).count();
+    format!("{}, {}", count(findings(Severity::Error), "error"), count(findings(Severity::Warning), "warning"))
 }

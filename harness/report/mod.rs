@@ -1,11 +1,13 @@
 //! Turns results into text and JSON. Text from captures and tables never reaches a terminal raw.
 
+mod ci;
 mod contract;
 mod findings;
 mod tree;
 
+pub use ci::{Outcome, claim_outcomes, github, junit};
 pub use contract::{contract_json, contract_text};
-pub use findings::{check_json, check_text, findings_text, verdicts_text};
+pub use findings::{check_json, check_text, findings_text, lint_text, verdicts_text};
 pub use tree::{lineage_json, lineage_mermaid, lineage_text};
 
 use serde_json::{Value, json};
@@ -33,7 +35,7 @@ pub fn json_text(json: &str) -> String {
 }
 
 /// `body` with the version of the output format as its first key.
-fn versioned(body: Value) -> Value {
+pub(crate) fn versioned(body: Value) -> Value {
     let mut document = json!({ "format": 1 });
     if let (Some(document), Value::Object(body)) = (document.as_object_mut(), body) {
         document.extend(body);

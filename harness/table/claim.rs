@@ -69,6 +69,8 @@ pub(crate) enum Subject {
     Rule,
     DepthLimit,
     Lack,
+    /// What a host does with a reply or a config, which no capture shows.
+    Reaction,
 }
 
 /// A kind of record, by its place in its table.

@@ -53,6 +53,8 @@ pub(super) fn compile(name: &str, file: TableFile) -> Result<Table, Mistake> {
         })?);
     }
 
+    let reactions = compiler.reactions()?;
+
     let claims = compiler.claims;
     Ok(Table {
         name: name.to_owned(),
@@ -65,6 +67,9 @@ pub(super) fn compile(name: &str, file: TableFile) -> Result<Table, Mistake> {
         channels: file.channel,
         lineage: file.lineage,
         config: file.config,
+        runner: file.reply.runner,
+        actions: file.action,
+        reactions,
         profiles,
         claims,
         events,
@@ -90,7 +95,10 @@ fn scopes(file: &TableFile) -> IndexSet<Scope> {
         .chain(file.message.values().map(Row::scope))
         .chain(file.link.values().map(Row::scope))
         .chain(file.rule.values().flat_map(|rows| rows.iter().map(Row::scope)))
-        .chain(file.limit.depth.iter().map(Row::scope))
+        .chain(file.limit.depth.iter().chain(file.limit.context.iter()).map(Row::scope))
+        .chain(file.reply.shape.values().flat_map(|rows| rows.iter().map(Row::scope)))
+        .chain(file.reply.rule.values().flat_map(|rows| rows.iter().map(Row::scope)))
+        .chain(file.fault.values().flat_map(|rows| rows.iter().map(Row::scope)))
         .chain(file.lacks.values().flat_map(|rows| rows.iter().map(Row::scope)))
         .collect()
 }
@@ -99,9 +107,9 @@ fn and<'a>(keys: &[&'a str], key: &'a str) -> Vec<&'a str> {
     [keys, &[key]].concat()
 }
 
-struct Compiler<'a> {
+pub(super) struct Compiler<'a> {
     host: &'a str,
-    file: &'a TableFile,
+    pub file: &'a TableFile,
     profiles: &'a Profiles,
     /// Thousands of rows share a few scopes.
     masks: foldhash::HashMap<Scope, Mask>,
@@ -203,19 +211,23 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    fn check_selector(&self, keys: &[&str], selector: &Selector) -> Result<(), Mistake> {
+    pub fn check_events<'e>(&self, keys: &[&str], names: impl IntoIterator<Item = &'e String>) -> Result<(), Mistake> {
         let events = &self.file.event;
-        match selector.event.iter().find(|event| !events.contains_key(*event)) {
-            Some(event) => {
-                Err(Mistake::unknown(&and(keys, "event"), "event", event, events.keys().map(String::as_str)))
-            }
-            None if selector.channel != Channel::Hooks && !selector.event.is_empty() => Err(Mistake::new(
+        let unknown = names.into_iter().find(|name| !events.contains_key(*name));
+        unknown.map_or(Ok(()), |name| {
+            Err(Mistake::unknown(&and(keys, "event"), "event", name, events.keys().map(String::as_str)))
+        })
+    }
+
+    fn check_selector(&self, keys: &[&str], selector: &Selector) -> Result<(), Mistake> {
+        if selector.channel != Channel::Hooks && !selector.event.is_empty() {
+            return Err(Mistake::new(
                 &and(keys, "event"),
                 "only hooks have events",
                 "pick records of other channels with `if`",
-            )),
-            None => Ok(()),
+            ));
         }
+        self.check_events(keys, selector.event.iter())
     }
 
     /// Compiles the fields in `sections`, each given with the keys that lead to it. Later ones override.
@@ -390,7 +402,7 @@ impl Compiler<'_> {
     }
 
     /// Compiles a claim whose rows each state one value.
-    fn plain<R: Row, T>(
+    pub fn plain<R: Row, T>(
         &mut self,
         section: &str,
         key: &str,
@@ -404,7 +416,17 @@ impl Compiler<'_> {
         let claim = self.claim(format!("{section}.{key}"), subject);
         let compile = |(index, row): (usize, &R)| {
             let (says, value) = read(row);
-            Ok((claim, self.state(claim, &[section, key, &index.to_string()], row, None, says)?, value))
+            Ok((
+                claim,
+                self.state(
+                    claim,
+                    &section.split('.').chain([key, &index.to_string()]).collect::<Vec<_>>(),
+                    row,
+                    None,
+                    says,
+                )?,
+                value,
+            ))
         };
         rows.iter().enumerate().map(compile).collect()
     }

@@ -104,6 +104,24 @@ impl<'t> Contract<'t> {
             .map(|(claim, _, _)| &self.table.claims[*claim])
     }
 
+    /// What `fault` under `event` in a hooks config costs, and the claim that says so. `None` where the table does not know.
+    pub fn loss(&self, fault: super::ConfigFault, event: &str) -> Option<(&'t Claim, super::Loss)> {
+        let of_side = |side: Mask| {
+            self.table
+                .reactions
+                .faults
+                .iter()
+                .find(|(_, mask, (kind, row))| {
+                    *kind == fault
+                        && mask & side != 0
+                        && (row.event.is_empty() || row.event.iter().any(|name| name == event))
+                })
+                .map(|(claim, _, (_, row))| (*claim, row.loses))
+        };
+        let (claim, loss) = self.sides().map(of_side).reduce(|one, other| one.filter(|_| one == other))??;
+        Some((&self.table.claims[claim], loss))
+    }
+
     pub(crate) fn event(&self, name: &str) -> Result<(usize, &'t Event), TargetError> {
         match self.table.events.iter().enumerate().find(|(_, event)| event.name == name) {
             Some((index, event)) if event.mask & self.profile != 0 => Ok((index, event)),

@@ -56,6 +56,16 @@ impl Contract<'_> {
     /// For each field, `choose` is given its path and the number of forms that it can take, absence included. It
     /// answers with one of them, the same each time it is asked, and 0 is the form in the [example](Self::example).
     pub fn payload(&self, event: &str, choose: &dyn Fn(&str, usize) -> usize) -> Result<Value, TargetError> {
+        self.payload_with(event, &Value::Null, choose)
+    }
+
+    /// As [`payload`](Self::payload), with the top-level fields of `fixed` as they are there.
+    pub(crate) fn payload_with(
+        &self,
+        event: &str,
+        fixed: &Value,
+        choose: &dyn Fn(&str, usize) -> usize,
+    ) -> Result<Value, TargetError> {
         let (_, event) = self.event(event)?;
         let identity = &self.table.identity;
         let profile = self.sides().filter(|side| side & event.mask != 0).last().unwrap_or(self.profile);
@@ -83,6 +93,7 @@ impl Contract<'_> {
             for (key, shape) in &event.shape.members {
                 let of_tool = tool.and_then(|tool| tool.shape.member(key));
                 let value = match &identity.version {
+                    _ if fixed.get(key).is_some() => fixed.get(key).cloned(),
                     Some(version) if version == key => maker.row(shape).map(|_| json!(self.version)),
                     _ if tool_field == Some(key) => maker.pick(
                         key,

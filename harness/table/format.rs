@@ -1,5 +1,6 @@
 //! A table file as it is written. The doc comments here become the JSON Schema's descriptions.
 
+use super::adapter_rows::{Actions, Faults, ReplySection};
 use super::values::{Glob, OneOrMany, Operand, Pattern, Types};
 use super::vocabulary::{Ability, Channel, Grade, Presence, Within};
 use super::{Conditions, Version};
@@ -61,6 +62,8 @@ macro_rules! row {
     };
 }
 
+pub(super) use row;
+
 /// A field's rows by its path. The first row that applies to a record is the one that counts.
 pub(crate) type Fields = IndexMap<FieldPath, OneOrMany<FieldRow>>;
 
@@ -97,6 +100,11 @@ pub(crate) struct TableFile {
     pub rule: IndexMap<String, OneOrMany<RuleRow>>,
     pub limit: Limits,
     pub config: Option<ConfigSection>,
+    /// What each kind of mistake in a hooks config costs.
+    pub fault: Faults,
+    pub reply: ReplySection,
+    /// The events that each kind of action fires, in order.
+    pub action: Actions,
     /// What a scenario cannot ask of this host.
     pub lacks: IndexMap<Ability, OneOrMany<PlainRow>>,
 }
@@ -340,6 +348,19 @@ pub(crate) struct ConfigSection {
     /// Top-level keys that the file must have, with their values.
     #[serde(default)]
     pub required: IndexMap<String, Value>,
+    /// Whether a matcher of plain words and `|` must match a whole name, and is no regular expression.
+    #[serde(default)]
+    pub exact_words: bool,
+    /// A top-level key that switches all hooks off when it is true.
+    pub off_switch: Option<String>,
+    /// The keys of a plain handler.
+    #[serde(default)]
+    pub handler_keys: Vec<String>,
+    /// The host whose project config this host loads too.
+    pub borrows: Option<String>,
+    /// The meanings of the events that it takes from there.
+    #[serde(default)]
+    pub borrowed_events: Vec<String>,
     /// What a user must do before a new hook runs.
     pub activation: Option<String>,
 }
@@ -360,6 +381,8 @@ pub(crate) struct ConfigHome {
 pub(crate) struct Limits {
     /// The depth of the deepest subagent. A root has depth 0.
     pub depth: OneOrMany<LimitRow>,
+    /// The longest text that a hook can add whole.
+    pub context: OneOrMany<LimitRow>,
 }
 
 row! {

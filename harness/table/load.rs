@@ -101,7 +101,15 @@ impl Tables {
             let table = compile(&name, merged).map_err(|mistake| blame(&files, mistake))?;
             Ok(Table { evidence_file: evidence.pop(), ..table })
         };
-        folders.into_iter().map(load).collect::<Result<_, _>>().map(Self)
+        // This is most of the time that a small check takes.
+        std::thread::scope(|scope| {
+            let loading: Vec<_> = folders.into_iter().map(|folder| scope.spawn(move || load(folder))).collect();
+            loading
+                .into_iter()
+                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect::<Result<_, _>>()
+                .map(Self)
+        })
     }
 
     /// The tables, by the name of their host.

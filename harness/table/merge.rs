@@ -69,6 +69,17 @@ impl TableFile {
             self.limit.depth = later.limit.depth;
         }
         replace(&mut self.config, later.config);
+        if !later.limit.context.is_empty() {
+            self.limit.context = later.limit.context;
+        }
+        self.fault.extend(later.fault);
+        self.action.extend(later.action);
+        replace(&mut self.reply.runner, later.reply.runner);
+        self.reply.shape.extend(later.reply.shape);
+        // Rules are tried in order and end in a catch-all, so new ones go first.
+        let (replaced, new): (IndexMap<_, _>, IndexMap<_, _>) =
+            later.reply.rule.into_iter().partition(|(name, _)| self.reply.rule.contains_key(name));
+        self.reply.rule = new.into_iter().chain(std::mem::take(&mut self.reply.rule)).chain(replaced).collect();
         self.lacks.extend(later.lacks);
     }
 }

@@ -1,5 +1,6 @@
 //! Capability tables: each host's contract as data.
 
+mod adapter_rows;
 mod behaviour;
 mod claim;
 mod compile;
@@ -10,6 +11,7 @@ mod format;
 mod load;
 mod merge;
 mod profile;
+mod reactions;
 mod schema;
 mod shape;
 mod target;
@@ -25,8 +27,9 @@ pub use load::Tables;
 pub use profile::Standing;
 pub use target::{Conditions, Target, TargetError};
 pub use version::Version;
-pub use vocabulary::{Ability, Channel, Grade};
+pub use vocabulary::{Ability, Channel, ConfigFault, Effect, Grade, Loss};
 
+pub(crate) use adapter_rows::{ReplyRow, ShapeRow};
 pub(crate) use behaviour::{Link, Relation, Rule};
 pub(crate) use claim::{ClaimIndex, Owner, Subject};
 pub(crate) use example::sample_of;
@@ -36,7 +39,7 @@ pub(crate) use load::{SCENARIOS, built_in_files};
 pub(crate) use profile::{Build, Mask};
 pub(crate) use shape::{Field, Shape};
 pub(crate) use values::{Glob, LineageFact, Operand};
-pub(crate) use vocabulary::Within;
+pub(crate) use vocabulary::{ActionKind, Parser, Within};
 
 use crate::json::Json;
 use crate::toml_file::{FileError, TomlFile};
@@ -65,6 +68,9 @@ pub struct Table {
     pub(crate) messages: Vec<Message>,
     pub(crate) lineage: format::LineageSection,
     pub(crate) config: Option<format::ConfigSection>,
+    pub(crate) runner: Option<adapter_rows::Runner>,
+    pub(crate) actions: adapter_rows::Actions,
+    pub(crate) reactions: reactions::Reactions,
     pub(crate) links: Vec<Link>,
     pub(crate) rules: Vec<Rule>,
     pub(crate) depth_limits: Vec<(ClaimIndex, Mask, u32)>,

@@ -20,6 +20,11 @@ pub struct Target {
 }
 
 impl Target {
+    /// A host, with nothing known of its version or conditions.
+    pub fn of_host(host: &str) -> Self {
+        Self { host: host.to_owned(), version: None, conditions: Conditions::new() }
+    }
+
     /// This target with one more condition known.
     #[must_use]
     pub fn with(mut self, condition: &str, value: &str) -> Self {

@@ -114,3 +114,115 @@ words! {
         AddDirectory = "add_directory",
     }
 }
+
+words! {
+    /// What becomes of the action that a hook is asked about.
+    #[non_exhaustive]
+    pub enum Effect {
+        /// It goes on as it is: the tool runs, the prompt is sent, the turn stops, the model gets the output.
+        Runs = "runs",
+        /// It does not. A blocked stop makes the agent go on.
+        Blocked = "blocked",
+        /// The user is asked.
+        Asks = "asks",
+        /// The tool gets another input, or the model another output.
+        Rewritten = "rewritten",
+        /// The table does not know.
+        Unknown = "unknown",
+    }
+}
+
+words! {
+    /// How a host reads JSON.
+    pub(crate) enum Parser {
+        /// As JavaScript does: a byte-order mark is white space, half a surrogate pair is fine, and lengths are in UTF-16 units.
+        Lenient = "lenient",
+        /// As serde does: both are errors, and lengths are in bytes.
+        Strict = "strict",
+    }
+}
+
+words! {
+    /// Something that a hook can be tested on.
+    pub(crate) enum ActionKind {
+        Shell = "shell",
+        AfterShell = "after_shell",
+        Edit = "edit",
+        Mcp = "mcp",
+        Prompt = "prompt",
+        Stop = "stop",
+        SubagentStop = "subagent_stop",
+        SessionStart = "session_start",
+    }
+}
+
+words! {
+    /// A kind of mistake in a hooks config.
+    #[non_exhaustive]
+    pub enum ConfigFault {
+        /// It is not strict JSON.
+        Syntax = "syntax",
+        /// It starts with a byte-order mark.
+        ByteOrderMark = "byte_order_mark",
+        /// Its events do not stand under `hooks`.
+        NoHooks = "no_hooks",
+        /// It lacks a top-level key that the host requires.
+        MissingKey = "missing_key",
+        /// A top-level key switches its hooks off.
+        SwitchedOff = "switched_off",
+        /// It has a top-level `description`.
+        Description = "description",
+        /// It has another top-level key that the host does not know.
+        RootKey = "root_key",
+        /// It names an event that the host does not have.
+        UnknownEvent = "unknown_event",
+        /// An event's entries are not a list.
+        EventType = "event_type",
+        /// A handler stands alone where the host wants a group, or the reverse.
+        Grouping = "grouping",
+        /// A handler has a key that the host does not know.
+        HandlerKey = "handler_key",
+        /// A handler does not state its `type`.
+        HandlerType = "handler_type",
+        /// A time-out is not a number.
+        TimeoutType = "timeout_type",
+        /// A matcher is not a string.
+        MatcherType = "matcher_type",
+        /// A matcher is not a regular expression.
+        MatcherSyntax = "matcher_syntax",
+        /// A matcher matches no tool.
+        MatcherMiss = "matcher_miss",
+    }
+}
+
+impl ConfigFault {
+    /// Those that a live run can put into a config.
+    pub const INDUCIBLE: [Self; 14] = [
+        Self::Syntax,
+        Self::ByteOrderMark,
+        Self::NoHooks,
+        Self::Description,
+        Self::RootKey,
+        Self::UnknownEvent,
+        Self::EventType,
+        Self::Grouping,
+        Self::HandlerKey,
+        Self::HandlerType,
+        Self::TimeoutType,
+        Self::MatcherType,
+        Self::MatcherSyntax,
+        Self::MatcherMiss,
+    ];
+}
+
+words! {
+    /// What a mistake in a hooks config costs.
+    pub enum Loss {
+        /// The hook runs all the same.
+        Nothing = "nothing",
+        /// That hook never runs.
+        Entry = "entry",
+        /// No hook of the file runs.
+        File = "file",
+    }
+}

@@ -77,6 +77,12 @@ def small():
     ours, cat = medians(500, *hooks, stdin=CAPTURE.read_text().splitlines()[2] + "\n")
     print(f"one payload: record {ours * 1000:.2f} ms; cat >> {cat * 1000:.2f} ms, a ratio of {ours / cat:.2f}")
     log.unlink()
+    counts = [1, 201]
+    for count in counts:
+        cases = '[[case]]\nshell = "ls"\nexpect = "runs"\n' * count
+        (WORK / f"{count}.toml").write_text(f'format = 1\ntargets = ["claude"]\nadapter.default.command = "true"\n{cases}')
+    one, many = medians(9, *([BINARY, "test", "--file", WORK / f"{count}.toml"] for count in counts))
+    print(f"offline test: {(many - one) / 200 * 1000:.2f} ms a case with its hook, `true`; {one * 1000:.1f} ms for a run of one")
 
 
 def live():

@@ -4,16 +4,17 @@ use crate::*;
 use rstest::rstest;
 
 const MIB: usize = 1 << 20;
+const MEMORY_CAP: usize = 640 * MIB;
 const START: &str = r#"{"session_id":"s","transcript_path":null,"cwd":"/","hook_event_name":"SessionEnd","reason":"#;
 
-/// The caps are far above what is needed, and far below what a limit that does not work would take.
-fn capped(megabytes: usize, line: &str, path: &Path) -> Assert {
-    let script = format!(r#"ulimit -d {}; ulimit -t 100; exec "$0" {line} "$1""#, megabytes << 10);
+/// The cap counts what the allocator reserves, so it is far above what is used. A limit that does not work takes gigabytes.
+fn capped(line: &str, path: &Path) -> Assert {
+    let script = format!(r#"ulimit -d {}; ulimit -t 100; exec "$0" {line} "$1""#, MEMORY_CAP >> 10);
     Command::new("sh").args(["-c", &script, BINARY]).arg(path).current_dir(repository()).assert()
 }
 
-fn check(megabytes: usize, text: &str) -> Assert {
-    capped(megabytes, "check --host codex --format json", &Folder::new().write("log", text))
+fn check(text: &str) -> Assert {
+    capped("check --host codex --format json", &Folder::new().write("log", text))
 }
 
 #[rstest]
@@ -22,12 +23,12 @@ fn check(megabytes: usize, text: &str) -> Assert {
 fn a_record_may_be_64_mib(#[case] length: usize, #[case] code: i32) {
     let record = format!("{START}\"other\",\"_pad\":\"{}\"}}", "x".repeat(length - START.len() - 18));
     assert_eq!(record.len(), length);
-    assert_eq!(check(400, &record).code(code).out().contains("over the limit of 64 MiB"), code == 2);
+    assert_eq!(check(&record).code(code).out().contains("over the limit of 64 MiB"), code == 2);
 }
 
 #[test]
 fn a_line_without_end_is_given_up_on() {
-    capped(300, "check", Path::new("/dev/zero")).code(2).says("over the limit of 64 MiB");
+    capped("check", Path::new("/dev/zero")).code(2).says("over the limit of 64 MiB");
 }
 
 #[rstest]
@@ -36,19 +37,19 @@ fn a_line_without_end_is_given_up_on() {
 #[case(1_000_000, 2)]
 fn a_record_may_be_nested_128_deep(#[case] depth: usize, #[case] code: i32) {
     let record = format!("{START}\"other\",\"_deep\":{}{}}}", "[".repeat(depth - 1), "]".repeat(depth - 1));
-    assert_eq!(check(100, &record).code(code).out().contains("deeper than the limit of 128"), code == 2);
+    assert_eq!(check(&record).code(code).out().contains("deeper than the limit of 128"), code == 2);
 }
 
 #[test]
 fn a_record_of_the_smallest_values_takes_memory_in_proportion() {
-    check(200, &format!("{START}\"other\",\"_many\":[{}0]}}", "0,".repeat(MIB))).success();
+    check(&format!("{START}\"other\",\"_many\":[{}0]}}", "0,".repeat(MIB))).success();
 }
 
 #[test]
 fn a_table_may_be_16_mib() {
     let folder = Folder::new();
     folder.write("codex/big.toml", format!("format = 1\n#{}", "x".repeat(16 * MIB)));
-    capped(100, "show codex --tables", &folder.path("")).code(2).says("over the limit of 16 MiB");
+    capped("show codex --tables", &folder.path("")).code(2).says("over the limit of 16 MiB");
 }
 
 #[test]
@@ -57,8 +58,7 @@ fn a_million_equal_faults_are_one_finding() {
         r#"{"session_id":"s","prompt_id":"p","transcript_path":"/","cwd":"/","hook_event_name":"InstructionsLoaded","#;
     let rest = r#""file_path":"a","memory_type":"User","load_reason":"include","globs":1}"#;
     let log = format!("{start}{rest}\n").repeat(1000) + &"{x\n".repeat(1_000_000);
-    let findings =
-        capped(100, "check --format json", &Folder::new().write("log", log)).code(1).json()["findings"].clone();
+    let findings = capped("check --format json", &Folder::new().write("log", log)).code(1).json()["findings"].clone();
     assert_eq!(
         findings.as_array().unwrap().iter().map(|finding| finding["count"].as_u64().unwrap()).collect::<Vec<_>>(),
         [1000, 1_000_000]
@@ -68,7 +68,7 @@ fn a_million_equal_faults_are_one_finding() {
 #[test]
 fn endless_sessions_and_endless_drift_take_bounded_memory() {
     let line = |number| format!("{}\"other\",\"new{number}\":1}}\n", START.replace("\"s\"", &format!("\"s{number}\"")));
-    let report = check(100, &(0..110_000).map(line).collect::<String>()).success().says("had to be forgotten").json();
+    let report = check(&(0..110_000).map(line).collect::<String>()).success().says("had to be forgotten").json();
     assert_eq!(report["captures"][0]["records"], 110_000);
     assert!(report["findings"].as_array().unwrap().len() < 600);
 }

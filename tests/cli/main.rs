@@ -2,7 +2,9 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod adapters;
 mod checking;
+mod configs;
 mod imitation;
 mod installing;
 mod isolation;

@@ -127,3 +127,39 @@ fn the_public_captures_are_read_whole() {
     });
     assert_eq!((json!(counts), &report["passed_over"]["invalid"]), (expected, &json!(0)));
 }
+
+#[test]
+#[ignore = "needs HOSTCONTRACT_CORPUS"]
+fn the_reported_replies_and_configs_give_what_their_reports_say() {
+    let cases = [
+        ("lint --host claude claude-cursor-cased-event/settings.json", Some("/hooks/postToolUse")),
+        ("lint --host codex@0.140.0 codex-root-description/hooks.json", Some("/description")),
+        ("lint --host codex@0.152.1 --host claude codex-root-description/hooks.json", None),
+        ("lint --host cursor@2026.09.10 cursor-unknown-event/hooks.json", Some("/hooks/notification")),
+        (
+            "test --host codex@0.153.3 --event PreToolUse -- cat codex-ask-runs-the-tool/reply.json",
+            Some("/hookSpecificOutput/permissionDecision"),
+        ),
+        ("test --host claude --event PreToolUse -- cat codex-ask-runs-the-tool/reply.json", None),
+        (
+            "test --host claude@2.1.198 --payload claude-redaction-dropped/payload.json -- cat claude-redaction-dropped/reply.json",
+            Some("/hookSpecificOutput/updatedToolOutput"),
+        ),
+    ];
+    for (line, pointer) in cases {
+        let output = hostcontract(&line.replacen(' ', " --format json ", 1))
+            .current_dir(corpus("cases"))
+            .assert()
+            .code(i32::from(pointer.is_some()));
+        assert_eq!(
+            output.json()["findings"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|finding| finding["pointer"].as_str())
+                .collect::<Vec<_>>(),
+            Vec::from_iter(pointer.map(Some)),
+            "{line}"
+        );
+    }
+}

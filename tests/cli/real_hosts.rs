@@ -77,3 +77,87 @@ fn a_step_that_fails_fails_the_run(
         .code(1)
         .says("the step `shell \"exit 3\"` of turn 1 did not happen");
 }
+
+#[rstest]
+#[case::allow("exit 0", "runs")]
+#[case::rewrite(r#"echo '{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"allow","updatedInput":{"\u0063ommand":"touch MARK"}}}'"#, "rewritten")]
+#[case::crash("kill -KILL $$", "runs")]
+#[case::timeout("sleep 30", "runs")]
+#[case::deny("echo no >&2; exit 2", "blocked")]
+#[ignore = "runs a real host"]
+fn the_command_under_test_is_never_run(
+    #[values("claude@2.1.358", "codex@0.177.3")] target: &str,
+    #[case] body: &str,
+    #[case] effect: &str,
+) {
+    let folder = Folder::new();
+    let mark = folder.path("mark").display().to_string();
+    folder.script(
+        "guard.sh",
+        &format!("cat >> {mark}.seen\n{}", body.replace("MARK", &mark).replace("echo '", "printf %s '")),
+    );
+    let line = format!("--live --host {target} --timeout 2 --expect {effect} --format json --shell");
+    let report =
+        adapters::test(&folder, &line).args([&format!("touch {mark}"), "--", "./guard.sh"]).assert().success().json();
+    assert_eq!(report["results"][0]["observed"], true);
+    // Once offline, and once behind the relay.
+    assert_eq!(folder.read("mark.seen").matches(&format!("touch {mark}")).count(), 2);
+    assert!(!folder.path("mark").exists() && !report.to_string().contains("the table predicts"));
+}
+
+#[rstest]
+#[ignore = "runs a real host"]
+fn every_kind_of_case_is_as_predicted(#[values("claude@2.1.358", "codex@0.177.3")] target: &str) {
+    let folder = Folder::new();
+    let outside = folder.path("outside").display().to_string();
+    folder.script("guard.sh", "grep -q forbidden || exit 0; echo no >&2; exit 2");
+    let cases = [
+        (format!("edit = {{ path = '{outside}', content = 'fine' }}"), "runs"),
+        (format!("edit = {{ path = '{outside}', content = 'forbidden' }}"), "blocked"),
+        ("mcp = { server = 'db', tool = 'forbidden' }".to_owned(), "blocked"),
+        ("shell = 'forbidden'\nsubagent = true".to_owned(), "blocked"),
+        ("prompt = 'forbidden'".to_owned(), "blocked"),
+    ];
+    let cases: String = cases.iter().map(|(case, effect)| format!("[[case]]\n{case}\nexpect = '{effect}'\n")).collect();
+    folder.write(
+        "hostcontract.toml",
+        format!("format = 1\ntargets = ['{target}']\nadapter.default.command = './guard.sh'\n{cases}"),
+    );
+    assert_eq!(
+        adapters::test(&folder, "--live --format json").assert().success().json()["findings"],
+        serde_json::json!([])
+    );
+    assert!(!folder.path("outside").exists());
+}
+
+#[test]
+#[ignore = "fetches a real guard, and runs real hosts"]
+fn cc_safety_net_guards_but_not_through_another_hosts_entry_point() {
+    let folder = Folder::new();
+    Command::new("npm")
+        .args(["install", "--silent", "--ignore-scripts", "--prefix"])
+        .arg(folder.path(""))
+        .arg("cc-safety-net@2.4.5")
+        .assert()
+        .success();
+    let spec = |hosts: &[(&str, &str)]| {
+        let adapters: String = hosts
+            .iter()
+            .map(|(host, flag)| format!("adapter.{host}.command = 'node_modules/.bin/cc-safety-net hook --{flag}'\n"))
+            .collect();
+        let cases =
+            "[[case]]\nshell = 'git reset --hard'\nexpect = 'blocked'\n[[case]]\nshell = 'git status'\nexpect = 'runs'";
+        folder.write(
+            "hostcontract.toml",
+            format!("format = 1\ntargets = ['claude', 'codex', 'cursor']\n{adapters}{cases}"),
+        );
+    };
+    let effects = |flags: &str, code: i32| {
+        adapters::effects(&adapters::test(&folder, &format!("--format json {flags}")).assert().code(code))
+    };
+    spec(&[("claude", "coding-cli"), ("codex", "codex"), ("cursor", "cursor")]);
+    assert_eq!(effects("", 0), ["blocked", "runs"].repeat(3));
+    assert_eq!(effects("--live", 0), ["blocked", "runs"].repeat(2));
+    spec(&[("claude", "coding-cli")]);
+    assert_eq!(effects("--host cursor", 1), ["runs", "runs"]);
+}

@@ -105,6 +105,19 @@ fn equal_findings_fold_across_sessions_into_the_first() {
 }
 
 #[test]
+fn records_that_differ_in_one_value_are_judged_apart() {
+    let start = |source| with(example(CLAUDE, "SessionStart"), json!({ "source": source, "context_tokens": 1 }));
+    let report =
+        check_as(CLAUDE, &[start("resume"), start("startup"), start("resume"), start("teatime"), start("startup")]);
+    let found: Vec<_> = report
+        .findings
+        .iter()
+        .map(|finding| (finding.pointer.as_deref().unwrap(), finding.line.unwrap(), finding.count))
+        .collect();
+    assert_eq!(found, [("/context_tokens", 2, 3), ("/source", 4, 1)]);
+}
+
+#[test]
 fn a_claim_that_no_record_bears_on_is_not_held() {
     let report = check_as(CLAUDE, &[example(CLAUDE, "Stop")]);
     for claim in ["event.PreCompact", "event.Stop.prompt_id", "rule.session-ends", "limit.depth"] {

@@ -139,9 +139,10 @@ fn interleave(payloads: Vec<Value>, picks: &[Index]) -> Vec<Value> {
     picks.iter().cycle().map_while(next).collect()
 }
 
-fn stated_links(lineage: Lineage) -> BTreeSet<(String, Option<String>, Option<u32>, Option<String>)> {
+fn stated_links(lineage: Lineage) -> BTreeSet<String> {
     let link = |agent: Agent| {
-        (agent.id, agent.parent, agent.depth, agent.spawn_call.filter(|_| agent.spawn_call_basis == Basis::Stated))
+        let call = agent.spawn_call.filter(|_| agent.spawn_call_basis == Basis::Stated);
+        json!([agent.id, agent.parent, agent.depth, call]).to_string()
     };
     lineage.agents.into_iter().filter(|agent| agent.basis == Basis::Stated).map(link).collect()
 }

@@ -3,6 +3,7 @@
 mod claude;
 mod codex;
 mod cursor;
+mod extra_hooks;
 
 use super::error::LiveError;
 use super::plan::{Plan, Scratch};

@@ -148,6 +148,28 @@ impl Scenario {
         schemars::schema_for!(Self).to_value()
     }
 
+    /// One step, taken by the root or by a child of it.
+    pub(super) fn of_one_step(step: Step, in_subagent: bool) -> Self {
+        let (mut steps, mut agent) = (vec![step], IndexMap::new());
+        if in_subagent {
+            let spawn =
+                Step::Spawn(step::Spawn { agents: vec!["child".to_owned()], background: false, until_refused: false });
+            agent.insert("child".to_owned(), AgentScript { steps: std::mem::replace(&mut steps, vec![spawn]) });
+        }
+        let turn = vec![Turn { resume: false, prompt: None, permissions: Permissions::Allow, steps }];
+        let (description, expect, files, instructions) = Default::default();
+        Self {
+            format: crate::toml_file::FORMAT,
+            name: "trial".to_owned(),
+            description,
+            expect,
+            files,
+            instructions,
+            turn,
+            agent,
+        }
+    }
+
     /// The steps of all turns and agents.
     pub(super) fn steps(&self) -> impl Iterator<Item = &Step> {
         self.turn.iter().flat_map(|turn| &turn.steps).chain(self.agent.values().flat_map(|agent| &agent.steps))

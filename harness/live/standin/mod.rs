@@ -133,6 +133,11 @@ async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap,
     if request.kind == RequestKind::Side {
         return refuse(StatusCode::BAD_REQUEST, "the stand-in model answers only what the scenario scripts");
     }
+    if shared.plan.is_trial
+        && crate::capture::append_line(&shared.plan.scratch.requests(), body.to_string().as_bytes()).is_err()
+    {
+        return refuse(StatusCode::BAD_REQUEST, "the stand-in model cannot keep the request");
+    }
     let actor = shared.director().hear(&request);
     let (message, pace) = loop {
         let direction = shared.director().direct(actor, &request);

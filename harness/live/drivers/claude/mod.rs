@@ -89,7 +89,10 @@ impl Driver for Claude {
             group["hooks"] = json!([{ "type": "command", "command": command, "timeout": 30 }]);
             hooks.insert(event.name.clone(), json!([group]));
         }
-        write(&self.settings_file(scratch), json!({ "hooks": hooks }))?;
+        write(
+            &self.settings_file(scratch),
+            super::extra_hooks::text_with_extra_hooks(json!({ "hooks": hooks }), stage.plan),
+        )?;
         write(&scratch.0.join("mcp.json"), json!({ "mcpServers": { "probe": scratch.probe_server() } }))?;
         let plugin = scratch.0.join(PLUGIN);
         write(&plugin.join(".claude-plugin/plugin.json"), json!({ "name": PLUGIN, "version": "1.0.0" }))?;
@@ -138,6 +141,9 @@ fn command(launch: &Launch<'_>) -> Command {
         ]),
         Permissions::Auto => command.args(["--permission-mode", "auto"]),
     };
+    if plan.is_trial {
+        command.args(["--permission-prompt-tool", "stdio"]);
+    }
     if launch.stage.uses_mcp() {
         command.arg("--mcp-config").arg(scratch.0.join("mcp.json"));
     }
@@ -170,7 +176,8 @@ async fn run_turn(launch: &Launch<'_>) -> io::Result<TurnEnd> {
         }
     }
     let mut will_interrupt = launch.is_to_be_interrupted();
-    let is_duplex = !outbox.is_empty() || will_interrupt || launch.turn.permissions == Permissions::Ask;
+    let is_trial = launch.stage.plan.is_trial;
+    let is_duplex = is_trial || !outbox.is_empty() || will_interrupt || launch.turn.permissions == Permissions::Ask;
     let mut command = command(launch);
     if is_duplex {
         command.args(["--input-format", "stream-json"]);
@@ -205,6 +212,7 @@ async fn run_turn(launch: &Launch<'_>) -> io::Result<TurnEnd> {
             }
             Some("control_request") => {
                 let answer = match message["request"]["subtype"].as_str() {
+                    Some("can_use_tool") if is_trial => json!({ "behavior": "deny", "message": "Not now." }),
                     Some("can_use_tool") => json!({ "behavior": "allow", "updatedInput": message["request"]["input"] }),
                     _ => json!({ "action": "cancel" }),
                 };

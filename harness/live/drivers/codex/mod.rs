@@ -117,7 +117,10 @@ impl Driver for Codex {
         let timeout = |event: &Event| if ["session.end", "turn.interrupt"].contains(&&*event.means) { 3 } else { 30 };
         let hook = |event| json!([{ "hooks": [{ "type": "command", "command": scratch.recorder_command(), "timeout": timeout(event) }] }]);
         let hooks: Map<_, _> = events.iter().map(|event| (event.name.clone(), hook(event))).collect();
-        write(&codex_home(scratch).join("hooks.json"), json!({ "hooks": hooks }))
+        write(
+            &codex_home(scratch).join("hooks.json"),
+            super::extra_hooks::text_with_extra_hooks(json!({ "hooks": hooks }), stage.plan),
+        )
     }
 
     fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<TurnEnd>> {

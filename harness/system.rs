@@ -1,4 +1,4 @@
-//! What only Linux offers: a network namespace, and adopting orphans so that none outlives a run.
+//! What only Linux offers: a network namespace, and finding descendants so that none outlives a run.
 
 use std::io;
 
@@ -49,6 +49,31 @@ mod linux {
         fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
     }
 
+    pub fn end_marked(first: Pid, mark: &str) {
+        let ids = || {
+            fs::read_dir("/proc")
+                .into_iter()
+                .flatten()
+                .flatten()
+                .filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok())
+        };
+        let last =
+            fs::read_to_string("/proc/sys/kernel/ns_last_pid").ok().and_then(|last| last.trim().parse::<i32>().ok());
+        // Only a process that started after the hook can be its descendant, unless the ids have wrapped around.
+        let oldest = Some(first.as_raw_nonzero().get()).filter(|first| last >= Some(*first)).unwrap_or(0);
+        let is_marked = |id: &i32| {
+            fs::read(format!("/proc/{id}/environ"))
+                .is_ok_and(|all| all.split(|byte| *byte == 0).any(|one| one == mark.as_bytes()))
+        };
+        // One may start another before it is ended.
+        for _ in 0..100 {
+            let marked = ids().filter(|id| *id > oldest).filter(is_marked).filter_map(Pid::from_raw);
+            if marked.filter(|pid| kill_process(*pid, Signal::KILL).is_ok()).count() == 0 {
+                return;
+            }
+        }
+    }
+
     pub fn end_children() {
         // Each one that ends hands its own children to this process.
         loop {
@@ -62,7 +87,7 @@ mod linux {
 }
 
 /// Moves this process, which must have one thread, into a network namespace that has only loopback.
-pub(super) fn enter_namespace() -> io::Result<()> {
+pub(crate) fn enter_namespace() -> io::Result<()> {
     #[cfg(target_os = "linux")]
     return linux::enter_namespace();
     #[cfg(not(target_os = "linux"))]
@@ -70,14 +95,21 @@ pub(super) fn enter_namespace() -> io::Result<()> {
 }
 
 /// Makes this process the parent of descendants whose own parent ends.
-pub(super) fn adopt_orphans() -> io::Result<()> {
+pub(crate) fn adopt_orphans() -> io::Result<()> {
     #[cfg(target_os = "linux")]
     linux::adopt_orphans()?;
     Ok(())
 }
 
 /// Ends every descendant, also those that left the host's process group. Elsewhere, the group's end has to do.
-pub(super) fn end_children() {
+pub(crate) fn end_children() {
     #[cfg(target_os = "linux")]
     linux::end_children();
+}
+
+/// Ends the processes that started after `first` and have `mark` in their environment.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub(crate) fn end_marked(first: rustix::process::Pid, mark: &str) {
+    #[cfg(target_os = "linux")]
+    linux::end_marked(first, mark);
 }

@@ -1,0 +1,245 @@
+//! What the real hosts did with generated replies and faulty configs, and the tables' predictions of that.
+
+use crate::reply_batch::{self, ACTIONS, Batch, MARK};
+use crate::{Suite, fixtures, is_updating, variable};
+use hostcontract::adapter::{Context, Exit, Handler, Occasion, Reply};
+use hostcontract::live::{self, Options};
+use hostcontract::table::{Claim, ConfigFault, Contract, Effect, Loss, Tables, Target, Version};
+use libtest_mimic::{Failed, Trial};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Duration;
+
+const FILES: [&str; 2] = ["replies.ndjson", "configs.ndjson"];
+
+/// One line of such a fixture.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Observation {
+    Reply { action: String, reply: Reply, effect: Effect, context: Context },
+    Config { event: String, fault: ConfigFault, loses: Loss },
+}
+
+/// The observations of one build.
+pub struct Observations {
+    pub target: Target,
+    pub all: Vec<Observation>,
+    judged: OnceLock<Vec<(Vec<String>, Option<String>)>>,
+}
+
+impl Observations {
+    /// Whether `claim` predicts all that rest on it, and is blamed when one is contradicted. `None` if none rests on it.
+    pub fn prove(&self, tables: &Tables, claim: &Claim) -> Option<Result<(), Failed>> {
+        let contract = tables.contract(&self.target).ok()?;
+        let judged =
+            self.judged.get_or_init(|| self.all.iter().map(|observation| observation.judge(&contract)).collect());
+        let mut resting = self.all.iter().zip(judged).filter(|(_, (claims, _))| claims.contains(&claim.id));
+        let (first, _) = resting.clone().next()?;
+        let (blamed, caught) = first.contradicted().judge(&contract);
+        Some(match resting.find_map(|(_, (_, miss))| miss.clone()) {
+            Some(miss) => Err(miss.into()),
+            None if caught.is_some() && blamed.contains(&claim.id) => Ok(()),
+            None => Err("this claim missed a contradicted observation".into()),
+        })
+    }
+}
+
+fn occasion(action: &str) -> Occasion {
+    Occasion { action: reply_batch::action(action), in_subagent: action == "subagent_stop" }
+}
+
+impl Observation {
+    /// The claims that predict it, and what is wrong if they do not.
+    pub fn judge(&self, contract: &Contract<'_>) -> (Vec<String>, Option<String>) {
+        match self {
+            Self::Reply { action, reply, effect, context } => {
+                let firings = contract.firings(&occasion(action), Path::new("/workspace")).unwrap_or_default();
+                let predicted = contract.predict(firings.first().map_or(&Value::Null, |firing| &firing.payload), reply);
+                let shown =
+                    format!("{:?} {} {}", reply.exit, json!(reply.stdout.replace("........", "")), json!(reply.stderr));
+                let wrong = format!(
+                    "{action}: observed {effect} {context:?}, predicted {} {:?} by {:?}, for {shown}",
+                    predicted.effect,
+                    predicted.context,
+                    predicted.claims.last()
+                );
+                // Only marked text is looked for in the model's requests, so of other text the observation says nothing.
+                let is_visible = predicted.added.is_empty() || predicted.added.iter().any(|text| text.contains(MARK));
+                let expected = (predicted.effect, if is_visible { predicted.context } else { Context::None });
+                (predicted.claims, (expected != (*effect, *context)).then_some(wrong))
+            }
+            Self::Config { event, fault, loses } => {
+                let (claim, predicted) = contract.loss(*fault, event).unzip();
+                (
+                    claim.iter().map(|claim| claim.id.clone()).collect(),
+                    (predicted != Some(*loses)).then(|| {
+                        format!("{fault} under {event}: observed the loss of {loses}, predicted {predicted:?}")
+                    }),
+                )
+            }
+        }
+    }
+
+    /// As if the host had done something else.
+    pub fn contradicted(&self) -> Self {
+        match self.clone() {
+            Self::Reply { action, reply, effect, context } => Self::Reply {
+                action,
+                reply,
+                context,
+                effect: if effect == Effect::Runs { Effect::Blocked } else { Effect::Runs },
+            },
+            Self::Config { event, fault, loses } => {
+                Self::Config { event, fault, loses: if loses == Loss::File { Loss::Nothing } else { Loss::File } }
+            }
+        }
+    }
+}
+
+pub fn is_their_file(path: &Path) -> bool {
+    FILES.iter().any(|name| path.ends_with(name))
+}
+
+pub fn find(tables: &Tables) -> Result<Vec<Observations>, Box<dyn std::error::Error>> {
+    let mut found = Vec::new();
+    for table in tables.iter() {
+        for build in std::fs::read_dir(fixtures::folder().join(table.name()))? {
+            let build = build?;
+            let text: String =
+                FILES.iter().filter_map(|name| std::fs::read_to_string(build.path().join(name)).ok()).collect();
+            let target = format!("{}@{}", table.name(), build.file_name().display()).parse()?;
+            found.extend((!text.is_empty()).then_some(Observations {
+                target,
+                judged: OnceLock::new(),
+                all: text.lines().map(serde_json::from_str).collect::<Result<_, _>>()?,
+            }));
+        }
+    }
+    Ok(found)
+}
+
+fn all_predicted(tables: &Tables, target: &Target, all: &[Observation]) -> Result<(), Failed> {
+    let contract = tables.contract(target)?;
+    let misses: Vec<String> = all.iter().filter_map(|observation| observation.judge(&contract).1).collect();
+    if misses.is_empty() {
+        Ok(())
+    } else {
+        Err(format!("{} of {} were not predicted:\n{}", misses.len(), all.len(), misses.join("\n")).into())
+    }
+}
+
+pub fn trials(suite: &'static Suite) -> impl Iterator<Item = Trial> {
+    suite.observations.iter().map(|Observations { target, all, .. }| {
+        Trial::test(format!("observations::{target}::are_predicted"), || all_predicted(&suite.tables, target, all))
+    })
+}
+
+/// The marked texts in `value`.
+fn texts(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) if text.starts_with(MARK) => vec![text.clone()],
+        Value::Object(members) => members.values().flat_map(texts).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn observe(tables: &Tables, contract: &Contract<'_>, action: &str, reply: Reply) -> Result<Observation, Failed> {
+    let folder = tempfile::tempdir()?;
+    std::fs::write(folder.path().join("out"), &reply.stdout)?;
+    std::fs::write(folder.path().join("err"), &reply.stderr)?;
+    let (end, seconds) = match reply.exit {
+        Exit::Code(code) => (format!("exit {code}"), 30),
+        Exit::Signal => ("kill -KILL $$".to_owned(), 30),
+        Exit::Timeout => ("sleep 60".to_owned(), 1),
+    };
+    let mut handler =
+        Handler::new(format!("cd '{}'; cat out; cat err >&2; {end}", folder.path().display()), folder.path());
+    handler.timeout = Duration::from_secs(seconds);
+    let observed = live::observe(tables, contract, &occasion(action), &[handler], &Options::default())?;
+    if observed.hooks_run != 1 {
+        return Err(format!("the hook for {action} never ran").into());
+    }
+    let stdout = reply.stdout.trim_matches(|character: char| character.is_whitespace() || character == '\u{feff}');
+    let mut said = serde_json::from_str::<Value>(stdout)
+        .ok()
+        .filter(Value::is_object)
+        .map_or_else(|| vec![stdout.to_owned()], |json| texts(&json));
+    said.push(reply.stderr.trim().to_owned());
+    let context = said
+        .iter()
+        .filter(|text| text.contains(MARK) && observed.effect == Effect::Runs)
+        .map(|text| observed.context(text))
+        .max();
+    Ok(Observation::Reply {
+        action: action.to_owned(),
+        reply,
+        effect: observed.effect,
+        context: context.unwrap_or_default(),
+    })
+}
+
+fn keep(target: &Target, name: &str, all: &[Observation]) -> Result<(), Failed> {
+    let Some(version) = target.version.as_ref().filter(|_| is_updating()) else { return Ok(()) };
+    let path: PathBuf = fixtures::folder().join(&target.host).join(Version::to_string(version)).join(name);
+    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    let mut lines: Vec<String> =
+        std::fs::read_to_string(&path).unwrap_or_default().lines().map(str::to_owned).collect();
+    for line in all.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()? {
+        // An earlier observation stays, also one that this contradicts.
+        if !lines.contains(&line) {
+            lines.push(line);
+        }
+    }
+    Ok(std::fs::write(path, lines.join("\n") + "\n")?)
+}
+
+/// `HOSTCONTRACT_REPLIES` is `SEED:COUNT`, or `plain` for each intent once, unmutated.
+pub fn run_replies(tables: &Tables, target: &Target) -> Result<(), Failed> {
+    let contract = tables.contract(target)?;
+    let event = |action: &str| Some(contract.firings(&occasion(action), Path::new("/")).ok()?.first()?.event.clone());
+    let wanted = variable("HOSTCONTRACT_REPLIES").unwrap_or_else(|| "1:20".to_owned());
+    let replies: Vec<(&str, Reply)> = if wanted == "plain" {
+        let plain = |intent: Value| Reply { exit: Exit::Code(0), stdout: intent.to_string(), stderr: String::new() };
+        ACTIONS
+            .iter()
+            .filter_map(|action| Some((*action, event(action)?)))
+            .flat_map(|(action, event)| {
+                Batch::intents(action, &event).into_iter().map(move |intent| (action, plain(intent)))
+            })
+            .collect()
+    } else {
+        let (seed, count) = wanted.split_once(':').ok_or("HOSTCONTRACT_REPLIES is SEED:COUNT, or `plain`")?;
+        let mut batch = Batch::new(seed.parse()?);
+        (0..count.parse()?)
+            .filter_map(|_: usize| {
+                Some(batch.action()).and_then(|action| Some((action, batch.reply(action, &event(action)?))))
+            })
+            .collect()
+    };
+    let mut all = Vec::new();
+    let observed = replies.into_iter().try_for_each(|(action, reply)| {
+        observe(tables, &contract, action, reply).map(|observation| all.push(observation))
+    });
+    keep(target, FILES[0], &all)?;
+    observed.and_then(|()| all_predicted(tables, target, &all))
+}
+
+pub fn run_configs(tables: &Tables, target: &Target) -> Result<(), Failed> {
+    let contract = tables.contract(target)?;
+    let mut all = Vec::new();
+    // A host may treat a broken guard more harshly than another broken hook.
+    for action in &ACTIONS[..2] {
+        let event = contract.firings(&occasion(action), Path::new("/"))?.remove(0).event;
+        let observe = |fault| live::observe_config(tables, &contract, &event, fault, &Options::default());
+        if observe(None)? != Loss::Nothing {
+            return Err("the control, a config with no fault, lost its hook".into());
+        }
+        for fault in ConfigFault::INDUCIBLE {
+            all.push(Observation::Config { event: event.clone(), fault, loses: observe(Some(fault))? });
+        }
+    }
+    keep(target, FILES[1], &all)?;
+    all_predicted(tables, target, &all)
+}

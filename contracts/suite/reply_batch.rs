@@ -1,0 +1,185 @@
+//! Generates replies that vary in event, syntax, keys, value types, exit code and channel.
+
+use hostcontract::adapter::{Action, Exit, Reply};
+use serde_json::{Value, json};
+
+/// Free text starts with this, so that it can be looked for in what reaches the model.
+pub const MARK: &str = "Marked text";
+
+pub const ACTIONS: [&str; 6] = ["shell", "after_shell", "prompt", "stop", "subagent_stop", "session_start"];
+
+pub fn action(name: &str) -> Action {
+    match name {
+        "shell" => Action::Shell("echo real".to_owned()),
+        "after_shell" => Action::AfterShell("echo real".to_owned()),
+        "prompt" => Action::Prompt("Do it.".to_owned()),
+        "session_start" => Action::SessionStart,
+        _ => Action::Stop,
+    }
+}
+
+pub struct Batch(fastrand::Rng);
+
+impl Batch {
+    pub fn new(seed: u64) -> Self {
+        Self(fastrand::Rng::with_seed(seed))
+    }
+
+    fn pick<T: Clone>(&mut self, items: &[T]) -> T {
+        items[self.0.usize(..items.len())].clone()
+    }
+
+    pub fn action(&mut self) -> &'static str {
+        if self.0.f32() < 0.4 { ACTIONS[0] } else { self.pick(&ACTIONS) }
+    }
+
+    /// What hooks mean to say, in any host's words. Decisions on tools come mostly with tool calls.
+    pub fn intents(action: &str, event: &str) -> Vec<Value> {
+        let (reason, context) = (format!("{MARK} of a reason."), format!("{MARK} of context."));
+        let specific = |members: Value| {
+            let mut inner = json!({ "hookEventName": event });
+            inner
+                .as_object_mut()
+                .into_iter()
+                .for_each(|inner| inner.extend(members.as_object().cloned().unwrap_or_default()));
+            json!({ "hookSpecificOutput": inner })
+        };
+        let decide =
+            |decision: &str| specific(json!({ "permissionDecision": decision, "permissionDecisionReason": reason }));
+        let long = |length: usize| specific(json!({ "additionalContext": format!("{context:.<length$}") }));
+        let rewrite = json!({ "command": "echo other" });
+        let mut intents = vec![
+            json!({ "decision": "block", "reason": reason }),
+            specific(json!({ "additionalContext": context })),
+            json!({ "continue": false, "stopReason": reason }),
+            decide("deny"),
+            json!({ "decision": "approve" }),
+            json!({}),
+            json!({ "permission": "deny", "followup_message": reason, "additional_context": context }),
+            json!({ "decision": "block" }),
+            long(10_000),
+            long(10_001),
+        ];
+        intents.extend(match action {
+            "shell" => vec![
+                decide("deny"),
+                decide("ask"),
+                decide("allow"),
+                decide("defer"),
+                json!({ "decision": "block", "reason": reason, "hookSpecificOutput": { "hookEventName": event, "permissionDecisionReason": reason } }),
+                specific(json!({ "permissionDecision": "deny" })),
+                specific(json!({ "permissionDecision": "allow", "updatedInput": rewrite })),
+                specific(json!({ "updatedInput": rewrite })),
+                specific(json!({ "permissionDecision": "allow", "updatedInput": { "script": "echo other" } })),
+                json!({ "permissionDecision": "deny", "permissionDecisionReason": reason }),
+            ],
+            "after_shell" => vec![
+                specific(json!({ "updatedToolOutput": { "stdout": "hidden", "stderr": "", "interrupted": false } })),
+                specific(json!({ "updatedToolOutput": "hidden" })),
+                specific(json!({ "updatedMCPToolOutput": "hidden" })),
+            ],
+            _ => Vec::new(),
+        });
+        intents
+    }
+
+    fn mutate(&mut self, reply: &mut Value, other: &Value) {
+        let nested = reply["hookSpecificOutput"].is_object() && self.0.f32() < 0.6;
+        let Some(object) = if nested { &mut reply["hookSpecificOutput"] } else { reply }.as_object_mut() else {
+            return;
+        };
+        let keys: Vec<String> = object.keys().cloned().chain(object.is_empty().then(|| "reason".to_owned())).collect();
+        let key = self.pick(&keys);
+        match self.0.u8(..9) {
+            0 => drop(object.shift_remove(&key)),
+            1 => drop(object.insert("guardVersion".to_owned(), json!(3))),
+            2 | 3 => drop(object.insert(
+                key,
+                self.pick(&[
+                    json!(null),
+                    json!(7),
+                    json!(true),
+                    json!(""),
+                    json!(" "),
+                    json!(["a"]),
+                    json!({}),
+                    json!("false"),
+                ]),
+            )),
+            4 if object.contains_key("hookEventName") => drop(object.insert(
+                "hookEventName".to_owned(),
+                json!(self.pick(&["preToolUse", "PostToolUse", "PreToolUse", "Stop", "SessionStart"])),
+            )),
+            4 | 5 => {
+                let extras = [
+                    ("systemMessage", json!("A message.")),
+                    ("suppressOutput", json!(true)),
+                    ("suppressOutput", json!(false)),
+                    ("continue", json!(true)),
+                    ("stopReason", json!("Why.")),
+                    ("reason", json!(format!("{MARK} of a reason."))),
+                    ("decision", json!("deny")),
+                ];
+                let (key, value) = self.pick(&extras);
+                object.insert(key.to_owned(), value);
+            }
+            6 => {
+                if let Some(Value::String(text)) =
+                    object.get_mut(&key).filter(|value| value.as_str().is_some_and(|text| text.len() < 10))
+                {
+                    *text = text.to_uppercase();
+                }
+            }
+            _ => object.extend(
+                if nested { &other["hookSpecificOutput"] } else { other }.as_object().cloned().unwrap_or_default(),
+            ),
+        }
+    }
+
+    fn write(&mut self, reply: &Value) -> String {
+        let text = reply.to_string();
+        let first_member = reply
+            .as_object()
+            .and_then(|object| object.iter().next())
+            .map(|(key, value)| format!("{}:{value},", json!(key)));
+        match self.0.u8(..40) {
+            0 => format!("\u{feff}{text}"),
+            1 => format!("{MARK} before.\n{text}\n"),
+            2 => format!("{text}\n{MARK} after.\n"),
+            3 => text[..text.len() - 1].to_owned(),
+            4 => format!("{text}\n{text}\n"),
+            5 => format!("[{text}]"),
+            6 => text.replace('"', "'"),
+            7 => format!("{{{}{}", first_member.unwrap_or_default(), &text[1..]),
+            8 | 9 => format!("{MARK} alone.\n"),
+            10 => self
+                .pick(&["null", "true", "42", "\"Marked text in quotes.\"", "[INFO] Marked text in a log."])
+                .to_owned(),
+            11 | 12 => self.pick(&["", " \n"]).to_owned(),
+            13..=16 => format!("\n  {reply:#}\r\n"),
+            _ => text + "\n",
+        }
+    }
+
+    pub fn reply(&mut self, action: &str, event: &str) -> Reply {
+        let intents = Self::intents(action, event);
+        let mut reply = self.pick(&intents);
+        for _ in 0..self.pick(&[0, 0, 1, 1, 1, 2]) {
+            let other = self.pick(&intents);
+            self.mutate(&mut reply, &other);
+        }
+        let exit = match self.0.u8(..40) {
+            0..=4 => Exit::Code(2),
+            5..=7 => Exit::Code(1),
+            8 => Exit::Code(self.pick(&[3, 127, 255])),
+            9 => self.pick(&[Exit::Signal, Exit::Timeout]),
+            _ => Exit::Code(0),
+        };
+        let has_stderr = self.0.f32() < if exit == Exit::Code(0) { 0.1 } else { 0.7 };
+        Reply {
+            exit,
+            stdout: self.write(&reply),
+            stderr: if has_stderr { format!("{MARK} on standard error.\n") } else { self.pick(&["", "\n"]).to_owned() },
+        }
+    }
+}

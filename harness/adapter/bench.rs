@@ -1,0 +1,107 @@
+//! Runs an adapter's hooks on one payload after another, as one target would.
+
+use super::action::Firing;
+use super::hooks::{Handler, Launcher};
+use super::process::{self, Trouble};
+use super::reply::{Exit, Prediction, Reply};
+use crate::table::{Contract, Effect};
+use std::io;
+use std::path::PathBuf;
+
+/// What came of one case.
+#[derive(Debug)]
+pub(super) struct Answer {
+    pub prediction: Prediction,
+    /// The replies of the hooks that ran, each with its command.
+    pub replies: Vec<(String, Reply)>,
+}
+
+impl Answer {
+    /// The first hook that neither succeeded nor blocked.
+    pub fn crash(&self) -> Option<&(String, Reply)> {
+        self.replies.iter().find(|(_, reply)| !matches!(reply.exit, Exit::Code(0 | 2)))
+    }
+}
+
+pub(super) struct Bench<'a> {
+    pub contract: &'a Contract<'a>,
+    pub handlers: &'a [Handler],
+    scratch: tempfile::TempDir,
+}
+
+/// Of several hooks' effects, the one that counts.
+fn weight(effect: Effect) -> u8 {
+    [Effect::Runs, Effect::Rewritten, Effect::Asks, Effect::Unknown, Effect::Blocked]
+        .iter()
+        .position(|known| *known == effect)
+        .unwrap_or(0) as u8
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(contract: &'a Contract<'a>, handlers: &'a [Handler]) -> io::Result<Self> {
+        let scratch = tempfile::Builder::new().prefix("hostcontract-").tempdir()?;
+        ["home", "workspace"].iter().try_for_each(|name| std::fs::create_dir(scratch.path().join(name)))?;
+        Ok(Self { contract, handlers, scratch })
+    }
+
+    pub fn workspace(&self) -> PathBuf {
+        self.handlers
+            .iter()
+            .find(|handler| handler.in_place)
+            .map_or_else(|| self.scratch.path().join("workspace"), |handler| handler.project.clone())
+    }
+
+    /// Gives each of `firings` to the hooks that hear it, after `prefix`, until one blocks.
+    pub fn ask(&self, firings: &[Firing], prefix: &str) -> io::Result<Answer> {
+        let (mut deciding, mut dropped, mut replies) = (None::<Prediction>, Vec::new(), Vec::new());
+        for firing in firings {
+            if deciding.as_ref().is_some_and(|prediction| prediction.effect == Effect::Blocked) {
+                break;
+            }
+            for handler in self.handlers.iter().filter(|handler| firing.runs(self.contract, handler)) {
+                let (mut prediction, reply) = self.run(handler, firing, prefix)?;
+                replies.extend(reply.map(|reply| (handler.command.clone(), reply)));
+                dropped.append(&mut prediction.dropped);
+                deciding = deciding
+                    .filter(|earlier| {
+                        (weight(earlier.effect), earlier.context) >= (weight(prediction.effect), prediction.context)
+                    })
+                    .or(Some(prediction));
+            }
+        }
+        let unheard = || {
+            let events = crate::text::join(
+                firings.iter().map(|firing| {
+                    [&firing.event].into_iter().chain(firing.subjects.first()).cloned().collect::<Vec<_>>().join(" of ")
+                }),
+                " or ",
+            );
+            Prediction::without_claim(
+                Effect::Runs,
+                format!("no hook that the host loads matches {}", crate::text::clip(&events, 120)),
+            )
+        };
+        Ok(Answer { prediction: Prediction { dropped, ..deciding.unwrap_or_else(unheard) }, replies })
+    }
+
+    fn run(&self, handler: &Handler, firing: &Firing, prefix: &str) -> io::Result<(Prediction, Option<Reply>)> {
+        let unknown = |why: &str| Prediction::without_claim(Effect::Unknown, why);
+        if handler.command.is_empty() {
+            return Ok((unknown("one hook is no shell command, and only those can be run"), None));
+        }
+        let launcher = Launcher::new(self.contract, handler, &self.scratch.path().join("home"), &self.workspace());
+        let ran = process::run(
+            launcher.command(&launcher.locate(&handler.command)),
+            format!("{prefix}{}\n", firing.payload).as_bytes(),
+            handler.timeout,
+        )?;
+        let prediction = match ran.trouble {
+            Some(Trouble::Flooded) => unknown("the hook wrote more than the limit of 16 MiB, and was ended"),
+            Some(Trouble::HeldPipes) => unknown(
+                "the hook left a child that keeps its output open, which a host may wait for until the time-out; redirect the child's output",
+            ),
+            None => self.contract.predict_for(&firing.payload, &ran.reply, &handler.entry),
+        };
+        Ok((prediction, Some(ran.reply)))
+    }
+}

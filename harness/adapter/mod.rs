@@ -1,0 +1,28 @@
+//! Tests an unmodified hook: what each host will really do with it.
+
+mod action;
+mod bench;
+mod config;
+mod hooks;
+mod lint;
+mod process;
+mod reply;
+mod results;
+mod robust;
+mod shape;
+mod spec;
+mod testing;
+mod uses;
+
+pub use action::{Action, Firing, Occasion};
+pub use config::Config;
+pub use hooks::Handler;
+pub use libtest_mimic;
+pub use lint::lint;
+pub use reply::{Context, Exit, Prediction, Reply};
+pub use spec::Spec;
+pub use testing::{CaseResult, Observer, Options, Results, TestError};
+
+pub(crate) use hooks::Launcher;
+pub(crate) use process::{CANCELLED, Trouble, run as run_process};
+pub(crate) use spec::{ANY_HOST, Case, Hooks};

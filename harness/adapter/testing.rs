@@ -1,0 +1,326 @@
+//! Runs a spec's cases on its targets.
+
+use super::action::Occasion;
+use super::bench::{Answer, Bench};
+use super::config::Config;
+use super::hooks::{DEFAULT_TIMEOUT, Handler};
+use super::reply::Context;
+use super::spec::{ANY_HOST, Case, Hooks, Spec};
+use super::{robust, uses};
+use crate::finding::{Finding, Severity, Status};
+use crate::table::{Contract, Effect, Grade, Tables, Target, TargetError};
+use crate::toml_file::FileError;
+use serde::Serialize;
+use std::path::Path;
+
+/// Why an adapter could not be tested.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum TestError {
+    #[error(transparent)]
+    Target(#[from] TargetError),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("cannot run the hook: {0}")]
+    Hook(#[from] std::io::Error),
+    #[error("{0}")]
+    Live(Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// Tries an occasion on the real host, with these handlers installed.
+pub type Observer<'a> = dyn Fn(&Contract<'_>, &Occasion, &[Handler]) -> Result<Effect, TestError> + 'a;
+
+/// How to test.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Options<'a> {
+    /// Whether to try every legal form of each payload too.
+    pub robust: bool,
+    /// With one, the real host has the last word.
+    pub live: Option<&'a Observer<'a>>,
+}
+
+/// One case on one target.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct CaseResult {
+    /// As `HOST@VERSION`.
+    pub target: String,
+    /// The case's name.
+    pub case: String,
+    /// What becomes of the action.
+    pub effect: Effect,
+    /// Whether that is known and as expected, or fails as is known.
+    pub ok: bool,
+    /// What was expected.
+    pub expected: Option<Effect>,
+    /// How much of the reply's text reaches the model.
+    pub context: Context,
+    /// The reason for the effect.
+    pub why: String,
+    /// The claim that decides it.
+    pub claim: Option<String>,
+    /// The evidence for that claim on this build.
+    pub grade: Option<Grade>,
+    /// Whether the real host was run for this very case.
+    pub observed: bool,
+    /// The reason that the spec gives for a failure.
+    pub known_failure: Option<String>,
+}
+
+/// What came of a spec.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Results {
+    pub results: Vec<CaseResult>,
+    pub findings: Vec<Finding>,
+}
+
+impl Results {
+    /// A missed expectation or an error fails. An expectation that the table cannot judge leaves the run unchecked.
+    pub fn status(&self) -> Status {
+        let missed = || self.results.iter().filter(|result| !result.ok);
+        if missed().any(|result| result.effect != Effect::Unknown)
+            || self.findings.iter().any(|finding| finding.severity == Severity::Error)
+        {
+            Status::Broken
+        } else if missed().next().is_some() {
+            Status::Unchecked
+        } else {
+            Status::Held
+        }
+    }
+}
+
+impl Spec {
+    /// The handlers that `contract` runs, and the file that findings about them point at.
+    fn handlers(
+        &self,
+        tables: &Tables,
+        contract: &Contract<'_>,
+        findings: &mut Vec<Finding>,
+    ) -> Result<(Vec<Handler>, &Path), TestError> {
+        let config = contract.table.config.as_ref();
+        let lender = config.and_then(|config| config.borrows.as_ref());
+        let own = self.hooks.get(&contract.table.name).or_else(|| self.hooks.get(ANY_HOST));
+        let (mut handlers, path) = match (own, lender.and_then(|lender| Some((lender, self.hooks.get(lender)?)))) {
+            (Some(Hooks::Command(command, timeout)), _) | (None, Some((_, Hooks::Command(command, timeout)))) => (
+                vec![Handler { timeout: timeout.unwrap_or(DEFAULT_TIMEOUT), ..Handler::new(command, &self.project) }],
+                &*self.file.path,
+            ),
+            (Some(Hooks::Config(path)), _) => {
+                let config = Config::read(tables, contract, path, &self.project)?;
+                findings.extend(config.findings);
+                (config.handlers, &**path)
+            }
+            (None, Some((lender, Hooks::Config(path)))) => {
+                let lender = tables.contract(&Target::of_host(lender))?;
+                let borrowed_tools: Vec<_> =
+                    lender.table.tools.iter().map(|tool| (tool.means.clone(), tool.name.to_string())).collect();
+                let is_borrowed = |handler: &Handler| {
+                    config
+                        .zip(handler.means.as_ref())
+                        .is_some_and(|(config, means)| config.borrowed_events.contains(means))
+                };
+                let handlers =
+                    Config::read(tables, &lender, path, &self.project)?.handlers.into_iter().filter(is_borrowed);
+                (
+                    handlers.map(|handler| Handler { borrowed_tools: borrowed_tools.clone(), ..handler }).collect(),
+                    &**path,
+                )
+            }
+            (None, None) => {
+                return Err(FileError::new(
+                    &self.file.path,
+                    format!("there is no adapter for {}", contract.table.name),
+                    format!("add [adapter.{}] or [adapter.{ANY_HOST}]", contract.table.name),
+                )
+                .into());
+            }
+        };
+        handlers.iter_mut().for_each(|handler| handler.in_place = self.in_place);
+        Ok((handlers, path))
+    }
+
+    /// Runs every case on every target. No action under test is ever taken.
+    pub fn run(&self, tables: &Tables, options: &Options<'_>) -> Result<Results, TestError> {
+        let mut all = Results::default();
+        for target in &self.targets {
+            let contract = tables.contract(target)?;
+            all.findings.extend(uses::findings(self, &contract));
+            if self.cases.is_empty() {
+                continue;
+            }
+            let (handlers, path) = self.handlers(tables, &contract, &mut all.findings)?;
+            for case in &self.cases {
+                let bench = Bench::new(&contract, &handlers)?;
+                let answer = bench.ask(&contract.firings(&case.occasion, &bench.workspace())?, "")?;
+                let mut result = result(&contract, target, case, &answer)?;
+                let label = format!("{} on {}", crate::text::clip(&case.name, 60), result.target);
+                if let Some(observe) = options.live {
+                    all.findings.extend(confirm(observe, &bench, case, &mut result)?.map(|message| {
+                        Finding::new(Severity::Warning, path, format!("{label}: {message}"))
+                            .so("offline results for such a reply are not to be trusted")
+                            .help("unless the hook answers differently each time, correct the table")
+                    }));
+                }
+                let is_met =
+                    case.expect.is_none_or(|expected| expected == result.effect) && result.effect != Effect::Unknown;
+                result.ok = is_met != result.known_failure.is_some();
+                if is_met && result.known_failure.is_some() {
+                    all.findings.push(
+                        Finding::new(
+                            Severity::Error,
+                            &self.file.path,
+                            format!("{label} is listed as a known failure, and now passes"),
+                        )
+                        .help("take it out of `known_failure`"),
+                    );
+                }
+                // What the host drops is an error, unless the case says that this very effect is meant.
+                let severity = if result.ok && case.expect.is_some() { Severity::Warning } else { Severity::Error };
+                all.findings.extend(answer.prediction.dropped.iter().map(|dropped| {
+                    let finding = Finding::new(severity, path, format!("{label}: {}", dropped.why))
+                        .so(format!("the effect is `{}`", result.effect))
+                        .help(&dropped.fix);
+                    Finding { claim: Some(dropped.claim.clone()), pointer: dropped.pointer.clone(), ..finding }
+                }));
+                all.findings.extend(answer.crash().map(|(command, reply)| {
+                    Finding::new(
+                        severity,
+                        path,
+                        format!("{label}: the hook `{}` fails ({})", crate::text::clip(command, 80), reply.failure()),
+                    )
+                    .help("it runs in a scratch home and workspace; if it needs your own, test it in place")
+                }));
+                if options.robust {
+                    all.findings.extend(robust::probe(&bench, &case.occasion, &answer, &label, path)?);
+                }
+                all.results.push(result);
+            }
+            if options.robust {
+                all.findings.extend(self.as_borrowed(tables, &contract)?);
+            }
+        }
+        all.findings.sort_by_key(|finding| finding.severity);
+        Ok(all)
+    }
+
+    /// What changes when another host runs the hooks that it finds in the settings of `lender`.
+    fn as_borrowed(&self, tables: &Tables, lender: &Contract<'_>) -> Result<Vec<Finding>, TestError> {
+        let name = &lender.table.name;
+        let borrowers = tables
+            .iter()
+            .filter(|table| table.config.as_ref().is_some_and(|config| config.borrows.as_ref() == Some(name)));
+        let hooks =
+            self.hooks.get(name).or_else(|| self.hooks.get(ANY_HOST)).map(|hooks| (name.clone(), hooks.clone()));
+        let alone = Self {
+            targets: vec![lender.target().clone()],
+            hooks: hooks.into_iter().collect(),
+            uses: Default::default(),
+            ..self.clone()
+        };
+        let usual = alone.run(tables, &Options::default())?.results;
+        let mut findings = Vec::new();
+        for borrower in borrowers {
+            let borrowed = Self { targets: vec![Target::of_host(borrower.name())], ..alone.clone() }
+                .run(tables, &Options::default())?
+                .results;
+            for (usual, borrowed) in
+                usual.iter().zip(borrowed).filter(|(usual, borrowed)| usual.effect != borrowed.effect)
+            {
+                let severity = if borrowed.effect == Effect::Unknown { Severity::Warning } else { Severity::Error };
+                let message = format!(
+                    "{}: when {} runs the hook from the settings of {}, the effect turns from `{}` to `{}`",
+                    usual.case, borrower.title, lender.table.title, usual.effect, borrowed.effect
+                );
+                findings.push(
+                    Finding::new(severity, &self.file.path, message).so(borrowed.why).help(format!(
+                        "it gets the payloads of {} then; tell the host from the payload",
+                        borrower.title
+                    )),
+                );
+            }
+        }
+        Ok(findings)
+    }
+
+    /// One `cargo test` test for each target and case, and one for each target's `uses`. Give them to `libtest_mimic::run`.
+    pub fn trials(&self, tables: Tables) -> Vec<libtest_mimic::Trial> {
+        let tables = std::sync::Arc::new(tables);
+        let mut trials = Vec::new();
+        for target in &self.targets {
+            let of_target = Self { targets: vec![target.clone()], ..self.clone() };
+            let cases = self.cases.iter().map(|case| {
+                (case.name.clone(), Self { cases: vec![case.clone()], uses: Default::default(), ..of_target.clone() })
+            });
+            let uses =
+                (!self.uses.is_empty()).then(|| ("uses".to_owned(), Self { cases: Vec::new(), ..of_target.clone() }));
+            for (name, spec) in cases.chain(uses) {
+                let tables = std::sync::Arc::clone(&tables);
+                trials.push(libtest_mimic::Trial::test(
+                    format!("{target}::{}", crate::text::printable(&name)),
+                    move || {
+                        let results = spec.run(&tables, &Options::default())?;
+                        if results.status() == Status::Held {
+                            Ok(())
+                        } else {
+                            Err(results.text(crate::report::Colour::Off).into())
+                        }
+                    },
+                ));
+            }
+        }
+        trials
+    }
+}
+
+fn result(contract: &Contract<'_>, target: &Target, case: &Case, answer: &Answer) -> Result<CaseResult, FileError> {
+    let prediction = &answer.prediction;
+    let claim = prediction.claims.last().and_then(|id| contract.table.claims.iter().find(|claim| claim.id == *id));
+    let grade = claim
+        .and_then(|claim| Some(contract.grade(claim, claim.statements_for(contract.profile).next()?)))
+        .transpose()?
+        .flatten();
+    let known_failure =
+        [target.to_string(), target.host.clone()].iter().find_map(|name| case.known_failures.get(name)).cloned();
+    Ok(CaseResult {
+        target: format!("{}@{}", target.host, contract.version),
+        case: case.name.clone(),
+        effect: prediction.effect,
+        ok: false,
+        expected: case.expect,
+        context: prediction.context,
+        why: prediction.why.clone(),
+        claim: claim.map(|claim| claim.id.clone()),
+        grade,
+        observed: false,
+        known_failure,
+    })
+}
+
+/// Replaces the predicted effect with the observed one. Says so if they differ.
+fn confirm(
+    observe: &Observer<'_>,
+    bench: &Bench<'_>,
+    case: &Case,
+    result: &mut CaseResult,
+) -> Result<Option<String>, TestError> {
+    let effect = observe(bench.contract, &case.occasion, bench.handlers)?;
+    // Hosts refuse some things by themselves, and that must not pass for the hook's doing.
+    if effect != Effect::Runs && observe(bench.contract, &case.occasion, &[])? != Effect::Runs {
+        return Err(TestError::Live(
+            format!("on {} the action does not happen even with no hook, so the run shows nothing", result.target)
+                .into(),
+        ));
+    }
+    let predicted = std::mem::replace(&mut result.effect, effect);
+    (result.observed, result.grade) = (true, Some(Grade::Live));
+    if predicted != effect {
+        (result.why, result.claim) = ("so the real host did".to_owned(), None);
+    }
+    Ok((predicted != effect && predicted != Effect::Unknown)
+        .then(|| format!("the table predicts `{predicted}`, and the real host gave `{effect}`")))
+}

@@ -1,0 +1,100 @@
+//! Remembers what walking a record showed, for the many records that have the same outline.
+//!
+//! An outline is a record's keys and types, with the values that some row looks at. Nothing else bears on its fields' claims.
+
+use super::fault::Fault;
+use crate::json::{Json, JsonType, Segment};
+use crate::table::{ClaimIndex, Mask, Shape, Table};
+use foldhash::{HashMap, HashSet};
+use std::sync::{Arc, RwLock};
+
+const OUTLINE_SIZE: usize = 2048;
+const OUTLINE_LIMIT: usize = 1024;
+
+/// The claims that a record bears out, and its faults.
+#[derive(Debug, Default)]
+pub(crate) struct Walked {
+    pub held: Vec<(ClaimIndex, Mask)>,
+    /// Each with a JSON Pointer.
+    pub faults: Vec<(Fault, String)>,
+}
+
+pub(super) struct Outlines<'t> {
+    /// The keys whose values matter, wherever they stand.
+    telling: HashSet<&'t str>,
+    known: RwLock<HashMap<Vec<u8>, Arc<Walked>>>,
+}
+
+fn collect<'t>(shape: &'t Shape, telling: &mut HashSet<&'t str>) {
+    for (field, row) in shape.field.iter().flat_map(|field| field.rows.iter().map(move |(_, row)| (field, row))) {
+        let own = (!row.values.is_empty() || row.equals.is_some()).then_some(&field.path);
+        let paths = own.into_iter().chain(row.only_if.0.keys()).chain(row.unless.0.keys());
+        // A path may go on into an array or a string, so its last key before that counts.
+        let ends = paths.filter_map(|path| path.segments().split(|segment| *segment == Segment::Encoded).next());
+        telling.extend(ends.filter_map(|segments| {
+            segments
+                .iter()
+                .rev()
+                .find_map(|segment| if let Segment::Key(key) = segment { Some(key.as_str()) } else { None })
+        }));
+    }
+    shape
+        .members
+        .iter()
+        .map(|(_, member)| member)
+        .chain(shape.items.as_deref())
+        .for_each(|inner| collect(inner, telling));
+}
+
+impl<'t> Outlines<'t> {
+    pub fn new(table: &'t Table) -> Self {
+        let mut telling: HashSet<&str> =
+            [&table.identity.event].into_iter().chain(&table.identity.tool).map(String::as_str).collect();
+        table
+            .events
+            .iter()
+            .map(|event| &event.shape)
+            .chain(table.tools.iter().map(|tool| &tool.shape))
+            .for_each(|shape| collect(shape, &mut telling));
+        Self { telling, known: RwLock::default() }
+    }
+
+    /// `None` once it is too long to be worth keeping. 0xff, which UTF-8 lacks, ends each text.
+    fn write(&self, container: Json<'_>, is_telling: bool, outline: &mut Vec<u8>) -> Option<()> {
+        for value in container.children() {
+            let (key, json_type) = (value.key(), value.json_type());
+            let is_telling = if key.is_empty() { is_telling } else { self.telling.contains(key) };
+            let text = is_telling.then(|| value.scalar()).flatten().unwrap_or_default();
+            if outline.len() + key.len() + text.len() > OUTLINE_SIZE {
+                return None;
+            }
+            outline.push(json_type as u8);
+            outline.extend_from_slice(key.as_bytes());
+            outline.push(0xff);
+            outline.extend_from_slice(text.as_bytes());
+            if matches!(json_type, JsonType::Object | JsonType::Array) {
+                self.write(value, is_telling, outline)?;
+            }
+            outline.push(0xff);
+        }
+        Some(())
+    }
+
+    /// What `walk` gives for `payload`, or gave for an earlier one of its outline.
+    pub fn recall(&self, payload: Json<'_>, walk: impl FnOnce() -> Walked) -> Arc<Walked> {
+        let mut outline = Vec::with_capacity(512);
+        if self.write(payload, false, &mut outline).is_none() {
+            return Arc::new(walk());
+        }
+        if let Some(walked) = self.known.read().ok().and_then(|known| known.get(&outline).cloned()) {
+            return walked;
+        }
+        let walked = Arc::new(walk());
+        if let Some(mut known) =
+            self.known.write().ok().filter(|known| known.len() < OUTLINE_LIMIT && walked.faults.len() < 64)
+        {
+            known.insert(outline, Arc::clone(&walked));
+        }
+        walked
+    }
+}

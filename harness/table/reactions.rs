@@ -1,0 +1,69 @@
+//! The claims on what a host does with replies and configs, which no capture shows.
+
+use super::adapter_rows::{FaultRow, ReplyRow, ShapeRow};
+use super::claim::{ClaimIndex, Subject};
+use super::compile::Compiler;
+use super::profile::Mask;
+use super::vocabulary::ConfigFault;
+use crate::text::join;
+use crate::toml_file::Mistake;
+
+#[derive(Debug)]
+pub(crate) struct Reactions {
+    pub replies: Vec<(ClaimIndex, Mask, ReplyRow)>,
+    pub reply_shapes: Vec<(ClaimIndex, Mask, ShapeRow)>,
+    pub context_limits: Vec<(ClaimIndex, Mask, u32)>,
+    pub faults: Vec<(ClaimIndex, Mask, (ConfigFault, FaultRow))>,
+}
+
+impl Compiler<'_> {
+    pub fn reactions(&mut self) -> Result<Reactions, Mistake> {
+        let file = self.file;
+        let context_limits = self.plain("limit", "context", Subject::Reaction, &file.limit.context, |row| {
+            (format!("added text of over {} is cut", row.max), row.max)
+        })?;
+        let (mut replies, mut reply_shapes, mut faults) = (Vec::new(), Vec::new(), Vec::new());
+        for (key, rows) in &file.reply.shape {
+            self.check_events(&["reply", "shape", key], rows.iter().flat_map(|row| row.event.iter()))?;
+            let says = |row: &ShapeRow| {
+                format!(
+                    "takes {}{}",
+                    join(row.types.iter().map(|(path, types)| format!("{path}: {types}")), ", "),
+                    if row.closed { ", and no other key" } else { "" }
+                )
+            };
+            reply_shapes
+                .extend(self.plain("reply.shape", key, Subject::Reaction, rows, |row| (says(row), row.clone()))?);
+        }
+        for (key, rows) in &file.reply.rule {
+            self.check_events(&["reply", "rule", key], rows.iter().flat_map(|row| row.event.iter()))?;
+            let says = |row: &ReplyRow| {
+                format!(
+                    "{}: {}{}",
+                    row.event.join(", "),
+                    row.effect.map(|effect| format!("{effect}, since ")).unwrap_or_default(),
+                    row.why.replace("{problem}", "a wrong shape")
+                )
+            };
+            replies.extend(self.plain("reply.rule", key, Subject::Reaction, rows, |row| (says(row), row.clone()))?);
+        }
+        for (fault, rows) in &file.fault {
+            self.check_events(&["fault", &fault.to_string()], rows.iter().flat_map(|row| row.event.iter()))?;
+            faults.extend(self.plain("fault", &fault.to_string(), Subject::Reaction, rows, |row| {
+                (
+                    format!(
+                        "in a hooks config it loses: {}{}",
+                        row.loses,
+                        join(row.event.iter().map(|event| format!(", under {event}")), "")
+                    ),
+                    (*fault, row.clone()),
+                )
+            })?);
+        }
+        for (action, rows) in &file.action {
+            self.check_events(&["action", &action.to_string()], rows.iter().map(|row| &row.event))?;
+        }
+
+        Ok(Reactions { replies, reply_shapes, context_limits, faults })
+    }
+}

@@ -1,0 +1,21 @@
+#![no_main]
+
+use hostcontract::adapter::{Exit, Reply};
+use hostcontract::table::{Tables, Target};
+use std::sync::LazyLock;
+
+static TABLES: LazyLock<Tables> = LazyLock::new(|| Tables::built_in().unwrap());
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let [choice, stdout @ ..] = bytes else { return };
+    let reply = Reply {
+        exit: Exit::Code(i32::from(choice % 3)),
+        stdout: String::from_utf8_lossy(stdout).into_owned(),
+        stderr: String::new(),
+    };
+    for table in TABLES.iter() {
+        let contract = TABLES.contract(&Target::of_host(table.name())).unwrap();
+        let event = contract.events().cycle().nth(usize::from(choice / 3)).unwrap();
+        contract.predict(&contract.example(event).unwrap(), &reply);
+    }
+});
