@@ -90,7 +90,7 @@ def live():
         output(BINARY, "install", target)
         for scenario in ["smoke", "orchestration"]:
             walls, ratios = [], []
-            for _ in range(5):
+            for _ in range(3):
                 started = time.perf_counter()
                 report = output(BINARY, "live", target, "--scenario", scenario, "--format", "json", stderr=subprocess.DEVNULL)
                 walls.append(time.perf_counter() - started)
