@@ -15,7 +15,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     };
     for table in TABLES.iter() {
         let contract = TABLES.contract(&Target::of_host(table.name())).unwrap();
-        let event = contract.events().cycle().nth(usize::from(choice / 3)).unwrap();
+        let event = contract.events().nth(usize::from(choice / 3) % contract.events().count()).unwrap();
         contract.predict(&contract.example(event).unwrap(), &reply);
     }
 });
