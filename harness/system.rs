@@ -101,6 +101,13 @@ pub(crate) fn adopt_orphans() -> io::Result<()> {
     Ok(())
 }
 
+/// Has this process killed when its parent ends. Elsewhere, it ends with the run's process group.
+pub(crate) fn end_with_parent() -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+    Ok(())
+}
+
 /// Ends every descendant, also those that left the host's process group. Elsewhere, the group's end has to do.
 pub(crate) fn end_children() {
     #[cfg(target_os = "linux")]

@@ -8,8 +8,13 @@ use libtest_mimic::{Failed, Trial};
 use std::error::Error;
 
 /// The conditions that a scenario is run under every value of. Others are left to the run's own choice.
-const VARIED: [(&str, &[&str]); 3] =
-    [("orchestration", &["subagents", "surface"]), ("depth-limit", &["subagents"]), ("wide-tree", &["subagents"])];
+const VARIED: [(&str, &[&str]); 5] = [
+    ("restart", &["surface"]),
+    ("tool-delivery", &["subagents"]),
+    ("orchestration", &["subagents", "surface"]),
+    ("depth-limit", &["subagents"]),
+    ("wide-tree", &["subagents"]),
+];
 
 fn target(table: &Table, version: Option<&hostcontract::table::Version>) -> Target {
     Target { host: table.name().to_owned(), version: version.cloned(), conditions: Default::default() }

@@ -2,7 +2,7 @@
 
 use super::shape::{Problem, misfits, refusal};
 use crate::json::{Json, JsonType, Tape};
-use crate::table::{ClaimIndex, Contract, Effect, Mask, Parser, ReplyRow, Table};
+use crate::table::{ClaimIndex, Contract, Effect, Mask, Parser, ReplyRow, SizeLimited, Table};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -219,17 +219,13 @@ impl Reader<'_> {
     }
 
     fn deliver(&self, text: &str, claims: &mut Vec<ClaimIndex>, dropped: &mut Vec<Dropped>) -> Context {
-        let (length, unit) = if self.parser == Parser::Strict {
-            (text.len(), "bytes")
-        } else {
-            (text.encode_utf16().count(), "UTF-16 units")
-        };
-        let mut limits = self.table.reactions.context_limits.iter().filter(|(_, mask, _)| mask & self.profile != 0);
-        let Some((claim, _, limit)) = limits.find(|(_, _, limit)| length > *limit as usize) else {
-            return Context::Whole;
-        };
+        let limits = self.table.conduct.size_limits.iter();
+        let mut limits = limits.filter(|limit| limit.of == SizeLimited::Context && limit.mask & self.profile != 0);
+        let Some(limit) = limits.find(|limit| limit.size_of(text) > limit.max as usize) else { return Context::Whole };
+        let (claim, length, unit) = (&limit.claim, limit.size_of(text), limit.unit());
         claims.push(*claim);
-        let why = format!("the added text has {length} {unit}, and the model gets only a part of more than {limit}");
+        let why =
+            format!("the added text has {length} {unit}, and the model gets only a part of more than {}", limit.max);
         dropped.push(Dropped {
             claim: self.table.claims[*claim].id.clone(),
             why,

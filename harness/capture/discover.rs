@@ -100,6 +100,8 @@ pub fn discover(tables: &Tables, paths: &[PathBuf]) -> Result<Vec<Capture>, File
             capture.manifest = manifest.is_file().then(|| Manifest::read(&manifest)).transpose()?;
             // A run's hooks are a capture even when they are empty, and that must not pass.
             capture.found_in = capture.found_in.filter(|_| capture.manifest.is_none());
+        } else {
+            capture = capture.or_server_log(tables);
         }
         Ok(capture)
     };

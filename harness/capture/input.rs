@@ -3,9 +3,11 @@
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 pub(super) const RECORD_LIMIT: usize = 64 << 20;
+/// How much of an input's start tells what kind of file it is.
+const HEAD_SIZE: u64 = 64 << 10;
 
 /// Why an input could not be read to its end.
 #[derive(Debug, thiserror::Error)]
@@ -40,6 +42,16 @@ enum Origin {
     File,
     Stdin,
     Memory(Arc<[u8]>),
+    /// A stream whose start has been looked at. It can be opened once more.
+    Begun(Arc<Unread>),
+}
+
+struct Unread(Mutex<Option<Reader>>);
+
+impl std::fmt::Debug for Unread {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("Unread")
+    }
 }
 
 type Reader = Box<dyn Read + Send>;
@@ -65,12 +77,32 @@ impl Input {
         &self.path
     }
 
+    /// Its start as UTF-8, which a later reader gets again, also from a pipe.
+    pub(super) fn head(&mut self) -> Vec<u8> {
+        let mut head = Vec::new();
+        let Ok(mut reader) = self.open() else { return head };
+        let failure = reader.by_ref().take(HEAD_SIZE).read_to_end(&mut head).err();
+        if matches!(self.origin, Origin::Stdin) || matches!(self.origin, Origin::File) && !self.path.is_file() {
+            let rest: Reader = match failure {
+                Some(cause) => Box::new(Failing(Some(cause))),
+                None => reader,
+            };
+            let whole: Reader = Box::new(Cursor::new(head.clone()).chain(rest));
+            self.origin = Origin::Begun(Arc::new(Unread(Mutex::new(Some(whole)))));
+        }
+        head
+    }
+
     /// Opens it as UTF-8, undoing gzip and UTF-16.
     pub(super) fn open(&self) -> io::Result<Reader> {
         let raw: Reader = match &self.origin {
             Origin::File => Box::new(std::fs::File::open(&self.path)?),
             Origin::Stdin => Box::new(io::stdin()),
             Origin::Memory(bytes) => Box::new(Cursor::new(Arc::clone(bytes))),
+            Origin::Begun(unread) => {
+                let reader = unread.0.lock().ok().and_then(|mut reader| reader.take());
+                return reader.ok_or_else(|| io::Error::other("a pipe can be read only once"));
+            }
         };
         let (start, reader) = match peek(raw)? {
             ([0x1f, 0x8b], packed) => peek(Box::new(flate2::read::MultiGzDecoder::new(packed)))?,
@@ -82,6 +114,15 @@ impl Input {
             _ => return Ok(reader),
         };
         Ok(Box::new(DecodeReaderBytesBuilder::new().encoding(Some(utf16)).strip_bom(true).build(reader)))
+    }
+}
+
+/// Keeps a failure for the reader that will report it.
+struct Failing(Option<io::Error>);
+
+impl Read for Failing {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        self.0.take().map_or(Ok(0), Err)
     }
 }
 

@@ -51,7 +51,7 @@ impl Intake {
     pub fn add_hooks(&mut self, capture: &Capture, tally: &Tally) {
         let path = capture.hooks.path();
         self.folders.extend(capture.found_in.clone());
-        if tally.records > 0 {
+        if tally.records > 0 || capture.server.is_some() {
             self.with_payloads.push(path.to_owned());
         } else if tally.failure.is_none() {
             if capture.found_in.is_some() {

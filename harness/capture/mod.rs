@@ -11,6 +11,7 @@ mod recent;
 mod record;
 mod route;
 mod scan;
+mod server_log;
 mod side;
 mod tally;
 mod unwrap;
@@ -49,12 +50,14 @@ pub struct Capture {
     pub manifest: Option<Manifest>,
     /// The folder that was named, if this file was only found in it. Such a file may be no capture at all.
     pub(crate) found_in: Option<std::path::PathBuf>,
+    /// If it is only the log of an app server, whose that is.
+    pub(crate) server: Option<Target>,
 }
 
 impl Capture {
     /// A capture of hook payloads alone.
     pub fn new(hooks: Input) -> Self {
-        Self { hooks, side: Vec::new(), transcript_files: [].into(), manifest: None, found_in: None }
+        Self { hooks, side: Vec::new(), transcript_files: [].into(), manifest: None, found_in: None, server: None }
     }
 
     /// The input that holds `channel`.
@@ -69,7 +72,7 @@ impl Capture {
 
     /// What is known of the sender: what was asked for, filled in from the manifest where that is of the same host.
     pub(crate) fn target(&self, asked: Option<&Target>) -> Option<Target> {
-        let recorded = self.manifest.as_ref().map(Manifest::target);
+        let recorded = self.manifest.as_ref().map(Manifest::target).or(self.server.clone());
         match (asked.cloned(), recorded) {
             (Some(asked), Some(mut recorded))
                 if asked.host == recorded.host && (asked.version.is_none() || asked.version == recorded.version) =>

@@ -4,6 +4,7 @@ use super::chunks::Chunks;
 use super::frames::{decode, each_value};
 use super::record::Record;
 use super::scan::Text;
+use super::server_log::rewrapped;
 use super::tally::Tally;
 use super::{Capture, Input};
 use crate::json::Tape;
@@ -42,7 +43,15 @@ pub(crate) fn read_side<'c>(
                 let first_line = chunk.first_line;
                 let buffer = Arc::new(decode(chunk, &mut tally));
                 each_value(&buffer, first_line, &mut tally, |json, range, line| {
-                    visit(&Record::new(table, *channel, json), input, Text::new(&buffer, range), line);
+                    let text = Text::new(&buffer, range);
+                    let rewrapped =
+                        (*channel == Channel::Rpc).then(|| rewrapped(json, &text)).flatten().map(Text::decoded);
+                    match rewrapped.as_ref().and_then(|text| Some((Tape::of(text).ok()?, text))) {
+                        Some((tape, text)) => {
+                            visit(&Record::new(table, *channel, tape.root()), input, text.clone(), line)
+                        }
+                        None => visit(&Record::new(table, *channel, json), input, text, line),
+                    }
                     true
                 })
             })

@@ -201,6 +201,29 @@ impl Explainer<'_> {
                 "an adapter that sizes or limits the tree by that depth misses agents".to_owned(),
                 format!("if the limit was raised in the host's settings, say so with --with; {REPORT_IT}"),
             ),
+            Kind::Unlike(index, found) => (
+                format!("{found}, but with {sender}, {}", table.conduct.behaviours[*index].says),
+                "an adapter or orchestrator that counts on that goes wrong".to_owned(),
+                REPORT_IT.to_owned(),
+            ),
+            Kind::OtherLimit { limit, size, is_whole } => {
+                let limit = &table.conduct.size_limits[*limit];
+                let (noun, unit, max) = (limit.of.noun(), limit.unit(), limit.max);
+                let arrived = if *is_whole { "arrived whole" } else { "did not arrive whole" };
+                (
+                    format!("{noun} of {size} {unit} {arrived}; with {sender} the limit is {max}"),
+                    "an adapter that sizes its text by that limit loses text, or wastes room".to_owned(),
+                    REPORT_IT.to_owned(),
+                )
+            }
+            Kind::WillBeCut { limit, key, size } => {
+                let limit = &table.conduct.size_limits[*limit];
+                (
+                    format!("the entry `{key}` has {size} {}; {sender} cuts one of over {}", limit.unit(), limit.max),
+                    "the model does not get all of it, and the client is not told".to_owned(),
+                    "split it into several entries, whose keys sort in the order of the text".to_owned(),
+                )
+            }
             Kind::Rule(index, breach) => {
                 let rule = &table.rules[*index];
                 match rule.hazard.as_ref().filter(|_| *breach == Breach::Hazard) {

@@ -28,6 +28,20 @@ pub(crate) enum Kind {
     /// By the place of the rule's row.
     Rule(usize, Breach),
     TooDeep(u32),
+    /// By the place of the behaviour's row, with what was found instead.
+    Unlike(usize, String),
+    /// A text of this size arrived whole beyond a limit, or cut within it.
+    OtherLimit {
+        limit: usize,
+        size: u64,
+        is_whole: bool,
+    },
+    /// The client sent an entry that is beyond a limit.
+    WillBeCut {
+        limit: usize,
+        key: String,
+        size: usize,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -55,7 +69,9 @@ impl Kind {
         match self {
             Self::Misplaced => Weight::Misfit,
             Self::NewValue(_) | Self::NewField(..) | Self::NewEvent(_) => Weight::Drift,
-            Self::RecorderKey(_) | Self::NewTool(_) | Self::Rule(_, Breach::Hazard) => Weight::Remark,
+            Self::RecorderKey(_) | Self::NewTool(_) | Self::WillBeCut { .. } | Self::Rule(_, Breach::Hazard) => {
+                Weight::Remark
+            }
             _ => Weight::Error,
         }
     }

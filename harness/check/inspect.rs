@@ -20,6 +20,7 @@ const ALL: Mask = Mask::MAX;
 pub(crate) struct Inspection {
     /// Of its name and fields. Records of one outline share it.
     pub fields: Arc<Walked>,
+    /// Of its links and behaviours.
     pub links: Walked,
     pub marks: Vec<Mark>,
     pub clues: Clues,
@@ -52,6 +53,7 @@ impl<'t> Inspector<'t> {
         };
         let (clues, mut walker) = (Clues::of(record), Walker { record, walked: Walked::default() });
         walker.links(&clues);
+        super::conduct::judge(record, self.channels.contains(&Channel::Model), &mut walker.walked);
         Inspection {
             fields,
             links: walker.walked,

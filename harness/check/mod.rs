@@ -1,5 +1,6 @@
 //! Holds captures against the tables, and gives a verdict per claim.
 
+mod conduct;
 mod explain;
 mod fault;
 mod inspect;
@@ -142,6 +143,16 @@ impl<'a> Fold<'a> {
 
     fn finish(mut self, inspector: &Inspector<'_>, intake: &mut Intake, report: &mut Report) {
         let capture = self.context.capture;
+        if let Some(((host, target), server)) = self.asked.zip(capture.server.as_ref()) {
+            if server.host == target.host {
+                let sender = Sender::new(self.table(*host), target.version.clone(), &target.conditions);
+                self.senders.insert((*host, None), sender);
+            } else {
+                let message = format!("this is a log of the app server of {}, not of {}", server.host, target.host);
+                let foreign = Finding::new(Severity::Error, capture.hooks.path(), message).so("it was not checked");
+                self.remarks.push(foreign.help(format!("check it with --host {}", server.host)));
+            }
+        }
         let mut hosts_with_side = Vec::new();
         for ((host, _), mut sender) in std::mem::take(&mut self.senders) {
             if !hosts_with_side.contains(&host) {
@@ -149,6 +160,7 @@ impl<'a> Fold<'a> {
                 let tallies = read_side(sender.table, capture, |record, input, text, line| {
                     let input = capture.transcript_files.iter().position(|file| std::ptr::eq(file, input)).unwrap_or(0);
                     let place = Place { input, number: line, line, channel: record.channel };
+                    sender.messages += u64::from(record.channel == Channel::Rpc);
                     sender.add(record.session.as_deref(), place, text, inspector.inspect(record));
                 });
                 tallies.iter().for_each(|(input, tally)| intake.add_side(input.path(), tally));

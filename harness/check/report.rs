@@ -54,13 +54,24 @@ pub struct Checked {
     pub conditions: Conditions,
     /// How many hook payloads were read.
     pub records: u64,
+    /// How many messages to and from an app server were read.
+    pub messages: u64,
     /// The claims that held or are broken in this capture.
     pub verdicts: BTreeMap<String, Verdict>,
 }
 
 impl Checked {
     pub(crate) fn unjudged(path: PathBuf, host: String, version: Option<Version>, records: u64) -> Self {
-        Self { path, host, version, fits: None, conditions: Conditions::new(), records, verdicts: BTreeMap::new() }
+        Self {
+            path,
+            host,
+            version,
+            fits: None,
+            conditions: Conditions::new(),
+            records,
+            messages: 0,
+            verdicts: BTreeMap::new(),
+        }
     }
 }
 

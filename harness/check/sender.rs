@@ -1,6 +1,7 @@
 //! The sessions of one host and stated version in one capture.
 
 use super::explain::Explainer;
+use super::fault::Kind;
 use super::inspect::Inspection;
 use super::ledger::Ledger;
 use super::report::{Checked, Fit, Report, Verdict};
@@ -37,6 +38,7 @@ pub(super) struct Sender<'t> {
     set_aside: u64,
     pub size: usize,
     pub records: u64,
+    pub messages: u64,
     verdicts: Vec<Verdict>,
     /// The profiles that were checked against, those that all sessions fit, and those that any does.
     checked: Mask,
@@ -64,6 +66,7 @@ impl<'t> Sender<'t> {
             set_aside: 0,
             size: 0,
             records: 0,
+            messages: 0,
             verdicts: vec![Verdict::NotExercised; table.claims.len()],
             checked: 0,
             fit_by_all: Mask::MAX,
@@ -143,7 +146,11 @@ impl<'t> Sender<'t> {
             is_older,
         };
         for (fault, occurrence) in session.faults_of(build) {
-            if let Some(claim) = fault.claim.filter(|_| explainer.severity(&fault.kind) == Severity::Error) {
+            // An entry that is too long is the client's error, and the claim stands.
+            let is_the_hosts = !matches!(fault.kind, Kind::WillBeCut { .. });
+            if let Some(claim) =
+                fault.claim.filter(|_| is_the_hosts && explainer.severity(&fault.kind) == Severity::Error)
+            {
                 self.verdicts[claim] = Verdict::Broken;
             }
             let input =
@@ -160,6 +167,10 @@ impl<'t> Sender<'t> {
 
     /// Concludes the open sessions, and adds verdicts and remarks to `report`.
     pub fn finish(mut self, context: &Context<'_>, ledger: &mut Ledger, report: &mut Report) {
+        if self.sessions.is_empty() && self.set_aside == 0 {
+            // What records of no session show is concluded with the first session, so there has to be one.
+            self.with_session(Some(""), |_| ());
+        }
         for (id, session) in std::mem::take(&mut self.sessions) {
             self.conclude(context, ledger, &id, session, context.complete);
         }
@@ -216,6 +227,7 @@ impl<'t> Sender<'t> {
             version: self.version,
             conditions,
             records: self.records,
+            messages: self.messages,
             verdicts: verdicts
                 .into_iter()
                 .filter(|(_, verdict)| *verdict != Verdict::NotExercised)

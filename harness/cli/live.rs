@@ -4,11 +4,12 @@ use super::args::{ReportFormat, With};
 use super::{Error, print, print_json, print_report, tell};
 use crate::Status;
 use crate::check::Report;
-use crate::live::{self, Cache, Isolation, LiveError, Model, Run, Scenario, StepState};
+use crate::live::{self, Cache, Closing, Isolation, LiveError, Model, Run, Scenario, StepState};
 use crate::report::{self, Colour};
 use crate::table::{Tables, Target};
 use crate::text::{count, printable};
 use clap::{Args, ValueEnum};
+use serde_json::json;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -43,9 +44,9 @@ pub(super) struct LiveArgs {
     targets: Vec<Target>,
     #[command(flatten)]
     with: With,
-    /// A built-in scenario, or a file
-    #[arg(long, value_name = "NAME|FILE", default_value = "smoke")]
-    scenario: String,
+    /// A built-in scenario, or a file [default: smoke; for an orchestrator, a plain answer to each prompt]
+    #[arg(long, value_name = "NAME|FILE")]
+    scenario: Option<String>,
     /// List the built-in scenarios
     #[arg(long, exclusive = true)]
     list: bool,
@@ -73,6 +74,9 @@ pub(super) struct LiveArgs {
     /// The form of the output
     #[arg(long, value_enum, default_value = "text")]
     format: ReportFormat,
+    /// Your own program, which finds the host on PATH and starts it
+    #[arg(last = true)]
+    orchestrator: Vec<String>,
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -116,6 +120,7 @@ fn options(args: &LiveArgs) -> Result<live::Options, LiveError> {
         isolation,
         turn_timeout: args.timeout.unwrap_or(timeout),
         on_fetch: announce_fetch,
+        orchestrator: args.orchestrator.clone(),
         ..live::Options::default()
     })
 }
@@ -127,7 +132,11 @@ pub(super) fn live(tables: &Tables, args: &LiveArgs) -> Result<Status, Error> {
             .map(|scenario| format!("{:20} {}\n", scenario.name(), scenario.description()));
         return print(&lines.collect::<String>()).map(|()| Status::Held);
     }
-    let (scenario, mut options) = (Scenario::find(&args.scenario)?, options(args)?);
+    let scenario = match &args.scenario {
+        None if !args.orchestrator.is_empty() => Scenario::of_answers(),
+        named => Scenario::find(named.as_deref().unwrap_or("smoke"))?,
+    };
+    let mut options = options(args)?;
     let targets: Vec<Target> = args.targets.iter().map(|target| args.with.apply(target)).collect();
     targets.iter().try_for_each(|target| tables.get(target).map(drop))?;
     super::cancel_on_signals(&options.cancel);
@@ -143,7 +152,7 @@ pub(super) fn live(tables: &Tables, args: &LiveArgs) -> Result<Status, Error> {
                 all.merge(std::mem::take(&mut run.report));
                 runs.push(run);
             }
-            Err(error) => failure = Some(error),
+            Err(error) => failure = Some((target, error)),
         }
         if failure.is_some() || options.cancel.load(Ordering::Relaxed) {
             all.has_unchecked |= runs.len() < targets.len();
@@ -151,16 +160,17 @@ pub(super) fn live(tables: &Tables, args: &LiveArgs) -> Result<Status, Error> {
         }
     }
     // The runs before a failure are still reported.
-    if !runs.is_empty() && args.format == ReportFormat::Json {
+    if args.format == ReportFormat::Json {
         let mut document = report::check_json(&all);
-        document["runs"] = serde_json::json!(runs);
+        let unstarted = failure.iter().map(|(target, error)| json!({ "host": target.host, "version": target.version, "scenario": scenario.name(), "error": error.to_string(), "closing": Closing::not_started() }));
+        document["runs"] = runs.iter().map(|run| json!(run)).chain(unstarted).collect();
         print_json(&document)?;
     } else if !runs.is_empty() {
         print_report(&all, args.format, args.strict, || {
             runs.iter().map(run_text).collect::<String>() + "\n" + &report::check_text(&all, Colour::On)
         })?;
     }
-    failure.map_or(Ok(all.status(args.strict)), |error| Err(error.into()))
+    failure.map_or(Ok(all.status(args.strict)), |(_, error)| Err(error.into()))
 }
 
 fn run_text(run: &Run) -> String {
@@ -172,6 +182,7 @@ fn run_text(run: &Run) -> String {
     let mut lines = vec![
         format!("{} on {}: {steps}, in {:.1} s", run.manifest.scenario, run.manifest.target(), run.seconds),
         format!("  isolation: {}", run.isolation),
+        format!("  closing: {}", run.closing),
     ];
     for step in &run.steps {
         if let StepState::NotExercised(claim) = &step.state {

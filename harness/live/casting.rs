@@ -4,12 +4,14 @@ use super::drivers::Driver;
 use super::error::LiveError;
 use super::plan::{StepReport, StepState};
 use super::scenario::{Scenario, Step};
-use crate::table::{Contract, Tables, Target};
+use crate::table::{Claim, Contract, Tables, Target};
 
 pub(super) struct Casting<'t> {
     pub contract: Contract<'t>,
     pub scenario: Scenario,
     pub not_exercised: Vec<StepReport>,
+    /// The turns of which nothing is left. They stay, since they count in the numbers of the others.
+    pub left_out: Vec<usize>,
 }
 
 /// Of the conditions that `target` leaves open, takes the first choice under which the most of `scenario` can run.
@@ -30,39 +32,52 @@ pub(super) fn cast<'t>(
     };
     let castings = tables.contracts(target)?.into_iter().map(|contract| prune(contract, scenario));
     let best = castings.min_by_key(|casting| (casting.not_exercised.len(), is_too_shallow(&casting.contract)));
-    best.filter(|casting| !casting.scenario.turn.is_empty()).ok_or_else(|| LiveError::Refused {
+    best.filter(|casting| casting.left_out.len() < scenario.turn.len()).ok_or_else(|| LiveError::Refused {
         what: format!("{target} lacks every step of the scenario `{}`", scenario.name()),
         help: "choose another scenario or target; `show` lists what a target lacks",
     })
 }
 
-fn prune<'t>(contract: Contract<'t>, scenario: &Scenario) -> Casting<'t> {
-    let mut scenario = scenario.clone();
-    let mut not_exercised = Vec::new();
-    let mut prune_steps = |agent: String, steps: &mut Vec<Step>, needed_by_all| {
-        steps.retain(|step| {
-            let lack =
-                [needed_by_all, step.ability()].into_iter().flatten().find_map(|ability| contract.lacks(ability));
-            let report = |claim: &crate::table::Claim| StepReport {
-                agent: agent.clone(),
-                step: step.to_string(),
-                state: StepState::NotExercised(claim.id.clone()),
-            };
-            not_exercised.extend(lack.map(report));
-            lack.is_none()
-        });
+/// The claim that excuses `step` on this target.
+fn excuse<'t>(contract: &Contract<'t>, scenario: &Scenario, step: &Step) -> Option<&'t Claim> {
+    let lacks_the_event = |means: &str| {
+        let mut events = contract.table.events.iter().filter(|event| event.means == means);
+        let claim = &contract.table.claims[events.clone().next()?.claim];
+        events.all(|event| event.mask & contract.profile == 0).then_some(claim)
+    };
+    // A text that cannot be supplied cannot be expected either.
+    let lacks_a_text = || {
+        let supplying = scenario
+            .steps()
+            .filter(|other| other.is_at_launch() && other.texts().iter().any(|name| step.texts().contains(name)));
+        supplying.filter(|_| matches!(step, Step::Reached(_))).find_map(|other| excuse(contract, scenario, other))
+    };
+    step.ability()
+        .and_then(|ability| contract.lacks(ability))
+        .or_else(|| lacks_the_event(step.hooked_event()?))
+        .or_else(lacks_a_text)
+}
+
+fn prune<'t>(contract: Contract<'t>, whole: &Scenario) -> Casting<'t> {
+    let (mut scenario, mut not_exercised, mut left_out) = (whole.clone(), Vec::new(), Vec::new());
+    let mut excuse_step = |agent: &str, step: String, claim: Option<&Claim>| {
+        let state = claim.map(|claim| StepState::NotExercised(claim.id.clone()));
+        not_exercised.extend(state.map(|state| StepReport { agent: agent.to_owned(), step, state }));
+        claim.is_some()
     };
     for (index, turn) in scenario.turn.iter_mut().enumerate() {
-        prune_steps(format!("turn {}", index + 1), &mut turn.steps, turn.permissions.ability());
+        let (agent, is_a_try) = (format!("turn {}", index + 1), turn.steps.is_empty());
+        let of_all = turn.abilities().find_map(|ability| contract.lacks(ability));
+        turn.steps
+            .retain(|step| !excuse_step(&agent, step.to_string(), of_all.or_else(|| excuse(&contract, whole, step))));
+        if turn.steps.is_empty() && (!is_a_try || excuse_step(&agent, "start".to_owned(), of_all)) {
+            left_out.push(index);
+        }
     }
     for (name, agent) in &mut scenario.agent {
-        prune_steps(name.clone(), &mut agent.steps, None);
+        agent.steps.retain(|step| !excuse_step(name, step.to_string(), excuse(&contract, whole, step)));
     }
-    // A turn that is left out still counts in the numbers of the others, so it stays as an empty one.
-    if scenario.turn.iter().all(|turn| turn.steps.is_empty()) {
-        scenario.turn.clear();
-    }
-    Casting { contract, scenario, not_exercised }
+    Casting { contract, scenario, not_exercised, left_out }
 }
 
 /// `target` with the conditions that a scripted run of `scenario` would choose. `None` if there can be no such run.

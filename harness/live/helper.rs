@@ -11,11 +11,11 @@ use std::process::ExitCode;
 const FLAG: &str = "--hostcontract-helper";
 pub(super) const SUPERVISE: [&str; 2] = [FLAG, "supervise"];
 
-/// If this process was started as a live run's supervisor, recorder or MCP probe, does that job and says how to exit.
+/// If this process was started as a live run's supervisor, recorder, MCP server or shim, does that job and says how to exit.
 ///
 /// A program that calls [`run`](super::run) must call this first in its `main`, before it starts any thread.
 pub fn act_as_helper() -> Option<ExitCode> {
-    let arguments: Vec<OsString> = std::env::args_os().skip(1).take(3).collect();
+    let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
     let done = match &arguments[..] {
         [flag, ..] if flag != FLAG => return None,
         [_, job] if job == SUPERVISE[1] => super::supervisor::main(),
@@ -24,7 +24,14 @@ pub fn act_as_helper() -> Option<ExitCode> {
             Ok(code) => return Some(code.into()),
             Err(error) => Err(error),
         },
-        [_, job, log] if job == "probe" => super::probe::main(Path::new(log)),
+        [_, job, spec] if job == "mcp" => super::mcp::main(Path::new(spec)),
+        [_, job, spec, rest @ ..] if job == "shim" => match super::shim::main(Path::new(spec), rest.to_vec()) {
+            Ok(code) => return Some(code.into()),
+            Err(error) => Err(error),
+        },
+        [_, job, program, rest @ ..] if job == "become" => {
+            Err(super::shim::become_host(Path::new(program), rest.to_vec()))
+        }
         _ => return None,
     };
     Some(done.map_or_else(
@@ -46,9 +53,8 @@ impl Scratch {
         format!("{} {}", self.helper_command("record"), shell_word(self.channel(Channel::Hooks)))
     }
 
-    /// The `command` and `args` of the probe, as every host's settings have them.
-    pub(super) fn probe_server(&self) -> serde_json::Value {
-        let log = self.channel(Channel::Mcp);
-        serde_json::json!({ "command": self.helper().to_string_lossy(), "args": [FLAG, "probe", log.to_string_lossy()] })
+    /// The program and arguments that do `job` with `file`.
+    pub(super) fn helper_invocation(&self, job: &str, file: &Path) -> (String, Vec<String>) {
+        (self.helper().to_string_lossy().into_owned(), [FLAG, job, &file.to_string_lossy()].map(str::to_owned).into())
     }
 }

@@ -1,8 +1,8 @@
 //! Holds what a run did against what its scenario asked for.
 
 use super::casting::Casting;
-use super::plan::{Ending, Outcome, StepState, TrueAgent};
-use super::scenario::{Permissions, Scenario, Step};
+use super::plan::{Ending, Outcome, Plan, StepState, TrueAgent};
+use super::scenario::{Moment, Permissions, Step};
 use crate::capture::Capture;
 use crate::check::{Report, Verdict};
 use crate::finding::{Finding, Severity};
@@ -15,22 +15,27 @@ pub(super) struct Judge<'a> {
     pub casting: &'a Casting<'a>,
     pub outcome: &'a Outcome,
     pub capture: &'a Capture,
-    pub is_scripted: bool,
+    pub plan: &'a Plan,
 }
 
 /// The meanings of the events that `scenario` must fire. A real model may do otherwise, so then only the control counts.
-fn expected_meanings(scenario: &Scenario, is_scripted: bool) -> IndexSet<String> {
+fn expected_meanings(plan: &Plan) -> IndexSet<String> {
+    let scenario = &plan.scenario;
     let mut meanings = IndexSet::from(["session.start"]);
-    if !is_scripted {
+    if !plan.is_scripted() {
         return meanings.into_iter().map(str::to_owned).collect();
     }
-    meanings.extend(["prompt.submit", "session.end", "model.request.before", "model.request.after"]);
-    for turn in scenario.turn.iter().filter(|turn| !turn.steps.is_empty()) {
-        meanings.extend((!turn.has(Step::ends_the_turn)).then_some("turn.stop"));
+    for turn in scenario.turn.iter().filter(|turn| !turn.steps.is_empty() && turn.kill() != Some(Moment::Start)) {
+        meanings.extend(["prompt.submit", "model.request.before", "model.request.after"]);
+        // An orchestrator may end the host as soon as it has its answer.
+        let is_closed = turn.kill().is_none() && plan.orchestrator.is_none();
+        meanings.extend(is_closed.then_some("session.end"));
+        meanings.extend((is_closed && !turn.has(Step::ends_the_turn)).then_some("turn.stop"));
         meanings.extend(turn.has(|step| matches!(step, Step::Shell(_))).then_some(match turn.permissions {
             Permissions::Allow => "tool.after",
             Permissions::Ask => "permission.request",
             Permissions::Auto => "permission.denied",
+            Permissions::Unattended => "tool.before",
         }));
     }
     meanings.extend(scenario.steps().flat_map(Step::fires).copied());
@@ -58,20 +63,33 @@ impl Judge<'_> {
             report.captures.iter_mut().for_each(|capture| _ = capture.verdicts.insert(claim.clone(), Verdict::Broken));
             report.add_verdict(claim, Verdict::Broken);
         }
-        report.findings.splice(0..0, findings);
+        let is_finished = self.outcome.ending == Ending::Finished;
+        let losses = super::losses::findings(self.contract(), self.plan, &self.outcome.losses, is_finished);
+        report.findings.splice(0..0, losses.into_iter().chain(findings));
+        report.findings.sort_by_key(|finding| finding.severity);
         Ok(())
     }
 
     fn of_ending(&self, report: &mut Report) -> Option<Finding> {
         let title = self.contract().table().title();
         let kept = "what was captured until then is checked, and the later steps did not run";
-        report.has_unchecked |= !matches!(self.outcome.ending, Ending::Finished | Ending::SessionChanged { .. });
+        report.has_unchecked |= !matches!(
+            self.outcome.ending,
+            Ending::Finished | Ending::SessionChanged { .. } | Ending::OrchestratorFailed { .. }
+        );
         Some(match &self.outcome.ending {
             Ending::Finished => return None,
             Ending::HostFailed { turn, detail } => self
                 .error(format!("{title} failed in turn {turn}: {detail}"))
                 .so(kept)
                 .help("keep the run with --out, and read its stream"),
+            Ending::HostCrashed { turn, detail } => self
+                .error(format!("{title} crashed in turn {turn}: {detail}"))
+                .so(kept)
+                .help("run it again with --out, and report it to the host's vendor with `export`"),
+            Ending::OrchestratorFailed { detail } => {
+                self.error(format!("the orchestrator failed: {detail}")).so(kept).help("read its output above")
+            }
             Ending::TimedOut { turn } => self
                 .error(format!("turn {turn} timed out, and {title} was ended"))
                 .so(kept)
@@ -109,7 +127,7 @@ impl Judge<'_> {
 
     fn of_events(&self, report: &Report) -> Vec<Finding> {
         let table = self.contract().table();
-        let meanings = expected_meanings(&self.casting.scenario, self.is_scripted);
+        let meanings = expected_meanings(self.plan);
         // A build between two known ones need only have the events of both.
         let profile = self.contract().profile;
         let expected = table

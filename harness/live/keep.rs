@@ -1,5 +1,6 @@
 //! Completes a run's capture, and copies it to where the user wants it.
 
+use super::closing::Closing;
 use super::error::{LiveError, doing};
 use super::plan::Scratch;
 use crate::capture::{Input, Manifest, transcript_record};
@@ -71,4 +72,16 @@ pub(super) fn copy(scratch: &Scratch, folder: &Path) -> Result<(), LiveError> {
         }
     }
     Ok(())
+}
+
+/// Ends the run channel with the closing record, also where the capture is kept.
+pub(super) fn close(scratch: &Scratch, closing: &Closing, kept: Option<&Path>) -> Result<(), LiveError> {
+    let mut record = json!({ "kind": "closing" });
+    record
+        .as_object_mut()
+        .into_iter()
+        .for_each(|record| record.extend(json!(closing).as_object().cloned().unwrap_or_default()));
+    let log = scratch.channel(Channel::Run);
+    crate::capture::append_line(&log, record.to_string().as_bytes()).map_err(doing("write", &log))?;
+    kept.map_or(Ok(()), |folder| copy(scratch, folder))
 }

@@ -35,7 +35,7 @@ pub(super) fn supervise(plan: &mut Plan, may_fall_back: bool, cancel: &AtomicBoo
         Answer::Ran(outcome) => Ok(outcome),
         Answer::Failed(cause) => Err(LiveError::Refused {
             what: format!("the run could not be set up: {cause}"),
-            help: "check the scenario's paths, and the free space in the temporary folder",
+            help: "check the scenario's paths and commands, and the free space in the temporary folder",
         }),
         // A process that got halfway into a namespace cannot leave it, so the fallback takes a new one.
         Answer::NoNamespace(_) if may_fall_back => {

@@ -1,8 +1,10 @@
 //! Live runs: the real host binary against a stand-in model, recorded and checked.
 
 mod casting;
+mod closing;
 mod config_trial;
 mod drivers;
+mod ended;
 mod error;
 mod helper;
 mod home_guard;
@@ -10,18 +12,24 @@ mod install;
 mod judge;
 mod keep;
 mod launch;
+mod launch_options;
+mod losses;
+mod mcp;
+mod orchestrator;
 mod plan;
-mod probe;
 mod process;
 mod program;
 mod relay;
 mod run;
 mod scenario;
+mod shim;
 mod standin;
 mod supervisor;
 mod trial;
+mod turns;
 
 pub use casting::scripted_target;
+pub use closing::{Closing, Counts, Reason};
 pub use config_trial::observe_config;
 pub use error::LiveError;
 pub use helper::act_as_helper;

@@ -1,8 +1,11 @@
 //! What the caller tells the supervisor, and what it hears back.
 
+use super::ended::Ended;
+use super::launch_options::Question;
 use super::scenario::Scenario;
 use crate::table::{Channel, Conditions};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -45,9 +48,35 @@ impl Scratch {
         self.0.join("stderr")
     }
 
-    /// The command of an `interrupt` step creates this, to show that it runs.
-    pub fn interrupt_cue(&self) -> PathBuf {
+    /// It is made when the moment has come to interrupt or kill the host.
+    pub fn cue(&self) -> PathBuf {
         self.0.join("running")
+    }
+
+    /// What passed between the host and its MCP servers.
+    pub fn traffic(&self) -> PathBuf {
+        self.0.join("traffic")
+    }
+
+    /// The processes of the host that an orchestrator started.
+    pub fn launches(&self) -> PathBuf {
+        self.0.join("launches")
+    }
+
+    /// What the hook of one step of a scenario runs. It is empty outside that step's turn.
+    pub fn step_hook(&self, turn: usize, step: usize) -> PathBuf {
+        self.0.join(format!("hooks/{turn}-{step}"))
+    }
+
+    /// Adds a record to the run channel.
+    pub fn note_run(&self, mut fact: Value) -> std::io::Result<()> {
+        fact.as_object_mut().into_iter().for_each(|fact| fact.retain(|_, value| !value.is_null()));
+        crate::capture::append_line(&self.channel(Channel::Run), fact.to_string().as_bytes())
+    }
+
+    pub fn run_facts(&self) -> Vec<Value> {
+        let log = std::fs::read_to_string(self.channel(Channel::Run)).unwrap_or_default();
+        log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
 
     pub fn watched_file(&self) -> PathBuf {
@@ -93,6 +122,14 @@ pub(super) struct Plan {
     pub events: Vec<Event>,
     /// Without the steps that the target lacks.
     pub scenario: Scenario,
+    /// The turns of which the target lacks every step.
+    pub left_out: Vec<usize>,
+    pub scenario_folder: PathBuf,
+    pub identity: Identity,
+    pub launch_questions: Vec<Question>,
+    pub orchestrator: Option<Orchestrator>,
+    /// The PATH of the user's own programs: servers and orchestrators.
+    pub users_path: String,
     pub scratch: Scratch,
     pub isolation: Isolation,
     pub turn_timeout: Duration,
@@ -115,6 +152,43 @@ pub(super) struct ExtraHook {
     pub timeout: u64,
 }
 
+/// The fields of a payload that name its event and its session.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Identity {
+    pub event: String,
+    pub session: String,
+}
+
+/// The user's own program, which starts the host itself.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Orchestrator {
+    pub command: Vec<String>,
+    pub folder: PathBuf,
+}
+
+/// Something of the user's that the host did not pass on.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Loss {
+    pub message: String,
+    pub consequence: String,
+    /// The record that shows it.
+    pub fact: Value,
+}
+
+impl Loss {
+    pub fn text(message: String, fact: &Value) -> Self {
+        Self {
+            message,
+            consequence: "the model works without it as it was meant, and nothing says so".to_owned(),
+            fact: fact.clone(),
+        }
+    }
+
+    pub fn tool(message: String, fact: &Value) -> Self {
+        Self { message, consequence: "the model has to guess how to use the tool".to_owned(), fact: fact.clone() }
+    }
+}
+
 impl Plan {
     pub fn has(&self, condition: &str, value: &str) -> bool {
         self.conditions.get(condition).is_some_and(|own| own == value)
@@ -126,15 +200,20 @@ impl Plan {
 }
 
 /// How a run ended. Turns count from 1.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", tag = "reason")]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Ending {
     /// Every turn ran to its end.
+    #[default]
     Finished,
     /// The host failed, or could not be started.
     HostFailed { turn: usize, detail: String },
+    /// A signal ended the host.
+    HostCrashed { turn: usize, detail: String },
+    /// The user's own program ended with an error.
+    OrchestratorFailed { detail: String },
     /// A turn took too long.
     TimedOut { turn: usize },
     /// A resumed turn came back with another session id.
@@ -181,13 +260,15 @@ pub(super) struct TrueAgent {
     pub call: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Outcome {
     pub ending: Ending,
     pub steps: Vec<StepReport>,
     pub agents: Vec<TrueAgent>,
     /// The depths of the agents whose spawns the host refused.
     pub refusals: Vec<u32>,
+    pub losses: Vec<Loss>,
+    pub last_exit: Ended,
     pub host_time: Duration,
 }
 

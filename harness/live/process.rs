@@ -1,14 +1,17 @@
 //! One process of the host, in a process group of its own.
 
+use super::drivers::{Driver, Stage};
 use super::plan::Plan;
 use crate::capture::append_line;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::Value;
+use std::cell::Cell;
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
-use std::sync::Mutex;
+use std::rc::Rc;
+
 use std::time::{Duration, Instant};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
@@ -19,9 +22,16 @@ const DEAD_END: &str = "http://127.0.0.1:9";
 const DRAIN: Duration = Duration::from_millis(200);
 
 /// The host's program with the only environment that it ever gets.
-pub(super) fn host_command(plan: &Plan) -> Command {
+pub(super) fn host_command(driver: &dyn Driver, stage: &Stage<'_>) -> Command {
+    let mut command = isolated_command(stage.plan, stage.plan.program.clone());
+    command.envs(driver.variables(stage));
+    command
+}
+
+/// `program` with the throwaway home, and nothing of the user's environment but what they named.
+pub(super) fn isolated_command(plan: &Plan, program: PathBuf) -> Command {
     let scratch = &plan.scratch;
-    let mut command = Command::new(&plan.program);
+    let mut command = Command::new(program);
     command.env_clear().current_dir(scratch.workspace());
     command.env("PATH", &plan.search_path).env("HOME", scratch.home()).env("TMPDIR", scratch.temp());
     command.env("SHELL", if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" }).env("LANG", "C.UTF-8");
@@ -40,19 +50,27 @@ pub(super) fn host_command(plan: &Plan) -> Command {
     command
 }
 
-pub(super) struct HostProcess<'a> {
+/// What the processes of a run leave behind when they end.
+#[derive(Debug, Default)]
+pub(super) struct Account {
+    pub time: Cell<Duration>,
+    /// That of the last one, if it ended by itself.
+    pub status: Cell<Option<ExitStatus>>,
+}
+
+pub(super) struct HostProcess {
     child: Child,
     group: Option<Pid>,
     stdin: Option<ChildStdin>,
     stdout: BufReader<ChildStdout>,
     line: Vec<u8>,
     started: Instant,
-    host_time: &'a Mutex<Duration>,
+    account: Rc<Account>,
 }
 
-impl<'a> HostProcess<'a> {
-    /// Starts `command`. The time until it is dropped is added to `host_time`.
-    pub fn start(mut command: Command, plan: &Plan, host_time: &'a Mutex<Duration>) -> io::Result<Self> {
+impl HostProcess {
+    /// Starts `command`. The time until it is dropped is added to `account`.
+    pub fn start(mut command: Command, plan: &Plan, account: Rc<Account>) -> io::Result<Self> {
         command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -64,7 +82,7 @@ impl<'a> HostProcess<'a> {
             .map_err(|cause| io::Error::other(format!("cannot start {}: {cause}", plan.program.display())))?;
         let stdout = BufReader::new(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
         let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        Ok(Self { stdin: child.stdin.take(), child, group, stdout, line: Vec::new(), started, host_time })
+        Ok(Self { stdin: child.stdin.take(), child, group, stdout, line: Vec::new(), started, account })
     }
 
     /// A host that has stopped reading shows that in how it exits, so a failed write is passed over.
@@ -94,6 +112,10 @@ impl<'a> HostProcess<'a> {
             () = exited => {}
         }
         let line = std::mem::take(&mut self.line);
+        if line.is_empty() {
+            // How it ended is known a moment after its output does.
+            let _ = tokio::time::timeout(DRAIN, self.child.wait()).await;
+        }
         Ok((!line.is_empty()).then(|| String::from_utf8_lossy(line.trim_ascii_end()).into_owned()))
     }
 
@@ -119,11 +141,10 @@ impl<'a> HostProcess<'a> {
     }
 }
 
-impl Drop for HostProcess<'_> {
+impl Drop for HostProcess {
     fn drop(&mut self) {
-        if let Ok(mut total) = self.host_time.lock() {
-            *total += self.started.elapsed();
-        }
+        self.account.time.set(self.account.time.get() + self.started.elapsed());
+        self.account.status.set(self.child.try_wait().ok().flatten());
         // Everything of the host's is throwaway, so there is nothing that a gentler signal would save.
         if let Some(group) = self.group {
             let _ = kill_process_group(group, Signal::KILL);

@@ -1,19 +1,21 @@
 //! One live run, from a target and a scenario to a checked capture.
 
 use super::casting::{Casting, cast};
+use super::closing::Closing;
 use super::drivers::{self, Driver};
 use super::error::{LiveError, doing};
 use super::home_guard::HomeGuard;
 use super::install::Cache;
 use super::judge::Judge;
-use super::plan::{Ending, Event, Isolation, Outcome, Plan, StepReport, StepState};
+use super::launch_options::Question;
+use super::plan::{Ending, Event, Identity, Isolation, Orchestrator, Outcome, Plan, StepReport, StepState};
 use super::program::Program;
-use super::scenario::Scenario;
+use super::scenario::{Scenario, Step};
 use super::{keep, launch};
 use crate::capture::{Manifest, Provenance, discover};
 use crate::check::{self, Report};
 use crate::finding::{Finding, Severity};
-use crate::table::{Tables, Target};
+use crate::table::{Tables, Target, Version};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -52,6 +54,10 @@ pub struct Options {
     pub cancel: Arc<AtomicBool>,
     /// Told the name of a package before it is fetched.
     pub on_fetch: fn(&str),
+    /// A program of the user's and its arguments. It then starts the host, in place of hostcontract's own driver.
+    pub orchestrator: Vec<String>,
+    /// Hold the run against the contract of this build, whichever one runs.
+    pub(crate) judged_as: Option<Version>,
 }
 
 impl Default for Options {
@@ -65,6 +71,8 @@ impl Default for Options {
             cache: None,
             cancel,
             on_fetch: |_| {},
+            orchestrator: Vec::new(),
+            judged_as: None,
         }
     }
 }
@@ -80,6 +88,8 @@ pub struct Run {
     pub isolation: Isolation,
     /// How it ended.
     pub ending: Ending,
+    /// The one record that sums it up.
+    pub closing: Closing,
     /// Each step of each agent.
     pub steps: Vec<StepReport>,
     /// How long it took, from the choice of the build to the end of the check.
@@ -104,6 +114,26 @@ fn admit(
     options: &Options,
 ) -> Result<Vec<(String, String)>, LiveError> {
     let refuse = |what: String, help| Err(LiveError::Refused { what, help });
+    if !options.orchestrator.is_empty() {
+        if options.model != Model::Scripted {
+            return refuse("an orchestrator runs against the stand-in only".to_owned(), "drop --model real");
+        }
+        if let Some(step) = scenario.steps().find(|step| step.needs_the_driver()) {
+            return refuse(
+                format!("with an orchestrator, nobody can take the step `{step}`"),
+                "drop the step; the orchestrator starts the host its own way",
+            );
+        }
+    }
+    let outside = scenario.server.iter().find(|(_, server)| server.url.is_some() && server.command.is_empty());
+    if let Some((name, _)) =
+        outside.filter(|_| options.model == Model::Scripted && options.isolation != Some(Isolation::Proxy))
+    {
+        return refuse(
+            format!("the server `{name}` cannot be reached from inside a network namespace"),
+            "give it a `command`, which is started inside, or use --isolation proxy",
+        );
+    }
     let Model::Real { variables, sign_in } = &options.model else {
         return match (driver.wire(), options.isolation) {
             (None, _) => refuse(
@@ -174,8 +204,17 @@ impl<'t> Prepared<'t> {
             None => Program::on_path(driver, table, &scratch)?,
         };
         let started = Instant::now();
-        let casting =
-            cast(tables, driver, &Target { version: Some(program.version.clone()), ..target.clone() }, scenario)?;
+        let version = options.judged_as.clone().unwrap_or(program.version);
+        let casting = cast(tables, driver, &Target { version: Some(version), ..target.clone() }, scenario)?;
+        let here = std::env::current_dir().map_err(doing("use", Path::new(".")))?;
+        let questions = table
+            .conduct
+            .launch
+            .iter()
+            .filter(|option| scenario.launch_options && option.mask & casting.contract.profile != 0);
+        let mut launch_questions: Vec<_> =
+            questions.map(|option| Question { words: option.words.clone(), value: option.row.value.clone() }).collect();
+        launch_questions.dedup();
 
         let Casting { contract, .. } = &casting;
         let sign_in = if let Model::Real { sign_in, .. } = &options.model { sign_in.as_deref() } else { None };
@@ -186,6 +225,13 @@ impl<'t> Prepared<'t> {
             conditions: contract.target().conditions.clone(),
             events: events.map(|event| Event { name: event.name.clone(), means: event.means.clone() }).collect(),
             scenario: casting.scenario.clone(),
+            left_out: casting.left_out.clone(),
+            scenario_folder: scenario.folder.clone(),
+            identity: Identity { event: table.identity.event.clone(), session: table.identity.session.clone() },
+            launch_questions,
+            orchestrator: (!options.orchestrator.is_empty())
+                .then(|| Orchestrator { command: options.orchestrator.clone(), folder: here }),
+            users_path: std::env::var("PATH").unwrap_or_else(|_| program.search_path.clone()),
             scratch,
             isolation: if options.model == Model::Scripted {
                 options.isolation.unwrap_or(Isolation::Namespace)
@@ -222,22 +268,35 @@ pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Opti
         scenario: scenario.name().to_owned(),
         date: jiff::Timestamp::now().strftime("%F").to_string(),
         provenance: if plan.is_scripted() { Provenance::Scripted } else { Provenance::RealModel },
-        complete: outcome.ending == Ending::Finished && plan.is_scripted(),
-        conditions: plan.conditions.clone(),
+        // A host that is killed leaves its events without their partners, and an orchestrator may kill it at any time.
+        complete: outcome.ending == Ending::Finished
+            && plan.is_scripted()
+            && plan.orchestrator.is_none()
+            && !plan.scenario.steps().any(|step| matches!(step, Step::Kill(_)))
+            && plan
+                .scenario
+                .turn
+                .iter()
+                .enumerate()
+                .all(|(index, turn)| !turn.steps.is_empty() || plan.left_out.contains(&index)),
+        // An orchestrator chooses the surface and the model itself.
+        conditions: if plan.orchestrator.is_some() { target.conditions.clone() } else { plan.conditions.clone() },
     };
     keep::complete(&scratch, table, &manifest)?;
     options.out.as_deref().map_or(Ok(()), |out| keep::copy(&scratch, out))?;
     let captures = discover(tables, &[scratch.capture()])?;
     let mut report = check::check(tables, &captures, &check::Options::default())?;
     for capture in &captures {
-        Judge { tables, casting: &casting, outcome: &outcome, capture, is_scripted: plan.is_scripted() }
-            .add_to(&mut report)?;
+        Judge { tables, casting: &casting, outcome: &outcome, capture, plan: &plan }.add_to(&mut report)?;
     }
     let shown = options.out.clone().unwrap_or_else(|| format!("{}@{}", manifest.host, manifest.version).into());
     show_as(&mut report, &scratch.capture(), &shown);
+    if report.captures.is_empty() {
+        report.findings.insert(0, silence(&plan, &shown));
+    }
     report.findings.splice(0..0, guard.finding());
 
-    let mut steps = outcome.steps;
+    let mut steps = outcome.steps.clone();
     if !plan.is_scripted() {
         let of_turns = plan
             .scenario
@@ -252,8 +311,19 @@ pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Opti
         }));
     }
     steps.extend(casting.not_exercised);
+    let closing = Closing::new(&outcome, &steps, &report);
+    keep::close(&scratch, &closing, options.out.as_deref())?;
     let (seconds, host_seconds) = (started.elapsed().as_secs_f64(), outcome.host_time.as_secs_f64());
-    Ok(Run { manifest, isolation: plan.isolation, ending: outcome.ending, steps, seconds, host_seconds, report })
+    Ok(Run {
+        manifest,
+        isolation: plan.isolation,
+        ending: outcome.ending,
+        closing,
+        steps,
+        seconds,
+        host_seconds,
+        report,
+    })
 }
 
 /// The scratch folder is about to go, so findings name where the capture is kept, or else the target.
@@ -268,9 +338,16 @@ fn show_as(report: &mut Report, scratch: &Path, shown: &Path) {
             *path = shown.join(inside);
         }
     }
-    if report.captures.is_empty() {
-        let silent = Finding::new(Severity::Error, shown, "the control hook never fired")
-            .so("the host skips its hooks, so every guard on it is silent too");
-        report.findings.push(silent.help("see whether this build reads or trusts its hooks in another way"));
+}
+
+/// The finding for a run in which no hook fired.
+fn silence(plan: &Plan, shown: &Path) -> Finding {
+    if plan.orchestrator.is_some() && !plan.scratch.launches().exists() {
+        return Finding::new(Severity::Error, shown, format!("the orchestrator never started `{}`", plan.host))
+            .so("nothing was checked")
+            .help("have it find the host on PATH");
     }
+    Finding::new(Severity::Error, shown, "the control hook never fired")
+        .so("the host skips its hooks, so every guard on it is silent too")
+        .help("see whether this build reads or trusts its hooks in another way")
 }

@@ -1,14 +1,16 @@
-//! The process that enters the isolation, serves the stand-in and runs the host turn by turn.
+//! The process that enters the isolation, serves the stand-in and runs the host.
 //!
 //! It reads a plan from standard input, stops early when that closes, and answers with one line.
 
-use super::drivers::{self, Driver, Launch, Stage};
+use super::drivers::{self, Driver, Stage};
+use super::ended::{Ended, last_words};
 use super::plan::{Answer, Ending, Isolation, Outcome, Plan};
-use super::scenario::{Permissions, Step};
 use super::standin::StandIn;
+use super::turns::Turns;
+use super::{launch_options, mcp, orchestrator};
 use crate::system;
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use tokio::io::AsyncReadExt;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -44,62 +46,36 @@ async fn run(driver: &'static dyn Driver, plan: &Arc<Plan>) -> io::Result<Outcom
         Some(wire) => Some(StandIn::serve(wire, Arc::clone(plan), driver.settings_file(&plan.scratch)).await?),
         None => None,
     };
-    let stage = Stage { plan, stand_in: stand_in.as_ref().map(StandIn::url), host_time: Mutex::default() };
-    stage.furnish(driver)?;
     let mut stop = std::pin::pin!(asked_to_stop()?);
+    let servers = tokio::select! { servers = mcp::attach(plan) => servers?, () = &mut stop => return Ok(Outcome { ending: Ending::Cancelled { turn: 1 }, ..Outcome::default() }) };
+    let stage = Stage::new(plan, stand_in.as_ref().map(StandIn::url), servers);
+    stage.furnish(driver)?;
 
-    let mut session: Option<String> = None;
-    let mut is_first = true;
-    let mut ending = Ending::Finished;
-    for (index, script) in plan.scenario.turn.iter().enumerate() {
-        let turn = index + 1;
-        session = session.filter(|_| script.resume);
-        if script.steps.is_empty() {
-            continue;
-        }
-        let resume = session.clone();
-        let prompt = match &stand_in {
-            Some(stand_in) => {
-                stand_in.begin_turn(index);
-                script.prompt.clone().unwrap_or_else(|| format!("Turn {turn} of the scenario."))
+    let (mut turns, mut killed) = (Turns::new(driver, &stage, stand_in.as_ref()), Vec::new());
+    let all = async {
+        match tokio::time::timeout(plan.turn_timeout, driver.prepare(&stage)).await {
+            Err(_) => return Ok((Ending::TimedOut { turn: 1 }, Ended::default())),
+            Ok(Err(cause)) => {
+                let ended = stage.last_status().map(Ended::from).unwrap_or_default();
+                return Ok((
+                    ended.failure(1, Some(cause.to_string()), &last_words(plan, &plan.scratch.stderr())),
+                    ended,
+                ));
             }
-            None => plan.scenario.prompt_for_real_model(script),
-        };
-        let launch = Launch {
-            stage: &stage,
-            turn: script,
-            is_first: std::mem::take(&mut is_first),
-            resume: resume.as_deref(),
-            prompt: &prompt,
-        };
-        let failed = |cause: String| Ending::HostFailed { turn, detail: cause + &last_words(plan) };
-        let may_fail = script.permissions == Permissions::Auto
-            || script.has(|step| matches!(step, Step::Error(_) | Step::Interrupt(_)));
-        let result = tokio::select! {
-            result = tokio::time::timeout(plan.turn_timeout, driver.run_turn(&launch)) => match result {
-                Err(_) => Err(Ending::TimedOut { turn }),
-                Ok(Err(cause)) => Err(failed(cause.to_string())),
-                Ok(Ok(end)) if !end.status.success() && !may_fail => Err(failed(format!("it ended with {}", end.status))),
-                Ok(Ok(end)) => end.session.ok_or_else(|| failed("it named no session".to_owned())),
-            },
-            () = &mut stop => Err(Ending::Cancelled { turn }),
-        };
-        let result = result.and_then(|found| match resume {
-            Some(expected) if expected != found => Err(Ending::SessionChanged { turn, expected, found }),
-            _ => Ok(found),
-        });
-        stand_in.iter().for_each(|stand_in| stand_in.end_turn(result.is_ok()));
-        match result {
-            Ok(id) => session = Some(id),
-            Err(early) => {
-                ending = early;
-                break;
-            }
+            Ok(Ok(())) => launch_options::ask_all(driver, &stage).await?,
         }
-    }
-    let host_time = stage.host_time.lock().map(|time| *time).unwrap_or_default();
-    let mut outcome = Outcome { ending, steps: Vec::new(), agents: Vec::new(), refusals: Vec::new(), host_time };
-    stand_in.map_or(Ok(()), |stand_in| stand_in.finish(&mut outcome))?;
+        match plan.orchestrator.as_ref().zip(stand_in.as_ref()) {
+            Some((program, stand_in)) => orchestrator::run(driver, &stage, stand_in, program, &mut killed).await,
+            None => turns.run().await.map(|ending| (ending, turns.last_exit)),
+        }
+    };
+    let ended = tokio::select! { ended = all => Some(ended?), () = &mut stop => None };
+    let turn = stand_in.as_ref().map_or(turns.turn, StandIn::turn).max(1);
+    let (ending, last_exit) = ended.unwrap_or((Ending::Cancelled { turn }, Ended::default()));
+    orchestrator::note_processes(plan, &killed)?;
+
+    let mut outcome = Outcome { ending, last_exit, host_time: stage.close(), ..Outcome::default() };
+    stand_in.as_ref().map_or(Ok(()), |stand_in| stand_in.finish(&mut outcome))?;
     Ok(outcome)
 }
 
@@ -113,16 +89,4 @@ fn asked_to_stop() -> io::Result<impl Future<Output = ()>> {
             _ = interrupt.recv() => {}
         }
     })
-}
-
-/// The end of what the host wrote to standard error, without the secrets that it was given.
-fn last_words(plan: &Plan) -> String {
-    let stderr = std::fs::read(plan.scratch.stderr()).unwrap_or_default();
-    let mut text = String::from_utf8_lossy(&stderr).into_owned();
-    for (name, value) in plan.variables.iter().filter(|(_, value)| value.len() >= 8) {
-        text = text.replace(value, &format!("${name}"));
-    }
-    let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-    let last = lines[lines.len().saturating_sub(3)..].join(" / ");
-    if last.is_empty() { last } else { format!(", and said: {}", crate::text::clip(&last, 400)) }
 }

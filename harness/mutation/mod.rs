@@ -1,6 +1,7 @@
 //! Shows that a claim can fail: each mutation of a capture contradicts one claim, which has to notice.
 
 mod behaviour;
+mod conduct;
 mod fields;
 
 use crate::capture::{Capture, Input, Manifest, Record, read_side, scan};
@@ -89,6 +90,8 @@ impl<'t> Specimen<'t> {
             (Subject::Name(owner), Some(row)) => self.rename(owner, row),
             (Subject::Field(_), Some(_)) => self.change_field(index),
             (Subject::Link, Some(row)) => self.relink(index, row),
+            (Subject::Behaviour | Subject::Launch, Some(row)) => self.misbehave(index, row),
+            (Subject::SizeLimit, Some(row)) => self.move_limit(row),
             (Subject::Rule, _) => self.break_rule(index),
             (Subject::DepthLimit, _) => self.deepen(),
             _ => Vec::new(),

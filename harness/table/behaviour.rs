@@ -3,7 +3,7 @@
 use super::claim::ClaimIndex;
 use super::format::{LinkRow, RuleRow, Selector};
 use super::profile::Mask;
-use super::values::Operand;
+use super::values::{Operand, Pattern};
 use super::vocabulary::Channel;
 use crate::text::join;
 use std::fmt;
@@ -67,6 +67,12 @@ impl LinkRow {
 
     pub fn describe(&self) -> String {
         format!("{} states {}", self.on, join(self.slots().map(|(key, operand)| format!("{key} = {operand}")), ", "))
+    }
+}
+
+impl Selector {
+    pub fn of(channel: Channel, only_if: Pattern) -> Self {
+        Self { channel, only_if, ..Self::default() }
     }
 }
 

@@ -68,6 +68,9 @@ pub(crate) enum Subject {
     Link,
     Rule,
     DepthLimit,
+    SizeLimit,
+    Behaviour,
+    Launch,
     Lack,
     /// What a host does with a reply or a config, which no capture shows.
     Reaction,

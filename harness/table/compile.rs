@@ -54,6 +54,7 @@ pub(super) fn compile(name: &str, file: TableFile) -> Result<Table, Mistake> {
     }
 
     let reactions = compiler.reactions()?;
+    let conduct = compiler.conduct()?;
 
     let claims = compiler.claims;
     Ok(Table {
@@ -70,6 +71,7 @@ pub(super) fn compile(name: &str, file: TableFile) -> Result<Table, Mistake> {
         runner: file.reply.runner,
         actions: file.action,
         reactions,
+        conduct,
         profiles,
         claims,
         events,
@@ -95,7 +97,9 @@ fn scopes(file: &TableFile) -> IndexSet<Scope> {
         .chain(file.message.values().map(Row::scope))
         .chain(file.link.values().map(Row::scope))
         .chain(file.rule.values().flat_map(|rows| rows.iter().map(Row::scope)))
-        .chain(file.limit.depth.iter().chain(file.limit.context.iter()).map(Row::scope))
+        .chain(file.limit.depth.iter().chain(file.limit.sizes().into_iter().flat_map(|(_, rows)| rows)).map(Row::scope))
+        .chain(file.behaviour.values().flat_map(|rows| rows.iter().map(Row::scope)))
+        .chain(file.launch.values().flat_map(|rows| rows.iter().map(Row::scope)))
         .chain(file.reply.shape.values().flat_map(|rows| rows.iter().map(Row::scope)))
         .chain(file.reply.rule.values().flat_map(|rows| rows.iter().map(Row::scope)))
         .chain(file.fault.values().flat_map(|rows| rows.iter().map(Row::scope)))
@@ -219,7 +223,7 @@ impl Compiler<'_> {
         })
     }
 
-    fn check_selector(&self, keys: &[&str], selector: &Selector) -> Result<(), Mistake> {
+    pub fn check_selector(&self, keys: &[&str], selector: &Selector) -> Result<(), Mistake> {
         if selector.channel != Channel::Hooks && !selector.event.is_empty() {
             return Err(Mistake::new(
                 &and(keys, "event"),
@@ -413,7 +417,7 @@ impl Compiler<'_> {
         if rows.is_empty() {
             return Ok(Vec::new());
         }
-        let claim = self.claim(format!("{section}.{key}"), subject);
+        let claim = self.claim(format!("{section}.{}", key.replace(' ', ".")), subject);
         let compile = |(index, row): (usize, &R)| {
             let (says, value) = read(row);
             Ok((

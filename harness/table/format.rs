@@ -1,8 +1,9 @@
 //! A table file as it is written. The doc comments here become the JSON Schema's descriptions.
 
 use super::adapter_rows::{Actions, Faults, ReplySection};
+use super::conduct::{BehaviourRow, LaunchRow};
 use super::values::{Glob, OneOrMany, Operand, Pattern, Types};
-use super::vocabulary::{Ability, Channel, Grade, Presence, Within};
+use super::vocabulary::{Ability, Channel, Grade, Presence, SizeLimited, Within};
 use super::{Conditions, Version};
 use crate::json::FieldPath;
 use indexmap::IndexMap;
@@ -98,6 +99,10 @@ pub(crate) struct TableFile {
     pub link: IndexMap<String, LinkRow>,
     /// Claims on order, pairing and agreement between records.
     pub rule: IndexMap<String, OneOrMany<RuleRow>>,
+    /// What the host does in a given situation.
+    pub behaviour: IndexMap<String, OneOrMany<BehaviourRow>>,
+    /// The flags and subcommands that orchestrators launch it with, each after its subcommands, as in `exec --json`.
+    pub launch: IndexMap<String, OneOrMany<LaunchRow>>,
     pub limit: Limits,
     pub config: Option<ConfigSection>,
     /// What each kind of mistake in a hooks config costs.
@@ -244,6 +249,21 @@ pub(crate) struct ChannelSection {
     pub session: Option<FieldPath>,
     /// For transcripts, the names of their files. Each is read as `{ "name": what * matched, "head": its first record }`.
     pub files: Vec<Glob>,
+    /// For an app server, a sign that a file is a log of its protocol.
+    pub tell: Pattern,
+    /// Where a record of such a log states the host's version.
+    pub version: Option<FieldPath>,
+    pub entries: Option<Entries>,
+}
+
+/// Where a client's request holds context entries.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Entries {
+    /// The object of entries by their key.
+    pub at: FieldPath,
+    /// The member of an entry that has its text.
+    pub text: String,
 }
 
 row! {
@@ -257,7 +277,7 @@ row! {
 }
 
 /// Picks records.
-#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Selector {
     #[serde(default)]
@@ -383,6 +403,16 @@ pub(crate) struct Limits {
     pub depth: OneOrMany<LimitRow>,
     /// The longest text that a hook can add whole.
     pub context: OneOrMany<LimitRow>,
+    /// The longest context entry of an app server's client that arrives whole, in bytes.
+    pub entry: OneOrMany<LimitRow>,
+    /// The largest input schema of an MCP tool that keeps its descriptions, in bytes of compact JSON.
+    pub schema: OneOrMany<LimitRow>,
+}
+
+impl Limits {
+    pub fn sizes(&self) -> [(SizeLimited, &[LimitRow]); 3] {
+        [(SizeLimited::Context, &self.context), (SizeLimited::Entry, &self.entry), (SizeLimited::Schema, &self.schema)]
+    }
 }
 
 row! {

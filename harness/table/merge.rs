@@ -65,13 +65,18 @@ impl TableFile {
         replace(&mut self.lineage.shared, later.lineage.shared);
         self.link.extend(later.link);
         self.rule.extend(later.rule);
-        if !later.limit.depth.is_empty() {
-            self.limit.depth = later.limit.depth;
+        self.behaviour.extend(later.behaviour);
+        self.launch.extend(later.launch);
+        let limits = [
+            (&mut self.limit.depth, later.limit.depth),
+            (&mut self.limit.context, later.limit.context),
+            (&mut self.limit.entry, later.limit.entry),
+            (&mut self.limit.schema, later.limit.schema),
+        ];
+        for (earlier, later) in limits.into_iter().filter(|(_, later)| !later.is_empty()) {
+            *earlier = later;
         }
         replace(&mut self.config, later.config);
-        if !later.limit.context.is_empty() {
-            self.limit.context = later.limit.context;
-        }
         self.fault.extend(later.fault);
         self.action.extend(later.action);
         replace(&mut self.reply.runner, later.reply.runner);

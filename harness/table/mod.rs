@@ -4,6 +4,7 @@ mod adapter_rows;
 mod behaviour;
 mod claim;
 mod compile;
+mod conduct;
 mod contract;
 mod evidence;
 mod example;
@@ -32,14 +33,15 @@ pub use vocabulary::{Ability, Channel, ConfigFault, Effect, Grade, Loss};
 pub(crate) use adapter_rows::{ReplyRow, ShapeRow};
 pub(crate) use behaviour::{Link, Relation, Rule};
 pub(crate) use claim::{ClaimIndex, Owner, Subject};
+pub(crate) use conduct::{Behaviour, SizeLimit};
 pub(crate) use example::sample_of;
 pub(crate) use format::{ConfigSection, FieldRow, Selector};
 #[cfg(feature = "live")]
 pub(crate) use load::{SCENARIOS, built_in_files};
 pub(crate) use profile::{Build, Mask};
 pub(crate) use shape::{Field, Shape};
-pub(crate) use values::{Glob, LineageFact, Operand};
-pub(crate) use vocabulary::{ActionKind, Parser, Within};
+pub(crate) use values::{Glob, LineageFact, Operand, Pattern};
+pub(crate) use vocabulary::{ActionKind, Parser, SizeLimited, Within};
 
 use crate::json::Json;
 use crate::toml_file::{FileError, TomlFile};
@@ -71,6 +73,7 @@ pub struct Table {
     pub(crate) runner: Option<adapter_rows::Runner>,
     pub(crate) actions: adapter_rows::Actions,
     pub(crate) reactions: reactions::Reactions,
+    pub(crate) conduct: conduct::Conduct,
     pub(crate) links: Vec<Link>,
     pub(crate) rules: Vec<Rule>,
     pub(crate) depth_limits: Vec<(ClaimIndex, Mask, u32)>,

@@ -12,16 +12,13 @@ use crate::toml_file::Mistake;
 pub(crate) struct Reactions {
     pub replies: Vec<(ClaimIndex, Mask, ReplyRow)>,
     pub reply_shapes: Vec<(ClaimIndex, Mask, ShapeRow)>,
-    pub context_limits: Vec<(ClaimIndex, Mask, u32)>,
+
     pub faults: Vec<(ClaimIndex, Mask, (ConfigFault, FaultRow))>,
 }
 
 impl Compiler<'_> {
     pub fn reactions(&mut self) -> Result<Reactions, Mistake> {
         let file = self.file;
-        let context_limits = self.plain("limit", "context", Subject::Reaction, &file.limit.context, |row| {
-            (format!("added text of over {} is cut", row.max), row.max)
-        })?;
         let (mut replies, mut reply_shapes, mut faults) = (Vec::new(), Vec::new(), Vec::new());
         for (key, rows) in &file.reply.shape {
             self.check_events(&["reply", "shape", key], rows.iter().flat_map(|row| row.event.iter()))?;
@@ -64,6 +61,6 @@ impl Compiler<'_> {
             self.check_events(&["action", &action.to_string()], rows.iter().map(|row| &row.event))?;
         }
 
-        Ok(Reactions { replies, reply_shapes, context_limits, faults })
+        Ok(Reactions { replies, reply_shapes, faults })
     }
 }

@@ -218,11 +218,18 @@ impl Pattern {
     }
 
     pub fn matches(&self, record: Json<'_>) -> bool {
-        self.0.iter().all(|(path, globs)| {
-            path.any(record, |value| {
-                globs.iter().any(|glob| glob.is_anything() || value.scalar().is_some_and(|text| glob.matches(&text)))
-            })
+        self.0.iter().all(|(path, globs)| Self::holds_at(path, globs, record))
+    }
+
+    pub fn holds_at(path: &FieldPath, globs: &[Glob], record: Json<'_>) -> bool {
+        path.any(record, |value| {
+            globs.iter().any(|glob| glob.is_anything() || value.scalar().is_some_and(|text| glob.matches(&text)))
         })
+    }
+
+    /// Top-level keys, each with one value in which `*` is only a star.
+    pub fn exactly<const N: usize>(members: [(&str, &str); N]) -> Self {
+        Self(members.map(|(key, value)| (FieldPath::key(key), OneOrMany(vec![Glob(vec![value.to_owned()])]))).into())
     }
 }
 

@@ -53,11 +53,14 @@ words! {
         Transcripts = "transcripts",
         /// What the stand-in model saw.
         Model = "model",
+/// How each process of the host ended, and how the run did.
+Run = "run",
     }
 }
 
 impl Channel {
-    pub(crate) const ALL: [Self; 6] = [Self::Hooks, Self::Stream, Self::Mcp, Self::Rpc, Self::Transcripts, Self::Model];
+    pub(crate) const ALL: [Self; 7] =
+        [Self::Hooks, Self::Stream, Self::Mcp, Self::Rpc, Self::Transcripts, Self::Model, Self::Run];
 }
 
 words! {
@@ -112,6 +115,21 @@ words! {
         SwitchModel = "switch_model",
         /// A hook event for adding a directory to a running session.
         AddDirectory = "add_directory",
+/// Taking context entries from its client.
+Entries = "entries",
+/// Running several turns in one process.
+SameProcess = "same_process",
+/// Starting a session under an id that the caller chose.
+ChooseId = "choose_id",
+}
+}
+
+words! {
+/// Text that a host cuts beyond some size.
+pub(crate) enum SizeLimited {
+Context = "context",
+Entry = "entry",
+Schema = "schema",
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! It follows the CLI's documentation, and has been run against imitations of that only.
 
-use super::{Driver, Guarded, Launch, Stage, TurnEnd, guard_all, write};
+use super::{Driver, Guarded, Launch, Stage, guard_all, write};
 use crate::live::plan::Scratch;
 use crate::live::process::host_command;
 use crate::live::standin::Wire;
@@ -11,6 +11,7 @@ use futures_util::future::LocalBoxFuture;
 use serde_json::{Map, json};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 
 pub(super) struct Cursor;
 
@@ -49,30 +50,35 @@ impl Driver for Cursor {
         let hook = json!([{ "command": scratch.recorder_command(), "timeout": 30 }]);
         let hooks: Map<_, _> = stage.plan.events.iter().map(|event| (event.name.clone(), hook.clone())).collect();
         write(&self.settings_file(scratch), json!({ "version": 1, "hooks": hooks }))?;
-        if stage.uses_mcp() {
-            write(
-                &scratch.workspace().join(".cursor/mcp.json"),
-                json!({ "mcpServers": { "probe": scratch.probe_server() } }),
-            )?;
+        if !stage.servers.is_empty() {
+            let servers: Map<_, _> =
+                stage.servers.iter().map(|server| (server.name.clone(), server.endpoint.settings())).collect();
+            write(&scratch.workspace().join(".cursor/mcp.json"), json!({ "mcpServers": servers }))?;
         }
         stage.write_skills(&scratch.workspace().join(".cursor/skills"), "")
     }
 
-    fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<TurnEnd>> {
+    fn variables(&self, _: &Stage<'_>) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
+    fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<Option<ExitStatus>>> {
         Box::pin(async move {
             let scratch = &launch.stage.plan.scratch;
-            let mut command = host_command(launch.stage.plan);
+            let mut command = host_command(&Self, launch.stage);
             command
                 .args(["-p", "--output-format", "stream-json", "--trust", "--force", "--approve-mcps", "--workspace"])
                 .arg(scratch.workspace());
-            command.args(launch.resume.iter().flat_map(|chat| ["--resume", chat])).args(["--", launch.prompt]);
+            command
+                .args(launch.session.resumed().iter().flat_map(|chat| ["--resume", chat]))
+                .args(["--", launch.prompt]);
             let mut host = launch.stage.start(command)?;
             host.close_stdin();
-            let mut session = None;
+
             while let Some(message) = host.next_message(&scratch.channel(Channel::Stream)).await? {
-                session = message["session_id"].as_str().map(str::to_owned).or(session);
+                launch.stage.name(&message["session_id"]);
             }
-            Ok(TurnEnd { status: host.wait().await?, session })
+            host.wait().await.map(Some)
         })
     }
 }

@@ -1,12 +1,47 @@
-//! Adds the hooks under test to a host's hooks file, with the mistake under test.
+//! Adds to a host's hooks file the hooks of a scenario's steps, and the hooks under test with the mistake under test.
 
-use crate::live::plan::Plan;
+use crate::live::plan::{ExtraHook, Plan};
+use crate::live::scenario::Step;
+use crate::live::standin::DENIED_WORD;
 use crate::table::ConfigFault;
+use crate::text::shell_word;
 use serde_json::{Value, json};
+
+fn event_name<'p>(plan: &'p Plan, step: &Step) -> Option<&'p str> {
+    let means = step.hooked_event()?;
+    plan.events.iter().find(|event| event.means == means).map(|event| event.name.as_str())
+}
+
+/// The shell script of the hook that `step` needs.
+pub(super) fn step_hook_script(plan: &Plan, step: &Step) -> String {
+    let print = |mut reply: Value| {
+        reply["hookEventName"] = json!(event_name(plan, step));
+        format!("printf %s {}", shell_word(json!({ "hookSpecificOutput": reply }).to_string()))
+    };
+    match step {
+        Step::HookAdds(adds) => print(json!({ "additionalContext": plan.scenario.text[&adds.text].content() })),
+        Step::Denied(reason) => format!(
+            "if grep -q {DENIED_WORD}; then {}; fi",
+            print(json!({ "permissionDecision": "deny", "permissionDecisionReason": reason }))
+        ),
+        // The host waits for this hook, and so stands still until it is killed.
+        _ => format!("touch {} && sleep 30", shell_word(plan.scratch.cue())),
+    }
+}
+
+fn step_hooks(plan: &Plan) -> impl Iterator<Item = ExtraHook> {
+    plan.scenario.turn.iter().enumerate().flat_map(move |(turn, script)| {
+        script.steps.iter().enumerate().filter_map(move |(place, step)| {
+            // Some builds discard the reply of a hook that exits before it has read its input.
+            let command = format!("sh {} && cat >/dev/null", shell_word(plan.scratch.step_hook(turn, place)));
+            Some(ExtraHook { event: event_name(plan, step)?.to_owned(), matcher: None, command, timeout: 60 })
+        })
+    })
+}
 
 /// `file` has the recorder's hooks, grouped, under `hooks`.
 pub(super) fn text_with_extra_hooks(mut file: Value, plan: &Plan) -> String {
-    for hook in &plan.extra_hooks {
+    for hook in step_hooks(plan).chain(plan.extra_hooks.clone()) {
         let mut event = hook.event.clone();
         let mut handler = json!({ "type": "command", "command": hook.command, "timeout": hook.timeout });
         let mut matcher = hook.matcher.clone().map(Value::from);

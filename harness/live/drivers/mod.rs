@@ -4,18 +4,18 @@ mod claude;
 mod codex;
 mod cursor;
 mod extra_hooks;
+mod stage;
+
+pub(super) use stage::{CUE_POLL, Launch, Session, Stage};
 
 use super::error::LiveError;
-use super::plan::{Plan, Scratch};
-use super::process::HostProcess;
-use super::scenario::{Step, TreeSize, Turn};
-use super::standin::{Wire, skill_marker};
-use crate::table::{Conditions, Version};
+use super::plan::Scratch;
+use super::scenario::TreeSize;
+use super::standin::Wire;
+use crate::table::{Channel, Conditions, Version};
 use futures_util::future::LocalBoxFuture;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
-use std::sync::Mutex;
-use std::time::Duration;
 use std::{fs, io};
 
 const PLUGIN: &str = "probe-plugin";
@@ -57,7 +57,21 @@ pub(super) trait Driver: Sync {
     /// Writes the host's settings, hooks and plugin.
     fn configure(&self, stage: &Stage<'_>) -> io::Result<()>;
 
-    fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<TurnEnd>>;
+    /// The variables that give it the throwaway settings, and point it at the stand-in.
+    fn variables(&self, stage: &Stage<'_>) -> Vec<(String, String)>;
+
+    /// What has to be done with the host itself before the first turn.
+    fn prepare<'a>(&self, _: &'a Stage<'a>) -> LocalBoxFuture<'a, io::Result<()>> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// Gives how the process ended, or `None` if it was left running for the next turn.
+    fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<Option<ExitStatus>>>;
+
+    /// The channel that a process with these arguments writes to standard output.
+    fn output_channel(&self, arguments: &[String]) -> Option<Channel> {
+        arguments.iter().any(|word| word.ends_with("stream-json")).then_some(Channel::Stream)
+    }
 }
 
 pub(super) fn of(host: &str) -> Result<&'static dyn Driver, LiveError> {
@@ -67,28 +81,6 @@ pub(super) fn of(host: &str) -> Result<&'static dyn Driver, LiveError> {
         "cursor" => Ok(&cursor::Cursor),
         _ => Err(LiveError::NoDriver { host: host.to_owned() }),
     }
-}
-
-/// What all turns of a run share.
-pub(super) struct Stage<'a> {
-    pub plan: &'a Plan,
-    /// The stand-in's URL, unless the model is real.
-    pub stand_in: Option<&'a str>,
-    pub host_time: Mutex<Duration>,
-}
-
-pub(super) struct Launch<'a> {
-    pub stage: &'a Stage<'a>,
-    pub turn: &'a Turn,
-    pub is_first: bool,
-    pub resume: Option<&'a str>,
-    pub prompt: &'a str,
-}
-
-pub(super) struct TurnEnd {
-    pub status: ExitStatus,
-    /// The session that the host says it ran.
-    pub session: Option<String>,
 }
 
 fn write(path: &Path, content: impl ToString) -> io::Result<()> {
@@ -112,73 +104,4 @@ fn real_settings(variable: &str, default: PathBuf) -> PathBuf {
 
 fn guard_all(folder: &Path, names: &[&str]) -> Vec<Guarded> {
     names.iter().map(|name| Guarded { path: folder.join(name), only_keys: &[] }).collect()
-}
-
-impl Stage<'_> {
-    /// Fills the throwaway home and workspace.
-    pub fn furnish(&self, driver: &dyn Driver) -> io::Result<()> {
-        let Plan { scenario, scratch, .. } = self.plan;
-        let workspace = scratch.workspace();
-        for (path, content) in &scenario.files {
-            write(&workspace.join(path), content)?;
-        }
-        for (folder, text) in &scenario.instructions {
-            write(&workspace.join(folder).join(driver.instructions_file()), text)?;
-        }
-        for step in scenario.steps() {
-            match step {
-                Step::Touch(_) => write(&scratch.watched_file(), "")?,
-                Step::AddDirectory(path) => fs::create_dir_all(workspace.join(path))?,
-                _ => {}
-            }
-        }
-        if let Some(original) = &self.plan.sign_in {
-            let copy = driver.sign_in_file(scratch);
-            copy.parent().map_or(Ok(()), fs::create_dir_all)?;
-            fs::copy(original, copy)?;
-        }
-        driver.configure(self)
-    }
-
-    fn uses(&self, test: impl Fn(&Step) -> bool) -> bool {
-        self.plan.scenario.steps().any(test)
-    }
-
-    fn uses_mcp(&self) -> bool {
-        self.uses(|step| matches!(step, Step::Mcp(_)))
-    }
-
-    fn uses_skills(&self) -> bool {
-        self.uses(|step| matches!(step, Step::Skill(_) | Step::SkillCommand(_)))
-    }
-
-    /// Writes the scenario's skills into `folder`. One that a command starts also gets `inline_command`.
-    fn write_skills(&self, folder: &Path, inline_command: &str) -> io::Result<()> {
-        self.plan.scenario.steps().try_for_each(|step| {
-            let (Step::Skill(name) | Step::SkillCommand(name)) = step else { return Ok(()) };
-            let command = if self.uses(|step| *step == Step::SkillCommand(name.clone())) { inline_command } else { "" };
-            let text = format!(
-                "---\nname: {name}\ndescription: A probe for contract tests.\n---\nSay hello. {} {command}\n",
-                skill_marker(name)
-            );
-            write(&folder.join(name).join("SKILL.md"), text)
-        })
-    }
-
-    fn start(&self, command: tokio::process::Command) -> io::Result<HostProcess<'_>> {
-        HostProcess::start(command, self.plan, &self.host_time)
-    }
-}
-
-impl Launch<'_> {
-    fn is_to_be_interrupted(&self) -> bool {
-        self.turn.has(|step| matches!(step, Step::Interrupt(_)))
-    }
-
-    /// Resolves once the command of an `interrupt` step runs.
-    async fn interrupt_cue(&self) {
-        while !self.stage.plan.scratch.interrupt_cue().exists() {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-    }
 }

@@ -1,20 +1,22 @@
 //! Scenarios: host-neutral scripts for the stand-in model.
 
+mod material;
 mod prompt;
 mod step;
 mod validate;
 
-pub(super) use step::{Compaction, Edit, McpTool, Step, Touched};
+pub(super) use material::{ExpectedResults, Server, Text};
+pub(super) use step::{Call, Compaction, Edit, McpTool, Moment, Step, Touched};
 
 use crate::table::{Ability, SCENARIOS, built_in_files};
 use crate::toml_file::{FileError, TomlFile, blame};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// What the stand-in model does, turn by turn.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "hostcontract scenario")]
 pub struct Scenario {
@@ -23,6 +25,9 @@ pub struct Scenario {
     format: u32,
     #[serde(skip)]
     name: String,
+    /// Where its servers start.
+    #[serde(skip)]
+    pub(super) folder: PathBuf,
     /// What it is for.
     #[serde(default)]
     description: String,
@@ -35,7 +40,19 @@ pub struct Scenario {
     /// The text of the host's instruction file, by the relative path of its folder.
     #[serde(default)]
     pub(super) instructions: IndexMap<String, String>,
-    /// Each turn is one process of the host.
+    /// Texts that steps supply or look for.
+    #[serde(default)]
+    pub(super) text: IndexMap<String, Text>,
+    /// MCP servers that steps call.
+    #[serde(default)]
+    pub(super) server: IndexMap<String, Server>,
+    /// What the servers must have answered by the end.
+    #[serde(default)]
+    pub(super) results: Vec<ExpectedResults>,
+    /// Also ask the binary about each flag and subcommand under `[launch]` in its table.
+    #[serde(default)]
+    pub(super) launch_options: bool,
+    /// Each turn is one prompt, and unless it says otherwise one process of the host.
     pub(super) turn: Vec<Turn>,
     /// The subagents that steps can spawn.
     #[serde(default)]
@@ -43,21 +60,37 @@ pub struct Scenario {
 }
 
 /// One prompt and what the root does about it.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Turn {
-    /// Whether to resume the session of the turn before. The first turn has none.
-    #[serde(default = "yes")]
-    pub resume: bool,
+    #[serde(default)]
+    pub session: Opening,
+    /// Go on in the process of the turn before, which was started with that turn's flags.
+    #[serde(default)]
+    pub same_process: bool,
     /// Without it, the prompt describes the steps.
     pub prompt: Option<String>,
     #[serde(default)]
     pub permissions: Permissions,
+    /// With none, the turn only tries to start, and the table says what must come of that.
     pub steps: Vec<Step>,
 }
 
-fn yes() -> bool {
-    true
+/// Which session a turn asks for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Opening {
+    /// That of the turn before, or with none a new one.
+    #[default]
+    Resume,
+    /// A new one, under a fresh id.
+    New,
+    /// A new one, under the id of the turn before.
+    ReuseId,
+    /// It resumes an id that no session has.
+    UnknownId,
+    /// It resumes a name that no session has.
+    UnknownName,
 }
 
 /// Who decides whether a shell command may run.
@@ -71,6 +104,8 @@ pub(super) enum Permissions {
     Ask,
     /// The host's own check, which gets no verdict from the stand-in and so denies it.
     Auto,
+    /// Nobody can: there is no rule that allows it and no client to ask, so it is denied.
+    Unattended,
 }
 
 /// What a subagent does.
@@ -90,7 +125,7 @@ pub(super) struct TreeSize {
 impl Permissions {
     pub fn ability(self) -> Option<Ability> {
         match self {
-            Self::Allow => None,
+            Self::Allow | Self::Unattended => None,
             Self::Ask => Some(Ability::AskPermission),
             Self::Auto => Some(Ability::AutoPermission),
         }
@@ -100,6 +135,19 @@ impl Permissions {
 impl Turn {
     pub fn has(&self, test: impl Fn(&Step) -> bool) -> bool {
         self.steps.iter().any(test)
+    }
+
+    pub fn kill(&self) -> Option<Moment> {
+        self.steps.iter().find_map(|step| if let Step::Kill(moment) = step { Some(*moment) } else { None })
+    }
+
+    /// What the target must be able to do for any of this turn to happen.
+    pub fn abilities(&self) -> impl Iterator<Item = Ability> {
+        let own = [(self.same_process, Ability::SameProcess), (self.session == Opening::ReuseId, Ability::ChooseId)];
+        self.permissions
+            .ability()
+            .into_iter()
+            .chain(own.into_iter().filter(|(is_needed, _)| *is_needed).map(|(_, ability)| ability))
     }
 
     pub fn is_compaction(&self) -> bool {
@@ -128,8 +176,11 @@ impl Scenario {
     }
 
     fn parse(file: TomlFile) -> Result<Self, FileError> {
-        let scenario = Self { name: name_of(&file), ..file.parse()? };
-        scenario.validate().map_err(|mistake| blame(&[file], mistake))?;
+        let folder =
+            std::path::absolute(&file.path).ok().and_then(|path| Some(path.parent()?.to_owned())).unwrap_or_default();
+        let mut scenario = Self { name: name_of(&file), folder: folder.clone(), ..file.parse()? };
+        let resolved = scenario.text.iter_mut().try_for_each(|(name, text)| text.resolve(name, &folder));
+        resolved.and_then(|()| scenario.validate()).map_err(|mistake| blame(&[file], mistake))?;
         Ok(scenario)
     }
 
@@ -156,18 +207,13 @@ impl Scenario {
                 Step::Spawn(step::Spawn { agents: vec!["child".to_owned()], background: false, until_refused: false });
             agent.insert("child".to_owned(), AgentScript { steps: std::mem::replace(&mut steps, vec![spawn]) });
         }
-        let turn = vec![Turn { resume: false, prompt: None, permissions: Permissions::Allow, steps }];
-        let (description, expect, files, instructions) = Default::default();
-        Self {
-            format: crate::toml_file::FORMAT,
-            name: "trial".to_owned(),
-            description,
-            expect,
-            files,
-            instructions,
-            turn,
-            agent,
-        }
+        let turn = vec![Turn { steps, ..Turn::default() }];
+        Self { format: crate::toml_file::FORMAT, name: "trial".to_owned(), turn, agent, ..Self::default() }
+    }
+
+    /// A model that answers each prompt and does nothing else.
+    pub fn of_answers() -> Self {
+        Self { name: "answers".to_owned(), ..Self::of_one_step(Step::Say("Done.".to_owned()), false) }
     }
 
     /// The steps of all turns and agents.

@@ -1,8 +1,13 @@
-//! Prompts that ask a real model for a scenario's steps.
+//! The prompts of a scenario's turns. A real model has to be asked for the steps.
 
 use super::{Scenario, Step, Turn};
 
 impl Scenario {
+    pub(in crate::live) fn scripted_prompt(&self, turn: usize) -> String {
+        let own = self.turn.get(turn).and_then(|turn| turn.prompt.clone());
+        own.unwrap_or_else(|| format!("Turn {} of the scenario.", turn + 1))
+    }
+
     /// The turn's own prompt, or else its steps in words.
     pub(in crate::live) fn prompt_for_real_model(&self, turn: &Turn) -> String {
         turn.prompt
@@ -17,6 +22,17 @@ impl Scenario {
             Step::Edit(edit) => Some(format!("Create the file {} with the content {:?}.", edit.path, edit.content)),
             Step::Read(path) => Some(format!("Read the file {path}.")),
             Step::Mcp(tool) => Some(format!("Call the tool `{}` of the MCP server `probe` once.", tool.name())),
+            Step::Call(calls) => {
+                let calls = calls.iter().map(|call| {
+                    format!(
+                        "`{}` of the MCP server `{}` with {}",
+                        call.tool,
+                        call.server,
+                        serde_json::json!(call.input)
+                    )
+                });
+                Some(format!("In one message, call {}.", crate::text::join(calls, " and ")))
+            }
             Step::Skill(name) => Some(format!("Use the skill `{name}`.")),
             Step::Task(subject) => Some(format!("Create the task {subject:?} and complete it.")),
             Step::Worktree(name) => Some(format!("Enter a worktree named {name}, then leave and remove it.")),

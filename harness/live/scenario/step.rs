@@ -45,6 +45,54 @@ pub(in crate::live) enum Step {
     SwitchModel(String),
     /// Add this folder of the workspace before the prompt.
     AddDirectory(String),
+    /// Send these texts with the prompt, as context entries.
+    Entries(Vec<String>),
+    /// During this turn, have a hook add a text.
+    HookAdds(HookAdds),
+    /// These texts must be in the agent's request by now, whole and in this order.
+    Reached(Vec<String>),
+    /// Call these tools, all in one message. Each must succeed.
+    Call(Vec<Call>),
+    /// Compare the tools that this server advertises with those that the model is offered.
+    Offered(String),
+    /// Kill the host, which ends the turn.
+    Kill(Moment),
+    /// Ask for a shell command that a hook denies with this reason.
+    Denied(String),
+    /// Report this many tokens with a shell call, and see whether the host compacts.
+    ReportTokens(u32),
+}
+
+/// A hook that adds context.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(in crate::live) struct HookAdds {
+    /// The meaning of its event.
+    pub event: String,
+    /// A key of `[text]`.
+    pub text: String,
+}
+
+/// One call of an MCP tool.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(in crate::live) struct Call {
+    /// A key of `[server]`.
+    pub server: String,
+    pub tool: String,
+    /// In a string, `{TOOL.N.PATH}` is a value from that tool's result number N.
+    #[serde(default)]
+    pub input: serde_json::Map<String, serde_json::Value>,
+}
+
+/// When the host is killed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(in crate::live) enum Moment {
+    /// As soon as the session has an id.
+    Start,
+    /// During a shell command, once that is in the transcript.
+    Tool,
 }
 
 /// A new file.
@@ -144,7 +192,8 @@ impl Step {
         Some(match self {
             Self::Read(_) => Ability::Read,
             Self::Mcp(McpTool::Ask) => Ability::Elicit,
-            Self::Mcp(_) => Ability::Mcp,
+            Self::Mcp(_) | Self::Call(_) | Self::Offered(_) => Ability::Mcp,
+            Self::Entries(_) => Ability::Entries,
             Self::Skill(_) => Ability::Skill,
             Self::Compact(Compaction::Manual) => Ability::CompactManual,
             Self::Task(_) => Ability::Task,
@@ -162,11 +211,17 @@ impl Step {
     /// The meanings of the events that it must fire, on a target that has them.
     pub fn fires(&self) -> &'static [&'static str] {
         match self {
-            Self::Say(_) | Self::PaceMs(_) => &[],
-            Self::Shell(_) | Self::Skill(_) => &["tool.before"],
+            Self::Say(_)
+            | Self::PaceMs(_)
+            | Self::Entries(_)
+            | Self::HookAdds(_)
+            | Self::Reached(_)
+            | Self::Offered(_)
+            | Self::Kill(_) => &[],
+            Self::Shell(_) | Self::Skill(_) | Self::Denied(_) | Self::ReportTokens(_) => &["tool.before"],
             Self::Mcp(McpTool::Fail) => &["tool.before", "tool.failure"],
             Self::Mcp(McpTool::Ask) => &["tool.before", "elicit.request", "elicit.result"],
-            Self::Edit(_) | Self::Read(_) | Self::Mcp(_) => &["tool.before", "tool.after"],
+            Self::Edit(_) | Self::Read(_) | Self::Mcp(_) | Self::Call(_) => &["tool.before", "tool.after"],
             Self::Spawn(_) => &["agent.start", "agent.stop"],
             Self::Compact(_) => &["compact.before", "compact.after"],
             Self::Error(_) => &["turn.failure"],
@@ -183,19 +238,72 @@ impl Step {
 
     /// Whether the driver takes it while it starts the turn.
     pub fn is_at_launch(&self) -> bool {
-        matches!(self, Self::SkillCommand(_) | Self::Setup(_) | Self::SwitchModel(_) | Self::AddDirectory(_))
+        matches!(
+            self,
+            Self::SkillCommand(_)
+                | Self::Setup(_)
+                | Self::SwitchModel(_)
+                | Self::AddDirectory(_)
+                | Self::Entries(_)
+                | Self::HookAdds(_)
+        )
     }
 
     pub fn ends_the_turn(&self) -> bool {
-        matches!(self, Self::Error(_) | Self::Interrupt(_) | Self::Compact(Compaction::Manual))
+        matches!(self, Self::Error(_) | Self::Interrupt(_) | Self::Kill(_) | Self::Compact(Compaction::Manual))
     }
 
     /// Whether only the stand-in can bring it about.
     pub fn is_scripted_only(&self) -> bool {
         matches!(
             self,
-            Self::Error(_) | Self::PaceMs(_) | Self::Touch(_) | Self::Interrupt(_) | Self::Compact(Compaction::Auto)
+            Self::Error(_)
+                | Self::PaceMs(_)
+                | Self::Touch(_)
+                | Self::Interrupt(_)
+                | Self::Compact(Compaction::Auto)
+                | Self::Entries(_)
+                | Self::HookAdds(_)
+                | Self::Reached(_)
+                | Self::Offered(_)
+                | Self::Kill(_)
+                | Self::Denied(_)
+                | Self::ReportTokens(_)
         ) || self.spawn().is_some_and(|spawn| spawn.until_refused)
+    }
+
+    /// Whether it takes hostcontract's own driver of the host, which an orchestrator replaces.
+    pub fn needs_the_driver(&self) -> bool {
+        self.is_at_launch()
+            || matches!(self, Self::Interrupt(_) | Self::Kill(Moment::Start) | Self::Denied(_) | Self::Skill(_))
+    }
+
+    /// The meaning of the event on which it puts a hook.
+    pub fn hooked_event(&self) -> Option<&str> {
+        match self {
+            Self::HookAdds(adds) => Some(&adds.event),
+            Self::Denied(_) => Some("tool.before"),
+            Self::Kill(Moment::Start) => Some("session.start"),
+            _ => None,
+        }
+    }
+
+    /// The keys of `[text]` that it names.
+    pub fn texts(&self) -> &[String] {
+        match self {
+            Self::Entries(names) | Self::Reached(names) => names,
+            Self::HookAdds(adds) => std::slice::from_ref(&adds.text),
+            _ => &[],
+        }
+    }
+
+    /// The keys of `[server]` that it names.
+    pub fn servers(&self) -> Vec<&String> {
+        match self {
+            Self::Call(calls) => calls.iter().map(|call| &call.server).collect(),
+            Self::Offered(server) => vec![server],
+            _ => Vec::new(),
+        }
     }
 
     /// Its key in a scenario file, and its value.
@@ -213,6 +321,10 @@ impl fmt::Display for Step {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Spawn(spawn) => write!(out, "spawn {}", spawn.agents.join(", ")),
+            Self::Call(calls) => write!(out, "call {}", crate::text::join(calls.iter().map(|call| &call.tool), ", ")),
+            Self::Entries(_) | Self::HookAdds(_) | Self::Reached(_) => {
+                write!(out, "{} {}", self.kind(), self.texts().join(", "))
+            }
             Self::Edit(edit) => write!(out, "edit {}", edit.path),
             other => {
                 let (kind, value) = other.written();

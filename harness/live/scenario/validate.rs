@@ -1,10 +1,12 @@
 //! The mistakes in a scenario that parsing cannot find.
 
-use super::{Scenario, Step};
+use super::{Moment, Opening, Scenario, Step};
 use crate::toml_file::Mistake;
 use std::path::{Component, Path};
 
 const SUBAGENT_LIMIT: usize = 200;
+/// The events whose added text is due by the last request of a turn.
+const ADDING_EVENTS: [&str; 5] = ["session.start", "prompt.submit", "tool.before", "tool.after", "agent.start"];
 
 fn check_path(keys: &[&str], path: &str) -> Result<(), Mistake> {
     let is_inside = Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
@@ -38,13 +40,35 @@ impl Scenario {
             check_name(&["agent", name], name)?;
             self.check_steps(["agent", name], &agent.steps)?;
         }
+        self.text.keys().try_for_each(|name| check_name(&["text", name], name))?;
+        self.server.iter().try_for_each(|(name, server)| server.validate(name))?;
+        for (index, expected) in self.results.iter().enumerate() {
+            let keys = ["results", &index.to_string()];
+            self.check_server(&keys, &expected.server).and_then(|()| expected.validate(&keys))?;
+        }
         let mut subagents = 0;
         for (index, turn) in self.turn.iter().enumerate() {
             let keys = ["turn", &index.to_string()];
-            if turn.steps.is_empty() {
+            let before = index.checked_sub(1).map(|before| &self.turn[before]);
+            if turn.same_process
+                && (turn.session != Opening::Resume
+                    || before.is_none_or(|before| {
+                        before.steps.is_empty() || before.has(|step| matches!(step, Step::Kill(_) | Step::Interrupt(_)))
+                    }))
+            {
+                return Err(Mistake::new(
+                    &keys,
+                    "this turn has no process and session to go on in",
+                    "drop `same_process`",
+                ));
+            }
+            if index == 0 && turn.session == Opening::ReuseId {
+                return Err(Mistake::new(&keys, "the first turn has no id to reuse", "put a turn before it"));
+            }
+            if turn.steps.is_empty() && index == 0 && matches!(turn.session, Opening::Resume | Opening::New) {
                 return Err(Mistake::new(&keys, "this turn has no step", "add one, such as `{ say = \"Done.\" }`"));
             }
-            if turn.is_compaction() && (index == 0 || !turn.resume || turn.steps.len() > 1) {
+            if turn.is_compaction() && (index == 0 || turn.session != Opening::Resume || turn.steps.len() > 1) {
                 return Err(Mistake::new(
                     &keys,
                     "a manual compaction is a turn of its own, and needs a session to resume",
@@ -57,12 +81,17 @@ impl Scenario {
         Ok(())
     }
 
+    fn check_server(&self, keys: &[&str], name: &str) -> Result<(), Mistake> {
+        let unknown = || Mistake::unknown(keys, "server", name, self.server.keys().map(String::as_str));
+        self.server.get(name).map(drop).ok_or_else(unknown)
+    }
+
     fn check_steps(&self, [section, name]: [&str; 2], steps: &[Step]) -> Result<(), Mistake> {
         for (index, step) in steps.iter().enumerate() {
             let keys = [section, name, "steps", &index.to_string()];
             let wrong =
                 |message: &str, help: &str| Err(Mistake::new(&keys, format!("`{}` {message}", step.kind()), help));
-            if section == "agent" && (step.is_at_launch() || step.ends_the_turn()) {
+            if section == "agent" && (step.is_at_launch() || step.ends_the_turn() || step.hooked_event().is_some()) {
                 return wrong("is a step of the root", "move it to a [[turn]]");
             }
             if step.is_at_launch() && !steps[..index].iter().all(Step::is_at_launch) {
@@ -71,7 +100,24 @@ impl Scenario {
             if step.ends_the_turn() && index + 1 < steps.len() {
                 return wrong("ends the turn", "move the steps after it to another [[turn]]");
             }
+            if let Some(unknown) = step.texts().iter().find(|name| !self.text.contains_key(*name)) {
+                return Err(Mistake::unknown(&keys, "text", unknown, self.text.keys().map(String::as_str)));
+            }
+            step.servers().into_iter().try_for_each(|server| self.check_server(&keys, server))?;
             match step {
+                Step::Reached(names) if names.is_empty() => return wrong("names no text", "list keys of [text]"),
+                Step::Call(calls) if calls.is_empty() => return wrong("names no tool", "list calls"),
+                Step::HookAdds(adds) if !ADDING_EVENTS.contains(&&*adds.event) => {
+                    return Err(Mistake::unknown(&keys, "event", &adds.event, ADDING_EVENTS));
+                }
+                Step::HookAdds(adds)
+                    if adds.event == "agent.start" && steps.iter().all(|step| step.spawn().is_none()) =>
+                {
+                    return wrong("is for a subagent, and this turn has none", "add a `spawn`");
+                }
+                Step::Kill(Moment::Start) if steps.len() > 1 => {
+                    return wrong("at the start leaves no time for other steps", "make it the only step");
+                }
                 Step::Edit(edit) => check_path(&keys, &edit.path)?,
                 Step::Read(path) | Step::AddDirectory(path) => check_path(&keys, path)?,
                 Step::Skill(name) | Step::SkillCommand(name) | Step::Worktree(name) => check_name(&keys, name)?,

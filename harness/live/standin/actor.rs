@@ -1,6 +1,6 @@
 //! One agent's way through its steps.
 
-use super::wire::{Action, Message};
+use super::wire::{Action, Message, Request};
 use crate::live::plan::{StepReport, StepState};
 use crate::live::scenario::Step;
 use std::time::Duration;
@@ -25,6 +25,8 @@ pub(super) enum Life {
     Heard,
     /// The host did not start it.
     Refused,
+    /// The host was interrupted or killed in the middle of it.
+    Stopped,
 }
 
 #[derive(Debug)]
@@ -48,7 +50,13 @@ pub(super) struct Actor {
     /// A host may send a request again, and then gets the same answer.
     pub last: Message,
     pub offered_spawn: bool,
+    /// As in the last request that took it a step further.
+    pub prompts: usize,
     pub pace: Duration,
+    /// How much had passed the taps when its last calls went out.
+    pub traffic_before: usize,
+    /// For a root, what its first request held of the turns before.
+    pub memory: serde_json::Value,
 }
 
 impl Actor {
@@ -69,7 +77,10 @@ impl Actor {
             follow_up: None,
             last: Message::default(),
             offered_spawn: false,
+            prompts: 0,
             pace: Duration::ZERO,
+            traffic_before: 0,
+            memory: serde_json::json!({}),
         }
     }
 
@@ -78,6 +89,12 @@ impl Actor {
         if !matches!(self.states[step], StepState::Failed(_)) {
             self.states[step] = result.map_or_else(StepState::Failed, |()| StepState::Done);
         }
+    }
+
+    /// The first call whose result is in `request`. It is pending no more.
+    pub fn take_answered(&mut self, request: &Request) -> Option<Pending> {
+        let answered = self.pending.iter().position(|call| request.results.contains_key(&call.id))?;
+        Some(self.pending.remove(answered))
     }
 
     /// The step that was last begun, if it is not settled.

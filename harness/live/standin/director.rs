@@ -3,11 +3,12 @@
 //! A marker in a spawn's prompt ties the child's requests to its script. Hooks play no part in that.
 
 use super::actor::{Actor, Life, Pending};
-use super::skill_marker;
+use super::roles::task_marker;
 use super::wire::{Action, Block, Message, Request, RequestKind, ToolResult, Wire};
-use crate::live::plan::{Outcome, Plan, TrueAgent};
-use crate::live::probe::answer_to;
-use crate::live::scenario::{Compaction, Permissions, Step, Touched};
+use super::{DENIED_WORD, skill_marker};
+use crate::live::mcp::{Traffic, answer_to};
+use crate::live::plan::{Loss, Outcome, Plan, TrueAgent};
+use crate::live::scenario::{Call, Compaction, Moment, Opening, Permissions, Step, Touched};
 use crate::text::clip;
 use crate::text::shell_word;
 use serde_json::{Value, json};
@@ -17,6 +18,8 @@ use std::time::Duration;
 /// A chain that is to end in a refusal is given up at this depth, or this many agents.
 const CHAIN_LIMIT: u32 = 12;
 const ACTOR_LIMIT: usize = 1000;
+/// How many seconds a command waits for its host to be killed.
+const KILL_PATIENCE: u32 = 30;
 
 pub(super) enum Direction {
     Say(Message, Duration),
@@ -28,20 +31,20 @@ pub(super) enum Direction {
 }
 
 pub(super) struct Director {
-    wire: &'static dyn Wire,
-    plan: Arc<Plan>,
+    pub(super) wire: &'static dyn Wire,
+    pub(super) plan: Arc<Plan>,
     /// One root for each turn, and then the children as they are spawned.
-    actors: Vec<Actor>,
-    turn: usize,
+    pub(super) actors: Vec<Actor>,
+    /// The root of the latest turn.
+    pub(super) turn: usize,
+    /// The root of the last turn in which the conversation was compacted.
+    pub(super) compacted: Option<usize>,
+    pub(super) losses: Vec<Loss>,
     serial: usize,
     tasks: usize,
     /// The model channel.
-    facts: Vec<Value>,
+    pub(super) facts: Vec<Value>,
     refusals: Vec<u32>,
-}
-
-fn task_marker(actor: usize) -> String {
-    format!("[[task:{actor}]]")
 }
 
 fn done_marker(actor: usize) -> String {
@@ -61,6 +64,8 @@ impl Director {
             actors: roots.collect(),
             plan,
             turn: 0,
+            compacted: None,
+            losses: Vec::new(),
             serial: 0,
             tasks: 0,
             facts: Vec::new(),
@@ -70,18 +75,24 @@ impl Director {
 
     pub fn begin_turn(&mut self, index: usize) {
         self.turn = index;
-        if !self.plan.scenario.turn[index].resume {
+        if self.plan.scenario.turn[index].session != Opening::Resume {
             self.tasks = 0;
         }
     }
 
-    pub fn end_turn(&mut self, as_planned: bool) {
+    pub fn end_turn(&mut self, as_planned: bool) -> Value {
+        let has_cue = std::fs::remove_file(self.plan.scratch.cue()).is_ok();
         let root = &mut self.actors[self.turn];
-        if let Some((index, Step::Interrupt(_))) = root.open_step().filter(|_| as_planned) {
-            let ran = std::fs::remove_file(self.plan.scratch.interrupt_cue());
-            root.settle(index, ran.map_err(|_| "the command to interrupt never ran".to_owned()));
-            self.note("interrupt", self.turn, json!({}));
+        let open = if root.steps == [Step::Kill(Moment::Start)] { Some((0, &root.steps[0])) } else { root.open_step() };
+        let mut heard = root.memory.clone();
+        heard["asked_model"] = json!(root.id.is_some());
+        if let Some((index, step @ (Step::Interrupt(_) | Step::Kill(_)))) = open.filter(|_| as_planned) {
+            let kind = step.kind();
+            root.settle(index, if has_cue { Ok(()) } else { Err(format!("the moment to {kind} the host never came")) });
+            root.life = Life::Stopped;
+            self.note(&kind, self.turn, json!({}));
         }
+        heard
     }
 
     pub fn finish(&mut self, outcome: &mut Outcome) -> Vec<Value> {
@@ -93,11 +104,16 @@ impl Director {
             .filter_map(|fact| serde_json::from_value::<TrueAgent>(fact.clone()).ok())
             .collect();
         outcome.refusals = std::mem::take(&mut self.refusals);
+        outcome.losses = std::mem::take(&mut self.losses);
         std::mem::take(&mut self.facts)
     }
 
-    fn note(&mut self, kind: &str, actor: usize, details: Value) {
-        let root = std::iter::successors(Some(actor), |actor| self.actors[*actor].parent).last().unwrap_or(actor);
+    pub(super) fn note_fact(&mut self, actor: usize, fact: Value) {
+        self.note("", actor, fact);
+    }
+
+    pub(super) fn note(&mut self, kind: &str, actor: usize, details: Value) {
+        let root = self.root_of(actor);
         let Actor { id, depth, turn, .. } = &self.actors[actor];
         let mut fact =
             json!({ "kind": kind, "session": self.actors[root].id, "agent": id, "depth": depth, "turn": turn });
@@ -113,13 +129,9 @@ impl Director {
         let index = self.identify(request);
         self.actors[index].turn.clone_from(&request.turn);
         if self.actors[index].id.is_none() {
-            self.introduce(index, &request.agent);
+            self.introduce(index, request);
         }
-        let (answered, waiting) = std::mem::take(&mut self.actors[index].pending)
-            .into_iter()
-            .partition(|call| request.results.contains_key(&call.id));
-        self.actors[index].pending = waiting;
-        for call in answered {
+        while let Some(call) = self.actors[index].take_answered(request) {
             self.take_result(index, &call, &request.results[&call.id], request);
         }
         for child in 0..self.actors.len() {
@@ -132,42 +144,27 @@ impl Director {
         index
     }
 
-    fn introduce(&mut self, index: usize, id: &str) {
-        let earlier_turns = self.actors.iter().filter(|actor| actor.id.as_deref() == Some(id));
-        let answered_before =
-            earlier_turns.map(|root| root.life == Life::Finished).reduce(|any, finished| any || finished);
-        self.actors[index].id = Some(id.to_owned());
-        let Actor { parent, call, background, label, .. } = &self.actors[index];
-        let parent = parent.and_then(|parent| self.actors[parent].id.clone());
-        match answered_before {
-            Some(answered) => self.note("resume", index, json!({ "answered_before": answered })),
-            None => self.note(
-                "agent",
-                index,
-                json!({ "name": label, "parent": parent, "call": call, "background": background }),
-            ),
-        }
-    }
-
-    fn identify(&self, request: &Request) -> usize {
-        let children = || self.actors.iter().enumerate().skip(self.plan.scenario.turn.len());
-        let known = children().find(|(_, actor)| actor.id.as_ref() == Some(&request.agent));
-        // A root's history holds its children's markers too.
-        let is_root = self.actors[..=self.turn].iter().any(|root| root.id.as_ref() == Some(&request.agent));
-        let new = || {
-            children().find(|(index, actor)| {
-                !is_root
-                    && actor.id.is_none()
-                    && actor.life == Life::Running
-                    && request.text.contains(&task_marker(*index))
-            })
-        };
-        known.or_else(new).map_or(self.turn, |(index, _)| index)
-    }
-
     fn take_result(&mut self, index: usize, call: &Pending, result: &ToolResult, request: &Request) {
         let Some(step_index) = call.step else { return };
         let step = self.actors[index].steps[step_index].clone();
+        let answer = clip(result.text.trim(), 200).into_owned();
+        let is_last = self.actors[index].pending.is_empty();
+        let observed = match &step {
+            Step::Offered(server) => Some(self.compare_tools(index, server, request)),
+            Step::Call(calls) if is_last => Some(self.review_calls(index, calls, &answer)),
+            Step::Call(_) => return,
+            Step::Denied(reason) => {
+                // A host may end the sentence its own way.
+                let reason = reason.trim_end_matches('.');
+                self.note("denied", index, json!({ "result": answer.replace(reason, "{reason}") }));
+                let is_denied = result.text.contains(reason) && !self.wire.succeeded(&call.action, result);
+                Some(if is_denied { Ok(()) } else { Err(format!("the host answered: {answer}")) })
+            }
+            _ => None,
+        };
+        if let Some(verdict) = observed {
+            return self.actors[index].settle(step_index, verdict);
+        }
         let workspace = self.plan.scratch.workspace();
         let worked = match &call.action {
             Action::Mcp { tool, tag } => result.text.contains(&answer_to(tool.name(), tag)),
@@ -178,9 +175,9 @@ impl Director {
                 .is_ok_and(|content| content.trim_end() == edit.content.trim_end()),
             action => self.wire.succeeded(action, result),
         };
+        let permissions = self.permissions(index);
         let is_to_be_denied =
-            matches!(step, Step::Shell(_)) && self.plan.scenario.turn[self.turn].permissions == Permissions::Auto;
-        let answer = clip(result.text.trim(), 200).into_owned();
+            matches!(step, Step::Shell(_)) && matches!(permissions, Permissions::Auto | Permissions::Unattended);
         let mut verdict = if worked == is_to_be_denied { Err(format!("the host answered: {answer}")) } else { Ok(()) };
         match (call.child.filter(|_| !worked), &step) {
             (Some(child), Step::Spawn(spawn)) => {
@@ -194,8 +191,9 @@ impl Director {
                 verdict = verdict.or_else(|failure| if spawn.until_refused { Ok(()) } else { Err(failure) });
             }
             // Whether these happened shows later.
-            (_, Step::Compact(_) | Step::Interrupt(_)) if worked => return,
-            (_, Step::Interrupt(_)) => return,
+            (_, Step::Compact(_) | Step::ReportTokens(_)) if worked => return,
+            (_, Step::Interrupt(_) | Step::Kill(_)) => return,
+            (_, Step::Shell(_)) if permissions == Permissions::Unattended => self.note("unattended", index, json!({})),
             _ => {
                 let text = if let Step::Shell(command) = &step { Some(command) } else { None };
                 self.note("step", index, json!({ "step": step.kind(), "call": call.id, "text": text }));
@@ -205,8 +203,17 @@ impl Director {
     }
 
     pub fn direct(&mut self, index: usize, request: &Request) -> Direction {
+        if let Some((step, Step::ReportTokens(tokens))) = self.actors[index].open_step() {
+            let compacted = request.kind == RequestKind::Compaction;
+            if compacted || self.actors[index].pending.is_empty() {
+                self.note("usage", index, json!({ "tokens": tokens, "compacted": compacted }));
+                self.actors[index].settle(step, Ok(()));
+            }
+        }
+        let root = self.root_of(index);
         let actor = &mut self.actors[index];
         if request.kind == RequestKind::Compaction {
+            self.compacted = Some(root).filter(|_| root == index).or(self.compacted);
             let manual = (actor.steps.first() == Some(&Step::Compact(Compaction::Manual))).then_some(0);
             let asked =
                 manual.or(actor.open_step().filter(|(_, step)| matches!(step, Step::Compact(_))).map(|(step, _)| step));
@@ -226,18 +233,18 @@ impl Director {
             (Some((step, Step::Compact(_))), _) => {
                 actor.settle(step, Err("the host went on without compacting".to_owned()))
             }
-            (Some((step, Step::Interrupt(_))), _) => {
+            (Some((step, Step::Interrupt(_) | Step::Kill(_))), _) => {
                 actor.settle(step, Err("the host went on with the turn".to_owned()))
             }
             _ => {}
         }
-        actor.offered_spawn = request.offers_spawn;
+        (actor.offered_spawn, actor.prompts) = (request.offers_spawn, request.prompts);
         self.advance(index, request)
     }
 
     fn message(&mut self, blocks: Vec<Block>) -> Message {
         self.serial += 1;
-        Message { id: format!("msg_{}", self.serial), blocks, fills_context: false }
+        Message { id: format!("msg_{}", self.serial), blocks, ..Message::default() }
     }
 
     fn advance(&mut self, index: usize, request: &Request) -> Direction {
@@ -260,17 +267,31 @@ impl Director {
             let ids = awaited.filter_map(|child| child.id.clone()).collect();
             return if may_wait { self.call(index, None, vec![(Action::Wait(ids), None)]) } else { Direction::Hold };
         }
-        let Some(step_index) = next else { return self.conclude(index) };
+        let Some(step_index) = next else { return self.conclude(index, request) };
         let step = self.actors[index].steps[step_index].clone();
-        let shell = |command: String| Action::Shell {
-            command,
-            asks: self.plan.scenario.turn[self.turn].permissions == Permissions::Ask,
-        };
+        let asks = matches!(self.permissions(index), Permissions::Ask | Permissions::Unattended);
+        let shell = |command: String| Action::Shell { command, asks };
+        let stall = |seconds| shell(format!("touch {} && sleep {seconds}", shell_word(self.plan.scratch.cue())));
         let (first, second) = match step {
             Step::Shell(command) => (shell(command), None),
             Step::Compact(Compaction::Auto) => (shell("echo the context is full".to_owned()), None),
-            Step::Interrupt(seconds) => {
-                (shell(format!("touch {} && sleep {seconds}", shell_word(self.plan.scratch.interrupt_cue()))), None)
+            Step::ReportTokens(_) => (shell("echo the context is large".to_owned()), None),
+            Step::Denied(_) => (shell(format!("echo {DENIED_WORD}")), None),
+            Step::Interrupt(seconds) => (stall(seconds), None),
+            Step::Kill(Moment::Tool) => (stall(KILL_PATIENCE), None),
+            Step::Offered(ref server) => match self.search_for_tools(server, request) {
+                Some(search) => (search, None),
+                None => return self.take_without_call(index, step_index, &step, request),
+            },
+            Step::Call(calls) => {
+                let traffic = Traffic::read(&self.plan.scratch);
+                self.actors[index].traffic_before = traffic.0.len();
+                let filled = |call: Call| {
+                    let input =
+                        traffic.fill(&call.server, &call.input.clone().into()).as_object().cloned().unwrap_or_default();
+                    (Action::Call(Call { input, ..call }), None)
+                };
+                return self.call(index, Some(step_index), calls.into_iter().map(filled).collect());
             }
             Step::Edit(edit) => (Action::Edit(edit), None),
             Step::Read(path) => (Action::Read(path), None),
@@ -296,8 +317,13 @@ impl Director {
     }
 
     fn take_without_call(&mut self, index: usize, step_index: usize, step: &Step, request: &Request) -> Direction {
-        let actor = &mut self.actors[index];
         let result = match step {
+            Step::Offered(server) => self.compare_tools(index, server, request),
+            Step::Reached(names) => {
+                self.expect_texts(index, names, request);
+                Ok(())
+            }
+            Step::Kill(_) => Err("the host asked the model before it could be killed".to_owned()),
             Step::Spawn(_) => Err(format!("the host refused no spawn up to depth {CHAIN_LIMIT}")),
             Step::Compact(_) => Err("the host took it for a prompt".to_owned()),
             Step::SkillCommand(name) if !request.text.contains(&skill_marker(name)) => {
@@ -305,6 +331,7 @@ impl Director {
             }
             _ => Ok(()),
         };
+        let actor = &mut self.actors[index];
         actor.settle(step_index, result);
         // Text before this step moves behind it, to go out with the next message.
         actor.steps[actor.cursor..=step_index].rotate_right(1);
@@ -369,11 +396,16 @@ impl Director {
         }
         let actor = &mut self.actors[index];
         message.fills_context = step.is_some_and(|step| matches!(actor.steps[step], Step::Compact(_)));
+        message.tokens =
+            step.and_then(|step| if let Step::ReportTokens(tokens) = actor.steps[step] { Some(tokens) } else { None });
         actor.last = message.clone();
         Direction::Say(message, actor.pace)
     }
 
-    fn conclude(&mut self, index: usize) -> Direction {
+    fn conclude(&mut self, index: usize, request: &Request) -> Direction {
+        if self.actors[index].life == Life::Running {
+            self.survey_texts(index, request);
+        }
         let mut texts = self.take_text(index, self.actors[index].steps.len());
         let actor = &mut self.actors[index];
         texts.extend(actor.parent.map(|_| done_marker(index)));

@@ -1,7 +1,12 @@
 //! The stand-in model: an HTTP server on loopback that answers as the scenario says.
 
 mod actor;
+mod delivery;
 mod director;
+mod facts;
+mod observing;
+mod roles;
+mod tools;
 mod wire;
 
 pub(super) use wire::{Action, Block, Message, Request, RequestKind, ToolResult, Wire};
@@ -27,6 +32,9 @@ const POLL: Duration = Duration::from_millis(5);
 /// A watcher starts late and waits for a file to settle, so a file is changed again after this long, this often.
 const TOUCH_PATIENCE: Duration = Duration::from_secs(2);
 const TOUCHES: u32 = 5;
+
+/// What marks the command that the hook of a `denied` step denies.
+pub(super) const DENIED_WORD: &str = "hostcontract-to-be-denied";
 
 /// The marker in a skill's body, by which the stand-in sees that the skill was loaded.
 pub(super) fn skill_marker(name: &str) -> String {
@@ -71,12 +79,18 @@ impl StandIn {
         self.shared.director().begin_turn(index);
     }
 
-    pub fn end_turn(&self, as_planned: bool) {
-        self.shared.director().end_turn(as_planned);
+    /// Gives what the turn's requests showed, as members for the record of its process.
+    pub fn end_turn(&self, as_planned: bool) -> Value {
+        self.shared.director().end_turn(as_planned)
+    }
+
+    /// The number of the latest turn, counted from 1.
+    pub fn turn(&self) -> usize {
+        self.shared.director().turn_number()
     }
 
     /// Writes the model channel, and adds to `outcome` what the stand-in knows.
-    pub fn finish(self, outcome: &mut Outcome) -> io::Result<()> {
+    pub fn finish(&self, outcome: &mut Outcome) -> io::Result<()> {
         let facts = self.shared.director().finish(outcome);
         std::fs::write(
             self.shared.plan.scratch.channel(Channel::Model),
@@ -126,7 +140,7 @@ fn refuse(status: StatusCode, message: &str) -> Response {
 
 async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap, bytes: Bytes) -> Response {
     let body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-    let Some(request) = shared.wire.read(uri.path(), &headers, &body, String::from_utf8_lossy(&bytes).into_owned())
+    let Some(request) = shared.wire.read(uri.path(), &headers, body, String::from_utf8_lossy(&bytes).into_owned())
     else {
         return refuse(StatusCode::NOT_FOUND, "the stand-in model has no such endpoint");
     };
@@ -134,7 +148,7 @@ async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap,
         return refuse(StatusCode::BAD_REQUEST, "the stand-in model answers only what the scenario scripts");
     }
     if shared.plan.is_trial
-        && crate::capture::append_line(&shared.plan.scratch.requests(), body.to_string().as_bytes()).is_err()
+        && crate::capture::append_line(&shared.plan.scratch.requests(), request.body.to_string().as_bytes()).is_err()
     {
         return refuse(StatusCode::BAD_REQUEST, "the stand-in model cannot keep the request");
     }
@@ -154,7 +168,8 @@ async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap,
             }
         }
     };
-    let groups = futures_util::stream::iter(shared.wire.write(&shared.plan, &body, &message).into_iter().enumerate());
+    let groups =
+        futures_util::stream::iter(shared.wire.write(&shared.plan, &request.body, &message).into_iter().enumerate());
     let frames = groups.then(move |(index, events)| async move {
         if index > 0 && !pace.is_zero() {
             tokio::time::sleep(pace).await;

@@ -1,7 +1,7 @@
 //! What the stand-in hears and says, apart from any one model API.
 
 use crate::live::plan::Plan;
-use crate::live::scenario::{Edit, McpTool};
+use crate::live::scenario::{Call, Edit, McpTool};
 use axum::http::HeaderMap;
 use serde_json::Value;
 use std::collections::HashMap;
@@ -30,6 +30,9 @@ pub(in crate::live) struct Request {
     /// The results in the conversation so far, by the id of their call.
     pub results: HashMap<String, ToolResult>,
     pub offers_spawn: bool,
+    /// How many texts of the user the conversation has.
+    pub prompts: usize,
+    pub body: Value,
     /// The whole request, to look for markers in. It holds the host's prompts, and is never stored.
     pub text: String,
 }
@@ -46,6 +49,12 @@ pub(in crate::live) enum Action {
     Mcp {
         tool: McpTool,
         tag: String,
+    },
+    Call(Call),
+    /// Asks for the tools that the host keeps from the model until then.
+    FindTools {
+        server: String,
+        tools: Vec<String>,
     },
     Skill(String),
     Spawn {
@@ -74,18 +83,23 @@ pub(in crate::live) struct Message {
     pub blocks: Vec<Block>,
     /// Whether to report so many tokens that the host compacts.
     pub fills_context: bool,
+    /// A number of tokens to report instead.
+    pub tokens: Option<u32>,
 }
 
 /// A model API, as one host speaks it.
 pub(in crate::live) trait Wire: Sync {
     /// `None` for a path that is not the model's.
-    fn read(&self, path: &str, headers: &HeaderMap, body: &Value, text: String) -> Option<Request>;
+    fn read(&self, path: &str, headers: &HeaderMap, body: Value, text: String) -> Option<Request>;
 
     /// The events of a streamed answer to `request`: one group for each block, and the frame around them in the first and last.
     fn write(&self, plan: &Plan, request: &Value, message: &Message) -> Vec<Vec<Value>>;
 
     /// Whether `result` shows that `action` worked.
     fn succeeded(&self, action: &Action, result: &ToolResult) -> bool;
+
+    /// What `request` tells the model of one MCP tool.
+    fn offered(&self, request: &Value, server: &str, tool: &str) -> Option<Value>;
 
     /// Whether the model has a tool that blocks until a child ends.
     fn can_wait(&self) -> bool;

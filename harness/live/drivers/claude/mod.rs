@@ -3,9 +3,10 @@
 mod wire;
 
 use super::{
-    DUMMY_KEY, Driver, Guarded, Launch, PLUGIN, RAISED_LIMIT, Stage, TurnEnd, guard_all, npm_platform, real_settings,
+    DUMMY_KEY, Driver, Guarded, Launch, PLUGIN, RAISED_LIMIT, Session, Stage, guard_all, npm_platform, real_settings,
     write,
 };
+use crate::live::mcp::{Attached, Endpoint};
 use crate::live::plan::Scratch;
 use crate::live::process::host_command;
 use crate::live::scenario::{Compaction, Permissions, Step};
@@ -17,6 +18,7 @@ use serde_json::{Map, Value, json};
 use std::collections::VecDeque;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 use tokio::process::Command;
 
 /// The stand-in reports more tokens than this to bring on a compaction.
@@ -89,62 +91,86 @@ impl Driver for Claude {
             group["hooks"] = json!([{ "type": "command", "command": command, "timeout": 30 }]);
             hooks.insert(event.name.clone(), json!([group]));
         }
-        write(
-            &self.settings_file(scratch),
-            super::extra_hooks::text_with_extra_hooks(json!({ "hooks": hooks }), stage.plan),
-        )?;
-        write(&scratch.0.join("mcp.json"), json!({ "mcpServers": { "probe": scratch.probe_server() } }))?;
+        let mut settings = json!({ "hooks": hooks });
+        let servers: Map<_, _> =
+            stage.servers.iter().map(|server| (server.name.clone(), server_settings(server))).collect();
+        let servers = json!({ "mcpServers": servers });
+        write(&scratch.0.join("mcp.json"), &servers)?;
+        // An orchestrator chooses the flags, so what they would say has to be in the settings.
+        if stage.plan.orchestrator.is_some() {
+            settings["permissions"]["allow"] = json!(allowed_tools(stage, Permissions::Allow));
+            write(&settings_folder(scratch).join(".claude.json"), &servers)?;
+        }
+        write(&self.settings_file(scratch), super::extra_hooks::text_with_extra_hooks(settings, stage.plan))?;
         let plugin = scratch.0.join(PLUGIN);
         write(&plugin.join(".claude-plugin/plugin.json"), json!({ "name": PLUGIN, "version": "1.0.0" }))?;
         stage.write_skills(&plugin.join("skills"), "!`echo inline`")
     }
 
-    fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<TurnEnd>> {
+    fn variables(&self, stage: &Stage<'_>) -> Vec<(String, String)> {
+        let settings = settings_folder(&stage.plan.scratch).to_string_lossy().into_owned();
+        let mut variables =
+            vec![("CLAUDE_CONFIG_DIR", settings), ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".to_owned())];
+        if let Some(url) = stage.stand_in {
+            let pointed =
+                [("ANTHROPIC_BASE_URL", url), ("ANTHROPIC_API_KEY", DUMMY_KEY), ("CLAUDE_CODE_MAX_RETRIES", "0")];
+            variables.extend(pointed.map(|(name, value)| (name, value.to_owned())));
+        }
+        if stage.plan.has("depth", "custom") {
+            variables.push(("CLAUDE_CODE_MAX_SUBAGENT_SPAWN_DEPTH", RAISED_LIMIT.to_string()));
+        }
+        if stage.uses(|step| *step == Step::Compact(Compaction::Auto)) {
+            variables.push(("CLAUDE_CODE_AUTO_COMPACT_WINDOW", COMPACTION_WINDOW.to_string()));
+        }
+        if stage.uses(|step| matches!(step, Step::Task(_))) {
+            variables.extend(
+                ["CLAUDE_CODE_ENABLE_TODO_TOOLS", "CLAUDE_CODE_ENABLE_TASKS"].map(|name| (name, "1".to_owned())),
+            );
+        }
+        variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+    }
+
+    fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<Option<ExitStatus>>> {
         Box::pin(run_turn(launch))
     }
 }
 
+fn server_settings(server: &Attached) -> Value {
+    let mut settings = server.endpoint.settings();
+    if matches!(server.endpoint, Endpoint::Url(_)) {
+        settings["type"] = json!("http");
+    }
+    settings
+}
+
+fn allowed_tools(stage: &Stage<'_>, permissions: Permissions) -> Vec<String> {
+    let shell = (permissions == Permissions::Allow).then_some("Bash");
+    let own = shell.into_iter().chain(["Agent", "Skill", "Read", "Write", "Edit", "EnterWorktree", "ExitWorktree"]);
+    own.map(str::to_owned).chain(stage.servers.iter().map(|server| format!("mcp__{}", server.name))).collect()
+}
+
 fn command(launch: &Launch<'_>) -> Command {
-    let Stage { plan, stand_in, .. } = launch.stage;
+    let plan = launch.stage.plan;
     let scratch = &plan.scratch;
-    let mut command = host_command(plan);
-    command.env("CLAUDE_CONFIG_DIR", settings_folder(scratch)).env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
-    if let Some(url) = stand_in {
-        command.env("ANTHROPIC_BASE_URL", url).env("ANTHROPIC_API_KEY", DUMMY_KEY).env("CLAUDE_CODE_MAX_RETRIES", "0");
-    }
-    if plan.has("depth", "custom") {
-        command.env("CLAUDE_CODE_MAX_SUBAGENT_SPAWN_DEPTH", RAISED_LIMIT.to_string());
-    }
-    if launch.stage.uses(|step| *step == Step::Compact(Compaction::Auto)) {
-        command.env("CLAUDE_CODE_AUTO_COMPACT_WINDOW", COMPACTION_WINDOW.to_string());
-    }
-    if launch.stage.uses(|step| matches!(step, Step::Task(_))) {
-        command.env("CLAUDE_CODE_ENABLE_TODO_TOOLS", "1").env("CLAUDE_CODE_ENABLE_TASKS", "1");
-    }
+    let mut command = host_command(&Claude, launch.stage);
     command.args(["-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"]);
-    match launch.resume {
-        Some(session) => command.args(["--resume", session]),
-        None => command.args(["--session-id", &uuid::Uuid::new_v4().to_string()]),
+    match launch.session {
+        Session::Resume(id) => command.args(["--resume", id]),
+        Session::Start(id) => command.args(["--session-id", id]),
     };
-    let allowed = "Agent,Skill,Read,Write,Edit,EnterWorktree,ExitWorktree,mcp__probe";
     match launch.turn.permissions {
-        Permissions::Allow => {
-            command.args(["--permission-mode", "default", "--allowedTools", &format!("Bash,{allowed}")])
-        }
-        Permissions::Ask => command.args([
+        Permissions::Auto => command.args(["--permission-mode", "auto"]),
+        other => command.args([
             "--permission-mode",
             "default",
             "--allowedTools",
-            allowed,
-            "--permission-prompt-tool",
-            "stdio",
+            &allowed_tools(launch.stage, other).join(","),
         ]),
-        Permissions::Auto => command.args(["--permission-mode", "auto"]),
     };
-    if plan.is_trial {
+    if plan.is_trial || launch.turn.permissions == Permissions::Ask {
         command.args(["--permission-prompt-tool", "stdio"]);
     }
-    if launch.stage.uses_mcp() {
+    if !launch.stage.servers.is_empty() {
         command.arg("--mcp-config").arg(scratch.0.join("mcp.json"));
     }
     if launch.stage.uses_skills() {
@@ -162,7 +188,7 @@ fn control(request: Value) -> Value {
     json!({ "type": "control_request", "request_id": uuid::Uuid::new_v4().to_string(), "request": request })
 }
 
-async fn run_turn(launch: &Launch<'_>) -> io::Result<TurnEnd> {
+async fn run_turn(launch: &Launch<'_>) -> io::Result<Option<ExitStatus>> {
     let scratch = &launch.stage.plan.scratch;
     let mut prompt = if launch.turn.is_compaction() { "/compact" } else { launch.prompt }.to_owned();
     // Each of these is sent when the one before has been answered.
@@ -177,13 +203,18 @@ async fn run_turn(launch: &Launch<'_>) -> io::Result<TurnEnd> {
     }
     let mut will_interrupt = launch.is_to_be_interrupted();
     let is_trial = launch.stage.plan.is_trial;
-    let is_duplex = is_trial || !outbox.is_empty() || will_interrupt || launch.turn.permissions == Permissions::Ask;
+    let is_duplex = is_trial
+        || launch.keeps_running
+        || launch.turn.same_process
+        || !outbox.is_empty()
+        || will_interrupt
+        || launch.turn.permissions == Permissions::Ask;
     let mut command = command(launch);
     if is_duplex {
         command.args(["--input-format", "stream-json"]);
         outbox.push_back(json!({ "type": "user", "message": { "role": "user", "content": prompt } }));
     }
-    let mut host = launch.stage.start(command)?;
+    let mut host = launch.stage.running.take().map_or_else(|| launch.stage.start(command), Ok)?;
     // The prompt goes through standard input, so that one like `--help` stays a prompt.
     match outbox.pop_front() {
         Some(first) => host.send(&first).await,
@@ -193,7 +224,7 @@ async fn run_turn(launch: &Launch<'_>) -> io::Result<TurnEnd> {
         }
     }
 
-    let (mut session, log) = (None, scratch.channel(Channel::Stream));
+    let log = scratch.channel(Channel::Stream);
     loop {
         let message = tokio::select! {
             message = host.next_message(&log) => message?,
@@ -204,6 +235,7 @@ async fn run_turn(launch: &Launch<'_>) -> io::Result<TurnEnd> {
             }
         };
         let Some(message) = message else { break };
+        launch.stage.name(&message["session_id"]);
         match message["type"].as_str() {
             Some("control_response") => {
                 if let Some(next) = outbox.pop_front() {
@@ -218,12 +250,13 @@ async fn run_turn(launch: &Launch<'_>) -> io::Result<TurnEnd> {
                 };
                 host.send(&json!({ "type": "control_response", "response": { "subtype": "success", "request_id": message["request_id"], "response": answer } })).await;
             }
-            Some("result") => {
-                session = message["session_id"].as_str().map(str::to_owned);
-                host.close_stdin();
+            Some("result") if launch.keeps_running => {
+                launch.stage.running.replace(Some(host));
+                return Ok(None);
             }
+            Some("result") => host.close_stdin(),
             _ => {}
         }
     }
-    Ok(TurnEnd { status: host.wait().await?, session })
+    host.wait().await.map(Some)
 }

@@ -19,6 +19,13 @@ fn text_of(content: &Value) -> String {
     content.as_str().map_or_else(|| items(content).filter_map(|block| block["text"].as_str()).collect(), str::to_owned)
 }
 
+fn mcp_name(server: &str, tool: &str) -> String {
+    format!(
+        "mcp__{server}__{}",
+        tool.replace(|character: char| !character.is_ascii_alphanumeric() && character != '-', "_")
+    )
+}
+
 fn tool_call(plan: &Plan, action: &Action) -> (String, Value) {
     let absolute = |path: &str| plan.scratch.workspace().join(path).to_string_lossy().into_owned();
     let (name, input) = match action {
@@ -27,6 +34,11 @@ fn tool_call(plan: &Plan, action: &Action) -> (String, Value) {
         Action::Edit(edit) => ("Write", json!({ "file_path": absolute(&edit.path), "content": edit.content })),
         Action::Read(path) => ("Read", json!({ "file_path": absolute(path) })),
         Action::Mcp { tool, tag } => return (format!("mcp__probe__{}", tool.name()), json!({ "tag": tag })),
+        Action::Call(call) => return (mcp_name(&call.server, &call.tool), json!(call.input)),
+        Action::FindTools { server, tools } => {
+            let names = crate::text::join(tools.iter().map(|tool| mcp_name(server, tool)), ",");
+            ("ToolSearch", json!({ "query": format!("select:{names}"), "max_results": tools.len() }))
+        }
         Action::Skill(name) => ("Skill", json!({ "skill": format!("{PLUGIN}:{name}"), "args": "briefly" })),
         Action::Spawn { name, prompt, background } => {
             let mut input = json!({ "description": name, "prompt": prompt, "subagent_type": "general-purpose" });
@@ -45,7 +57,7 @@ fn tool_call(plan: &Plan, action: &Action) -> (String, Value) {
 }
 
 impl Wire for Messages {
-    fn read(&self, path: &str, headers: &HeaderMap, body: &Value, text: String) -> Option<Request> {
+    fn read(&self, path: &str, headers: &HeaderMap, body: Value, text: String) -> Option<Request> {
         if path != "/v1/messages" {
             return None;
         }
@@ -63,18 +75,17 @@ impl Wire for Messages {
             let result = ToolResult { text: text_of(&block["content"]), is_error: block["is_error"] == true };
             Some((block["tool_use_id"].as_str()?.to_owned(), result))
         });
-        Some(Request {
-            kind,
-            agent: header("x-claude-code-agent-id").or_else(|| header("x-claude-code-session-id")).unwrap_or_default(),
-            turn: None,
-            results: results.collect(),
-            offers_spawn: items(&body["tools"]).any(|tool| tool["name"] == "Agent"),
-            text,
-        })
+        let offers_spawn = items(&body["tools"]).any(|tool| tool["name"] == "Agent");
+        let of_user = items(&body["messages"]).filter(|message| message["role"] == "user");
+        let prompts = of_user.map(|message| items(&message["content"]).count().max(1)).sum();
+        let agent = header("x-claude-code-agent-id").or_else(|| header("x-claude-code-session-id")).unwrap_or_default();
+        let results = results.collect();
+        Some(Request { kind, agent, turn: None, results, offers_spawn, prompts, body, text })
     }
 
     fn write(&self, plan: &Plan, request: &Value, message: &Message) -> Vec<Vec<Value>> {
-        let usage = json!({ "input_tokens": if message.fills_context { COMPACTION_WINDOW * 3 / 2 } else { 1000 }, "output_tokens": 10 });
+        let tokens = message.tokens.unwrap_or(if message.fills_context { COMPACTION_WINDOW * 3 / 2 } else { 1000 });
+        let usage = json!({ "input_tokens": tokens, "output_tokens": 10 });
         let start = json!({ "id": message.id, "type": "message", "role": "assistant", "model": request["model"], "content": [], "usage": usage });
         let mut groups = vec![vec![json!({ "type": "message_start", "message": start })]];
         let mut stop_reason = "end_turn";
@@ -107,6 +118,10 @@ impl Wire for Messages {
 
     fn succeeded(&self, _: &Action, result: &ToolResult) -> bool {
         !result.is_error
+    }
+
+    fn offered(&self, request: &Value, server: &str, tool: &str) -> Option<Value> {
+        items(&request["tools"]).find(|offered| offered["name"] == mcp_name(server, tool)).cloned()
     }
 
     fn can_wait(&self) -> bool {

@@ -1,15 +1,16 @@
 //! A client of `codex app-server`: JSON-RPC, one message a line.
 
-use super::{command, turn_command};
+use super::{Codex, turn_command};
 use crate::capture::append_line;
-use crate::live::drivers::{Launch, Stage, TurnEnd};
-use crate::live::process::HostProcess;
-use crate::live::scenario::{Permissions, Step};
+use crate::live::drivers::{Launch, Stage};
+use crate::live::process::{HostProcess, host_command};
+use crate::live::scenario::{Moment, Permissions, Step};
 use crate::table::Channel;
 use serde_json::{Map, Value, json};
 use std::collections::VecDeque;
 use std::io;
 use std::path::PathBuf;
+use std::process::ExitStatus;
 use tokio::process::Command;
 
 /// Frequent, of no use to any claim, and in one case the bearer of the machine's name.
@@ -23,9 +24,10 @@ const UNWANTED: [&str; 6] = [
 ];
 
 pub(super) struct AppServer<'a> {
-    host: HostProcess<'a>,
+    stage: &'a Stage<'a>,
+    host: HostProcess,
     log: Option<PathBuf>,
-    requests: u64,
+
     /// Messages that came while a response was awaited.
     inbox: VecDeque<Value>,
 }
@@ -33,7 +35,7 @@ pub(super) struct AppServer<'a> {
 impl<'a> AppServer<'a> {
     async fn start(stage: &'a Stage<'a>, mut command: Command, log: Option<PathBuf>) -> io::Result<Self> {
         command.arg("app-server");
-        let mut server = Self { host: stage.start(command)?, log, requests: 0, inbox: VecDeque::new() };
+        let mut server = Self { stage, host: stage.start(command)?, log, inbox: VecDeque::new() };
         let client = json!({ "name": "hostcontract", "version": env!("CARGO_PKG_VERSION") });
         server.request("initialize", json!({ "clientInfo": client, "capabilities": { "experimentalApi": true, "optOutNotificationMethods": UNWANTED } })).await?;
         server.send(json!({ "method": "initialized" })).await?;
@@ -66,11 +68,12 @@ impl<'a> AppServer<'a> {
     }
 
     async fn request(&mut self, method: &str, params: Value) -> io::Result<Value> {
-        self.requests += 1;
-        self.send(json!({ "id": self.requests, "method": method, "params": params })).await?;
+        let id = self.stage.requests.get() + 1;
+        self.stage.requests.set(id);
+        self.send(json!({ "id": id, "method": method, "params": params })).await?;
         loop {
             let message = self.next().await?;
-            if message["id"] != self.requests || message.get("method").is_some() {
+            if message["id"] != id || message.get("method").is_some() {
                 self.inbox.push_back(message);
             } else {
                 return message
@@ -83,7 +86,7 @@ impl<'a> AppServer<'a> {
 
     /// Trusts the recorder's hooks in the throwaway home, as a user does in the host's own review.
     pub async fn trust_hooks(stage: &'a Stage<'a>) -> io::Result<()> {
-        let mut server = Self::start(stage, command(stage), None).await?;
+        let mut server = Self::start(stage, host_command(&Codex, stage), None).await?;
         let listed =
             server.request("hooks/list", json!({ "cwds": [stage.plan.scratch.workspace().to_string_lossy()] })).await?;
         let hooks = listed["data"][0]["hooks"].as_array().into_iter().flatten();
@@ -99,20 +102,48 @@ impl<'a> AppServer<'a> {
         server.host.wait().await.map(drop)
     }
 
-    pub async fn run_turn(launch: &'a Launch<'a>) -> io::Result<TurnEnd> {
-        let scratch = &launch.stage.plan.scratch;
-        let mut server = Self::start(launch.stage, turn_command(launch), Some(scratch.channel(Channel::Rpc))).await?;
-        let opened = match launch.resume {
+    /// The server of the turn before, or a new one with the turn's thread open, and the id of that thread.
+    async fn open(launch: &'a Launch<'a>) -> io::Result<(Self, Value)> {
+        let (stage, log) = (launch.stage, Some(launch.stage.plan.scratch.channel(Channel::Rpc)));
+        if let Some(host) = stage.running.take() {
+            return Ok((Self { stage, host, log, inbox: VecDeque::new() }, json!(launch.session.id())));
+        }
+        let mut server = Self::start(stage, turn_command(launch), log).await?;
+        let opened = match launch.session.resumed() {
             Some(thread) => {
                 server.request("thread/resume", json!({ "threadId": thread, "excludeTurns": true })).await?
             }
-            None => server.request("thread/start", json!({ "cwd": scratch.workspace().to_string_lossy() })).await?,
+            None => {
+                server
+                    .request("thread/start", json!({ "cwd": stage.plan.scratch.workspace().to_string_lossy() }))
+                    .await?
+            }
         };
-        let thread = &opened["thread"]["id"];
+        Ok((server, opened["thread"]["id"].clone()))
+    }
+
+    pub async fn run_turn(launch: &'a Launch<'a>) -> io::Result<Option<ExitStatus>> {
+        let (mut server, thread) = Self::open(launch).await?;
+        let thread = &thread;
+        launch.stage.name(thread);
+        // A thread has its id before any hook runs.
+        if launch.turn.kill() == Some(Moment::Start) {
+            std::fs::write(launch.stage.plan.scratch.cue(), "")?;
+            return std::future::pending().await;
+        }
         let started = if launch.turn.is_compaction() {
             server.request("thread/compact/start", json!({ "threadId": thread })).await?
         } else {
             let mut turn = json!({ "threadId": thread, "input": [{ "type": "text", "text": launch.prompt }] });
+            for step in launch.turn.steps.iter().filter(|step| matches!(step, Step::Entries(_))) {
+                for (name, text) in
+                    step.texts().iter().filter_map(|name| launch.stage.plan.scenario.text.get_key_value(name))
+                {
+                    let kind = if text.untrusted { "untrusted" } else { "application" };
+                    turn["additionalContext"][text.key.as_ref().unwrap_or(name)] =
+                        json!({ "kind": kind, "value": text.content() });
+                }
+            }
             if launch.turn.permissions == Permissions::Ask {
                 (turn["approvalPolicy"], turn["sandboxPolicy"]) = (json!("on-request"), json!({ "type": "readOnly" }));
             }
@@ -134,21 +165,25 @@ impl<'a> AppServer<'a> {
             };
             if message.get("id").is_some() && message.get("method").is_some() {
                 // Commands are approved with a decision, and MCP calls with an action.
-                server
-                    .send(json!({ "id": message["id"], "result": { "decision": "accept", "action": "accept" } }))
-                    .await?;
+                let answer = if launch.turn.permissions == Permissions::Unattended { "decline" } else { "accept" };
+                server.send(json!({ "id": message["id"], "result": { "decision": answer, "action": answer } })).await?;
             } else if message["method"] == "turn/completed" && message["params"]["threadId"] == *thread {
                 // Children complete turns too.
                 break message["params"]["turn"].clone();
             }
         };
-        server.host.close_stdin();
-        while server.receive().await?.is_some() {}
-        let status = server.host.wait().await?;
+        let status = if launch.keeps_running {
+            launch.stage.running.replace(Some(server.host));
+            None
+        } else {
+            server.host.close_stdin();
+            while server.receive().await?.is_some() {}
+            Some(server.host.wait().await?)
+        };
         // The server itself exits with 0 whatever came of the turn.
         if finished["status"] == "failed" && !launch.turn.has(|step| matches!(step, Step::Error(_))) {
             return Err(io::Error::other(format!("its turn failed: {}", finished["error"]["message"])));
         }
-        Ok(TurnEnd { status, session: thread.as_str().map(str::to_owned) })
+        Ok(status)
     }
 }

@@ -4,12 +4,11 @@ mod app_server;
 mod wire;
 
 use super::{
-    DUMMY_KEY, Driver, Guarded, Launch, PLUGIN, RAISED_LIMIT, Stage, TurnEnd, guard_all, npm_platform, real_settings,
-    write,
+    DUMMY_KEY, Driver, Guarded, Launch, PLUGIN, RAISED_LIMIT, Stage, guard_all, npm_platform, real_settings, write,
 };
 use crate::live::plan::{Event, Plan, Scratch};
 use crate::live::process::host_command;
-use crate::live::scenario::{Step, TreeSize};
+use crate::live::scenario::{Permissions, Step, TreeSize};
 use crate::live::standin::Wire;
 use crate::table::{Channel, Conditions, Version};
 use app_server::AppServer;
@@ -17,6 +16,7 @@ use futures_util::future::LocalBoxFuture;
 use serde_json::{Map, json};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 use tokio::process::Command;
 
 const MARKETPLACE: &str = "hostcontract";
@@ -103,9 +103,10 @@ impl Driver for Codex {
                 config["agents"] = json!({ "max_depth": RAISED_LIMIT, "max_threads": RAISED_LIMIT });
             }
         }
-        if stage.uses_mcp() {
-            config["mcp_servers"]["probe"] = scratch.probe_server();
-            config["mcp_servers"]["probe"]["required"] = json!(true);
+        for server in &stage.servers {
+            let settings = &mut config["mcp_servers"][&server.name];
+            *settings = server.endpoint.settings();
+            (settings["required"], settings["supports_parallel_tool_calls"]) = (json!(true), json!(server.parallel));
         }
         if stage.uses_skills() {
             config["plugins"][format!("{PLUGIN}@{MARKETPLACE}")]["enabled"] = json!(true);
@@ -123,59 +124,68 @@ impl Driver for Codex {
         )
     }
 
-    fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<TurnEnd>> {
-        Box::pin(async move {
-            // Untrusted hooks are skipped without a word, and only the app server says what there is to trust.
-            if launch.is_first {
-                AppServer::trust_hooks(launch.stage).await?;
-            }
-            if launch.stage.plan.has("surface", "app-server") {
-                AppServer::run_turn(launch).await
-            } else {
-                exec(launch).await
-            }
-        })
+    fn variables(&self, stage: &Stage<'_>) -> Vec<(String, String)> {
+        let home = ("CODEX_HOME".to_owned(), codex_home(&stage.plan.scratch).to_string_lossy().into_owned());
+        [home].into_iter().chain(stage.stand_in.map(|_| ("STANDIN_KEY".to_owned(), DUMMY_KEY.to_owned()))).collect()
     }
-}
 
-fn command(stage: &Stage<'_>) -> Command {
-    let mut command = host_command(stage.plan);
-    command.env("CODEX_HOME", codex_home(&stage.plan.scratch));
-    if stage.stand_in.is_some() {
-        command.env("STANDIN_KEY", DUMMY_KEY);
+    /// Untrusted hooks are skipped without a word, and only the app server says what there is to trust.
+    fn prepare<'a>(&self, stage: &'a Stage<'a>) -> LocalBoxFuture<'a, io::Result<()>> {
+        Box::pin(AppServer::trust_hooks(stage))
     }
-    command
+
+    fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<Option<ExitStatus>>> {
+        if launch.stage.plan.has("surface", "app-server") {
+            Box::pin(AppServer::run_turn(launch))
+        } else {
+            Box::pin(exec(launch))
+        }
+    }
+
+    fn output_channel(&self, arguments: &[String]) -> Option<Channel> {
+        let has = |wanted: &str| arguments.iter().any(|word| word == wanted);
+        has("app-server")
+            .then_some(Channel::Rpc)
+            .or((has("--json") || has("--experimental-json")).then_some(Channel::Stream))
+    }
 }
 
 /// The command for one turn, up to its subcommand.
 fn turn_command(launch: &Launch<'_>) -> Command {
-    let mut command = command(launch.stage);
+    let mut command = host_command(&Codex, launch.stage);
     // With a server attached, 0.177.3 takes over two seconds to exit.
-    if launch.stage.uses_mcp() && !launch.turn.has(|step| matches!(step, Step::Mcp(_) | Step::Spawn(_))) {
-        command.args(["-c", "mcp_servers.probe.enabled=false"]);
+    if !launch.keeps_running
+        && !launch.turn.has(|step| matches!(step, Step::Mcp(_) | Step::Spawn(_)) || !step.servers().is_empty())
+    {
+        for server in &launch.stage.servers {
+            command.args(["-c", &format!("mcp_servers.{}.enabled=false", server.name)]);
+        }
+    }
+    if launch.turn.permissions == Permissions::Unattended {
+        command.args(["-c", "approval_policy=on-request", "-c", "sandbox_mode=read-only"]);
     }
     command
 }
 
-async fn exec(launch: &Launch<'_>) -> io::Result<TurnEnd> {
+async fn exec(launch: &Launch<'_>) -> io::Result<Option<ExitStatus>> {
     let mut command = turn_command(launch);
     // The prompt goes through standard input, so that one like `--help` stays a prompt.
     command
         .args(["exec", "--json", "--skip-git-repo-check"])
-        .args(launch.resume.iter().flat_map(|session| ["resume", session]))
+        .args(launch.session.resumed().iter().flat_map(|session| ["resume", session]))
         .arg("-");
     let mut host = launch.stage.start(command)?;
     host.write(launch.prompt).await;
     host.close_stdin();
 
-    let (mut session, log) = (None, launch.stage.plan.scratch.channel(Channel::Stream));
+    let log = launch.stage.plan.scratch.channel(Channel::Stream);
     let mut will_interrupt = launch.is_to_be_interrupted();
     loop {
         tokio::select! {
             message = host.next_message(&log) => match message? {
-                Some(message) if message["type"] == "thread.started" => session = message["thread_id"].as_str().map(str::to_owned),
+                Some(message) if message["type"] == "thread.started" => launch.stage.name(&message["thread_id"]),
                 Some(_) => {}
-                None => return Ok(TurnEnd { status: host.wait().await?, session }),
+                None => return host.wait().await.map(Some),
             },
             () = launch.interrupt_cue(), if will_interrupt => {
                 will_interrupt = false;

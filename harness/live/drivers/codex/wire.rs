@@ -1,6 +1,6 @@
 //! The Responses API, as Codex uses it.
 
-use super::{PLUGIN, is_second_generation, plugin_folder};
+use super::{PLUGIN, plugin_folder};
 use crate::live::plan::Plan;
 use crate::live::standin::{Action, Block, Message, Request, RequestKind, ToolResult, Wire};
 use crate::text::shell_word;
@@ -10,6 +10,11 @@ use serde_json::{Value, json};
 const COMPACTION_CUE: &str = "CONTEXT CHECKPOINT COMPACTION";
 const FULL_CONTEXT: u32 = 900_000;
 const WAIT_MS: u32 = 10_000;
+/// Stands between the ids of the calls that share a script.
+const ID_JOINT: &str = "_and_";
+/// Room for every tool of a large server, so that nothing is lost to the way that it is asked for.
+const CATALOGUE_TOKENS: u32 = 1_000_000;
+const SEARCH_LIMIT: u32 = 1000;
 
 pub(super) struct Responses;
 
@@ -22,6 +27,10 @@ fn text_of(content: &Value) -> String {
     content
         .as_str()
         .map_or_else(|| crate::text::join(items(content).filter_map(|part| part["text"].as_str()), "\n"), str::to_owned)
+}
+
+fn identifier(tool: &str) -> String {
+    tool.replace(|character: char| !character.is_ascii_alphanumeric(), "_")
 }
 
 /// How one build and model want tools to be called.
@@ -51,6 +60,10 @@ impl Dialect {
             }
             if self.code_mode { script("exec_command", arguments) } else { function(None, "exec_command", arguments) }
         };
+        let mcp = |server: &str, tool: &str, input: Value| match self.code_mode {
+            true => script(&format!("mcp__{server}__{tool}"), input),
+            false => function(Some(&format!("mcp__{server}{}", if self.is_early { "__" } else { "" })), tool, input),
+        };
         let agents = if self.code_mode { Some("collaboration") } else { (!self.is_early).then_some("multi_agent_v1") };
         match action {
             Action::Shell { command, asks } => shell(command, *asks),
@@ -59,14 +72,18 @@ impl Dialect {
                 let patch = format!("*** Begin Patch\n*** Add File: {}\n{lines}*** End Patch\n", edit.path);
                 if self.code_mode { script("apply_patch", json!(patch)) } else { custom("apply_patch", patch) }
             }
-            Action::Mcp { tool, tag } if self.code_mode => {
-                script(&format!("mcp__probe__{}", tool.name()), json!({ "tag": tag }))
-            }
-            Action::Mcp { tool, tag } => function(
-                Some(if self.is_early { "mcp__probe__" } else { "mcp__probe" }),
-                tool.name(),
-                json!({ "tag": tag }),
+            Action::Mcp { tool, tag } => mcp("probe", tool.name(), json!({ "tag": tag })),
+            Action::Call(call) => mcp(&call.server, &identifier(&call.tool), json!(call.input)),
+            Action::FindTools { server, .. } if self.code_mode => custom(
+                "exec",
+                format!(
+                    "// @exec: {{\"max_output_tokens\": {CATALOGUE_TOKENS}}}\ntext(JSON.stringify(ALL_TOOLS.filter(tool => tool.name.startsWith('mcp__{server}__'))))"
+                ),
             ),
+            Action::FindTools { server, tools } => {
+                let query = format!("{server} {}", tools.join(" "));
+                json!({ "type": "tool_search_call", "call_id": id, "execution": "client", "arguments": { "query": query, "limit": SEARCH_LIMIT } })
+            }
             // The host lists a skill, and the model reads its file. One that is not listed, it could not find.
             Action::Skill(name) if request.to_string().contains(&format!("{PLUGIN}:{name}")) => shell(
                 &format!("cat {}", shell_word(plugin_folder(&plan.scratch).join("skills").join(name).join("SKILL.md"))),
@@ -87,8 +104,23 @@ impl Dialect {
     }
 }
 
+/// Scripts run one after the other, so MCP calls that are meant to go out together have to share one.
+fn in_one_script(blocks: &[Block]) -> Option<Value> {
+    let calls = blocks.iter().filter_map(|block| match block {
+        Block::Call { id, action: Action::Call(call) } => Some((
+            id.as_str(),
+            format!("tools.mcp__{}__{}({})", call.server, identifier(&call.tool), json!(call.input)),
+        )),
+        _ => None,
+    });
+    let (ids, calls): (Vec<&str>, Vec<String>) = calls.unzip();
+    let input = format!("text(await Promise.all([{}]))", calls.join(", "));
+    (ids.len() > 1)
+        .then(|| json!({ "type": "custom_tool_call", "call_id": ids.join(ID_JOINT), "name": "exec", "input": input }))
+}
+
 impl Wire for Responses {
-    fn read(&self, path: &str, headers: &HeaderMap, body: &Value, text: String) -> Option<Request> {
+    fn read(&self, path: &str, headers: &HeaderMap, body: Value, text: String) -> Option<Request> {
         if path != "/v1/responses" {
             return None;
         }
@@ -107,8 +139,11 @@ impl Wire for Responses {
         let results = items(&body["input"]).filter_map(|item| {
             Some((
                 item["call_id"].as_str()?.to_owned(),
-                ToolResult { text: text_of(item.get("output")?), is_error: false },
+                ToolResult { text: text_of(item.get("output").or(item.get("tools"))?), is_error: false },
             ))
+        });
+        let results = results.flat_map(|(ids, result): (String, ToolResult)| {
+            ids.split(ID_JOINT).map(|id| (id.to_owned(), result.clone())).collect::<Vec<_>>()
         });
         let thread = metadata["thread_id"].as_str().or_else(|| headers.get("thread_id")?.to_str().ok());
         Some(Request {
@@ -118,19 +153,26 @@ impl Wire for Responses {
             results: results.collect(),
             offers_spawn: body["tools"].to_string().contains("spawn_agent")
                 || items(&body["input"]).any(|item| item["tools"].to_string().contains("spawn_agent")),
+            prompts: items(&body["input"]).filter(|item| item["role"] == "user").count(),
+            body,
             text,
         })
     }
 
     fn write(&self, plan: &Plan, request: &Value, message: &Message) -> Vec<Vec<Value>> {
         let dialect = Dialect {
-            code_mode: is_second_generation(plan),
+            // An orchestrator may choose another model, so the request has to tell.
+            code_mode: items(&request["tools"]).next().is_none(),
             is_early: request
                 .get("client_metadata")
                 .is_none_or(|metadata| metadata.get("x-codex-turn-metadata").is_none()),
         };
         let mut groups = vec![vec![json!({ "type": "response.created", "response": { "id": message.id } })]];
+        let together = dialect.code_mode.then(|| in_one_script(&message.blocks)).flatten();
         for (index, block) in message.blocks.iter().enumerate() {
+            if together.is_some() && matches!(block, Block::Call { .. }) {
+                continue;
+            }
             let item = match block {
                 Block::Text(text) => {
                     json!({ "type": "message", "role": "assistant", "id": format!("{}_{index}", message.id), "content": [{ "type": "output_text", "text": text }] })
@@ -139,8 +181,9 @@ impl Wire for Responses {
             };
             groups.push(vec![json!({ "type": "response.output_item.done", "item": item })]);
         }
-        let tokens = if message.fills_context { FULL_CONTEXT } else { 1000 };
-        let usage = json!({ "input_tokens": tokens, "output_tokens": 10, "total_tokens": tokens + 10 });
+        groups.extend(together.map(|item| vec![json!({ "type": "response.output_item.done", "item": item })]));
+        let tokens = message.tokens.unwrap_or(if message.fills_context { FULL_CONTEXT } else { 1000 });
+        let usage = json!({ "input_tokens": tokens, "output_tokens": 10, "total_tokens": tokens.saturating_add(10) });
         groups.push(vec![json!({ "type": "response.completed", "response": { "id": message.id, "usage": usage } })]);
         groups
     }
@@ -154,6 +197,22 @@ impl Wire for Responses {
                     || serde_json::from_str::<Value>(line).is_ok_and(|answer| answer["exit_code"] == 0)
             }),
         }
+    }
+
+    fn offered(&self, request: &Value, server: &str, tool: &str) -> Option<Value> {
+        let (namespace, tool) = (format!("mcp__{server}"), identifier(tool));
+        let lists = [request].into_iter().chain(items(&request["input"])).flat_map(|holder| items(&holder["tools"]));
+        let own =
+            lists.filter(|list| list["name"].as_str().is_some_and(|name| name.trim_end_matches('_') == namespace));
+        let direct = own.flat_map(|list| items(&list["tools"])).find(|offered| offered["name"] == tool).cloned();
+        // In code mode the model reads a tool's declaration from the output of a script.
+        direct.or_else(|| {
+            let outputs = items(&request["input"])
+                .flat_map(|item| items(&item["output"]))
+                .filter_map(|part| part["text"].as_str());
+            let mut declared = outputs.filter_map(|text| serde_json::from_str::<Vec<Value>>(text).ok()).flatten();
+            declared.find(|offered| offered["name"] == format!("{namespace}__{tool}"))
+        })
     }
 
     fn can_wait(&self) -> bool {

@@ -1,0 +1,72 @@
+//! Holds one record against the behaviours and size limits of its table.
+
+use super::fault::{Fault, Kind};
+use super::outline::Walked;
+use crate::capture::Record;
+use crate::json::{Json, escape_token};
+use crate::table::{Behaviour, Channel, Pattern, SizeLimit, SizeLimited};
+use crate::text::clip;
+
+/// `is_observed` says whether the capture shows what reached the model, which beats a guess from what was sent.
+pub(super) fn judge(record: &Record<'_>, is_observed: bool, walked: &mut Walked) {
+    let conduct = &record.table.conduct;
+    for (index, behaviour) in conduct.behaviours.iter().enumerate() {
+        if behaviour.on.channel == record.channel && record.is(&behaviour.on) {
+            judge_behaviour(index, behaviour, record.json, walked);
+        }
+    }
+    for (index, limit) in conduct.size_limits.iter().enumerate() {
+        match record.channel {
+            Channel::Hooks => return,
+            Channel::Model => judge_delivery(index, limit, record.json, walked),
+            _ if limit.of == SizeLimited::Entry && !is_observed => judge_entries(index, limit, record, walked),
+            _ => {}
+        }
+    }
+}
+
+fn judge_behaviour(index: usize, behaviour: &Behaviour, json: Json<'_>, walked: &mut Walked) {
+    let Behaviour { claim, mask, .. } = *behaviour;
+    match behaviour.is.0.iter().find(|(path, globs)| !Pattern::holds_at(path, globs, json)) {
+        None => walked.held.push((claim, mask)),
+        Some((path, _)) => {
+            let found = match path.scalar::<String>(json) {
+                Some(value) => format!("`{path}` is `{}`", clip(&value, 120)),
+                None => format!("there is no `{path}`"),
+            };
+            walked.faults.push((Fault { claim: Some(claim), kind: Kind::Unlike(index, found), mask }, path.pointer()));
+        }
+    }
+}
+
+/// Only a text at the very edge shows where a limit lies. Any text can show that it lies elsewhere.
+fn judge_delivery(index: usize, limit: &SizeLimit, json: Json<'_>, walked: &mut Walked) {
+    let text = |key: &str| json.get(key).and_then(Json::scalar);
+    let size = text(limit.size_key()).and_then(|size| size.parse::<u64>().ok());
+    let Some(size) = size.filter(|_| text("limit").is_some_and(|of| of == limit.of.to_string())) else { return };
+    let SizeLimit { claim, mask, max, .. } = *limit;
+    let is_whole = text("arrived").is_some_and(|arrived| arrived == "whole");
+    if is_whole != (size <= max.into()) {
+        let kind = Kind::OtherLimit { limit: index, size, is_whole };
+        walked.faults.push((Fault { claim: Some(claim), kind, mask }, "/arrived".to_owned()));
+    } else if size == u64::from(max) + u64::from(!is_whole) {
+        walked.held.push((claim, mask));
+    }
+}
+
+fn judge_entries(index: usize, limit: &SizeLimit, record: &Record<'_>, walked: &mut Walked) {
+    let Some(entries) = record.table.channels.get(&record.channel).and_then(|section| section.entries.as_ref()) else {
+        return;
+    };
+    entries.at.any(record.json, |map| {
+        for entry in map.children() {
+            let size = entry.get(&entries.text).and_then(Json::as_str).map_or(0, |text| limit.size_of(text));
+            if size > limit.max as usize {
+                let kind = Kind::WillBeCut { limit: index, key: clip(entry.key(), 80).into_owned(), size };
+                let pointer = format!("{}/{}", entries.at.pointer(), escape_token(entry.key()));
+                walked.faults.push((Fault { claim: Some(limit.claim), kind, mask: limit.mask }, pointer));
+            }
+        }
+        false
+    });
+}

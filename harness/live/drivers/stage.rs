@@ -1,0 +1,160 @@
+//! What the turns of a run share, and what a driver is told of each.
+
+use super::extra_hooks::step_hook_script;
+use super::{Driver, write};
+use crate::live::mcp::Attached;
+use crate::live::plan::Plan;
+use crate::live::process::{Account, HostProcess};
+use crate::live::scenario::{Step, Turn};
+use crate::live::standin::skill_marker;
+use std::cell::{Cell, RefCell};
+use std::path::Path;
+use std::process::ExitStatus;
+use std::rc::Rc;
+use std::time::Duration;
+use std::{fs, io};
+
+pub(in crate::live) const CUE_POLL: Duration = Duration::from_millis(20);
+
+pub(in crate::live) struct Stage<'a> {
+    pub plan: &'a Plan,
+    /// The stand-in's URL, unless the model is real.
+    pub stand_in: Option<&'a str>,
+    pub(super) servers: Vec<Attached>,
+    /// The process that the turn before left running.
+    pub(super) running: RefCell<Option<HostProcess>>,
+    pub(super) requests: Cell<u64>,
+    named: RefCell<Option<String>>,
+    account: Rc<Account>,
+}
+
+/// The session that a process is to run.
+pub(in crate::live) enum Session {
+    /// A new one, under this id if the host lets its caller choose.
+    Start(String),
+    Resume(String),
+}
+
+impl Session {
+    pub fn id(&self) -> &str {
+        let (Self::Start(id) | Self::Resume(id)) = self;
+        id
+    }
+
+    pub fn resumed(&self) -> Option<&str> {
+        matches!(self, Self::Resume(_)).then(|| self.id())
+    }
+}
+
+pub(in crate::live) struct Launch<'a> {
+    pub stage: &'a Stage<'a>,
+    pub turn: &'a Turn,
+    pub session: &'a Session,
+    pub prompt: &'a str,
+    /// Whether the next turn goes on in this process.
+    pub keeps_running: bool,
+}
+
+impl<'a> Stage<'a> {
+    pub fn new(plan: &'a Plan, stand_in: Option<&'a str>, servers: Vec<Attached>) -> Self {
+        let (running, requests, named, account) = Default::default();
+        Self { plan, stand_in, servers, running, requests, named, account }
+    }
+
+    /// Arms the hooks of this turn's steps, and disarms those of the turn before.
+    pub fn begin_turn(&self, turn: usize) -> io::Result<()> {
+        self.named.take();
+        for (index, script) in self.plan.scenario.turn.iter().enumerate() {
+            for (place, step) in script.steps.iter().enumerate().filter(|(_, step)| step.hooked_event().is_some()) {
+                let text = if index == turn { step_hook_script(self.plan, step) } else { String::new() };
+                write(&self.plan.scratch.step_hook(index, place), text)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The session that the host has said it runs in this turn.
+    pub fn named(&self) -> Option<String> {
+        self.named.borrow().clone()
+    }
+
+    pub(super) fn name(&self, session: &serde_json::Value) {
+        if let Some(session) = session.as_str() {
+            self.named.replace(Some(session.to_owned()));
+        }
+    }
+
+    /// How the last process ended, if it did so by itself.
+    pub fn last_status(&self) -> Option<ExitStatus> {
+        self.account.status.get()
+    }
+
+    /// Ends a process that is still running, and gives the time that all of them took.
+    pub fn close(&self) -> Duration {
+        self.running.take();
+        self.account.time.get()
+    }
+
+    /// Fills the throwaway home and workspace.
+    pub fn furnish(&self, driver: &dyn Driver) -> io::Result<()> {
+        let Plan { scenario, scratch, .. } = self.plan;
+        let workspace = scratch.workspace();
+        for (path, content) in &scenario.files {
+            write(&workspace.join(path), content)?;
+        }
+        for (folder, text) in &scenario.instructions {
+            write(&workspace.join(folder).join(driver.instructions_file()), text)?;
+        }
+        for step in scenario.steps() {
+            match step {
+                Step::Touch(_) => write(&scratch.watched_file(), "")?,
+                Step::AddDirectory(path) => fs::create_dir_all(workspace.join(path))?,
+                _ => {}
+            }
+        }
+        if let Some(original) = &self.plan.sign_in {
+            let copy = driver.sign_in_file(scratch);
+            copy.parent().map_or(Ok(()), fs::create_dir_all)?;
+            fs::copy(original, copy)?;
+        }
+        driver.configure(self)
+    }
+
+    pub(super) fn uses(&self, test: impl Fn(&Step) -> bool) -> bool {
+        self.plan.scenario.steps().any(test)
+    }
+
+    pub(super) fn uses_skills(&self) -> bool {
+        self.uses(|step| matches!(step, Step::Skill(_) | Step::SkillCommand(_)))
+    }
+
+    /// Writes the scenario's skills into `folder`. One that a command starts also gets `inline_command`.
+    pub(super) fn write_skills(&self, folder: &Path, inline_command: &str) -> io::Result<()> {
+        self.plan.scenario.steps().try_for_each(|step| {
+            let (Step::Skill(name) | Step::SkillCommand(name)) = step else { return Ok(()) };
+            let command = if self.uses(|step| *step == Step::SkillCommand(name.clone())) { inline_command } else { "" };
+            let text = format!(
+                "---\nname: {name}\ndescription: A probe for contract tests.\n---\nSay hello. {} {command}\n",
+                skill_marker(name)
+            );
+            write(&folder.join(name).join("SKILL.md"), text)
+        })
+    }
+
+    pub(super) fn start(&self, command: tokio::process::Command) -> io::Result<HostProcess> {
+        HostProcess::start(command, self.plan, Rc::clone(&self.account))
+    }
+}
+
+impl Launch<'_> {
+    pub(super) fn is_to_be_interrupted(&self) -> bool {
+        self.turn.has(|step| matches!(step, Step::Interrupt(_)))
+    }
+
+    /// Resolves once the command of an `interrupt` step runs.
+    pub(super) async fn interrupt_cue(&self) {
+        while !self.stage.plan.scratch.cue().exists() {
+            tokio::time::sleep(CUE_POLL).await;
+        }
+    }
+}

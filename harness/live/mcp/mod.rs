@@ -1,0 +1,59 @@
+//! MCP servers in a live run: the probe or the user's own, each behind a tap that logs what passes.
+
+mod expectation;
+mod http;
+mod probe;
+mod spec;
+mod stdio;
+mod tap;
+
+pub(super) use expectation::missed;
+pub(super) use probe::answer_to;
+pub(super) use stdio::main;
+pub(super) use tap::{Passage, Traffic};
+
+use super::plan::Plan;
+use super::scenario::Server;
+use http::serve_over_http;
+use spec::Spec;
+
+/// How a host reaches a server.
+#[derive(Debug)]
+pub(super) enum Endpoint {
+    /// The program and its arguments.
+    Command(String, Vec<String>),
+    Url(String),
+}
+
+impl Endpoint {
+    /// The keys that every host's settings have for it.
+    pub fn settings(&self) -> serde_json::Value {
+        match self {
+            Self::Command(program, arguments) => serde_json::json!({ "command": program, "args": arguments }),
+            Self::Url(url) => serde_json::json!({ "url": url }),
+        }
+    }
+}
+
+/// A server as a driver puts it into its host's settings.
+#[derive(Debug)]
+pub(super) struct Attached {
+    pub name: String,
+    pub endpoint: Endpoint,
+    pub parallel: bool,
+}
+
+/// Makes the scenario's servers reachable. Those over HTTP run until the supervisor ends.
+pub(super) async fn attach(plan: &Plan) -> std::io::Result<Vec<Attached>> {
+    let probe = plan.scenario.steps().any(|step| matches!(step, super::scenario::Step::Mcp(_)));
+    let probe = probe.then(|| ("probe".to_owned(), Server::default()));
+    let mut attached = Vec::new();
+    for (name, server) in probe.into_iter().chain(plan.scenario.server.clone()) {
+        let parallel = server.parallel;
+        let spec = Spec::new(plan, &name, server);
+        let endpoint =
+            if spec.server.is_http() { Endpoint::Url(serve_over_http(&spec).await?) } else { spec.install()? };
+        attached.push(Attached { name, endpoint, parallel });
+    }
+    Ok(attached)
+}

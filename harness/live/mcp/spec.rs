@@ -1,0 +1,56 @@
+//! All that it takes to start one server, in the supervisor or in a process that the host starts.
+
+use super::Endpoint;
+use crate::live::plan::{Plan, Scratch};
+use crate::live::scenario::Server;
+use serde::{Deserialize, Serialize};
+use std::io;
+use std::path::PathBuf;
+use tokio::process::Command;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Spec {
+    pub name: String,
+    pub server: Server,
+    pub scratch: Scratch,
+    folder: PathBuf,
+    search_path: String,
+}
+
+impl Spec {
+    pub fn new(plan: &Plan, name: &str, server: Server) -> Self {
+        Self {
+            name: name.to_owned(),
+            server,
+            scratch: plan.scratch.clone(),
+            folder: plan.scenario_folder.clone(),
+            search_path: plan.users_path.clone(),
+        }
+    }
+
+    /// The command by which a host starts this server behind its tap.
+    pub fn install(&self) -> io::Result<Endpoint> {
+        let file = self.scratch.0.join(format!("server-{}.json", self.name));
+        std::fs::write(&file, serde_json::to_string(self)?)?;
+        let (program, arguments) = self.scratch.helper_invocation("mcp", &file);
+        Ok(Endpoint::Command(program, arguments))
+    }
+
+    /// The user's own program, if the server has one.
+    pub fn command(&self) -> Option<Command> {
+        let (program, arguments) = self.server.command.split_first()?;
+        let mut command = Command::new(if program.contains('/') { self.folder.join(program) } else { program.into() });
+        command.args(arguments).current_dir(&self.folder).env_clear();
+        command.env("PATH", &self.search_path).env("HOME", self.scratch.home()).env("TMPDIR", self.scratch.temp());
+        command.envs(&self.server.env);
+        Some(command)
+    }
+
+    pub fn cannot_start(&self, cause: impl std::fmt::Display) -> io::Error {
+        io::Error::other(format!(
+            "cannot start the server `{}` ({}): {cause}",
+            self.name,
+            self.server.command.join(" ")
+        ))
+    }
+}

@@ -1,0 +1,91 @@
+//! The director's steps that look at a request, or at the traffic of a server, and decide nothing.
+
+use super::delivery::{self, Passages, Receiver};
+use super::director::Director;
+use super::facts::Facts;
+use super::tools;
+use super::wire::{Action, Request};
+use crate::live::mcp::{Passage, Traffic};
+use crate::live::scenario::Call;
+use crate::text::clip;
+
+impl Director {
+    fn receiver(&self, index: usize) -> Receiver<'_> {
+        let actor = &self.actors[index];
+        Receiver {
+            label: &actor.label,
+            turn: self.root_of(index),
+            depth: actor.depth,
+            compacted: self.compacted,
+            earlier: &self.facts,
+        }
+    }
+
+    fn keep(&mut self, index: usize, facts: Facts) {
+        facts.records.into_iter().for_each(|fact| self.note_fact(index, fact));
+        self.losses.extend(facts.losses);
+    }
+
+    pub(super) fn survey_texts(&mut self, index: usize, request: &Request) {
+        // What the user's own orchestrator supplies is not known.
+        if !self.plan.scenario.text.is_empty() && self.plan.orchestrator.is_none() {
+            let facts = delivery::survey(&self.plan.scenario, &self.receiver(index), &Passages::of(&request.body));
+            self.keep(index, facts);
+        }
+    }
+
+    pub(super) fn expect_texts(&mut self, index: usize, names: &[String], request: &Request) {
+        let losses = delivery::expect(&self.plan.scenario, names, &self.receiver(index), &Passages::of(&request.body));
+        self.losses.extend(losses);
+    }
+
+    /// The search for the tools of `server`, if the host keeps some of them from the model until it asks.
+    pub(super) fn search_for_tools(&self, server: &str, request: &Request) -> Option<Action> {
+        let traffic = Traffic::read(&self.plan.scratch);
+        let tools = traffic.tools(server);
+        let hidden = tools.keys().filter(|tool| self.wire.offered(&request.body, server, tool).is_none());
+        let tools: Vec<String> = hidden.map(|tool| (*tool).to_owned()).collect();
+        (!tools.is_empty()).then(|| Action::FindTools { server: server.to_owned(), tools })
+    }
+
+    pub(super) fn compare_tools(&mut self, index: usize, name: &str, request: &Request) -> Result<(), String> {
+        let (plan, traffic) = (self.plan.clone(), Traffic::read(&self.plan.scratch));
+        let (server, advertised) = (&plan.scenario.server[name], traffic.tools(name));
+        if advertised.is_empty() {
+            return Err(traffic.failure(name).unwrap_or("the server gave the host no tools").to_owned());
+        }
+        for (tool, advertised) in advertised {
+            let offered = self.wire.offered(&request.body, name, tool);
+            self.keep(index, tools::compare((name, server), advertised, offered.as_ref()));
+        }
+        Ok(())
+    }
+
+    /// Whether each of the calls of one message got a result from its server that is no error.
+    pub(super) fn review_calls(&mut self, index: usize, calls: &[Call], answer: &str) -> Result<(), String> {
+        let (plan, traffic) = (self.plan.clone(), Traffic::read(&self.plan.scratch));
+        let since = traffic.0.get(self.actors[index].traffic_before..).unwrap_or_default();
+        for (name, server) in &plan.scenario.server {
+            let own: Vec<&Call> = calls.iter().filter(|call| call.server == *name).collect();
+            let passed: Vec<&Passage> = since.iter().filter(|(of, _)| of == name).map(|(_, passage)| passage).collect();
+            for call in &own {
+                let results = passed.iter().filter_map(|passage| match passage {
+                    Passage::Result { tool, value, is_error, .. } if *tool == call.tool => Some((value, *is_error)),
+                    _ => None,
+                });
+                if let Some((error, _)) = results.clone().find(|(_, is_error)| *is_error) {
+                    return Err(format!("`{}` failed: {}", call.tool, clip(&error.to_string(), 200)));
+                }
+                if results.count() < own.iter().filter(|other| other.tool == call.tool).count() {
+                    let unanswered =
+                        || format!("`{}` got no result from its server; the host answered: {answer}", call.tool);
+                    return Err(traffic.failure(name).map_or_else(unanswered, str::to_owned));
+                }
+            }
+            tools::concurrency(server, &own, &passed, &traffic)
+                .into_iter()
+                .for_each(|fact| self.note_fact(index, fact));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,102 @@
+//! Tells whose a request is: a child's by the marker in its prompt, and otherwise a root's.
+
+use super::actor::{Actor, Life};
+use super::director::Director;
+use super::wire::{Request, RequestKind};
+use crate::live::scenario::{Compaction, Opening, Permissions, Step, Turn};
+use serde_json::json;
+
+pub(super) fn task_marker(actor: usize) -> String {
+    format!("[[task:{actor}]]")
+}
+
+impl Director {
+    pub(super) fn root_of(&self, actor: usize) -> usize {
+        std::iter::successors(Some(actor), |actor| self.actors[*actor].parent).last().unwrap_or(actor)
+    }
+
+    pub(super) fn permissions(&self, actor: usize) -> Permissions {
+        self.plan.scenario.turn.get(self.root_of(actor)).map(|turn| turn.permissions).unwrap_or_default()
+    }
+
+    pub fn turn_number(&self) -> usize {
+        self.actors[..=self.turn].iter().filter(|actor| actor.parent.is_none()).count()
+    }
+
+    pub(super) fn identify(&mut self, request: &Request) -> usize {
+        let is_asking = |actor: &Actor| actor.id.as_ref() == Some(&request.agent);
+        let children = || self.actors.iter().enumerate().filter(|(_, actor)| actor.parent.is_some());
+        // A root's history holds its children's markers too.
+        let is_root = self.actors.iter().any(|actor| actor.parent.is_none() && is_asking(actor));
+        let is_new = |(index, actor): &(usize, &Actor)| {
+            !is_root && actor.id.is_none() && actor.life == Life::Running && request.text.contains(&task_marker(*index))
+        };
+        match children().find(|(_, actor)| is_asking(actor)).or_else(|| children().find(is_new)) {
+            Some((child, _)) => child,
+            None if self.plan.orchestrator.is_some() => self.root_for_prompt(request),
+            None => self.turn,
+        }
+    }
+
+    /// An orchestrator does not say when a turn begins, and may run several sessions at once. So a session that is
+    /// not in the middle of a turn gets the next one, and past the last it gets a plain answer.
+    fn root_for_prompt(&mut self, request: &Request) -> usize {
+        let turns = &self.plan.scenario.turn;
+        let next = (0..turns.len()).find(|turn| self.actors[*turn].id.is_none() && !self.plan.left_out.contains(turn));
+        let is_due =
+            request.kind == RequestKind::Turn || next.map(|next| &turns[next]).is_some_and(Turn::is_compaction);
+        let latest =
+            self.actors.iter().rposition(|actor| actor.parent.is_none() && actor.id.as_ref() == Some(&request.agent));
+        let is_over = |root: &Actor| match root.steps.last() {
+            Some(Step::Compact(Compaction::Manual)) => true,
+            // A host sends a failed request again, and only a new prompt ends that.
+            Some(Step::Error(_)) if root.cursor == root.steps.len() => root.prompts != request.prompts,
+            _ => root.life != Life::Running,
+        };
+        if let Some(root) = latest.filter(|root| !is_due || !is_over(&self.actors[*root])) {
+            return root;
+        }
+        self.turn = next.unwrap_or_else(|| {
+            self.actors.push(Actor::new("a further turn".to_owned(), &[]));
+            self.actors.len() - 1
+        });
+        self.turn
+    }
+
+    pub(super) fn introduce(&mut self, index: usize, request: &Request) {
+        let earlier_turns = self.actors.iter().filter(|actor| actor.id.as_ref() == Some(&request.agent));
+        let answered_before =
+            earlier_turns.map(|root| root.life == Life::Finished).reduce(|any, finished| any || finished);
+        self.remember(index, request);
+        self.actors[index].id = Some(request.agent.clone());
+        let Actor { parent, call, background, label, .. } = &self.actors[index];
+        let parent = parent.and_then(|parent| self.actors[parent].id.clone());
+        let goes_on = self.plan.scenario.turn.get(index).is_some_and(|turn| turn.same_process);
+        match answered_before {
+            Some(_) if goes_on => {}
+            Some(answered) => self.note("resume", index, json!({ "answered_before": answered })),
+            None => self.note(
+                "agent",
+                index,
+                json!({ "name": label, "parent": parent, "call": call, "background": background }),
+            ),
+        }
+    }
+
+    /// Notes what the first request of a resumed turn holds of the turn before, and of a call that it left open.
+    fn remember(&mut self, index: usize, request: &Request) {
+        let turns = &self.plan.scenario.turn;
+        let before =
+            (0..index.min(turns.len())).rfind(|turn| !turns[*turn].steps.is_empty() && !turns[*turn].is_compaction());
+        let Some(before) = before.filter(|_| turns.get(index).is_some_and(|turn| turn.session == Opening::Resume))
+        else {
+            return;
+        };
+        let prompt = json!(self.plan.scenario.scripted_prompt(before)).to_string();
+        let mut memory = json!({ "has_history": request.text.contains(prompt.trim_matches('"')) });
+        if let Some(call) = self.actors[before].pending.first() {
+            memory["open_call"] = json!(if request.results.contains_key(&call.id) { "answered" } else { "dropped" });
+        }
+        self.actors[index].memory = memory;
+    }
+}
