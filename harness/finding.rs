@@ -39,6 +39,31 @@ pub enum Status {
     Unchecked = 2,
 }
 
+/// Why a live run ended as it did.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// It ran to its end, and everything that was checked held.
+    Held,
+    /// The host ran, and a claim or an expectation was broken.
+    ContractBroken,
+    /// A signal ended the host.
+    HostCrashed,
+    /// The host gave up with an error.
+    HostFailed,
+    /// The host took too long.
+    TimedOut,
+    /// The caller asked to stop.
+    Cancelled,
+    /// The user's own program ended with an error.
+    OrchestratorFailed,
+    /// It ran to its end, but left nothing to check.
+    NotChecked,
+    /// No host was started.
+    NotStarted,
+}
+
 /// One thing that is wrong or worth knowing. Equal findings are folded into the first.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]

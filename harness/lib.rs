@@ -31,11 +31,19 @@ pub mod check;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "adapter")]
+pub mod diff;
+#[cfg(feature = "adapter")]
+pub mod export;
 mod finding;
 mod json;
+#[cfg(feature = "cli")]
+mod learn;
 pub mod lineage;
 #[cfg(feature = "live")]
 pub mod live;
+#[cfg(feature = "cli")]
+mod matrix;
 pub mod mutation;
 pub mod report;
 #[cfg(feature = "adapter")]
@@ -44,5 +52,5 @@ pub mod table;
 mod text;
 mod toml_file;
 
-pub use finding::{Finding, Severity, Status};
+pub use finding::{Finding, Reason, Severity, Status};
 pub use toml_file::FileError;

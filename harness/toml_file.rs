@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use std::borrow::Cow;
 use std::fmt;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use toml::de::{DeTable, DeValue};
 
@@ -72,6 +72,20 @@ pub(crate) fn read_text(path: &Path) -> Result<String, FileError> {
         return Err(FileError::new(path, "the file is over the limit of 16 MiB", "split it"));
     }
     String::from_utf8(bytes).map_err(|cause| FileError::new(path, cause, "save the file as UTF-8"))
+}
+
+/// Replaces `path` in one step, keeping its permissions, and makes its folder if need be.
+pub(crate) fn write_text(path: &Path, text: &str) -> Result<(), FileError> {
+    let write = || {
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let folder = path.parent().ok_or(std::io::ErrorKind::NotFound)?;
+        std::fs::create_dir_all(folder)?;
+        let mut file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+        std::fs::metadata(&path).map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
+        file.write_all(text.as_bytes()).and_then(|()| file.as_file().sync_all())?;
+        file.persist(&path).map(drop).map_err(|error| error.error)
+    };
+    write().map_err(|cause| FileError::new(path, cause, "check the path, its permissions and the free space"))
 }
 
 #[derive(Debug, Clone)]

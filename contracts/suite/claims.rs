@@ -25,7 +25,10 @@ fn prove(suite: &'static Suite, table: &Table, build: &Version, claim: &Claim) -
         let report = fixture.report(&suite.tables)?;
         refuse(report.findings.iter().filter(|finding| finding.claim.as_ref() == Some(&claim.id)), Severity::Warning)?;
         // A claim can say another thing under other conditions, so each choice of them gets its mutations.
-        if report.verdict(&claim.id) != Verdict::Held || !mutated_under.insert(&fixture.manifest.conditions) {
+        if report.verdict(&claim.id) != Verdict::Held
+            || !fixture.can_fail(&suite.tables, claim)?
+            || !mutated_under.insert(&fixture.manifest.conditions)
+        {
             continue;
         }
         let trials = fixture.specimen(&suite.tables)?.trials(claim)?;

@@ -5,12 +5,16 @@ use hostcontract::capture::{Capture, Manifest, discover};
 use hostcontract::check::{Options, Report, check};
 use hostcontract::lineage::{self, trace};
 use hostcontract::mutation::Specimen;
-use hostcontract::table::{Channel, Tables};
+use hostcontract::table::{Channel, Claim, Tables};
 use hostcontract::{Severity, Status};
 use libtest_mimic::{Failed, Trial};
 use serde_json::{Value, json};
-use std::path::PathBuf;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+
+const SIZE_LIMIT: u64 = 10_000_000;
 
 pub struct Fixture {
     /// Its folder below `fixtures/`.
@@ -23,6 +27,29 @@ pub struct Fixture {
 
 pub fn folder() -> PathBuf {
     repository().join("fixtures")
+}
+
+/// Gzips the channels of a new fixture that are large, and that no reviewer reads.
+pub fn compress(fixture: &Path) -> std::io::Result<()> {
+    for channel in [Channel::Stream, Channel::Rpc] {
+        let (plain, packed) = (fixture.join(format!("{channel}.ndjson")), fixture.join(format!("{channel}.ndjson.gz")));
+        let _ = fs::remove_file(&packed);
+        if let Ok(bytes) = fs::read(&plain) {
+            let mut encoder = flate2::write::GzEncoder::new(fs::File::create(packed)?, flate2::Compression::best());
+            encoder.write_all(&bytes).and_then(|()| encoder.finish()).and_then(|_| fs::remove_file(plain))?;
+        }
+    }
+    Ok(())
+}
+
+fn are_small_enough() -> Result<(), Failed> {
+    let files = walkdir::WalkDir::new(folder()).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    match files.filter_map(|file| Some(file.metadata().ok()?.len())).sum::<u64>() {
+        size if size < SIZE_LIMIT => Ok(()),
+        size => {
+            Err(format!("the fixtures take {size} bytes; retire a verified build that is like its neighbour").into())
+        }
+    }
 }
 
 pub fn find(tables: &Tables) -> Result<Vec<Fixture>, Box<dyn std::error::Error>> {
@@ -52,6 +79,13 @@ impl Fixture {
     pub fn specimen(&self, tables: &'static Tables) -> Result<&Specimen<'static>, Failed> {
         let read = || Specimen::new(tables, &self.capture, &self.manifest).map_err(|error| error.to_string());
         Ok(self.specimen.get_or_init(read).as_ref()?)
+    }
+
+    /// A build between two known ones cannot fail a claim on which those differ, nor a partial capture one that only asks for a partner.
+    pub fn can_fail(&self, tables: &'static Tables, claim: &Claim) -> Result<bool, Failed> {
+        let is_lenient =
+            !self.manifest.complete && claim.id.contains(".rule.") && self.specimen(tables)?.trials(claim)?.is_empty();
+        Ok(!is_lenient && tables.contract(&self.manifest.target())?.is_certain(claim))
     }
 
     /// The hooks alone, as a user's recorder would have them, show their host and fit their build.
@@ -121,7 +155,7 @@ impl Fixture {
 
 pub fn trials(suite: &'static Suite) -> Vec<Trial> {
     let tables = &suite.tables;
-    let mut trials = Vec::new();
+    let mut trials = vec![Trial::test("fixtures::are_under_10_mb", are_small_enough)];
     for fixture in &suite.fixtures {
         let name = |test: &str| format!("fixture::{}::{test}", fixture.name);
         // A warning is drift, so this also shows that the table has a claim for every field.

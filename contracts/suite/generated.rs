@@ -26,13 +26,20 @@ fn is_current(name: &str, expected: &str) -> Result<(), Failed> {
     Err(format!("hosts/{name} is out of date:\n{difference}If that is meant, run `HOSTCONTRACT_UPDATE=1 cargo test -p contracts generated`.").into())
 }
 
-fn evidence(suite: &Suite, table: &Table) -> Result<Evidence, Failed> {
+fn evidence(suite: &'static Suite, table: &Table) -> Result<Evidence, Failed> {
     let mut evidence = Evidence::default();
     for fixture in suite.fixtures.iter().filter(|fixture| fixture.manifest.host == table.name()) {
-        let held = fixture.report(&suite.tables)?.verdicts.iter().filter(|(_, verdict)| **verdict == Verdict::Held);
-        held.for_each(|(claim, _)| {
-            evidence.add(claim, &fixture.manifest.version, fixture.manifest.provenance == Provenance::Synthetic)
-        });
+        for claim in table.claims() {
+            if fixture.report(&suite.tables)?.verdict(&claim.id) == Verdict::Held
+                && fixture.can_fail(&suite.tables, claim)?
+            {
+                evidence.add(
+                    &claim.id,
+                    &fixture.manifest.version,
+                    fixture.manifest.provenance == Provenance::Synthetic,
+                );
+            }
+        }
     }
     for observations in suite.observations.iter().filter(|observations| observations.target.host == table.name()) {
         let contract = suite.tables.contract(&observations.target)?;

@@ -63,6 +63,7 @@ fn run(tables: &Tables, target: &Target, scenario: &Scenario, fixture: &str) -> 
         options.out = Some(fixtures::folder().join(&target.host).join(version.to_string()).join(fixture));
     }
     let run = live::run(tables, target, scenario, &options)?;
+    options.out.as_deref().map_or(Ok(()), fixtures::compress)?;
     // On a build that the table knows, drift is a gap in the table.
     let is_verified = tables.get(target)?.verified().contains(&run.manifest.version);
     refuse(&run.report.findings, if is_verified { Severity::Warning } else { Severity::Error })

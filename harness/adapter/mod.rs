@@ -5,6 +5,7 @@ mod bench;
 mod config;
 mod hooks;
 mod lint;
+mod probes;
 mod process;
 mod reply;
 mod results;
@@ -24,5 +25,6 @@ pub use spec::Spec;
 pub use testing::{CaseResult, Observer, Options, Results, TestError};
 
 pub(crate) use hooks::Launcher;
+pub(crate) use probes::{Probe, probes};
 pub(crate) use process::{CANCELLED, Trouble, run as run_process};
 pub(crate) use spec::{ANY_HOST, Case, Hooks};

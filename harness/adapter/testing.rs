@@ -11,6 +11,7 @@ use crate::finding::{Finding, Severity, Status};
 use crate::table::{Contract, Effect, Grade, Tables, Target, TargetError};
 use crate::toml_file::FileError;
 use serde::Serialize;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 /// Why an adapter could not be tested.
@@ -142,6 +143,27 @@ impl Spec {
         };
         handlers.iter_mut().for_each(|handler| handler.in_place = self.in_place);
         Ok((handlers, path))
+    }
+
+    /// The meanings of the events that the adapter hears, each with the fields that it says it reads.
+    pub(crate) fn heard(&self, tables: &Tables) -> Result<BTreeMap<String, Vec<String>>, TestError> {
+        let mut heard = BTreeMap::<String, Vec<String>>::new();
+        for target in &self.targets {
+            let contract = tables.contract(target)?;
+            let of_config =
+                self.handlers(tables, &contract, &mut Vec::new())?.0.into_iter().filter_map(|handler| handler.means);
+            let of_cases = self
+                .cases
+                .iter()
+                .filter_map(|case| contract.firings(&case.occasion, &self.project).ok()?.into_iter().next());
+            of_config.chain(of_cases.map(|firing| firing.means)).for_each(|means| _ = heard.entry(means).or_default());
+            for (key, fields) in &self.uses {
+                let named =
+                    contract.table.events.iter().find(|event| crate::text::same_but_for_casing(&event.name, key));
+                heard.entry(named.map_or(key, |event| &event.means).clone()).or_default().extend(fields.clone());
+            }
+        }
+        Ok(heard)
     }
 
     /// Runs every case on every target. No action under test is ever taken.

@@ -1,5 +1,6 @@
 //! Where a capture's bytes come from, and how they become UTF-8.
 
+use crate::toml_file::FileError;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
@@ -75,6 +76,17 @@ impl Input {
     /// What findings call this input.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    pub(super) fn in_memory(&self) -> Result<Self, FileError> {
+        if !matches!(self.origin, Origin::Stdin | Origin::Begun(_)) {
+            return Ok(self.clone());
+        }
+        let mut bytes = Vec::new();
+        self.open()
+            .and_then(|mut reader| reader.read_to_end(&mut bytes))
+            .map_err(|cause| FileError::new(&self.path, cause, "save it to a file first"))?;
+        Ok(Self::memory(&self.path, bytes))
     }
 
     /// Its start as UTF-8, which a later reader gets again, also from a pipe.

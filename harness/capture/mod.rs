@@ -66,6 +66,13 @@ impl Capture {
         if channel == Channel::Hooks { Some(&self.hooks) } else { side }
     }
 
+    /// This capture, with a stream read to its end, so that it can be read again.
+    pub(crate) fn in_memory(&self) -> Result<Self, crate::FileError> {
+        let side =
+            self.side.iter().map(|(channel, input)| Ok((*channel, input.in_memory()?))).collect::<Result<_, _>>()?;
+        Ok(Self { hooks: self.hooks.in_memory()?, side, ..self.clone() })
+    }
+
     pub(crate) fn channels(&self) -> Vec<Channel> {
         Channel::ALL.into_iter().filter(|channel| self.input(*channel).is_some()).collect()
     }
@@ -79,6 +86,10 @@ impl Capture {
             {
                 recorded.conditions.extend(asked.conditions);
                 Some(recorded)
+            }
+            (Some(mut asked), Some(recorded)) if asked.host == recorded.host && self.server.is_some() => {
+                asked.conditions = recorded.conditions.into_iter().chain(asked.conditions).collect();
+                Some(asked)
             }
             (asked, recorded) => asked.or(recorded),
         }

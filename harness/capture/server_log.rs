@@ -47,7 +47,7 @@ fn speaker(tables: &Tables, head: &str) -> Option<Target> {
         for table in tables.iter() {
             let Some(section) = table.channels.get(&Channel::Rpc) else { continue };
             if told.is_none() && !section.tell.0.is_empty() && section.tell.matches(json) {
-                told = Some(Target::of_host(&table.name));
+                told = Some(Target { conditions: section.implies.clone(), ..Target::of_host(&table.name) });
             }
             if let Some(target) = told.as_mut().filter(|target| target.host == table.name && target.version.is_none()) {
                 let stated = section.version.as_ref().and_then(|path| path.scalar::<String>(json));
@@ -61,7 +61,7 @@ fn speaker(tables: &Tables, head: &str) -> Option<Target> {
 
 impl Capture {
     /// This capture, or if its one file is the log of an app server, a capture of that channel alone.
-    pub(super) fn or_server_log(mut self, tables: &Tables) -> Self {
+    pub(crate) fn or_server_log(mut self, tables: &Tables) -> Self {
         let head = self.hooks.head();
         let may_be_one = memchr::memmem::find(&head, b"\"method\"").is_some();
         self.server = may_be_one.then(|| speaker(tables, &String::from_utf8_lossy(&head))).flatten();

@@ -12,6 +12,7 @@ mod rules;
 mod sender;
 mod session;
 
+pub(crate) use fault::Kind;
 pub(crate) use inspect::Inspector;
 pub use report::{Checked, ClaimCounts, Fit, Report, Verdict};
 

@@ -45,6 +45,20 @@ pub(super) enum Command {
     /// Print a contract, its JSON Schema, or a sample payload
     #[command(after_help = "Example:\n  hostcontract show claude@2.1.358 PreToolUse --example")]
     Show(ShowArgs),
+    /// Compare two builds, two hosts, or the tables with a git revision
+    #[command(
+        after_help = "Examples:\n  hostcontract diff claude@2.1.259 claude@2.1.358 --for hostcontract.toml\n  hostcontract diff claude codex\n  hostcontract diff --against main --format markdown"
+    )]
+    Diff(super::diff::DiffArgs),
+    /// Propose table edits from captures of a build, or make them
+    #[command(after_help = "Example:\n  hostcontract learn run/ --host claude@2.1.358 --write")]
+    Learn(super::tables::LearnArgs),
+    /// Write a static compatibility site from the tables
+    #[command(after_help = "Example:\n  hostcontract matrix --out site/")]
+    Matrix(super::tables::MatrixArgs),
+    /// Make a bundle of evidence that can be shared, with a sanitised capture
+    #[command(after_help = "Example:\n  hostcontract export run/ --baseline old-run/ --out bundle/")]
+    Export(super::export::ExportArgs),
     /// Append the hook payload on standard input to a file, or set that up as a hook
     #[command(
         after_help = "Examples:\n  hostcontract record hooks.ndjson\n  hostcontract record --install cursor --scope user"
@@ -53,11 +67,29 @@ pub(super) enum Command {
     /// Fetch a host's build into the cache through npm, and print its path
     #[cfg(feature = "live")]
     #[command(after_help = "Example:\n  hostcontract install codex@0.177.3")]
-    Install(super::live::InstallArgs),
+    Install(super::builds::InstallArgs),
+    /// List or remove the host builds in the cache
+    #[cfg(feature = "live")]
+    #[command(after_help = "Example:\n  hostcontract cache --clean")]
+    Cache(super::builds::CacheArgs),
+    /// Find the first published build at which a claim changes, by running real builds
+    #[cfg(feature = "live")]
+    #[command(after_help = "Example:\n  hostcontract bisect claude.limit.depth 2.1.200 2.1.259")]
+    Bisect(super::builds::BisectArgs),
     /// Run a real host against the stand-in model, record it and check the capture
     #[cfg(feature = "live")]
-    #[command(after_help = "Example:\n  hostcontract live claude@2.1.358 --scenario orchestration --out run/")]
+    #[command(
+        after_help = "Examples:\n  hostcontract live claude@2.1.358 --scenario orchestration --out run/\n  hostcontract live codex@0.177.3 -- node orchestrator.js"
+    )]
     Live(super::live::LiveArgs),
+    /// Print a shell's completion script
+    #[command(
+        after_help = "Example:\n  hostcontract completions bash > ~/.local/share/bash-completion/completions/hostcontract"
+    )]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -72,6 +104,7 @@ pub(super) enum ReportFormat {
     Json,
     Junit,
     Github,
+    Markdown,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -1,10 +1,11 @@
-//! The commands that fetch and run hosts.
+//! `live`.
 
 use super::args::{ReportFormat, With};
+use super::builds::{Wanted, announce_fetch};
 use super::{Error, print, print_json, print_report, tell};
 use crate::Status;
 use crate::check::Report;
-use crate::live::{self, Cache, Closing, Isolation, LiveError, Model, Run, Scenario, StepState};
+use crate::live::{self, Closing, Isolation, LiveError, Model, Run, Scenario, StepState};
 use crate::report::{self, Colour};
 use crate::table::{Tables, Target};
 use crate::text::{count, printable};
@@ -13,13 +14,6 @@ use serde_json::json;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
-
-#[derive(Debug, Args)]
-pub(super) struct InstallArgs {
-    /// HOST@VERSION, or HOST for its newest verified build
-    #[arg(required = true, value_name = "TARGET")]
-    targets: Vec<Target>,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum ModelChoice {
@@ -39,18 +33,18 @@ enum IsolationChoice {
 
 #[derive(Debug, Args)]
 pub(super) struct LiveArgs {
-    /// HOST@VERSION for a pinned build, or HOST for the one on PATH
+    /// HOST@VERSION or HOST@latest for a pinned build, or HOST for the one on PATH
     #[arg(required_unless_present = "list", value_name = "TARGET")]
-    targets: Vec<Target>,
+    targets: Vec<Wanted>,
     #[command(flatten)]
     with: With,
-    /// A built-in scenario, or a file [default: smoke; for an orchestrator, a plain answer to each prompt]
+    /// A built-in scenario, `all` for each that the target can run, or a file [default: smoke; for an orchestrator, a plain answer to each prompt]
     #[arg(long, value_name = "NAME|FILE")]
     scenario: Option<String>,
     /// List the built-in scenarios
     #[arg(long, exclusive = true)]
     list: bool,
-    /// Keep the capture in DIR, or with several targets in DIR/<target>
+    /// Keep the capture in DIR; several targets or scenarios each get a folder there
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// How long one turn may take [default: 60, or 600 with a real model]
@@ -82,19 +76,6 @@ pub(super) struct LiveArgs {
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().filter(|seconds| *seconds > 0.0 && *seconds <= 86_400.0);
     seconds.map(Duration::from_secs_f64).ok_or("write a number of seconds above 0, and at most 86400")
-}
-
-pub(super) fn announce_fetch(package: &str) {
-    tell(&format!("fetching {package} through npm\n"));
-}
-
-pub(super) fn install(tables: &Tables, args: &InstallArgs) -> Result<Status, Error> {
-    for target in &args.targets {
-        let contract = tables.contract(target)?;
-        let program = Cache::of_user()?.install(&target.host, &contract.version, &announce_fetch)?;
-        print(&format!("{}\n", program.display()))?;
-    }
-    Ok(Status::Held)
 }
 
 fn options(args: &LiveArgs) -> Result<live::Options, LiveError> {
@@ -132,37 +113,58 @@ pub(super) fn live(tables: &Tables, args: &LiveArgs) -> Result<Status, Error> {
             .map(|scenario| format!("{:20} {}\n", scenario.name(), scenario.description()));
         return print(&lines.collect::<String>()).map(|()| Status::Held);
     }
-    let scenario = match &args.scenario {
-        None if !args.orchestrator.is_empty() => Scenario::of_answers(),
-        named => Scenario::find(named.as_deref().unwrap_or("smoke"))?,
+    let scenarios = match args.scenario.as_deref() {
+        None if !args.orchestrator.is_empty() => vec![Scenario::of_answers()],
+        Some("all") => Scenario::built_in()?,
+        named => vec![Scenario::find(named.unwrap_or("smoke"))?],
     };
     let mut options = options(args)?;
-    let targets: Vec<Target> = args.targets.iter().map(|target| args.with.apply(target)).collect();
+    let targets = args
+        .targets
+        .iter()
+        .map(|wanted| Ok(args.with.apply(&wanted.resolve(tables)?)))
+        .collect::<Result<Vec<Target>, Error>>()?;
     targets.iter().try_for_each(|target| tables.get(target).map(drop))?;
     super::cancel_on_signals(&options.cancel);
 
     let (mut runs, mut all) = (Vec::new(), Report::default());
     let mut failure = None;
+    let mut planned = Vec::new();
     for target in &targets {
+        let own: Vec<_> =
+            scenarios.iter().filter(|scenario| live::scripted_target(tables, target, scenario).is_some()).collect();
+        // Trying one says why none can run.
+        planned.extend(
+            if own.is_empty() { scenarios.iter().take(1).collect() } else { own }
+                .into_iter()
+                .map(|scenario| (target, scenario)),
+        );
+    }
+    for &(target, scenario) in &planned {
+        let folders = [
+            (targets.len() > 1).then(|| target.to_string()),
+            (scenarios.len() > 1).then(|| scenario.name().to_owned()),
+        ];
         options.out =
-            args.out.as_ref().map(|out| if targets.len() > 1 { out.join(target.to_string()) } else { out.clone() });
+            args.out.clone().map(|out| folders.into_iter().flatten().fold(out, |out, folder| out.join(folder)));
         tell(&format!("running {} on {target}\n", printable(scenario.name())));
-        match live::run(tables, target, &scenario, &options) {
+        match live::run(tables, target, scenario, &options) {
             Ok(mut run) => {
                 all.merge(std::mem::take(&mut run.report));
                 runs.push(run);
             }
-            Err(error) => failure = Some((target, error)),
+            Err(error) => failure = Some((target, scenario, error)),
         }
         if failure.is_some() || options.cancel.load(Ordering::Relaxed) {
-            all.has_unchecked |= runs.len() < targets.len();
+            all.has_unchecked |= runs.len() < planned.len();
             break;
         }
     }
+
     // The runs before a failure are still reported.
     if args.format == ReportFormat::Json {
         let mut document = report::check_json(&all);
-        let unstarted = failure.iter().map(|(target, error)| json!({ "host": target.host, "version": target.version, "scenario": scenario.name(), "error": error.to_string(), "closing": Closing::not_started() }));
+        let unstarted = failure.iter().map(|(target, scenario, error)| json!({ "host": target.host, "version": target.version, "scenario": scenario.name(), "error": error.to_string(), "closing": Closing::not_started() }));
         document["runs"] = runs.iter().map(|run| json!(run)).chain(unstarted).collect();
         print_json(&document)?;
     } else if !runs.is_empty() {
@@ -170,7 +172,7 @@ pub(super) fn live(tables: &Tables, args: &LiveArgs) -> Result<Status, Error> {
             runs.iter().map(run_text).collect::<String>() + "\n" + &report::check_text(&all, Colour::On)
         })?;
     }
-    failure.map_or(Ok(all.status(args.strict)), |(_, error)| Err(error.into()))
+    failure.map_or(Ok(all.status(args.strict)), |(.., error)| Err(error.into()))
 }
 
 fn run_text(run: &Run) -> String {

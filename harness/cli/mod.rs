@@ -2,10 +2,15 @@
 
 mod args;
 #[cfg(feature = "live")]
+mod builds;
+mod diff;
+mod export;
+#[cfg(feature = "live")]
 mod live;
 mod offline;
 mod record;
 mod recorder_config;
+mod tables;
 mod testing;
 
 use crate::check::Report;
@@ -13,9 +18,10 @@ use crate::table::{Tables, TargetError};
 use crate::text::printable;
 use crate::{FileError, Severity, Status, report};
 use args::{Cli, Command, ReportFormat};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::io::{ErrorKind, Write};
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -31,6 +37,10 @@ enum Error {
     Live(#[from] crate::live::LiveError),
     #[error(transparent)]
     Test(#[from] crate::adapter::TestError),
+    #[error(transparent)]
+    Export(#[from] crate::export::ExportError),
+    #[error(transparent)]
+    Learn(#[from] crate::learn::LearnError),
     #[error("cannot write the output: {0}; check where it is sent")]
     Output(std::io::Error),
 }
@@ -62,6 +72,7 @@ fn print_report(
             &report.findings,
             if strict { Severity::Warning } else { Severity::Error },
         )),
+        ReportFormat::Markdown => print(&report::markdown(&[], &report.findings, &report::summary(report))),
         ReportFormat::Github => print(&report::github(&[], &report.findings)),
     }
 }
@@ -78,6 +89,19 @@ fn tell(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());
 }
 
+/// The folder of the tables that are being worked on: that of --tables, or else a checkout's.
+fn tables_folder(given: Option<&Path>) -> Result<&Path, FileError> {
+    let checkout = Path::new("hosts");
+    let missing = || {
+        FileError::new(
+            checkout,
+            "there is no such folder",
+            "run this in a checkout of hostcontract, or name your own tables with --tables",
+        )
+    };
+    given.or(checkout.is_dir().then_some(checkout)).ok_or_else(missing)
+}
+
 fn run(cli: Cli) -> Result<Status, Error> {
     // The process ends with the command, and freeing the tables would be a tenth of a small check.
     let tables =
@@ -88,10 +112,23 @@ fn run(cli: Cli) -> Result<Status, Error> {
         Command::Init => testing::init(&tables),
         Command::Check(args) => offline::check(&tables, &args),
         Command::Lineage(args) => offline::lineage(&tables, &args),
+        Command::Diff(args) => diff::diff(&tables, cli.tables.as_deref(), &args),
+        Command::Export(args) => export::export(&tables, &args),
+        Command::Learn(args) => tables::learn(&tables, cli.tables.as_deref(), &args),
+        Command::Matrix(args) => tables::matrix(&tables, &args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "hostcontract", &mut script);
+            print(&String::from_utf8_lossy(&script)).map(|()| Status::Held)
+        }
         Command::Record(args) => record::configure(&tables, &args),
         Command::Show(args) => offline::show(&tables, &args),
         #[cfg(feature = "live")]
-        Command::Install(args) => live::install(&tables, &args),
+        Command::Install(args) => builds::install(&tables, &args),
+        #[cfg(feature = "live")]
+        Command::Cache(args) => builds::cache(&args),
+        #[cfg(feature = "live")]
+        Command::Bisect(args) => builds::bisect(&tables, &args),
         #[cfg(feature = "live")]
         Command::Live(args) => live::live(&tables, &args),
     }

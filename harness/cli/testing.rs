@@ -5,7 +5,7 @@ use super::{Error, print, print_json, print_report};
 use crate::adapter::{self, ANY_HOST, Action, Case, Hooks, Occasion, Spec};
 use crate::report::{self, Colour};
 use crate::table::{Effect, Tables, Target};
-use crate::text::{join, shell_word};
+use crate::text::{count, join, shell_word};
 use crate::toml_file::{TomlFile, read_text};
 use crate::{FileError, Severity, Status};
 use clap::Args;
@@ -187,7 +187,7 @@ pub(super) fn test(tables: &Tables, args: &TestArgs) -> Result<Status, Error> {
     let observe = |contract: &crate::table::Contract<'_>, occasion: &Occasion, handlers: &[adapter::Handler]| {
         let options = crate::live::Options {
             cancel: Arc::clone(&adapter::CANCELLED),
-            on_fetch: super::live::announce_fetch,
+            on_fetch: super::builds::announce_fetch,
             ..Default::default()
         };
         crate::live::observe(tables, contract, occasion, handlers, &options)
@@ -203,6 +203,9 @@ pub(super) fn test(tables: &Tables, args: &TestArgs) -> Result<Status, Error> {
         ReportFormat::Text => print(&results.text(Colour::On))?,
         ReportFormat::Json => print_json(&report::versioned(serde_json::json!(results)))?,
         ReportFormat::Junit => print(&report::junit(&results.outcomes(), &results.findings, Severity::Error))?,
+        ReportFormat::Markdown => {
+            print(&report::markdown(&results.outcomes(), &results.findings, &count(results.results.len(), "case")))?
+        }
         ReportFormat::Github => print(&report::github(&results.outcomes(), &results.findings))?,
     }
     Ok(results.status())

@@ -2,33 +2,8 @@
 
 use super::plan::{Ending, Outcome, StepReport, StepState};
 use crate::check::Report;
-use crate::finding::{Severity, Status};
+use crate::finding::{Reason, Severity, Status};
 use serde::{Deserialize, Serialize};
-
-/// Why a run ended as it did.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Reason {
-    /// It ran to its end, and everything that was checked held.
-    Held,
-    /// The host ran, and a claim or an expectation was broken.
-    ContractBroken,
-    /// A signal ended the host.
-    HostCrashed,
-    /// The host gave up with an error.
-    HostFailed,
-    /// The host took too long.
-    TimedOut,
-    /// The caller asked to stop.
-    Cancelled,
-    /// The user's own program ended with an error.
-    OrchestratorFailed,
-    /// It ran to its end, but left nothing to check.
-    NotChecked,
-    /// No host was started.
-    NotStarted,
-}
 
 /// How much a run did and found.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,5 +1,7 @@
 //! Live runs: the real host binary against a stand-in model, recorded and checked.
 
+mod bisect;
+mod cache;
 mod casting;
 mod closing;
 mod config_trial;
@@ -8,13 +10,13 @@ mod ended;
 mod error;
 mod helper;
 mod home_guard;
-mod install;
 mod judge;
 mod keep;
 mod launch;
 mod launch_options;
 mod losses;
 mod mcp;
+mod npm;
 mod orchestrator;
 mod plan;
 mod process;
@@ -28,12 +30,14 @@ mod supervisor;
 mod trial;
 mod turns;
 
+pub use bisect::{Bisection, bisect};
+pub use cache::{Cache, CachedBuild};
 pub use casting::scripted_target;
-pub use closing::{Closing, Counts, Reason};
+pub use closing::{Closing, Counts};
 pub use config_trial::observe_config;
 pub use error::LiveError;
 pub use helper::act_as_helper;
-pub use install::Cache;
+pub use npm::published;
 pub use plan::{Ending, Isolation, StepReport, StepState};
 pub use run::{Model, Options, Run, is_on_path, run};
 pub use scenario::Scenario;

@@ -3,7 +3,7 @@
 use super::drivers::{CUE_POLL, Driver, Stage};
 use super::ended::{Ended, last_words};
 use super::plan::{Ending, Orchestrator, Plan};
-use super::process::isolated_command;
+use super::process::{isolated_command, isolated_variables};
 use super::scenario::Step;
 use super::shim::{Shim, Started};
 use super::standin::StandIn;
@@ -22,6 +22,7 @@ fn install_shim(driver: &dyn Driver, stage: &Stage<'_>) -> io::Result<PathBuf> {
         host: host.clone(),
         program: program.clone(),
         variables: driver.variables(stage),
+        defaults: isolated_variables(stage.plan),
         scratch: scratch.clone(),
     };
     let (spec, folder) = (scratch.0.join("shim.json"), scratch.0.join("bin"));
@@ -60,7 +61,7 @@ pub(super) async fn run(
     driver: &dyn Driver,
     stage: &Stage<'_>,
     stand_in: &StandIn,
-    Orchestrator { command: words, folder }: &Orchestrator,
+    Orchestrator { command: words, folder, .. }: &Orchestrator,
     killed: &mut Vec<i32>,
 ) -> io::Result<(Ending, Ended)> {
     let plan = stage.plan;
@@ -68,7 +69,7 @@ pub(super) async fn run(
     let mut command = isolated_command(plan, if program.contains('/') { folder.join(program) } else { program.into() });
     // A program that starts the host by its full path is not recorded, but must not reach a real model either.
     command.args(arguments).current_dir(folder).envs(driver.variables(stage));
-    command.env("PATH", format!("{}:{}", install_shim(driver, stage)?.display(), plan.users_path));
+    command.env("PATH", format!("{}:{}:{}", install_shim(driver, stage)?.display(), plan.users_path, plan.search_path));
     command.stdin(Stdio::null()).stdout(io::stderr()).process_group(0);
     let mut child = command.spawn().map_err(|cause| io::Error::other(format!("cannot start `{program}`: {cause}")))?;
     let _group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));

@@ -164,6 +164,8 @@ pub(super) struct Identity {
 pub(super) struct Orchestrator {
     pub command: Vec<String>,
     pub folder: PathBuf,
+    /// Where its requests to an app server hold context entries, as a JSON Pointer, and the key of an entry's text.
+    pub entries: Option<(String, String)>,
 }
 
 /// Something of the user's that the host did not pass on.

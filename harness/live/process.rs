@@ -28,25 +28,35 @@ pub(super) fn host_command(driver: &dyn Driver, stage: &Stage<'_>) -> Command {
     command
 }
 
-/// `program` with the throwaway home, and nothing of the user's environment but what they named.
-pub(super) fn isolated_command(plan: &Plan, program: PathBuf) -> Command {
-    let scratch = &plan.scratch;
-    let mut command = Command::new(program);
-    command.env_clear().current_dir(scratch.workspace());
-    command.env("PATH", &plan.search_path).env("HOME", scratch.home()).env("TMPDIR", scratch.temp());
-    command.env("SHELL", if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" }).env("LANG", "C.UTF-8");
+/// The throwaway home, and nothing of the user's environment but what they named.
+pub(super) fn isolated_variables(plan: &Plan) -> Vec<(String, String)> {
+    let (home, temp) = (plan.scratch.home(), plan.scratch.temp());
+    let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
+    let own = [
+        ("PATH", &*plan.search_path),
+        ("HOME", &home.to_string_lossy()),
+        ("TMPDIR", &temp.to_string_lossy()),
+        ("SHELL", shell),
+        ("LANG", "C.UTF-8"),
+    ];
     // In a namespace too: a name lookup there can take five seconds to fail, and the proxy refuses at once.
-    if plan.is_scripted() {
-        for (name, value) in [
-            ("HTTP_PROXY", DEAD_END),
-            ("HTTPS_PROXY", DEAD_END),
-            ("ALL_PROXY", DEAD_END),
-            ("NO_PROXY", "127.0.0.1,localhost"),
-        ] {
-            command.env(name, value).env(name.to_lowercase(), value);
-        }
-    }
-    command.envs(plan.variables.iter().cloned());
+    let proxies = [
+        ("HTTP_PROXY", DEAD_END),
+        ("HTTPS_PROXY", DEAD_END),
+        ("ALL_PROXY", DEAD_END),
+        ("NO_PROXY", "127.0.0.1,localhost"),
+    ];
+    let proxies = proxies
+        .into_iter()
+        .filter(|_| plan.is_scripted())
+        .flat_map(|(name, value)| [(name.to_owned(), value), (name.to_lowercase(), value)]);
+    let all = own.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(proxies);
+    all.map(|(name, value)| (name, value.to_owned())).chain(plan.variables.clone()).collect()
+}
+
+pub(super) fn isolated_command(plan: &Plan, program: PathBuf) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().envs(isolated_variables(plan)).current_dir(plan.scratch.workspace());
     command
 }
 

@@ -1,11 +1,11 @@
 //! One live run, from a target and a scenario to a checked capture.
 
+use super::cache::{Cache, Lease};
 use super::casting::{Casting, cast};
 use super::closing::Closing;
 use super::drivers::{self, Driver};
 use super::error::{LiveError, doing};
 use super::home_guard::HomeGuard;
-use super::install::Cache;
 use super::judge::Judge;
 use super::launch_options::Question;
 use super::plan::{Ending, Event, Identity, Isolation, Orchestrator, Outcome, Plan, StepReport, StepState};
@@ -15,7 +15,7 @@ use super::{keep, launch};
 use crate::capture::{Manifest, Provenance, discover};
 use crate::check::{self, Report};
 use crate::finding::{Finding, Severity};
-use crate::table::{Tables, Target, Version};
+use crate::table::{Channel, Tables, Target, Version};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -186,6 +186,7 @@ pub(super) struct Prepared<'t> {
     casting: Casting<'t>,
     started: Instant,
     _folder: tempfile::TempDir,
+    _lease: Option<Lease>,
 }
 
 impl<'t> Prepared<'t> {
@@ -196,16 +197,19 @@ impl<'t> Prepared<'t> {
         options.out.as_deref().map_or(Ok(()), keep::prepare)?;
         let (folder, scratch) = launch::new_scratch()?;
         let guard = HomeGuard::watch(driver);
-        let program = match &target.version {
-            Some(version) => {
-                let cache = options.cache.clone().map_or_else(Cache::of_user, Ok)?;
-                Program::pinned(cache.install(&target.host, version, &options.on_fetch)?, version.clone())
-            }
+        let lease = |version| {
+            options.cache.clone().map_or_else(Cache::of_user, Ok)?.lease(&target.host, version, &options.on_fetch)
+        };
+        let lease = target.version.as_ref().map(lease).transpose()?;
+        let program = match lease.as_ref().zip(target.version.as_ref()) {
+            Some((lease, version)) => Program::pinned(lease.program.clone(), version.clone()),
             None => Program::on_path(driver, table, &scratch)?,
         };
+
         let started = Instant::now();
         let version = options.judged_as.clone().unwrap_or(program.version);
         let casting = cast(tables, driver, &Target { version: Some(version), ..target.clone() }, scenario)?;
+        let entries = table.channels.get(&Channel::Rpc).and_then(|section| section.entries.as_ref());
         let here = std::env::current_dir().map_err(doing("use", Path::new(".")))?;
         let questions = table
             .conduct
@@ -229,8 +233,11 @@ impl<'t> Prepared<'t> {
             scenario_folder: scenario.folder.clone(),
             identity: Identity { event: table.identity.event.clone(), session: table.identity.session.clone() },
             launch_questions,
-            orchestrator: (!options.orchestrator.is_empty())
-                .then(|| Orchestrator { command: options.orchestrator.clone(), folder: here }),
+            orchestrator: (!options.orchestrator.is_empty()).then(|| Orchestrator {
+                command: options.orchestrator.clone(),
+                folder: here,
+                entries: entries.map(|entries| (entries.at.pointer(), entries.text.clone())),
+            }),
             users_path: std::env::var("PATH").unwrap_or_else(|_| program.search_path.clone()),
             scratch,
             isolation: if options.model == Model::Scripted {
@@ -246,7 +253,7 @@ impl<'t> Prepared<'t> {
             config_fault: None,
             is_trial: false,
         };
-        Ok(Self { plan, guard, casting, started, _folder: folder })
+        Ok(Self { plan, guard, casting, started, _folder: folder, _lease: lease })
     }
 
     pub fn supervise(&mut self, options: &Options) -> Result<Outcome, LiveError> {
@@ -258,9 +265,17 @@ impl<'t> Prepared<'t> {
 pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Options) -> Result<Run, LiveError> {
     let mut prepared = Prepared::new(tables, target, scenario, options)?;
     let outcome = prepared.supervise(options)?;
-    let Prepared { plan, guard, casting, started, _folder } = prepared;
+    let Prepared { plan, guard, mut casting, started, _folder, _lease } = prepared;
     let (scratch, table) = (plan.scratch.clone(), casting.contract.table());
 
+    let mut conditions = plan.conditions.clone();
+    // An orchestrator chooses the surface and the model itself, and only the channels that it used tell.
+    if plan.orchestrator.is_some() {
+        let used = table.channels.iter().filter(|(channel, _)| scratch.channel(**channel).exists());
+        conditions = used.flat_map(|(_, section)| section.implies.clone()).chain(target.conditions.clone()).collect();
+        casting.contract =
+            tables.contract(&Target { conditions: conditions.clone(), ..casting.contract.target.clone() })?;
+    }
     let manifest = Manifest {
         format: crate::toml_file::FORMAT,
         host: target.host.clone(),
@@ -279,8 +294,7 @@ pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Opti
                 .iter()
                 .enumerate()
                 .all(|(index, turn)| !turn.steps.is_empty() || plan.left_out.contains(&index)),
-        // An orchestrator chooses the surface and the model itself.
-        conditions: if plan.orchestrator.is_some() { target.conditions.clone() } else { plan.conditions.clone() },
+        conditions,
     };
     keep::complete(&scratch, table, &manifest)?;
     options.out.as_deref().map_or(Ok(()), |out| keep::copy(&scratch, out))?;

@@ -27,6 +27,8 @@ pub(super) struct Shim {
     pub host: String,
     pub program: PathBuf,
     pub variables: Vec<(String, String)>,
+    /// For an orchestrator that clears the environment. A host with no HOME would find the real one.
+    pub defaults: Vec<(String, String)>,
     pub scratch: Scratch,
 }
 
@@ -95,6 +97,7 @@ impl Shim {
         let piped_if = |is_piped: bool| if is_piped { Stdio::piped() } else { Stdio::inherit() };
         let (helper, job) = self.scratch.helper_invocation("become", &self.program);
         let mut command = tokio::process::Command::new(helper);
+        command.envs(self.defaults.iter().filter(|(name, _)| std::env::var_os(name).is_none()).cloned());
         command.args(job).args(arguments).envs(self.variables.iter().cloned());
         command
             .stdin(piped_if(channel == Some(Channel::Rpc)))

@@ -19,8 +19,8 @@ pub(super) struct Turns<'a> {
     stand_in: Option<&'a StandIn>,
     /// The session of the turn before.
     session: Option<String>,
-    /// If the turn before was killed, whether its transcript had been written.
-    killed: Option<bool>,
+    /// If the turn before was killed, when, and whether its transcript had been written.
+    killed: Option<(Moment, bool)>,
     /// How many hook payloads the earlier processes sent.
     payloads: usize,
     pub turn: usize,
@@ -132,7 +132,7 @@ impl<'a> Turns<'a> {
             let mut fact = json!({
                 "kind": "process", "turn": turn,
                 "opening": (!script.same_process).then_some(opening),
-                "after_kill": self.killed.map(written), "killed": was_killed, "transcript": transcript.map(written),
+                "after_kill": self.killed.map(|(_, transcript)| written(transcript)), "after_kill_at": self.killed.map(|(moment, _)| moment), "killed": was_killed, "transcript": transcript.map(written),
                 "exit": ended.exit, "signal": ended.signal, "refused": is_refused, "said": said,
                 "came_back": came_back.filter(|_| session.resumed().is_some() && !script.same_process),
                 "payloads": sent.len(), "fired": closing_events(plan, &sent),
@@ -162,7 +162,7 @@ impl<'a> Turns<'a> {
                 Some(Ending::SessionChanged { turn, expected, found })
             }
             (found, _) => {
-                (self.session, self.killed) = (found, transcript);
+                (self.session, self.killed) = (found, was_killed.zip(transcript));
                 None
             }
         })

@@ -1,7 +1,7 @@
 //! Findings as rustc prints them, and the summary of a check.
 
 use super::{Colour, versioned};
-use crate::check::{Checked, Report, Verdict};
+use crate::check::{Checked, ClaimCounts, Report, Verdict};
 use crate::finding::{Finding, Severity};
 use crate::text::{count, join, printable};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
@@ -75,7 +75,7 @@ pub fn verdicts_text(report: &Report) -> String {
     report.verdicts.iter().map(|(claim, verdict)| format!("{:13}  {}\n", word(*verdict), printable(claim))).collect()
 }
 
-fn capture_line(capture: &Checked) -> String {
+pub(crate) fn capture_line(capture: &Checked) -> String {
     let build = match (&capture.version, &capture.fits) {
         (Some(version), _) => format!("{}@{version}", capture.host),
         (None, Some(fits)) if fits.from == fits.to => format!("{}, fits {}", capture.host, fits.to),
@@ -108,14 +108,13 @@ pub fn check_text(report: &Report, colour: Colour) -> String {
     if !passed.is_empty() {
         text += &format!("passed over: {passed}\n");
     }
-    let claims = report.claims();
-    text + &format!(
-        "claims: {} held, {} broken, {} not exercised; {}\n",
-        claims.held,
-        claims.broken,
-        claims.not_exercised,
-        totals(report)
-    )
+    text + &summary(report) + "\n"
+}
+
+/// How many claims have each verdict, and how many findings there are.
+pub(crate) fn summary(report: &Report) -> String {
+    let ClaimCounts { held, broken, not_exercised } = report.claims();
+    format!("claims: {held} held, {broken} broken, {not_exercised} not exercised; {}", totals(report))
 }
 
 /// A lint as text: the findings, and which target each config was read as.

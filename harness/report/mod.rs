@@ -3,12 +3,16 @@
 mod ci;
 mod contract;
 mod findings;
+pub(crate) mod markdown;
 mod tree;
 
 pub use ci::{Outcome, claim_outcomes, github, junit};
 pub use contract::{contract_json, contract_text};
 pub use findings::{check_json, check_text, findings_text, lint_text, verdicts_text};
+pub use markdown::markdown;
 pub use tree::{lineage_json, lineage_mermaid, lineage_text};
+
+pub(crate) use findings::{capture_line, summary};
 
 use serde_json::{Value, json};
 

@@ -27,7 +27,7 @@ pub(super) fn compile(name: &str, file: TableFile) -> Result<Table, Mistake> {
     let unnamed = file.host.unnamed_before.clone().map(|before| Scope { before: Some(before), ..Scope::default() });
     let mut scopes = scopes(&file);
     scopes.extend(unnamed.clone());
-    let profiles = Profiles::new(&verified, file.condition.clone(), &scopes)?;
+    let profiles = Profiles::new(&verified, &file.host.bisected, file.condition.clone(), &scopes)?;
     let mut compiler =
         Compiler { host: name, file: &file, profiles: &profiles, masks: Default::default(), claims: Vec::new() };
     compiler.check_sections()?;

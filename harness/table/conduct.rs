@@ -80,7 +80,7 @@ impl LaunchRow {
         match (self.is_accepted(), &self.instead) {
             (true, _) => format!("`{words}` is accepted"),
             (false, None) => format!("`{words}` is refused"),
-            (false, Some(instead)) => format!("`{words}` is refused; use `{instead}`"),
+            (false, Some(instead)) => format!("`{words}` is refused, and replaced by `{instead}`"),
         }
     }
 }

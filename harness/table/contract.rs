@@ -14,6 +14,7 @@ pub struct Contract<'t> {
     pub(crate) target: Target,
     /// One profile, or for a build between two known ones, one for each side.
     pub(crate) profile: Mask,
+    older: Mask,
 }
 
 impl Tables {
@@ -46,6 +47,7 @@ impl Tables {
             },
             version: build.version,
             profile: build.profile,
+            older: build.older,
         };
         Ok(builds.map(contract).collect())
     }
@@ -131,6 +133,16 @@ impl<'t> Contract<'t> {
             }),
             None => Err(TargetError::unknown(&format!("event of {}", self.table.name), name, self.events())),
         }
+    }
+
+    /// Whether the table states the same about `claim` for both known builds that this one may be like.
+    pub fn is_certain(&self, claim: &Claim) -> bool {
+        claim.statements_for(self.profile).all(|statement| statement.mask & self.profile == self.profile)
+    }
+
+    /// This contract without the changes that may or may not have come by this build.
+    pub(crate) fn as_last_known(&self) -> Option<Self> {
+        (self.older != 0).then(|| Self { profile: self.older, ..self.clone() })
     }
 
     /// Each of the one or two profiles, alone.

@@ -122,6 +122,8 @@ pub(crate) struct HostSection {
     pub title: Option<String>,
     /// The builds that the table was held against.
     pub verified: Vec<Version>,
+    /// Builds at which a range is known to begin or end exactly. The table knows nothing else about them.
+    pub bisected: Vec<Version>,
     /// How event names are cased, such as `PascalCase`.
     pub event_casing: Option<String>,
     /// The builds whose payloads may lack the event's name.
@@ -251,6 +253,8 @@ pub(crate) struct ChannelSection {
     pub files: Vec<Glob>,
     /// For an app server, a sign that a file is a log of its protocol.
     pub tell: Pattern,
+    /// The conditions that such a log shows to hold.
+    pub implies: Conditions,
     /// Where a record of such a log states the host's version.
     pub version: Option<FieldPath>,
     pub entries: Option<Entries>,

@@ -3,7 +3,7 @@
 use super::compile::compile;
 use super::format::TableFile;
 use super::{Evidence, Table, Target, TargetError};
-use crate::toml_file::{FileError, TomlFile, blame};
+use crate::toml_file::{FileError, TomlFile, blame, read_text};
 use include_dir::{Dir, include_dir};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -50,6 +50,43 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>, FileError> {
     Ok(paths)
 }
 
+/// The table files under `folder`, each with its host and its text.
+pub(crate) fn read_folder(folder: &Path) -> Result<Vec<(String, PathBuf, String)>, FileError> {
+    let mut files = Vec::new();
+    for host_folder in entries(folder)?.into_iter().filter(|path| path.is_dir()) {
+        let Some(name) = host_name(&host_folder) else { continue };
+        for path in entries(&host_folder)?.into_iter().filter(|path| is_toml(path)) {
+            files.push((name.clone(), path.clone(), read_text(&path)?));
+        }
+    }
+    // A host's folder may be empty, for `learn` to write into.
+    if !entries(folder)?.iter().any(|path| {
+        path.is_dir()
+            && host_name(path)
+                .is_some_and(|name| files.iter().any(|(host, ..)| *host == name) || BUILT_IN.contains(&name))
+    }) {
+        return Err(FileError::new(
+            folder,
+            "it holds no table",
+            "put each host's files in a folder of its name, as in `<host>/events.toml`",
+        ));
+    }
+    Ok(files)
+}
+
+fn by_host(files: impl IntoIterator<Item = (String, PathBuf, String)>) -> Folders {
+    let mut folders = Folders::new();
+    for (host, path, text) in files.into_iter().filter(|(host, ..)| host_name(Path::new(host)).is_some()) {
+        folders.entry(host).or_default().push(TomlFile { path, text: text.into() });
+    }
+    folders
+}
+
+pub(crate) fn is_whole(files: &[TomlFile]) -> bool {
+    let parsed: Vec<TableFile> = files.iter().filter_map(|file| file.parse().ok()).collect();
+    parsed.iter().any(|file| file.identity.is_some()) && parsed.iter().any(|file| !file.host.verified.is_empty())
+}
+
 /// The tables of all hosts.
 #[derive(Debug)]
 pub struct Tables(Vec<Table>);
@@ -61,33 +98,28 @@ impl Tables {
     }
 
     /// The built-in tables with the files of `folder/<host>/*.toml` laid over them.
+    ///
+    /// Files that have both an `[identity]` and verified builds are a whole table, and replace the built-in one.
     pub fn with_overlay(folder: &Path) -> Result<Self, FileError> {
+        Self::with_overlay_texts(read_folder(folder)?)
+    }
+
+    /// As [`with_overlay`](Self::with_overlay), for files that are each given as their host, path and text.
+    pub fn with_overlay_texts(files: impl IntoIterator<Item = (String, PathBuf, String)>) -> Result<Self, FileError> {
         let mut folders = built_in_folders();
-        let mut found = false;
-        for host_folder in entries(folder)?.into_iter().filter(|path| path.is_dir()) {
-            let Some(name) = host_name(&host_folder) else { continue };
-            for path in entries(&host_folder)?.into_iter().filter(|path| is_toml(path)) {
-                folders.entry(name.clone()).or_default().push(TomlFile::read(&path)?);
-                found = true;
+        for (host, own) in by_host(files) {
+            let earlier = folders.entry(host).or_default();
+            if is_whole(&own) {
+                earlier.clear();
             }
-        }
-        if !found {
-            return Err(FileError::new(
-                folder,
-                "it holds no table",
-                "put each host's files in a folder of its name, as in `<host>/events.toml`",
-            ));
+            earlier.extend(own);
         }
         Self::from_folders(folders)
     }
 
     /// Only the tables in `files`, each given as its host, its path and its text.
     pub fn from_texts(files: impl IntoIterator<Item = (String, PathBuf, String)>) -> Result<Self, FileError> {
-        let mut folders = Folders::new();
-        for (host, path, text) in files {
-            folders.entry(host).or_default().push(TomlFile { path, text: text.into() });
-        }
-        Self::from_folders(folders)
+        Self::from_folders(by_host(files))
     }
 
     fn from_folders(folders: Folders) -> Result<Self, FileError> {

@@ -43,6 +43,7 @@ impl TableFile {
         replace(&mut self.host.event_casing, later.host.event_casing);
         replace(&mut self.host.unnamed_before, later.host.unnamed_before);
         self.host.verified.extend(later.host.verified);
+        self.host.bisected.extend(later.host.bisected);
         replace(&mut self.identity, later.identity);
         self.tell.extend(later.tell);
         merge_rows(&mut self.condition, later.condition, |earlier, later| earlier.values.extend(later.values));

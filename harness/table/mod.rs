@@ -36,8 +36,7 @@ pub(crate) use claim::{ClaimIndex, Owner, Subject};
 pub(crate) use conduct::{Behaviour, SizeLimit};
 pub(crate) use example::sample_of;
 pub(crate) use format::{ConfigSection, FieldRow, Selector};
-#[cfg(feature = "live")]
-pub(crate) use load::{SCENARIOS, built_in_files};
+pub(crate) use load::{SCENARIOS, built_in_files, is_whole, read_folder};
 pub(crate) use profile::{Build, Mask};
 pub(crate) use shape::{Field, Shape};
 pub(crate) use values::{Glob, LineageFact, Operand, Pattern};
@@ -49,7 +48,7 @@ use indexmap::IndexMap;
 use std::sync::OnceLock;
 
 /// The `source` of a row that cites nothing, and so rests on fixtures alone.
-const UNPUBLISHED: &str = "unpublished";
+pub(crate) const UNPUBLISHED: &str = "unpublished";
 
 /// One host's contract over all its builds.
 #[derive(Debug)]

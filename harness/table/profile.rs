@@ -18,8 +18,11 @@ fn in_range(version: &Version, since: Option<&Version>, before: Option<&Version>
 }
 
 impl Scope {
-    fn covers(&self, version: &Version, conditions: &Conditions) -> bool {
-        in_range(version, self.since.as_ref(), self.before.as_ref()) && includes(conditions, &self.when)
+    fn covers(&self, side: &Side, exact: &[Version]) -> bool {
+        let has_passed = |bound: &Version| if exact.contains(bound) { side.at >= *bound } else { side.known >= *bound };
+        self.since.as_ref().is_none_or(has_passed)
+            && !self.before.as_ref().is_some_and(has_passed)
+            && includes(&side.conditions, &self.when)
     }
 
     /// The part of this scope that also lies in `outer`.
@@ -41,6 +44,18 @@ pub(crate) struct Build {
     pub version: Version,
     pub conditions: Conditions,
     pub profile: Mask,
+    /// Of two profiles, the one without the changes that may or may not have come by then. It is 0 if
+    /// these conditions are among those changes.
+    pub older: Mask,
+}
+
+/// What a known build does, with the exactly dated changes as they stand at another.
+#[derive(Debug, Clone)]
+struct Side {
+    known: Version,
+    at: Version,
+    conditions: Conditions,
+    profile: Mask,
 }
 
 /// Where a version lies among the builds that its table knows.
@@ -74,13 +89,28 @@ impl fmt::Display for Standing {
 pub(crate) struct Profiles {
     /// Oldest first, and for each version its default conditions first.
     builds: Vec<Build>,
+    sides: Vec<Side>,
+    /// The bounds that are exact, and no known builds.
+    exact: Vec<Version>,
     conditions: IndexMap<String, Condition>,
     all: Mask,
+}
+
+impl Side {
+    fn as_build(&self, version: &Version) -> Build {
+        Build {
+            version: version.clone(),
+            conditions: self.conditions.clone(),
+            profile: self.profile,
+            older: self.profile,
+        }
+    }
 }
 
 impl Profiles {
     pub fn new(
         verified: &[Version],
+        bisected: &[Version],
         conditions: IndexMap<String, Condition>,
         scopes: &IndexSet<Scope>,
     ) -> Result<Self, Mistake> {
@@ -92,8 +122,20 @@ impl Profiles {
         versions.dedup();
 
         let mut profiles = IndexSet::<Vec<bool>>::new();
-        let mut builds = Vec::new();
-        for version in versions {
+        let inner = versions.get(1..versions.len().saturating_sub(1)).unwrap_or_default();
+        let exact: Vec<Version> = inner
+            .iter()
+            .copied()
+            .filter(|version| bisected.contains(version) && !verified.contains(version))
+            .cloned()
+            .collect();
+        versions.retain(|version| !exact.contains(version));
+        let mut sides = Vec::new();
+        for (place, &version) in versions.iter().enumerate() {
+            let (older, newer) = (versions[place.saturating_sub(1)], *versions.get(place + 1).unwrap_or(&version));
+            let near = exact.iter().filter(|bound| older < *bound && *bound < newer);
+            let before_any = near.clone().any(|bound| bound < version).then_some(older);
+            let moments: Vec<&Version> = [version].into_iter().chain(before_any).chain(near).collect();
             let mut choices = vec![Conditions::new()];
             for (name, condition) in &conditions {
                 let values = condition
@@ -116,16 +158,27 @@ impl Profiles {
                     "widen the range of one of its values",
                 ));
             }
-            for conditions in choices {
-                let (index, _) =
-                    profiles.insert_full(scopes.iter().map(|scope| scope.covers(version, &conditions)).collect());
-                if index >= Mask::BITS as usize || builds.len() + 1 >= BUILD_LIMIT {
+            for (conditions, at) in choices.iter().flat_map(|choice| moments.iter().map(move |at| (choice, *at))) {
+                let side = Side { known: version.clone(), at: at.clone(), conditions: conditions.clone(), profile: 0 };
+                let (index, _) = profiles.insert_full(scopes.iter().map(|scope| scope.covers(&side, &exact)).collect());
+                if index >= Mask::BITS as usize || sides.len() + 1 >= BUILD_LIMIT {
                     return Err(too_many());
                 }
-                builds.push(Build { version: version.clone(), conditions, profile: 1 << index });
+                sides.push(Side { profile: 1 << index, ..side });
             }
         }
-        Ok(Self { all: builds.iter().fold(0, |all, build| all | build.profile), builds, conditions })
+        let builds = sides.iter().filter(|side| side.at == side.known).map(|side| side.as_build(&side.known)).collect();
+        Ok(Self { all: sides.iter().fold(0, |all, side| all | side.profile), builds, sides, exact, conditions })
+    }
+
+    /// The builds at which anything changes, oldest first, each with whether it is known to be the first like that.
+    pub fn milestones(&self) -> Vec<(&Version, bool)> {
+        let known = self.builds.iter().map(|build| (&build.version, false));
+        known
+            .chain(self.exact.iter().map(|bound| (bound, true)))
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect()
     }
 
     pub fn all(&self) -> Mask {
@@ -137,8 +190,8 @@ impl Profiles {
     }
 
     pub fn mask(&self, scope: &Scope) -> Mask {
-        let covered = self.builds.iter().filter(|build| scope.covers(&build.version, &build.conditions));
-        covered.fold(0, |mask, build| mask | build.profile)
+        let covered = self.sides.iter().filter(|side| scope.covers(side, &self.exact));
+        covered.fold(0, |mask, side| mask | side.profile)
     }
 
     pub fn standing(&self, version: &Version) -> Standing {
@@ -156,17 +209,39 @@ impl Profiles {
     /// The builds that `version` and `conditions` could stand for. One between two known builds has the profiles of both.
     pub fn candidates(&self, version: Option<&Version>, conditions: &Conditions) -> Vec<Build> {
         let fitting = self.builds.iter().filter(|build| includes(&build.conditions, conditions));
-        let Some(version) = version else { return fitting.cloned().collect() };
+        let Some(version) = version else {
+            return fitting
+                .cloned()
+                .chain(self.exact.iter().flat_map(|bound| self.candidates(Some(bound), conditions)))
+                .collect();
+        };
         let sides = match self.standing(version) {
-            Standing::Known => vec![version.clone()],
-            Standing::Between(older, newer) => vec![older, newer],
-            Standing::Older(nearest) | Standing::Newer(nearest) => vec![nearest],
+            Standing::Known => vec![(version.clone(), version.clone())],
+            Standing::Older(nearest) | Standing::Newer(nearest) => vec![(nearest.clone(), nearest)],
+            Standing::Between(older, newer) => {
+                let mut inside = self.exact.iter().filter(|bound| older < **bound && **bound < newer).peekable();
+                match inside
+                    .peek()
+                    .is_some()
+                    .then(|| inside.filter(|bound| *bound <= version).max().unwrap_or(&older).clone())
+                {
+                    Some(at) => vec![(older, at.clone()), (newer, at)],
+                    None => vec![(older.clone(), older), (newer.clone(), newer)],
+                }
+            }
+        };
+        let is_wanted = |side: &&Side| {
+            includes(&side.conditions, conditions)
+                && sides.iter().any(|(known, at)| (known, at) == (&side.known, &side.at))
         };
         let mut candidates: Vec<Build> = Vec::new();
-        for build in fitting.filter(|build| sides.contains(&build.version)) {
-            match candidates.iter_mut().find(|candidate| candidate.conditions == build.conditions) {
-                Some(candidate) => candidate.profile |= build.profile,
-                None => candidates.push(Build { version: version.clone(), ..build.clone() }),
+        for side in self.sides.iter().filter(is_wanted) {
+            match candidates.iter_mut().find(|candidate| candidate.conditions == side.conditions) {
+                Some(candidate) => candidate.profile |= side.profile,
+                None => candidates.push(Build {
+                    older: if side.known == sides[0].0 { side.profile } else { 0 },
+                    ..side.as_build(version)
+                }),
             }
         }
         candidates

@@ -50,6 +50,12 @@ impl Shape {
         self.members.iter().find(|(name, _)| name == key).map(|(_, shape)| shape)
     }
 
+    /// Every field, parents first.
+    pub fn fields(&self) -> Vec<&Field> {
+        let inside = self.members.iter().map(|(_, shape)| shape).chain(self.items.as_deref());
+        self.field.iter().chain(inside.flat_map(Self::fields)).collect()
+    }
+
     pub fn find(&self, claim: ClaimIndex) -> Option<&Field> {
         let mut inside = self.members.iter().map(|(_, shape)| shape).chain(self.items.as_deref());
         self.field.as_ref().filter(|field| field.claim == claim).or_else(|| inside.find_map(|shape| shape.find(claim)))

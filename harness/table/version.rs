@@ -13,6 +13,10 @@ pub struct Version {
 }
 
 impl Version {
+    pub(crate) fn without_suffix(&self) -> Self {
+        Self { numbers: self.numbers, text: self.text.split('-').next().unwrap_or_default().into() }
+    }
+
     /// Dates and counters are separate lines of builds, and neither is near the other.
     pub(crate) fn is_numbered_like(&self, other: &Self) -> bool {
         (self.numbers[0] >= 2000) == (other.numbers[0] >= 2000)

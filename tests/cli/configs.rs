@@ -33,10 +33,10 @@ fn lint(target: &str, config: &Value) -> Assert {
     "ignores the whole file"
 )]
 #[case::between_builds_that_differ(
-    "codex@0.143.0",
-    with_root("description", guard("Bash")),
+    "claude@2.1.230",
+    grouped("PostToolUse", "Edit", json!("10")),
     "warning",
-    "/description",
+    "/hooks/PostToolUse/0/hooks/0/timeout",
     "does not know"
 )]
 #[case::cursors_version_key(

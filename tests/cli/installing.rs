@@ -1,4 +1,4 @@
-//! `install`, against an imitation of npm.
+//! `install` and `cache`, against an imitation of npm.
 
 use crate::*;
 use std::process::Stdio;
@@ -14,7 +14,7 @@ fn install(folder: &Folder, target: &str) -> std::process::Command {
     command
 }
 
-fn npm(folder: &Folder, body: &str) {
+pub fn npm(folder: &Folder, body: &str) {
     folder
         .script("bin/npm", &format!("PATH=/usr/bin:/bin; echo \"$*\" >> '{}'\n{body}", folder.path("calls").display()));
 }
@@ -39,7 +39,7 @@ fn a_broken_download_leaves_nothing_that_a_later_install_trusts() {
     let folder = Folder::new();
     npm(&folder, &format!("{PACK}; head -c 90 a.tgz > b; mv b a.tgz"));
     imitation::run(install(&folder, "codex@0.147.0")).code(2).says("cannot unpack");
-    assert_eq!(folder.names_in("cache/hostcontract/builds/codex"), [".0.147.0.lock"]);
+    assert_eq!(folder.names_in("cache/hostcontract/builds/codex"), [".0.147.0.lock", ".0.147.0.used"]);
     npm(&folder, PACK);
     imitation::run(install(&folder, "codex@0.147.0")).success();
 }
@@ -51,4 +51,42 @@ fn what_is_missing_is_named() {
     imitation::run(install(&folder, "cursor")).code(2).says("install it as its vendor says");
     npm(&folder, "echo 'npm error code ETARGET' >&2; exit 1");
     imitation::run(install(&folder, "claude@9.9.9")).code(2).says("code ETARGET").says("check that the version exists");
+}
+
+#[test]
+fn the_cache_keeps_to_its_cap_by_dropping_what_was_used_longest_ago() {
+    let folder = Folder::new();
+    npm(&folder, "mkdir -p src/package; head -c 900000 /dev/zero > src/package/codex; tar czf a.tgz -C src package");
+    let cache = |flags: &str| {
+        hostcontract(&format!("cache --format json {flags}"))
+            .env_clear()
+            .env("XDG_CACHE_HOME", folder.path("cache"))
+            .assert()
+            .success()
+            .json()
+    };
+    let versions = |builds: &Value| {
+        builds.as_array().unwrap().iter().map(|build| build["version"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+    };
+    for target in ["codex@0.130.0", "codex@0.147.0", "codex@0.130.0", "codex@0.160.0"] {
+        let mut command = install(&folder, target);
+        command.env("HOSTCONTRACT_CACHE_MB", "2");
+        imitation::run(command).success();
+    }
+    assert_eq!(versions(&cache("")["builds"]), "0.130.0 0.160.0");
+
+    let in_use = std::fs::File::open(folder.path("cache/hostcontract/builds/codex/.0.130.0.used")).unwrap();
+    in_use.lock_shared().unwrap();
+    let cleaned = cache("--clean");
+    assert_eq!([versions(&cleaned["removed"]), versions(&cleaned["builds"])], ["0.160.0", "0.130.0"]);
+}
+
+#[test]
+fn latest_is_the_newest_release() {
+    let folder = Folder::new();
+    npm(
+        &folder,
+        &format!(r#"[ $1 = view ] && echo '{{"versions":["0.99.0","0.200.0","0.201.0-alpha"]}}' && exit; {PACK}"#),
+    );
+    imitation::run(install(&folder, "codex@latest")).success().says("/0.200.0/");
 }

@@ -80,7 +80,7 @@ fn a_user_who_is_not_root_gets_the_isolation_that_the_report_names() {
 #[case::steps_that_did_not_happen("start; finish", 1, "the step `shell \"echo smoke\"` of turn 1 did not happen")]
 #[case::events_that_did_not_fire("start; finish", 1, "error[claude.event.Stop]: Stop never fired")]
 #[case::hooks_skipped("finish", 2, "the control hook never fired")]
-#[case::crash("start; echo boom >&2; exit 3", 2, "failed in turn 1: it ended with exit status: 3, and said: boom")]
+#[case::crash("start; echo boom >&2; exit 3", 2, "failed in turn 1: it ended with exit status 3, and said: boom")]
 #[case::broken_contract("fire SessionStart ',\"source\":7'; finish", 1, "error[claude.event.SessionStart.source]")]
 fn a_host_that_misbehaves_never_passes(#[case] body: &str, #[case] code: i32, #[case] words: &str) {
     let folder = Folder::new();

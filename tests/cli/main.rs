@@ -3,18 +3,26 @@
 #![allow(clippy::unwrap_used)]
 
 mod adapters;
+mod bisecting;
 mod checking;
+mod closing;
 mod configs;
+mod diffing;
+mod exporting;
 mod imitation;
 mod installing;
 mod isolation;
+mod learning;
 mod limits;
 mod manual;
+mod matrix;
 mod outside_captures;
 mod real_hosts;
+mod real_hosts_for_orchestrators;
 mod real_model;
 mod recording;
 mod scenarios;
+mod server_logs;
 
 use assert_cmd::Command;
 use assert_cmd::assert::Assert;
@@ -99,6 +107,33 @@ impl Folder {
     fn names_in(&self, name: &str) -> Vec<String> {
         let entries = walkdir::WalkDir::new(self.path(name)).min_depth(1).sort_by_file_name().into_iter().flatten();
         entries.map(|entry| entry.path().strip_prefix(self.path(name)).unwrap().display().to_string()).collect()
+    }
+
+    /// Copies the repository's tables to `hosts/`.
+    fn with_tables() -> Self {
+        let folder = Self::new();
+        let files = walkdir::WalkDir::new(repository().join("hosts"))
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.path().is_file());
+        for file in files {
+            folder.write(
+                file.path().strip_prefix(repository()).unwrap().to_str().unwrap(),
+                std::fs::read(file.path()).unwrap(),
+            );
+        }
+        folder
+    }
+
+    #[track_caller]
+    fn replace(&self, name: &str, old: &str, new: &str) {
+        assert!(self.read(name).contains(old), "{name} has no {old:?}");
+        self.write(name, self.read(name).replace(old, new));
+    }
+
+    /// The program, run in this folder.
+    fn run(&self, line: &str) -> Assert {
+        hostcontract(line).current_dir(self.path("")).assert()
     }
 
     /// Waits until another process has written a line to `name`.

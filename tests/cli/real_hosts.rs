@@ -4,7 +4,7 @@ use crate::*;
 use rstest::rstest;
 
 /// `live` with an empty home of the test's own, and the builds of the user's cache.
-fn live(folder: &Folder, target: &str, flags: &str) -> Command {
+pub fn live(folder: &Folder, target: &str, flags: &str) -> Command {
     let program = PathBuf::from(hostcontract(&format!("install {target}")).assert().success().out().trim());
     let cache = program.ancestors().find(|folder| folder.ends_with("builds")).unwrap().parent().unwrap();
     let mut command = hostcontract(&format!("live {target} {flags}"));

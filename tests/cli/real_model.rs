@@ -32,7 +32,7 @@ fn the_host_gets_only_what_was_named_and_no_copy_is_left() {
         (&"real-model".into(), &"open".into(), &"unobserved".into())
     );
     assert_eq!(folder.names_in("tmp"), [""; 0]);
-    assert_eq!(folder.names_in("kept"), ["hooks.ndjson", "manifest.toml", "stream.ndjson"]);
+    assert_eq!(folder.names_in("kept"), ["hooks.ndjson", "manifest.toml", "run.ndjson", "stream.ndjson"]);
 }
 
 #[test]

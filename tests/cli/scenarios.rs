@@ -22,6 +22,18 @@ use rstest::rstest;
 #[case::name("steps = [{ skill = '../x' }]", ":3: `../x` cannot be a name")]
 #[case::after_the_end("steps = [{ error = 500 }, { say = 'a' }]", ":3: `error` ends the turn")]
 #[case::nothing_to_compact("steps = [{ compact = 'manual' }]", ":2: a manual compaction is a turn of its own")]
+#[case::text(
+    "steps = [{ reached = ['gide'] }]\n[text.guide]\nbytes = 9",
+    ":3: unknown text `gide`; did you mean `guide`?"
+)]
+#[case::text_file("steps = [{ say = 'a' }]\n[text.guide]\nfile = 'none.md'", ":4: cannot read none.md")]
+#[case::two_contents("steps = [{ say = 'a' }]\n[text.guide]\nbytes = 9\ntext = 'a'", ":4: `guide` needs one content")]
+#[case::server("steps = [{ offered = 'mine' }]", ":3: unknown server `mine`")]
+#[case::far_server(
+    "steps = [{ say = 'a' }]\n[server.mine]\nurl = 'http://example.com/mcp'",
+    ":4: `http://example.com/mcp` is not plain HTTP on loopback"
+)]
+#[case::no_process("same_process = true\nsteps = [{ say = 'a' }]", ":2: this turn has no process")]
 #[case::empty("steps = []", ":2: this turn has no step")]
 fn a_mistake_names_its_line(#[case] turn: &str, #[case] words: &str) {
     let folder = Folder::new();

@@ -1,8 +1,12 @@
-//! The library, through its public interface. These tests need no feature.
+//! The library, through its public interface. Most of these tests need no feature.
 
 #![allow(clippy::unwrap_used)]
 
 mod checking;
+#[cfg(feature = "adapter")]
+mod diffing;
+#[cfg(feature = "adapter")]
+mod exporting;
 mod lineage;
 mod properties;
 mod reading;

@@ -6,8 +6,8 @@ use serde_json::json;
 
 #[rstest]
 #[case::between_like_the_older("claude@2.1.330", "claude@2.1.300", json!({}), &[])]
-#[case::between_like_the_newer("claude@2.1.330", "claude@2.1.358", json!({}), &[])]
-#[case::between_like_neither("claude@2.1.330", "claude@2.1.358", json!({ "cwd": null }), &["error claude.event.Stop.cwd"])]
+#[case::between_like_the_newer("claude@2.1.350", "claude@2.1.358", json!({}), &[])]
+#[case::between_like_neither("claude@2.1.350", "claude@2.1.358", json!({ "cwd": null }), &["error claude.event.Stop.cwd"])]
 #[case::known_and_strict("claude@2.1.358", "claude@2.1.358", json!({ "model": null }), &["error claude.event.Stop.model"])]
 #[case::newer_is_the_newest("claude@9.0.0", "claude@2.1.358", json!({ "model": null }), &["error claude.event.Stop.model"])]
 #[case::older_may_lack_a_field("claude@1.0.0", "claude@2.0.31", json!({ "cwd": null }), &["warning claude.event.Stop.cwd"])]
@@ -37,8 +37,8 @@ fn one_session_must_fit_one_build_but_two_may_differ() {
 }
 
 #[rstest]
-#[case("claude/2.1.300/orchestration", "2.1.300", "2.1.300")]
-#[case("codex/0.147.0/orchestration-v1", "0.147.0", "0.177.3")]
+#[case("claude/2.1.300/orchestration", "2.1.260", "2.1.300")]
+#[case("codex/0.147.0/orchestration-v1", "0.140.0", "0.177.3")]
 fn the_report_gives_the_range_that_fits(#[case] name: &str, #[case] from: &str, #[case] to: &str) {
     let fits = check_as("", &hooks_of(name)).captures[0].fits.clone().unwrap();
     assert_eq!((fits.from.to_string(), fits.to.to_string()), (from.to_owned(), to.to_owned()));
@@ -73,4 +73,23 @@ fn a_target_stands_for_a_build_and_its_events(#[case] target: &str, #[case] vers
         (contract.target().version.as_ref().unwrap().to_string(), contract.events().count()),
         (version.to_owned(), events)
     );
+}
+
+#[rstest]
+#[case("2.1.216", 5)]
+#[case("2.1.217", 1)]
+#[case("2.1.218", 1)]
+#[case("2.1.219", 3)]
+fn a_bisected_range_is_exact(#[case] version: &str, #[case] depth: u32) {
+    let contract = TABLES.contract(&format!("claude@{version}").parse().unwrap()).unwrap();
+    let limits = contract.statements(None).unwrap().into_iter().filter(|(claim, _)| claim.id == "claude.limit.depth");
+    assert_eq!((limits.count(), contract.depth_limit()), (1, Some(depth)));
+}
+
+#[rstest]
+fn a_bisected_build_says_nothing_about_other_claims(
+    #[values("claude@2.1.216", "claude@2.1.217", "claude@2.1.230")] target: &str,
+) {
+    // The table knows this event since 2.1.259, and not when it came.
+    assert_eq!(complaints(&check_as(target, &[example("claude@2.1.259", "PreModelSwitch")])), [""; 0]);
 }

@@ -2,10 +2,10 @@
 
 use crate::live::plan::{ExtraHook, Plan};
 use crate::live::scenario::Step;
-use crate::live::standin::DENIED_WORD;
+use crate::live::standin::{DENIED_WORD, failing_word};
 use crate::table::ConfigFault;
 use crate::text::shell_word;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 fn event_name<'p>(plan: &'p Plan, step: &Step) -> Option<&'p str> {
     let means = step.hooked_event()?;
@@ -24,26 +24,33 @@ pub(super) fn step_hook_script(plan: &Plan, step: &Step) -> String {
             "if grep -q {DENIED_WORD}; then {}; fi",
             print(json!({ "permissionDecision": "deny", "permissionDecisionReason": reason }))
         ),
+        Step::FailingHook(keys) => {
+            let word = failing_word(keys);
+            format!("if grep -q {word}; then touch {}; exit 1; fi", shell_word(plan.scratch.0.join(&word)))
+        }
         // The host waits for this hook, and so stands still until it is killed.
         _ => format!("touch {} && sleep 30", shell_word(plan.scratch.cue())),
     }
 }
 
-fn step_hooks(plan: &Plan) -> impl Iterator<Item = ExtraHook> {
+/// Each with the further keys of its entry.
+fn step_hooks(plan: &Plan) -> impl Iterator<Item = (ExtraHook, Map<String, Value>)> {
     plan.scenario.turn.iter().enumerate().flat_map(move |(turn, script)| {
         script.steps.iter().enumerate().filter_map(move |(place, step)| {
             // Some builds discard the reply of a hook that exits before it has read its input.
             let command = format!("sh {} && cat >/dev/null", shell_word(plan.scratch.step_hook(turn, place)));
-            Some(ExtraHook { event: event_name(plan, step)?.to_owned(), matcher: None, command, timeout: 60 })
+            let keys = if let Step::FailingHook(keys) = step { keys.clone() } else { Map::new() };
+            Some((ExtraHook { event: event_name(plan, step)?.to_owned(), matcher: None, command, timeout: 60 }, keys))
         })
     })
 }
 
 /// `file` has the recorder's hooks, grouped, under `hooks`.
 pub(super) fn text_with_extra_hooks(mut file: Value, plan: &Plan) -> String {
-    for hook in step_hooks(plan).chain(plan.extra_hooks.clone()) {
+    for (hook, keys) in step_hooks(plan).chain(plan.extra_hooks.iter().map(|hook| (hook.clone(), Map::new()))) {
         let mut event = hook.event.clone();
         let mut handler = json!({ "type": "command", "command": hook.command, "timeout": hook.timeout });
+        keys.into_iter().for_each(|(key, value)| handler[key] = value);
         let mut matcher = hook.matcher.clone().map(Value::from);
         match plan.config_fault {
             Some(ConfigFault::UnknownEvent) => event = event[..1].to_lowercase() + &event[1..],

@@ -37,6 +37,11 @@ pub(super) trait Driver: Sync {
     /// The npm package of a build for this system.
     fn package(&self, version: &Version) -> Option<String>;
 
+    /// The npm package that has every published version.
+    fn listed_package(&self) -> Option<&'static str> {
+        None
+    }
+
     /// `None` for a host that cannot be pointed at another model.
     fn wire(&self) -> Option<&'static dyn Wire>;
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 const GENERATED_LIMIT: u32 = 16 << 20;
 
 /// A text to give the host, or to look for in the model's requests. It has one of `text`, `file` and `bytes`.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(in crate::live) struct Text {
     text: Option<String>,
@@ -31,6 +31,10 @@ pub(in crate::live) struct Text {
 }
 
 impl Text {
+    pub fn of(content: &str) -> Self {
+        Self { text: Some(content.to_owned()), ..Self::default() }
+    }
+
     pub fn content(&self) -> &str {
         self.text.as_deref().unwrap_or_default()
     }

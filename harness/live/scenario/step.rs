@@ -59,6 +59,8 @@ pub(in crate::live) enum Step {
     Kill(Moment),
     /// Ask for a shell command that a hook denies with this reason.
     Denied(String),
+    /// Ask for a shell command whose hook fails, and has these keys in its entry.
+    FailingHook(serde_json::Map<String, serde_json::Value>),
     /// Report this many tokens with a shell call, and see whether the host compacts.
     ReportTokens(u32),
 }
@@ -218,7 +220,9 @@ impl Step {
             | Self::Reached(_)
             | Self::Offered(_)
             | Self::Kill(_) => &[],
-            Self::Shell(_) | Self::Skill(_) | Self::Denied(_) | Self::ReportTokens(_) => &["tool.before"],
+            Self::Shell(_) | Self::Skill(_) | Self::Denied(_) | Self::FailingHook(_) | Self::ReportTokens(_) => {
+                &["tool.before"]
+            }
             Self::Mcp(McpTool::Fail) => &["tool.before", "tool.failure"],
             Self::Mcp(McpTool::Ask) => &["tool.before", "elicit.request", "elicit.result"],
             Self::Edit(_) | Self::Read(_) | Self::Mcp(_) | Self::Call(_) => &["tool.before", "tool.after"],
@@ -268,6 +272,7 @@ impl Step {
                 | Self::Offered(_)
                 | Self::Kill(_)
                 | Self::Denied(_)
+                | Self::FailingHook(_)
                 | Self::ReportTokens(_)
         ) || self.spawn().is_some_and(|spawn| spawn.until_refused)
     }
@@ -275,14 +280,21 @@ impl Step {
     /// Whether it takes hostcontract's own driver of the host, which an orchestrator replaces.
     pub fn needs_the_driver(&self) -> bool {
         self.is_at_launch()
-            || matches!(self, Self::Interrupt(_) | Self::Kill(Moment::Start) | Self::Denied(_) | Self::Skill(_))
+            || matches!(
+                self,
+                Self::Interrupt(_)
+                    | Self::Kill(Moment::Start)
+                    | Self::Denied(_)
+                    | Self::FailingHook(_)
+                    | Self::Skill(_)
+            )
     }
 
     /// The meaning of the event on which it puts a hook.
     pub fn hooked_event(&self) -> Option<&str> {
         match self {
             Self::HookAdds(adds) => Some(&adds.event),
-            Self::Denied(_) => Some("tool.before"),
+            Self::Denied(_) | Self::FailingHook(_) => Some("tool.before"),
             Self::Kill(Moment::Start) => Some("session.start"),
             _ => None,
         }

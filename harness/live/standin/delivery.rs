@@ -181,6 +181,21 @@ pub(super) fn survey(scenario: &Scenario, receiver: &Receiver<'_>, passages: &Pa
     facts
 }
 
+/// How the entries that an orchestrator sent stand in a request. Only one that is cut is a loss: of one that is
+/// absent it is not known whether it was meant for this turn.
+pub(super) fn survey_sent(entries: &[(String, Text)], receiver: &Receiver<'_>, passages: &Passages<'_>) -> Facts {
+    let mut facts = Facts::default();
+    for (key, text) in entries.iter().filter(|_| receiver.depth == 0) {
+        let arrived = passages.find(key, text).arrived;
+        let fact = json!({ "kind": "delivery", "text": key, "via": "entry", "bytes": text.content().len(), "arrived": arrived });
+        if arrived == Arrival::Cut {
+            facts.losses.push(Loss::text(format!("the entry {}", describe(key, text, arrived, receiver)), &fact));
+        }
+        facts.records.push(fact);
+    }
+    facts
+}
+
 /// What is wrong, if the texts called `names` are not in a request whole and in this order.
 pub(super) fn expect(
     scenario: &Scenario,

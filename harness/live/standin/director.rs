@@ -5,7 +5,7 @@
 use super::actor::{Actor, Life, Pending};
 use super::roles::task_marker;
 use super::wire::{Action, Block, Message, Request, RequestKind, ToolResult, Wire};
-use super::{DENIED_WORD, skill_marker};
+use super::{DENIED_WORD, failing_word, skill_marker};
 use crate::live::mcp::{Traffic, answer_to};
 use crate::live::plan::{Loss, Outcome, Plan, TrueAgent};
 use crate::live::scenario::{Call, Compaction, Moment, Opening, Permissions, Step, Touched};
@@ -153,6 +153,12 @@ impl Director {
             Step::Offered(server) => Some(self.compare_tools(index, server, request)),
             Step::Call(calls) if is_last => Some(self.review_calls(index, calls, &answer)),
             Step::Call(_) => return,
+            Step::FailingHook(keys) => {
+                let (hook_ran, tool_ran) =
+                    (self.plan.scratch.0.join(failing_word(keys)).exists(), self.wire.succeeded(&call.action, result));
+                self.note("failing_hook", index, json!({ "entry": keys, "hook_ran": hook_ran, "tool_ran": tool_ran }));
+                Some(Ok(()))
+            }
             Step::Denied(reason) => {
                 // A host may end the sentence its own way.
                 let reason = reason.trim_end_matches('.');
@@ -277,6 +283,11 @@ impl Director {
             Step::Compact(Compaction::Auto) => (shell("echo the context is full".to_owned()), None),
             Step::ReportTokens(_) => (shell("echo the context is large".to_owned()), None),
             Step::Denied(_) => (shell(format!("echo {DENIED_WORD}")), None),
+            // A hook in the background may come late, so the command waits a while for it.
+            Step::FailingHook(keys) => {
+                let trace = shell_word(self.plan.scratch.0.join(failing_word(&keys)));
+                (shell(format!("for _ in $(seq 40); do test -e {trace} && break; sleep 0.05; done")), None)
+            }
             Step::Interrupt(seconds) => (stall(seconds), None),
             Step::Kill(Moment::Tool) => (stall(KILL_PATIENCE), None),
             Step::Offered(ref server) => match self.search_for_tools(server, request) {

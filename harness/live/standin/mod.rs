@@ -23,6 +23,7 @@ use director::{Direction, Director};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 use std::convert::Infallible;
+use std::hash::BuildHasher;
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -35,6 +36,11 @@ const TOUCHES: u32 = 5;
 
 /// What marks the command that the hook of a `denied` step denies.
 pub(super) const DENIED_WORD: &str = "hostcontract-to-be-denied";
+
+/// What marks the command on which the hook of a `failing_hook` step fails. It leaves a file of this name.
+pub(super) fn failing_word(keys: &serde_json::Map<String, Value>) -> String {
+    format!("hostcontract-failing-{:x}", foldhash::quality::FixedState::default().hash_one(keys))
+}
 
 /// The marker in a skill's body, by which the stand-in sees that the skill was loaded.
 pub(super) fn skill_marker(name: &str) -> String {

@@ -6,8 +6,23 @@ use super::facts::Facts;
 use super::tools;
 use super::wire::{Action, Request};
 use crate::live::mcp::{Passage, Traffic};
-use crate::live::scenario::Call;
+use crate::live::plan::{Orchestrator, Plan};
+use crate::live::scenario::{Call, Text};
+use crate::table::Channel;
 use crate::text::clip;
+use serde_json::Value;
+
+/// The context entries of the last request that an orchestrator sent for `thread`.
+fn last_entries(plan: &Plan, (pointer, text_key): &(String, String), thread: &str) -> Vec<(String, Text)> {
+    let log = std::fs::read_to_string(plan.scratch.channel(Channel::Rpc)).unwrap_or_default();
+    let mut messages = log
+        .lines()
+        .rev()
+        .filter(|line| line.contains(thread))
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let entries = messages.find_map(|message| message.pointer(pointer)?.as_object().cloned()).unwrap_or_default();
+    entries.into_iter().filter_map(|(key, entry)| Some((key, Text::of(entry[text_key].as_str()?)))).collect()
+}
 
 impl Director {
     fn receiver(&self, index: usize) -> Receiver<'_> {
@@ -27,11 +42,18 @@ impl Director {
     }
 
     pub(super) fn survey_texts(&mut self, index: usize, request: &Request) {
-        // What the user's own orchestrator supplies is not known.
-        if !self.plan.scenario.text.is_empty() && self.plan.orchestrator.is_none() {
-            let facts = delivery::survey(&self.plan.scenario, &self.receiver(index), &Passages::of(&request.body));
-            self.keep(index, facts);
-        }
+        let plan = self.plan.clone();
+        let facts = match &plan.orchestrator {
+            None if !plan.scenario.text.is_empty() => {
+                delivery::survey(&plan.scenario, &self.receiver(index), &Passages::of(&request.body))
+            }
+            Some(Orchestrator { entries: Some(place), .. }) => {
+                let entries = last_entries(&plan, place, &request.agent);
+                delivery::survey_sent(&entries, &self.receiver(index), &Passages::of(&request.body))
+            }
+            _ => return,
+        };
+        self.keep(index, facts);
     }
 
     pub(super) fn expect_texts(&mut self, index: usize, names: &[String], request: &Request) {

@@ -47,6 +47,10 @@ impl Driver for Claude {
         })
     }
 
+    fn listed_package(&self) -> Option<&'static str> {
+        Some("@anthropic-ai/claude-code")
+    }
+
     fn wire(&self) -> Option<&'static dyn Wire> {
         Some(&wire::Messages)
     }

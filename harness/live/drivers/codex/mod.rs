@@ -45,6 +45,10 @@ impl Driver for Codex {
         Some(format!("@openai/codex@{version}-{}", npm_platform()?))
     }
 
+    fn listed_package(&self) -> Option<&'static str> {
+        Some("@openai/codex")
+    }
+
     fn wire(&self) -> Option<&'static dyn Wire> {
         Some(&wire::Responses)
     }

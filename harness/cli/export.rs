@@ -1,0 +1,47 @@
+//! `export`.
+
+use super::args::Inputs;
+use super::{Error, print, tell};
+use crate::Status;
+use crate::capture::discover;
+use crate::export::{self, Source};
+use crate::report::{Colour, findings_text};
+use crate::table::Tables;
+use crate::text::{count, printable};
+use clap::Args;
+use std::path::PathBuf;
+
+#[derive(Debug, Args)]
+pub(super) struct ExportArgs {
+    #[command(flatten)]
+    inputs: Inputs,
+    /// A new folder for the bundle
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// What the bundle calls the run [default: Run, or with a baseline After]
+    #[arg(long, value_name = "TEXT")]
+    label: Option<String>,
+    /// An earlier run to show beside it
+    #[arg(long, value_name = "PATH")]
+    baseline: Option<PathBuf>,
+    /// What the bundle calls that one
+    #[arg(long, value_name = "TEXT", default_value = "Before", requires = "baseline")]
+    baseline_label: String,
+    /// Keep this payload field as it is, such as tool_input.command
+    #[arg(long, value_name = "FIELD")]
+    keep: Vec<String>,
+}
+
+pub(super) fn export(tables: &Tables, args: &ExportArgs) -> Result<Status, Error> {
+    let label = args.label.as_deref().unwrap_or(if args.baseline.is_some() { "After" } else { "Run" });
+    let run = Source::new(label, discover(tables, &args.inputs.paths)?);
+    let baseline = args.baseline.clone().map(|path| discover(tables, &[path])).transpose()?;
+    let baseline = baseline.map(|captures| Source::new(&args.baseline_label, captures));
+    let options = export::Options { target: args.inputs.target(), keep: args.keep.clone() };
+    let bundle = export::export(tables, &run, baseline.as_ref(), &options)?;
+    bundle.write(&args.out)?;
+    tell(&findings_text(&bundle.findings, Colour::On));
+    let line =
+        format!("wrote {} to {}; start with its README.md", count(bundle.files.len(), "file"), args.out.display());
+    print(&format!("{}\n", printable(&line))).map(|()| Status::Held)
+}

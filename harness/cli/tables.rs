@@ -1,0 +1,93 @@
+//! The commands that write from or to the tables: `learn` and `matrix`.
+
+use super::args::{Format, With};
+use super::{Error, print, print_json};
+use crate::capture::discover;
+use crate::learn::Proposal;
+use crate::report::{self, Colour};
+use crate::table::{Tables, Target};
+use crate::text::{count, join, printable};
+use crate::toml_file::write_text;
+use crate::{Finding, Severity, Status};
+use clap::Args;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, Args)]
+pub(super) struct LearnArgs {
+    /// Captures of one build: files, folders, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// That build, as HOST@VERSION, or as HOST if their manifests name it
+    #[arg(long, value_name = "TARGET")]
+    host: Target,
+    #[command(flatten)]
+    with: With,
+    /// Make the edits, in hosts/ or in the folder of --tables
+    #[arg(long)]
+    write: bool,
+    /// Include the edits that close a field's range, make it optional or change its type
+    #[arg(long)]
+    weaken: bool,
+    /// The form of the output
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct MatrixArgs {
+    /// The folder to write the pages to
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+}
+
+fn proposal_text(Proposal { edits, files, .. }: &Proposal, rest: &[Finding], is_written: bool) -> String {
+    let kind = |edit: &crate::learn::Edit| match (edit.weakens, edit.included) {
+        (false, _) => "adds",
+        (true, true) => "WEAKENS",
+        (true, false) => "left out",
+    };
+    let mut lines: Vec<String> =
+        edits.iter().map(|edit| format!("{:8}  {}: {}", kind(edit), edit.claim, edit.message)).collect();
+    let (made, names) =
+        (edits.iter().filter(|edit| edit.included).count(), join(files.iter().map(|(path, _)| path.display()), ", "));
+    lines.extend(
+        (made < edits.len())
+            .then(|| "what is left out would weaken a claim; if the host has really changed, add --weaken".to_owned()),
+    );
+    lines.extend(
+        rest.iter()
+            .any(|finding| finding.severity == Severity::Error)
+            .then(|| "a build with errors is not added to the verified ones".to_owned()),
+    );
+    lines.push(match (made, is_written) {
+        (0, _) => "no edit".to_owned(),
+        (_, true) => format!("made {} in {names}", count(made, "edit")),
+        (_, false) => format!("{} for {names}; add --write to make them", count(made, "edit")),
+    });
+    report::findings_text(rest, Colour::On)
+        + &lines.iter().map(|line| printable(line).into_owned() + "\n").collect::<String>()
+}
+
+pub(super) fn learn(tables: &Tables, folder: Option<&Path>, args: &LearnArgs) -> Result<Status, Error> {
+    let captures = discover(tables, &args.paths)?;
+    let proposal =
+        crate::learn::learn(super::tables_folder(folder)?, &captures, &args.with.apply(&args.host), args.weaken)?;
+    proposal.files.iter().filter(|_| args.write).try_for_each(|(path, text)| write_text(path, text))?;
+    let rest: Vec<Finding> =
+        proposal.rest.findings.iter().filter(|finding| finding.severity < Severity::Note).cloned().collect();
+    match args.format {
+        Format::Text => print(&proposal_text(&proposal, &rest, args.write))?,
+        Format::Json => {
+            let files: Vec<_> = proposal.files.iter().map(|(path, _)| path.to_string_lossy()).collect();
+            let document =
+                serde_json::json!({ "edits": proposal.edits, "files": files, "written": args.write, "findings": rest });
+            print_json(&report::versioned(document))?;
+        }
+    }
+    Ok(proposal.rest.status(false))
+}
+
+pub(super) fn matrix(tables: &Tables, args: &MatrixArgs) -> Result<Status, Error> {
+    crate::matrix::pages(tables)?.iter().try_for_each(|(name, page)| write_text(&args.out.join(name), page))?;
+    print(&format!("{}\n", printable(&args.out.join("index.html").to_string_lossy()))).map(|()| Status::Held)
+}

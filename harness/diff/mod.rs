@@ -1,0 +1,190 @@
+//! Compares contracts by their meaning: two builds, two hosts, or two revisions of the tables.
+//!
+//! ```
+//! use hostcontract::diff::{Impact, diff};
+//! use hostcontract::table::Tables;
+//!
+//! let tables = Tables::built_in()?;
+//! let diff = diff(&tables, &"codex@0.177.3".parse()?, &"codex@0.147.0".parse()?)?;
+//! let lost = diff.changes.iter().find(|change| change.claim == "codex.event.Interrupt");
+//! assert_eq!(lost.map(|change| change.impact), Some(Impact::Breaking));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod change;
+mod conduct;
+mod configs;
+mod fields;
+mod pairing;
+mod records;
+mod render;
+mod replies;
+mod revisions;
+mod wording;
+
+pub use change::{Change, Impact};
+pub use revisions::revisions;
+
+use crate::adapter::{Spec, TestError};
+use crate::finding::Status;
+use crate::table::{ClaimIndex, Conditions, Contract, Mask, Standing, Tables, Target, TargetError};
+use crate::text::join;
+use change::Reach;
+use indexmap::IndexMap;
+use std::collections::HashMap;
+
+/// The changes from one side to the other.
+#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Diff {
+    /// Breaking ones first.
+    pub changes: Vec<Change>,
+    /// What the tables do not know about the two sides.
+    pub notes: Vec<String>,
+}
+
+struct Sides<'a> {
+    old: &'a Contract<'a>,
+    new: &'a Contract<'a>,
+}
+
+impl<'a> Sides<'a> {
+    fn both(&self) -> [&'a Contract<'a>; 2] {
+        [self.old, self.new]
+    }
+
+    fn is_one_host(&self) -> bool {
+        self.old.table.name == self.new.table.name
+    }
+
+    fn claim(&self, old: Option<ClaimIndex>, new: Option<ClaimIndex>) -> &'a str {
+        let id =
+            |contract: &Contract<'a>, claim: Option<ClaimIndex>| claim.map(|claim| &*contract.table.claims[claim].id);
+        id(self.old, old).or(id(self.new, new)).unwrap_or_default()
+    }
+}
+
+fn only_with(parts: impl IntoIterator<Item = String>, separator: &str) -> Option<String> {
+    Some(join(parts, separator)).filter(|text| !text.is_empty())
+}
+
+/// The fewest conditions that pick `own` out of `all`, or else each of its choices.
+fn limit(own: &[&Conditions], all: &[&Conditions]) -> Option<String> {
+    let is_shared = |choices: &[&Conditions], (name, value): (&String, &String)| {
+        choices.iter().all(|choice| choice.get(name) == Some(value))
+    };
+    let needed: Vec<_> =
+        own.first()?.iter().filter(|condition| is_shared(own, *condition) && !is_shared(all, *condition)).collect();
+    let words = |conditions: Vec<(&String, &String)>| {
+        join(conditions.into_iter().map(|(name, value)| format!("{name}={value}")), " and ")
+    };
+    let picked = all.iter().filter(|choice| needed.iter().all(|condition| is_shared(&[choice], *condition))).count();
+    let choices = if picked == own.len() {
+        vec![words(needed)]
+    } else {
+        own.iter().map(|choice| words(choice.iter().collect())).collect()
+    };
+    only_with(choices, ", or ").map(|choices| format!("with {choices}"))
+}
+
+/// The changes under each choice of conditions that both sides have, or if they share none, between their defaults.
+fn between(sides: [Vec<Contract<'_>>; 2], compared: &mut HashMap<[Mask; 2], Vec<Change>>) -> Vec<Change> {
+    let [old, new] = sides.map(|side| {
+        let known: Vec<_> = side.iter().filter_map(Contract::as_last_known).collect();
+        if known.is_empty() { side } else { known }
+    });
+    let is_alike = |one: &Contract<'_>, other: &Contract<'_>| {
+        one.table.name == other.table.name && one.target.conditions == other.target.conditions
+    };
+    let mut pairs: Vec<_> =
+        old.iter().filter_map(|old| Some((old, new.iter().find(|new| is_alike(old, new))?))).collect();
+    if pairs.is_empty() {
+        pairs.extend(old.first().zip(new.first()));
+    }
+    let mut found = IndexMap::<_, (Change, Vec<&Conditions>)>::new();
+    for (old, new) in &pairs {
+        let sides = Sides { old, new };
+        let compare = || {
+            [records::compare, conduct::compare, replies::compare, configs::compare]
+                .iter()
+                .flat_map(|part| part(&sides))
+                .collect()
+        };
+        for change in compared.entry(sides.both().map(|side| side.profile)).or_insert_with(compare) {
+            let (_, choices) = found
+                .entry((change.claim.clone(), change.message.clone()))
+                .or_insert_with(|| (change.clone(), Vec::new()));
+            choices.extend((choices.last() != Some(&&old.target.conditions)).then_some(&old.target.conditions));
+        }
+    }
+    let all: Vec<&Conditions> = pairs.iter().map(|(old, _)| &old.target.conditions).collect();
+    found.into_values().map(|(change, own)| Change { only: limit(&own, &all), ..change }).collect()
+}
+
+/// What changes for an adapter that goes from `old` to `new`. Two hosts are compared by host-neutral meaning.
+pub fn diff(tables: &Tables, old: &Target, new: &Target) -> Result<Diff, TargetError> {
+    let sides = [tables.contracts(old)?, tables.contracts(new)?];
+    let note = |contract: &Contract<'_>| {
+        let (build, standing) = (format!("{}@{}", contract.table.name, contract.version), contract.standing());
+        match standing {
+            Standing::Known => None,
+            Standing::Between(..) => {
+                Some(format!("{build} {standing}; only the changes that are known to have come by then count for it"))
+            }
+            _ => Some(format!("{build} {standing}, and is taken for that one")),
+        }
+    };
+    let mut notes: Vec<String> = sides.iter().filter_map(|side| note(side.first()?)).collect();
+    if old.host == new.host {
+        let values = sides.each_ref().map(|side| {
+            side.iter()
+                .flat_map(|contract| contract.target.conditions.clone())
+                .collect::<std::collections::BTreeSet<_>>()
+        });
+        let alone = values[0]
+            .symmetric_difference(&values[1])
+            .filter(|(name, _)| !old.conditions.contains_key(name) && !new.conditions.contains_key(name));
+        notes.extend(
+            alone.map(|(name, value)| format!("only one of the builds has {name}={value}, so that is not compared")),
+        );
+    }
+    Ok(Diff::new(between(sides, &mut HashMap::new()), notes))
+}
+
+impl Diff {
+    fn new(mut changes: Vec<Change>, notes: Vec<String>) -> Self {
+        changes.sort_by_cached_key(|change| (change.impact, change.claim.clone(), change.message.clone()));
+        Self { changes, notes }
+    }
+
+    /// A breaking change is a broken contract.
+    pub fn status(&self) -> Status {
+        if self.changes.iter().any(|change| change.impact == Impact::Breaking) { Status::Broken } else { Status::Held }
+    }
+
+    /// Keeps the changes that the adapter of `spec` can notice, and with `own_hosts_only` only on the hosts that it targets.
+    pub fn keep_for(&mut self, tables: &Tables, spec: &Spec, own_hosts_only: bool) -> Result<(), TestError> {
+        let heard = spec.heard(tables)?;
+        let overlaps = |one: &str, other: &str| {
+            one.strip_prefix(other).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        };
+        // An adapter that does not say what it reads of an event may read anything.
+        let reads = |means: &String, field: &str| {
+            heard.get(means).is_some_and(|used| {
+                used.is_empty() || used.iter().any(|used| overlaps(used, field) || overlaps(field, used))
+            })
+        };
+        let is_targeted = |change: &Change| {
+            !own_hosts_only || spec.targets.iter().any(|target| overlaps(&change.claim, &target.host))
+        };
+        self.changes.retain(|change| {
+            is_targeted(change)
+                && match &change.reach {
+                    Reach::Hooks => change.impact != Impact::Evidence,
+                    Reach::Events(meanings) => meanings.iter().any(|means| heard.contains_key(means)),
+                    Reach::Field(meanings, field) => meanings.iter().any(|means| reads(means, field)),
+                }
+        });
+        Ok(())
+    }
+}

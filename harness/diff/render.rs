@@ -1,0 +1,94 @@
+//! A diff as text, as a pull request's comment, and as findings for CI.
+
+use super::{Change, Diff, Impact};
+use crate::finding::{Finding, Severity};
+use crate::report::markdown::{code, prose, table};
+use crate::text::{join, printable};
+use std::path::Path;
+
+const IMPACTS: [Impact; 4] = [Impact::Breaking, Impact::Behaviour, Impact::Additive, Impact::Evidence];
+/// A newly verified build adds evidence to hundreds of claims.
+const EVIDENCE_SHOWN: usize = 10;
+/// GitHub takes a comment of 65,536 characters.
+const COMMENT_SIZE: usize = 60_000;
+
+impl Change {
+    /// Its message, with what it is limited to and what to use instead.
+    pub(crate) fn in_full(&self) -> String {
+        let only = self.only.as_ref().map(|only| format!(" [{only}]")).unwrap_or_default();
+        format!("{}{only}{}", self.message, self.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default())
+    }
+}
+
+impl Diff {
+    fn of(&self, impact: Impact) -> Vec<&Change> {
+        self.changes.iter().filter(|change| change.impact == impact).collect()
+    }
+
+    fn totals(&self) -> String {
+        match self.changes.is_empty() {
+            true => "no change".to_owned(),
+            false => join(IMPACTS.map(|impact| format!("{} {impact}", self.of(impact).len())), ", "),
+        }
+    }
+
+    /// Each change under its claim, and the totals.
+    pub fn text(&self) -> String {
+        let evidence = self.of(Impact::Evidence).len();
+        let hidden = evidence.saturating_sub(EVIDENCE_SHOWN);
+        let shown = self.changes[..self.changes.len() - hidden].iter();
+        let lines = shown.flat_map(|change| {
+            [format!("{:9}  {}", change.impact, change.claim), format!("{:9}  {}", "", change.in_full())]
+        });
+        let rest =
+            (hidden > 0).then(|| format!("{:9}  and {hidden} more, which --format json lists", Impact::Evidence));
+        let notes = self.notes.iter().map(|note| format!("note: {note}"));
+        lines.chain(rest).chain(notes).chain([self.totals()]).map(|line| printable(&line).into_owned() + "\n").collect()
+    }
+
+    /// A comment for a pull request, about the sides that `title` names.
+    pub fn markdown(&self, title: &str) -> String {
+        let mut text = format!("## Host contracts: {}\n\n**{}**\n\n", prose(title), self.totals());
+        text.extend(self.notes.iter().map(|note| format!("Note: {}.\n\n", prose(note))));
+        for impact in IMPACTS {
+            let (changes, mut size) = (self.of(impact), text.len());
+            let rows = changes.iter().map(|change| vec![code(&change.claim), prose(&change.in_full())]);
+            let fits = |row: &Vec<String>| {
+                size += row.iter().map(|cell| cell.len() + 8).sum::<usize>();
+                size < COMMENT_SIZE
+            };
+            let rows: Vec<_> = rows
+                .take(if impact == Impact::Evidence { EVIDENCE_SHOWN } else { usize::MAX })
+                .take_while(fits)
+                .collect();
+            let rest = match changes.len() - rows.len() {
+                0 => String::new(),
+                rest => format!("\nAnd {rest} more, which `--format json` lists.\n"),
+            };
+            let body = table(&["Claim", "Change"], rows) + &rest;
+            text += &match impact {
+                _ if changes.is_empty() => String::new(),
+                Impact::Breaking => format!("### Breaking\n\n{body}\n"),
+                Impact::Behaviour => format!("### Behaviour\n\n{body}\n"),
+                Impact::Additive => format!("<details><summary>Additive</summary>\n\n{body}\n</details>\n\n"),
+                Impact::Evidence => format!("<details><summary>Evidence only</summary>\n\n{body}\n</details>\n\n"),
+            };
+        }
+        text
+    }
+
+    /// The changes that an adapter can notice, each as a finding on its host's table.
+    pub fn findings(&self) -> Vec<Finding> {
+        let finding = |change: &Change| {
+            let severity = match change.impact {
+                Impact::Breaking => Severity::Error,
+                Impact::Behaviour => Severity::Warning,
+                Impact::Additive => Severity::Note,
+                Impact::Evidence => return None,
+            };
+            let path = Path::new("hosts").join(change.claim.split('.').next()?);
+            Some(Finding { claim: Some(change.claim.clone()), ..Finding::new(severity, &path, change.in_full()) })
+        };
+        self.changes.iter().filter_map(finding).collect()
+    }
+}

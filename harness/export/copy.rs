@@ -1,0 +1,97 @@
+//! Makes the sanitised copy of one capture.
+
+use super::sanitise::Sanitiser;
+use crate::capture::{Capture, Input, Manifest, read_side, scan};
+use crate::json::Tape;
+use crate::table::{Channel, SCENARIOS, Tables, Target, built_in_files};
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+pub(super) struct Copy {
+    pub capture: Capture,
+    pub files: Vec<(PathBuf, String)>,
+    /// The closing record of a live run, without the step, which is the user's text.
+    pub closing: Option<Value>,
+}
+
+/// Only a built-in scenario's name says nothing about its author.
+fn sanitised(manifest: &Manifest) -> Manifest {
+    let is_built_in = built_in_files(SCENARIOS)
+        .iter()
+        .any(|file| file.path.file_stem().is_some_and(|name| *name == *manifest.scenario));
+    let is_a_date =
+        manifest.date.len() == 10 && manifest.date.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+    Manifest {
+        scenario: if is_built_in { &manifest.scenario } else { "custom" }.to_owned(),
+        date: if is_a_date { &manifest.date } else { "unknown" }.to_owned(),
+        version: manifest.version.without_suffix(),
+        ..manifest.clone()
+    }
+}
+
+fn closing_record(record: &Value) -> Value {
+    let number = |value: &Value| Value::from(value.as_i64());
+    let counts =
+        ["steps", "steps_done", "errors", "warnings"].map(|key| (key.to_owned(), number(&record["counts"][key])));
+    let reason = serde_json::from_value::<crate::finding::Reason>(record["reason"].clone()).ok();
+    let counts = Value::from_iter(counts);
+    serde_json::json!({ "reason": reason, "exit": number(&record["exit"]), "signal": number(&record["signal"]), "counts": counts })
+}
+
+/// `None` for a file that holds nothing of a host's. The names of the copy's files start with `stem`.
+pub(super) fn copy(
+    tables: &Tables,
+    source: &Capture,
+    asked: Option<&Target>,
+    stem: &Path,
+    sanitiser: &mut Sanitiser,
+) -> Option<Copy> {
+    let mut host = source.target(asked).and_then(|target| tables.iter().position(|table| table.name == target.host));
+    let mut payloads = Vec::new();
+    scan(tables, source, host, |_| (), |payload| payloads.push((payload.number, payload.host, payload.text)));
+    payloads.sort_by_key(|(number, ..)| *number);
+    host = host.or(payloads.first().map(|(_, host, _)| *host));
+
+    let (mut channels, mut closing) = (BTreeMap::<Channel, String>::new(), None);
+    source.side.iter().for_each(|(channel, _)| _ = channels.entry(*channel).or_default());
+    for tape in payloads.iter().filter_map(|(.., text)| Tape::of(text).ok()) {
+        *channels.entry(Channel::Hooks).or_default() += &format!("{}\n", sanitiser.record(Channel::Hooks, tape.root()));
+    }
+    read_side(tables.iter().nth(host?)?, source, |record, _, text, _| {
+        if record.channel == Channel::Run
+            && record.json.get("kind").and_then(crate::json::Json::as_str) == Some("closing")
+        {
+            closing = serde_json::from_str(&text).ok().as_ref().map(closing_record);
+        } else {
+            *channels.entry(record.channel).or_default() +=
+                &format!("{}\n", sanitiser.record(record.channel, record.json));
+        }
+    });
+
+    let path = |name: &str| PathBuf::from(format!("{}{name}", stem.display()));
+    let input = |channel: Channel| {
+        Input::memory(path(&format!("{channel}.ndjson")), channels.get(&channel).map_or("", String::as_str))
+    };
+    let mut capture = Capture::new(input(if source.server.is_some() { Channel::Rpc } else { Channel::Hooks }));
+    if source.server.is_some() {
+        capture = capture.or_server_log(tables);
+    } else {
+        capture.side = channels
+            .keys()
+            .filter(|channel| **channel != Channel::Hooks)
+            .map(|channel| (*channel, input(*channel)))
+            .collect();
+    }
+    capture.manifest = source.manifest.as_ref().map(sanitised);
+    let manifest = capture
+        .manifest
+        .iter()
+        .map(|manifest| (path(Manifest::FILE_NAME), toml::to_string(manifest).unwrap_or_default()));
+    let files: Vec<_> = channels
+        .iter()
+        .map(|(channel, text)| (path(&format!("{channel}.ndjson")), text.clone()))
+        .chain(manifest)
+        .collect();
+    (!channels.is_empty()).then_some(Copy { capture, files, closing })
+}

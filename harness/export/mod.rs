@@ -1,0 +1,155 @@
+//! Turns captures into a bundle that can be shared: what they show, what they do not, and a sanitised copy.
+//!
+//! ```
+//! use hostcontract::capture::{Capture, Input};
+//! use hostcontract::export::{Options, Source, export};
+//! use hostcontract::table::Tables;
+//!
+//! let tables = Tables::built_in()?;
+//! let mut payload = tables.contract(&"codex".parse()?)?.example("UserPromptSubmit")?;
+//! payload["prompt"] = "Our plans for next year".into();
+//!
+//! let run = Source::new("My run", vec![Capture::new(Input::memory("log", payload.to_string()))]);
+//! let bundle = export(&tables, &run, None, &Options::default())?;
+//! assert!(bundle.files.iter().all(|(_, text)| !text.contains("plans")));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod allow;
+mod copy;
+mod sanitise;
+mod secrets;
+mod summary;
+
+use crate::capture::Capture;
+use crate::check::{self, check};
+use crate::finding::{Finding, Severity, Status};
+use crate::table::{Tables, Target, TargetError};
+use crate::toml_file::FileError;
+use allow::AllowList;
+use sanitise::Sanitiser;
+use std::path::{Path, PathBuf};
+
+/// The captures of one run, and what the bundle calls it.
+#[derive(Debug, Clone)]
+pub struct Source {
+    label: String,
+    captures: Vec<Capture>,
+}
+
+impl Source {
+    /// `label` goes into the bundle as it is.
+    pub fn new(label: impl Into<String>, captures: Vec<Capture>) -> Self {
+        Self { label: label.into(), captures }
+    }
+}
+
+/// How to export.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// The sender, as for a check.
+    pub target: Option<Target>,
+    /// The paths of payload fields to keep as they are, such as one that the tables do not know yet.
+    pub keep: Vec<String>,
+}
+
+/// Why there is no bundle.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum ExportError {
+    #[error(transparent)]
+    Target(#[from] TargetError),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("{0}; write a field to keep as its path in the payload")]
+    Keep(String),
+    #[error("line {line} of the bundle's {} would hold what looks like {kind}, so nothing was written; take it out of the label, or drop the --keep that lets it through", path.display())]
+    Secret { path: PathBuf, line: usize, kind: &'static str },
+}
+
+/// The files of a bundle, in memory.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Bundle {
+    /// Each with its path in the bundle.
+    pub files: Vec<(PathBuf, String)>,
+    /// What the copy does not show as its source does.
+    pub findings: Vec<Finding>,
+}
+
+/// Makes the bundle of `run`, which with a `baseline` shows before and after.
+pub fn export(
+    tables: &Tables,
+    run: &Source,
+    baseline: Option<&Source>,
+    options: &Options,
+) -> Result<Bundle, ExportError> {
+    let kept =
+        options.keep.iter().map(|path| path.parse()).collect::<Result<Vec<_>, _>>().map_err(ExportError::Keep)?;
+    let mut sanitiser = Sanitiser::new(AllowList::new(tables, &kept));
+    let sources =
+        baseline.map_or_else(|| vec![("capture", run)], |baseline| vec![("before", baseline), ("after", run)]);
+    let checking = check::Options { target: options.target.clone(), complete: false };
+    let (mut bundle, mut runs) = (Bundle { files: Vec::new(), findings: Vec::new() }, Vec::new());
+    for (folder, source) in sources {
+        let captures = source.captures.iter().map(Capture::in_memory).collect::<Result<Vec<_>, _>>()?;
+        let original = check(tables, &captures, &checking)?;
+        if let Some(unread) = original.findings.first().filter(|_| original.status(false) == Status::Unchecked) {
+            return Err(FileError::new(&unread.path, &unread.message, unread.help.clone().unwrap_or_default()).into());
+        }
+        let read: Vec<&Capture> = captures
+            .iter()
+            .filter(|capture| original.captures.iter().any(|read| read.path == capture.hooks.path()))
+            .collect();
+        let stem =
+            |number: usize| Path::new(folder).join(if read.len() > 1 { format!("{number}.") } else { String::new() });
+        let copies: Vec<copy::Copy> = (read.iter().zip(1..))
+            .filter_map(|(capture, number)| {
+                copy::copy(tables, capture, options.target.as_ref(), &stem(number), &mut sanitiser)
+            })
+            .collect();
+        let report = check(tables, &copies.iter().map(|copy| copy.capture.clone()).collect::<Vec<_>>(), &checking)?;
+        bundle.findings.extend(losses(&original, &report, Path::new(folder)));
+        let manifests = copies.iter().filter_map(|copy| copy.capture.manifest.clone()).collect();
+        let closings = copies.iter().filter_map(|copy| copy.closing.clone()).collect();
+        runs.push(summary::Run { label: source.label.clone(), folder, manifests, closings, report });
+        bundle.files.extend(copies.into_iter().flat_map(|copy| copy.files));
+    }
+    let flags = options.target.as_ref().map(|target| format!(" --host {target}")).unwrap_or_default();
+    bundle.files.push(("bundle.json".into(), format!("{:#}\n", summary::json(tables, &runs))));
+    bundle.files.push(("README.md".into(), summary::markdown(tables, &runs, &flags)));
+    match bundle.files.iter().find_map(|(path, text)| Some((path, secrets::first_hit(text)?))) {
+        Some((path, (line, kind))) => Err(ExportError::Secret { path: path.clone(), line, kind }),
+        None => Ok(bundle),
+    }
+}
+
+fn losses(original: &check::Report, copy: &check::Report, folder: &Path) -> Vec<Finding> {
+    let ids: std::collections::BTreeSet<&String> = original.verdicts.keys().chain(copy.verdicts.keys()).collect();
+    let changed = ids.into_iter().filter(|id| original.verdict(id) != copy.verdict(id)).map(|id| {
+        let finding =
+            Finding::new(Severity::Warning, folder, "the copy has another verdict on this claim than its source");
+        Finding { claim: Some(id.clone()), ..finding.help("keep the field that it rests on with --keep") }
+    });
+    let invalid = original.passed_over.invalid;
+    let torn = (invalid > 0).then(|| {
+        Finding::new(
+            Severity::Note,
+            folder,
+            format!("the copy leaves out {}", crate::text::count(invalid, "invalid line")),
+        )
+    });
+    changed.chain(torn).collect()
+}
+
+impl Bundle {
+    /// Writes it into `folder`, which must be new or empty: what lies there has not been sanitised.
+    pub fn write(&self, folder: &Path) -> Result<(), FileError> {
+        if std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
+            return Err(FileError::new(folder, "the folder is not empty, and would be shared whole", "give a new one"));
+        }
+        self.files.iter().try_for_each(|(path, text)| crate::toml_file::write_text(&folder.join(path), text))
+    }
+}

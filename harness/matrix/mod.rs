@@ -1,0 +1,17 @@
+//! A static compatibility site, made from the tables: one page that compares the hosts, and one for each of them.
+
+mod host;
+mod overview;
+mod parts;
+
+use crate::table::Tables;
+use crate::toml_file::FileError;
+
+/// Each page with the name of its file. They need no other file and no network.
+pub(crate) fn pages(tables: &Tables) -> Result<Vec<(String, String)>, FileError> {
+    let mut pages = vec![("index.html".to_owned(), overview::page(tables)?.into_string())];
+    for table in tables.iter() {
+        pages.push((parts::file_name(table), host::page(tables, table)?.into_string()));
+    }
+    Ok(pages)
+}

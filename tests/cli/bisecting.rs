@@ -1,0 +1,82 @@
+//! `bisect`, against imitations of npm and of the builds.
+
+use crate::*;
+
+/// Builds 2.1.200 to 2.1.215, of which those from 2.1.209 send `source` as a number, and `broken` do not start.
+fn publish(folder: &Folder, broken: &str) {
+    imitation::claude(
+        folder,
+        &format!(
+            r#"build=$(basename "$(dirname "$0")"); echo $build >> "$OUT/ran"
+            case " {broken} " in *" $build "*) exit 1;; esac
+            [ -e "$OUT/hang-$build" ] && echo > "$OUT/hanging" && exec sleep 300
+            if [ ${{build#2.1.}} -lt 209 ]; then start; else fire SessionStart ',"source":7'; fi; finish"#
+        ),
+    );
+    let versions: Vec<String> = (190..=220).map(|patch| format!("2.1.{patch}")).collect();
+    let listed = serde_json::json!({ "versions": versions });
+    let host = folder.path("bin/claude").display().to_string();
+    installing::npm(
+        folder,
+        &format!("[ $1 = view ] && echo '{listed}' && exit; mkdir package; cp '{host}' package; tar czf a.tgz package"),
+    );
+}
+
+fn bisect(folder: &Folder, line: &str) -> std::process::Command {
+    let mut command = std::process::Command::new(BINARY);
+    command
+        .arg("bisect")
+        .args(line.split(' '))
+        .env_clear()
+        .env("PATH", folder.path("bin"))
+        .env("HOME", folder.path("home"));
+    command.stdout(std::process::Stdio::piped()).stderr(std::process::Stdio::piped());
+    command
+}
+
+const QUESTION: &str = "claude.event.SessionStart.source 2.1.200 2.1.215";
+
+#[test]
+fn a_build_that_does_not_run_is_skipped() {
+    let folder = Folder::new();
+    publish(&folder, "2.1.212");
+    let found = imitation::run(bisect(&folder, &format!("{QUESTION} --format json"))).success();
+    found.says("2.1.212 does not run");
+    assert_eq!([&found.json()["last"], &found.json()["first"]], ["2.1.208", "2.1.209"]);
+}
+
+#[test]
+fn an_answer_that_is_not_exact_says_so() {
+    let folder = Folder::new();
+    publish(&folder, "2.1.208 2.1.209");
+    imitation::run(bisect(&folder, QUESTION))
+        .code(2)
+        .says("after 2.1.207 and by 2.1.210; these could not be tried: 2.1.208, 2.1.209");
+}
+
+#[test]
+fn it_goes_on_where_it_was_stopped() {
+    let folder = Folder::new();
+    publish(&folder, "");
+    folder.write("hang-2.1.212", "");
+    let running = bisect(&folder, QUESTION).spawn().unwrap();
+    folder.await_line("hanging");
+    Command::new("kill").args(["-INT", &running.id().to_string()]).assert().success();
+    Assert::new(running.wait_with_output().unwrap()).code(2).says("give the same command to go on");
+
+    std::fs::remove_file(folder.path("hang-2.1.212")).unwrap();
+    imitation::run(bisect(&folder, QUESTION)).success().says("changes in 2.1.209");
+    assert_eq!(folder.read("ran").replace("2.1.", "").replace('\n', " "), "200 215 208 212 212 210 209 ");
+}
+
+#[test]
+fn ends_that_are_alike_or_a_claim_that_does_not_exist_are_refused() {
+    let folder = Folder::new();
+    publish(&folder, "");
+    imitation::run(bisect(&folder, "claude.event.SessionStart.source 2.1.200 2.1.205"))
+        .code(2)
+        .says("claude@2.1.205 holds");
+    imitation::run(bisect(&folder, "claude.limit.dept 2.1.200 2.1.205"))
+        .code(2)
+        .says("did you mean `claude.limit.depth`?");
+}

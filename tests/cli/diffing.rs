@@ -1,0 +1,151 @@
+//! `diff`.
+
+use crate::*;
+use rstest::rstest;
+
+fn changes(run: &Assert) -> Vec<String> {
+    let line = |change: &Value| format!("{} {}", change["impact"].as_str().unwrap(), change["claim"].as_str().unwrap());
+    run.json()["changes"].as_array().unwrap().iter().map(line).collect()
+}
+
+#[rstest]
+#[case("claude@2.1.259 claude@2.1.358", 0, &[
+    "behaviour claude.rule.background-child-submits-prompt",
+    "behaviour claude.rule.unattended-call-asks",
+    "behaviour claude.rule.expansion-order",
+    "behaviour claude.rule.resume-switches-model",
+    "behaviour claude.behaviour.deny-reason",
+    "behaviour claude.behaviour.large-context-compacts",
+    "behaviour claude.behaviour.resume-after-kill",
+    "additive claude.event.Interrupt",
+    "additive claude.event.PreSkillShellCommand",
+    "additive claude.event.PreToolUse.mcp_server",
+    "additive claude.event.Stop.context_window",
+    "additive claude.tool.Agent.tool_response.toolsUsed",
+    "additive claude.message.task_started.parent_task_id",
+])]
+#[case("codex@0.147.0 codex@0.177.3", 1, &[
+    "breaking codex.launch.mcp-server",
+    "behaviour codex.behaviour.entry-over-a-compaction",
+    "behaviour codex.behaviour.entry-over-a-gap",
+    "behaviour codex.behaviour.untrusted-entry-role",
+    "behaviour codex.behaviour.on-failure-blocks",
+    "behaviour codex.behaviour.async-hook",
+    "behaviour codex.behaviour.deny-reason",
+    "behaviour codex.rule.stream-shows-spawn",
+    "behaviour codex.rule.unattended-call-asks",
+    "additive codex.limit.entry",
+    "additive codex.event.PreModelRequest",
+])]
+#[case("claude@2.1.200 claude@2.1.259", 1, &["breaking claude.limit.depth", "additive claude.fault.timeout_type"])]
+#[case("codex@0.139.0 codex@0.140.0", 1, &["breaking codex.fault.description"])]
+#[case("claude codex", 1, &["breaking claude.reply.rule.ask", "breaking claude.tool.Agent", "breaking claude.reply.runner"])]
+fn known_differences_are_shown_with_the_breaking_ones_first(
+    #[case] sides: &str,
+    #[case] code: i32,
+    #[case] expected: &[&str],
+) {
+    let found = changes(&hostcontract(&format!("diff {sides} --format json")).assert().code(code));
+    let missing: Vec<_> = expected.iter().filter(|change| !found.iter().any(|other| other == *change)).collect();
+    assert!(
+        missing.is_empty() && found.is_sorted_by_key(|change| !change.starts_with("breaking")),
+        "{missing:?} in {found:#?}"
+    );
+}
+
+#[test]
+fn a_port_gets_each_new_name_as_a_hint() {
+    hostcontract("diff claude cursor")
+        .assert()
+        .code(1)
+        .says("write `preToolUse`")
+        .says("read `conversation_id`")
+        .says("read `tool_output`");
+}
+
+#[test]
+fn an_adapter_hears_only_of_what_it_uses() {
+    let folder = Folder::new();
+    let spec = "format = 1\ntargets = ['claude']\nadapter.default.command = 'true'\nuses.'turn.stop' = ['context_window.context_window_size']";
+    folder.write("hostcontract.toml", spec);
+    let found =
+        changes(&folder.run("diff claude@2.1.358 claude@2.1.300 --for hostcontract.toml --format json").code(1));
+    assert_eq!(found, ["breaking claude.event.Stop.context_window"]);
+}
+
+fn checkout() -> Folder {
+    let folder = Folder::with_tables();
+    let git = "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm tables";
+    Command::new("sh")
+        .args(["-c", git])
+        .current_dir(folder.path(""))
+        .env("GIT_CONFIG_GLOBAL", "/dev/null")
+        .assert()
+        .success();
+    folder
+}
+
+const STOP_FIELD: &str = r#"stop_hook_active = { type = "boolean" }"#;
+
+#[rstest]
+#[case::retyped(STOP_FIELD, r#"stop_hook_active = { type = "string" }"#, "breaking codex.event.Stop.stop_hook_active")]
+#[case::optional(
+    STOP_FIELD,
+    r#"stop_hook_active = { type = "boolean", presence = "optional" }"#,
+    "breaking codex.event.Stop.stop_hook_active"
+)]
+#[case::renamed(STOP_FIELD, r#"stopHookActive = { type = "boolean" }"#, "breaking codex.event.Stop.stop_hook_active")]
+#[case::narrowed(
+    r#"last_assistant_message = { type = "string|null""#,
+    r#"last_assistant_message = { type = "string""#,
+    "additive codex.event.Stop.last_assistant_message"
+)]
+#[case::noted(
+    STOP_FIELD,
+    r#"stop_hook_active = { type = "boolean", note = "a remark" }"#,
+    "evidence codex.event.Stop.stop_hook_active"
+)]
+fn an_edit_is_one_change(#[case] old: &str, #[case] new: &str, #[case] expected: &str) {
+    let folder = checkout();
+    folder.replace("hosts/codex/events.toml", old, new);
+    let found =
+        changes(&folder.run("diff --against HEAD --format json").code(i32::from(expected.starts_with("breaking"))));
+    assert_eq!(found, [expected.to_owned(), expected.replace(".Stop", ".SubagentStop")]);
+}
+
+#[test]
+fn a_reply_that_is_no_longer_accepted_is_breaking() {
+    let folder = checkout();
+    folder.replace("hosts/codex/replies.toml", "types.systemMessage = \"string|null\"\n", "");
+    folder.run("diff --against HEAD").code(1).says("the unknown key \"systemMessage\"");
+}
+
+#[test]
+fn reordering_and_reformatting_are_no_change() {
+    let folder = checkout();
+    for name in ["hosts/claude/events.toml", "hosts/claude/rules.toml", "hosts/codex/behaviour.toml"] {
+        let mut table: Value = toml::from_str(&folder.read(name)).unwrap();
+        table.sort_all_objects();
+        folder.write(name, toml::to_string_pretty(&table).unwrap());
+    }
+    folder.replace("hosts/codex/events.toml", r#"["manual", "auto"]"#, "['auto', 'manual']");
+    std::fs::rename(folder.path("hosts/codex/tools.toml"), folder.path("hosts/codex/a.toml")).unwrap();
+    assert_eq!(folder.run("diff --against HEAD").success().out(), "no change\n");
+}
+
+#[test]
+fn a_tables_text_stays_text_in_a_comment_and_in_annotations() {
+    let folder = checkout();
+    folder.replace("hosts/codex/events.toml", r#"["other"]"#, r#"["other", "<img>|@all\n::error::x"]"#);
+    let comment = folder.run("diff --against HEAD --format markdown").success().out();
+    assert!(comment.contains(r"`<img>\|@all\n::error::x`"), "{comment}");
+    assert_eq!(folder.run("diff --against HEAD --format github").out().lines().count(), 1);
+}
+
+#[rstest]
+#[case("--against no-such-branch", "git failed")]
+#[case("--against=--output=x", "git failed")]
+#[case("claude cluade", "did you mean `claude`?")]
+fn what_cannot_be_compared_exits_2(#[case] line: &str, #[case] words: &str) {
+    checkout().run(&format!("diff {line}")).code(2).says(words);
+}

@@ -1,0 +1,73 @@
+//! `export`.
+
+use crate::*;
+
+fn export(folder: &Folder, line: &str) -> Assert {
+    hostcontract(&format!("export {line} --out {}", folder.path("bundle").display())).assert()
+}
+
+#[test]
+fn a_bundle_has_provenance_observations_and_what_it_does_not_establish() {
+    let folder = Folder::new();
+    export(&folder, "fixtures/claude/2.1.358/restart").success();
+    let run = &serde_json::from_str::<Value>(&folder.read("bundle/bundle.json")).unwrap()["runs"][0];
+    let has = |list: &Value, claim: &str| list.as_array().unwrap().contains(&claim.into());
+    assert!(
+        has(&run["held"], "claude.behaviour.reused-id-is-refused")
+            && has(&run["not_established"]["claims"], "claude.limit.depth")
+    );
+    assert_eq!(
+        [&run["provenance"][0]["scenario"], &run["provenance"][0]["provenance"], &run["closing"][0]["reason"]],
+        ["restart", "scripted", "held"]
+    );
+    assert_eq!(folder.run("check bundle/capture --strict --format json").success().json()["claims"], run["claims"]);
+    assert!(folder.read("bundle/README.md").contains("The model was scripted"));
+}
+
+#[test]
+fn a_baseline_stands_beside_the_run_under_its_own_label() {
+    let folder = Folder::new();
+    let runs = "fixtures/codex/0.177.3/context-delivery --baseline fixtures/codex/0.160.0/context-delivery";
+    export(&folder, &format!("{runs} --label Upgraded --baseline-label <b>Shipped")).success();
+    let page = folder.read("bundle/README.md");
+    assert!(page.contains(r"| Claim | \<b\>Shipped | Upgraded |"), "{page}");
+    assert!(page.contains(
+        "| held: a context entry of over 4000 bytes is cut | held: a context entry of over 40000 bytes is cut |"
+    ));
+    assert!(
+        folder.read("bundle/before/manifest.toml").contains("0.160.0")
+            && folder.read("bundle/after/manifest.toml").contains("0.177.3")
+    );
+}
+
+#[test]
+fn a_secret_that_is_let_through_stops_the_export() {
+    let (folder, key) = (Folder::new(), ["ghp_", &"a".repeat(36)].concat());
+    let payload = hostcontract("show codex UserPromptSubmit --example").assert().out().replace("List the files.", &key);
+    let log = folder.write("log.json", payload).display().to_string();
+    let refused = export(&folder, &format!("{log} --keep prompt")).code(2);
+    refused.says("line 1 of the bundle's capture/hooks.ndjson would hold what looks like a GitHub or GitLab token");
+    assert!(!folder.path("bundle").exists() && !refused.err().contains(&key));
+    export(&folder, &log).success();
+}
+
+#[test]
+fn a_folder_with_other_files_is_not_made_a_bundle() {
+    let folder = Folder::new();
+    folder.write("bundle/private.txt", "mine");
+    export(&folder, "fixtures/codex/0.177.3/smoke").code(2).says("not empty");
+    assert_eq!(folder.names_in("bundle"), ["private.txt"]);
+}
+
+#[test]
+fn what_holds_no_payload_makes_no_bundle() {
+    export(&Folder::new(), "README.md").code(2).says("holds no hook payload");
+}
+
+#[test]
+fn a_server_log_keeps_the_sizes_of_its_entries() {
+    let folder = Folder::new();
+    export(&folder, "fixtures/codex/0.160.0/context-delivery/rpc.ndjson.gz").success();
+    folder.run("check bundle/capture").code(1).says("has 4001 bytes; Codex 0.160.0 cuts");
+    assert!(!folder.read("bundle/capture/rpc.ndjson").contains("entry-4001"));
+}

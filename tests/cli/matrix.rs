@@ -1,0 +1,58 @@
+//! `matrix`.
+
+use crate::*;
+use std::collections::HashSet;
+
+const HOSTILE: &str = r#"format = 1
+source.own = { grade = "reported", cite = "javascript:document.title='taken'" }
+[event."<img src=x onerror=\"document.title='taken'\">"]
+means = "</td><script>document.title='taken'</script>"
+source = "own"
+note = "`</code><b>bold</b>`"
+"#;
+
+fn site() -> Folder {
+    let folder = Folder::new();
+    folder.write("tables/codex/mine.toml", HOSTILE);
+    folder.run("matrix --tables tables --out site").success().says("site/index.html");
+    folder
+}
+
+fn attributes<'a>(page: &'a str, name: &str) -> impl Iterator<Item = &'a str> {
+    let parts: Vec<&str> = page.split(&format!(" {name}=\"")).skip(1).collect();
+    parts.into_iter().map(|rest| rest.split('"').next().unwrap())
+}
+
+#[test]
+fn every_claim_has_a_place_and_every_link_leads_to_one() {
+    let folder = site();
+    let pages: Vec<(String, String)> =
+        folder.names_in("site").into_iter().map(|name| (folder.read(&format!("site/{name}")), name)).collect();
+    let unescape = |id: &str| id.replace("&lt;", "<").replace("&gt;", ">").replace("&quot;", "\"");
+    let places: HashSet<String> = pages
+        .iter()
+        .flat_map(|(page, name)| attributes(page, "id").chain([""]).map(move |id| format!("{name}#{}", unescape(id))))
+        .collect();
+    for table in hostcontract::table::Tables::built_in().unwrap().iter() {
+        assert!(table.claims().iter().all(|claim| places.contains(&format!(
+            "host-{}.html#{}",
+            table.name(),
+            claim.id
+        ))));
+    }
+    for (page, name) in &pages {
+        for link in attributes(page, "href").filter(|link| !link.starts_with("https://") && *link != "index.html") {
+            let link = percent_encoding::percent_decode_str(link).decode_utf8_lossy();
+            assert!(places.contains(&*link) || places.contains(&format!("{name}{link}")), "{name} links to {link}");
+        }
+        assert!(page.matches("<script").count() == 1 && !page.contains("<img") && !page.contains("<b>"));
+    }
+    assert!(folder.read("site/host-claude.html").contains("In 2.1.217"));
+}
+
+#[test]
+#[ignore = "needs Chromium, and playwright-core in tests/browser"]
+fn it_works_in_a_browser() {
+    let folder = site();
+    Command::new("node").arg(repository().join("tests/browser/matrix.mjs")).arg(folder.path("site")).assert().success();
+}

@@ -1,0 +1,125 @@
+//! Users' own entries, servers and orchestrators on the real binaries. These are ignored unless asked for.
+
+use crate::*;
+use rstest::rstest;
+
+fn live(folder: &Folder, target: &str, flags: &str) -> Assert {
+    let node = which::which("node").unwrap().canonicalize().unwrap();
+    let search_path = format!("{}:/usr/bin:/bin", node.parent().unwrap().display());
+    real_hosts::live(folder, target, flags).env("PATH", search_path).assert()
+}
+
+fn example(name: &str) -> String {
+    repository().join("tests/example").join(name).display().to_string()
+}
+
+#[rstest]
+#[case("codex@0.147.0", 839, None)]
+#[case("codex@0.147.0", 4001, Some("error[codex.limit.entry]: the entry `e` (4001 bytes) was cut"))]
+#[case("codex@0.177.3", 4001, None)]
+#[ignore = "runs a real host"]
+fn five_entries_arrive_unless_one_is_too_long(#[case] target: &str, #[case] last: usize, #[case] error: Option<&str>) {
+    let folder = Folder::new();
+    let sizes = ["a", "b", "c", "d", "e"].into_iter().zip([2287, 1428, 2166, 1653, last]);
+    // Each of these is a part of the longer ones.
+    let texts: String = sizes.map(|(name, bytes)| format!("{name}.text = '{}'\n", "x".repeat(bytes))).collect();
+    let steps = "[{ entries = ['e', 'd', 'c', 'b', 'a'] }, { reached = ['a', 'b', 'c', 'd', 'e'] }]";
+    folder.write("mine.toml", format!("format = 1\n[text]\n{texts}[[turn]]\nsteps = {steps}"));
+    live(&folder, target, "--scenario mine.toml")
+        .code(i32::from(error.is_some()))
+        .says(error.unwrap_or("closing: held"));
+}
+
+#[test]
+#[ignore = "runs a real host"]
+fn a_text_that_a_child_does_not_get_is_named_with_the_reason() {
+    let folder = Folder::new();
+    let scenario = "format = 1\ntext.rules.bytes = 99\nagent.child.steps = [{ reached = ['rules'] }]\n\
+        [[turn]]\nsteps = [{ entries = ['rules'] }, { spawn = { agents = ['child'] } }]";
+    folder.write("mine.toml", scenario);
+    live(&folder, "codex@0.177.3", "--scenario mine.toml").code(1).says(
+        "error[codex.behaviour.entries-skip-children]: the text `rules` (99 bytes) did not reach the model of child",
+    );
+}
+
+#[rstest]
+#[ignore = "runs a real host"]
+fn a_users_server_is_compared_and_its_results_are_judged(
+    #[values("claude@2.1.358", "codex@0.177.3")] target: &str,
+    #[values("]", ", '8123']\nurl = 'http://127.0.0.1:8123/mcp'")] transport: &str,
+) {
+    let (folder, call) = (Folder::new(), "{ server = 'tasks', tool = 'start-task' }");
+    let server = format!("[server.tasks]\ncommand = ['node', '{}'{transport}", example("server.mjs"));
+    let results = "[[results]]\nserver = 'tasks'\ntool = 'start-task'\ncount = 2\ndistinct = 'id'";
+    let steps = format!("[{{ offered = 'tasks' }}, {{ call = [{call}, {call}] }}]");
+    folder.write("mine.toml", format!("format = 1\n{server}\n{results}\n[[turn]]\nsteps = {steps}"));
+    let run = live(&folder, target, "--scenario mine.toml").code(1);
+    run.says("2 of 2 steps happened").says("gave 1 result with a distinct id; the scenario expects 2");
+    let lost = "error[codex.behaviour.nested-descriptions]: the description at /inputSchema/properties/mode/anyOf/0/description";
+    assert_eq!(run.out().contains(lost), target.starts_with("codex"), "{}", run.out());
+}
+
+#[test]
+#[ignore = "runs a real host"]
+fn an_orchestrator_fails_until_it_mints_a_fresh_id() {
+    let (folder, orchestrator) = (Folder::new(), example("orchestrator.sh"));
+    live(&folder, "claude@2.1.358", &format!("-- {orchestrator} reuse"))
+        .code(1)
+        .says("error[claude.behaviour.reused-id-is-refused]")
+        .says("help: mint a fresh id");
+    live(&folder, "claude@2.1.358", &format!("--out kept -- {orchestrator}")).success().says("closing: held");
+    assert_eq!(folder.read("kept/hooks.ndjson").matches(r#""hook_event_name":"Stop""#).count(), 2);
+}
+
+#[test]
+#[ignore = "runs a real host"]
+fn a_removed_flag_gets_its_replacement() {
+    live(&Folder::new(), "codex@0.177.3", "-- codex exec --full-auto hello")
+        .code(2)
+        .says("error[codex.launch.exec.--full-auto]")
+        .says("use `--sandbox workspace-write`");
+}
+
+#[test]
+#[ignore = "runs a real host"]
+fn an_orchestrator_meets_the_crash_that_its_scenario_scripts() {
+    let folder = Folder::new();
+    let scenario =
+        "format = 1\n[[turn]]\nsteps = [{ kill = 'tool' }]\n[[turn]]\nsteps = [{ shell = 'touch recovered' }]";
+    folder.write("crash.toml", scenario);
+    folder.script("retry.sh", "for _ in 1 2; do codex exec --json --skip-git-repo-check work && exit; done; exit 1");
+    live(&folder, "codex@0.177.3", "--scenario crash.toml --out kept -- ./retry.sh")
+        .success()
+        .says("2 of 2 steps happened");
+    assert!(folder.path("recovered").exists() && folder.read("kept/stream.ndjson").contains("turn.completed"));
+}
+
+#[test]
+#[ignore = "runs a real host"]
+fn a_client_of_the_app_server_is_recorded_and_judged_by_what_reached_the_model() {
+    let folder = Folder::new();
+    let client = r#"
+        import { spawn } from "node:child_process";
+        import { createInterface } from "node:readline";
+        const server = spawn("codex", ["app-server"], { stdio: ["pipe", "pipe", "inherit"], env: { PATH: process.env.PATH } });
+        const send = (message) => server.stdin.write(JSON.stringify(message) + "\n");
+        send({ id: 1, method: "initialize", params: { clientInfo: { name: "a", version: "1" }, capabilities: { experimentalApi: true } } });
+        for await (const line of createInterface(server.stdout)) {
+          const { id, method, result } = JSON.parse(line);
+          const additionalContext = { guide: { kind: "application", value: "y".repeat(4001) } };
+          if (id === 1) send({ id: 2, method: "thread/start", params: {} });
+          if (id === 2) send({ id: 3, method: "turn/start", params: { threadId: result.thread.id, input: [{ type: "text", text: "Hello." }], additionalContext } });
+          if (method === "turn/completed") server.stdin.end();
+        }"#;
+    folder.write("client.mjs", client);
+    folder.write("guide.md", "y".repeat(4001));
+    folder.write("mine.toml", "format = 1\ntext.guide.file = 'guide.md'\n[[turn]]\nsteps = [{ reached = ['guide'] }]");
+    live(&folder, "codex@0.147.0", "--scenario mine.toml -- node client.mjs")
+        .code(1)
+        .says("`guide` (4001 bytes) was cut");
+    live(&folder, "codex@0.147.0", "-- node client.mjs")
+        .code(1)
+        .says("error[codex.limit.entry]: the entry `guide` (4001 bytes)");
+    live(&folder, "codex@0.177.3", "--scenario mine.toml --out kept -- node client.mjs").success();
+    assert!(folder.read("kept/rpc.ndjson").contains(r#"{"dir":"send","msg":{"id":3"#));
+}
