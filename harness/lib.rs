@@ -19,6 +19,15 @@
 //! assert_eq!(report.verdict("claude.event.Stop.cwd"), Verdict::Held);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | none | Tables, captures, the checker and lineage. |
+//! | `adapter` | Testing hooks, `diff` and `export`. |
+//! | `live` | Real hosts against the stand-in model. On by default. |
+//! | `cli` | The program. On by default. |
+//!
+//! Items that are hidden from these pages serve the repository's own suite, and may change in any release.
 
 #![warn(missing_docs)]
 // Tables describe replies and configs whether or not the code that reads those rows is built.
@@ -44,6 +53,7 @@ pub mod lineage;
 pub mod live;
 #[cfg(feature = "cli")]
 mod matrix;
+#[doc(hidden)]
 pub mod mutation;
 pub mod report;
 #[cfg(feature = "adapter")]

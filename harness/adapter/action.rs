@@ -124,6 +124,7 @@ impl Firing {
 
 impl Contract<'_> {
     /// The events that this target fires for `occasion`, in order.
+    #[doc(hidden)]
     pub fn firings(&self, occasion: &Occasion, workspace: &Path) -> Result<Vec<Firing>, TargetError> {
         self.varied_firings(occasion, workspace, &|_, _| 0)
     }

@@ -15,8 +15,10 @@ mod spec;
 mod testing;
 mod uses;
 
+#[doc(hidden)]
 pub use action::{Action, Firing, Occasion};
-pub use config::Config;
+
+#[doc(hidden)]
 pub use hooks::Handler;
 pub use libtest_mimic;
 pub use lint::lint;

@@ -45,7 +45,7 @@ impl Results {
     }
 
     /// The results as tests, for JUnit and GitHub.
-    pub fn outcomes(&self) -> Vec<Outcome> {
+    pub(crate) fn outcomes(&self) -> Vec<Outcome> {
         let outcome = |result: &CaseResult| {
             let text = format!("{}: {}", result.effect, result.explanation());
             let (failure, skipped) =

@@ -60,12 +60,12 @@ impl Cache {
     }
 
     /// Where it is.
-    pub fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         &self.folder
     }
 
     /// The bytes beyond which the builds that were used longest ago are removed.
-    pub fn limit(&self) -> u64 {
+    pub(crate) fn limit(&self) -> u64 {
         self.limit
     }
 
@@ -117,7 +117,7 @@ impl Cache {
     }
 
     /// The builds that it holds, the one that was used longest ago first.
-    pub fn builds(&self) -> Vec<CachedBuild> {
+    pub(crate) fn builds(&self) -> Vec<CachedBuild> {
         let folders = walkdir::WalkDir::new(self.folder.join("builds")).min_depth(2).max_depth(2).into_iter().flatten();
         let build = |entry: walkdir::DirEntry| {
             let host = entry.path().parent()?.file_name()?.to_str()?.to_owned();
@@ -134,7 +134,7 @@ impl Cache {
     }
 
     /// Removes builds, oldest use first, until the rest take at most `bytes`. One that is in use stays.
-    pub fn shrink_to(&self, bytes: u64) -> Result<Vec<CachedBuild>, LiveError> {
+    pub(crate) fn shrink_to(&self, bytes: u64) -> Result<Vec<CachedBuild>, LiveError> {
         let (builds, mut removed) = (self.builds(), Vec::new());
         let mut total: u64 = builds.iter().map(|build| build.bytes).sum();
         for build in builds {
@@ -160,7 +160,7 @@ impl Cache {
     }
 
     /// Removes every build that is not in use, and what bisections have found.
-    pub fn clean(&self) -> Result<Vec<CachedBuild>, LiveError> {
+    pub(crate) fn clean(&self) -> Result<Vec<CachedBuild>, LiveError> {
         remove(&self.bisections()).and_then(|()| self.shrink_to(0))
     }
 }

@@ -38,7 +38,7 @@ pub struct Closing {
 
 impl Closing {
     /// For a run that could not be set up.
-    pub fn not_started() -> Self {
+    pub(crate) fn not_started() -> Self {
         Self { reason: Reason::NotStarted, step: None, exit: None, signal: None, counts: Counts::default() }
     }
 

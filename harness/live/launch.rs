@@ -3,6 +3,7 @@
 use super::error::{LiveError, doing};
 use super::helper::SUPERVISE;
 use super::plan::{Answer, Isolation, Outcome, Plan, Scratch};
+use crate::system::PORTABLE;
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
@@ -55,6 +56,7 @@ fn ask(plan: &Plan, cancel: &AtomicBool) -> Result<Answer, LiveError> {
     // In a group of its own, it does not get the terminal's Ctrl-C, and so can end the host in order.
     let mut command = Command::new(plan.scratch.helper());
     command.args(SUPERVISE).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
+    command.envs(env::var_os(PORTABLE).map(|value| (PORTABLE, value)));
     let mut supervisor = command.spawn().map_err(|cause| failed(&cause))?;
     let (mut stdin, stdout) = (supervisor.stdin.take(), supervisor.stdout.take());
     // The plan can hold the user's key, so it goes through a pipe and not a file.

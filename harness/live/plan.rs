@@ -196,6 +196,14 @@ impl Plan {
         self.conditions.get(condition).is_some_and(|own| own == value)
     }
 
+    /// A host that is killed or refuses to start leaves events without their partners, and an orchestrator may kill it at any time.
+    pub fn records_everything(&self) -> bool {
+        let mut turns = self.scenario.turn.iter().enumerate().filter(|(index, _)| !self.left_out.contains(index));
+        self.is_scripted()
+            && self.orchestrator.is_none()
+            && turns.all(|(_, turn)| !turn.steps.is_empty() && turn.kill().is_none())
+    }
+
     pub fn is_scripted(&self) -> bool {
         self.isolation != Isolation::Open
     }

@@ -3,6 +3,7 @@
 use super::drivers::{Driver, Stage};
 use super::plan::Plan;
 use crate::capture::append_line;
+use crate::system::PORTABLE;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::Value;
 use std::cell::Cell;
@@ -51,7 +52,8 @@ pub(super) fn isolated_variables(plan: &Plan) -> Vec<(String, String)> {
         .filter(|_| plan.is_scripted())
         .flat_map(|(name, value)| [(name.to_owned(), value), (name.to_lowercase(), value)]);
     let all = own.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(proxies);
-    all.map(|(name, value)| (name, value.to_owned())).chain(plan.variables.clone()).collect()
+    let portable = std::env::var(PORTABLE).ok().map(|value| (PORTABLE.to_owned(), value));
+    all.map(|(name, value)| (name, value.to_owned())).chain(portable).chain(plan.variables.clone()).collect()
 }
 
 pub(super) fn isolated_command(plan: &Plan, program: PathBuf) -> Command {

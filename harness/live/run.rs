@@ -1,16 +1,17 @@
 //! One live run, from a target and a scenario to a checked capture.
 
+use super::admission::admit;
 use super::cache::{Cache, Lease};
 use super::casting::{Casting, cast};
 use super::closing::Closing;
-use super::drivers::{self, Driver};
+use super::drivers;
 use super::error::{LiveError, doing};
 use super::home_guard::HomeGuard;
 use super::judge::Judge;
 use super::launch_options::Question;
 use super::plan::{Ending, Event, Identity, Isolation, Orchestrator, Outcome, Plan, StepReport, StepState};
 use super::program::Program;
-use super::scenario::{Scenario, Step};
+use super::scenario::Scenario;
 use super::{keep, launch};
 use crate::capture::{Manifest, Provenance, discover};
 use crate::check::{self, Report};
@@ -104,79 +105,6 @@ pub struct Run {
 /// Whether a program of `host` is on PATH, and can run against the stand-in.
 pub fn is_on_path(host: &str) -> bool {
     drivers::of(host).is_ok_and(|driver| driver.wire().is_some() && Program::find_on_path(driver).is_some())
-}
-
-/// The variables to pass on. Refuses what cannot go together, before anything is fetched or started.
-fn admit(
-    driver: &dyn Driver,
-    target: &Target,
-    scenario: &Scenario,
-    options: &Options,
-) -> Result<Vec<(String, String)>, LiveError> {
-    let refuse = |what: String, help| Err(LiveError::Refused { what, help });
-    if !options.orchestrator.is_empty() {
-        if options.model != Model::Scripted {
-            return refuse("an orchestrator runs against the stand-in only".to_owned(), "drop --model real");
-        }
-        if let Some(step) = scenario.steps().find(|step| step.needs_the_driver()) {
-            return refuse(
-                format!("with an orchestrator, nobody can take the step `{step}`"),
-                "drop the step; the orchestrator starts the host its own way",
-            );
-        }
-    }
-    let outside = scenario.server.iter().find(|(_, server)| server.url.is_some() && server.command.is_empty());
-    if let Some((name, _)) =
-        outside.filter(|_| options.model == Model::Scripted && options.isolation != Some(Isolation::Proxy))
-    {
-        return refuse(
-            format!("the server `{name}` cannot be reached from inside a network namespace"),
-            "give it a `command`, which is started inside, or use --isolation proxy",
-        );
-    }
-    let Model::Real { variables, sign_in } = &options.model else {
-        return match (driver.wire(), options.isolation) {
-            (None, _) => refuse(
-                format!("{} cannot be pointed at a stand-in model", target.host),
-                "use --model real with your own account",
-            ),
-            (_, Some(Isolation::Open)) => {
-                refuse("the stand-in needs no network".to_owned(), "choose another isolation")
-            }
-            _ => Ok(Vec::new()),
-        };
-    };
-    if let Some(step) = scenario.steps().find(|step| step.is_scripted_only()) {
-        return refuse(
-            format!("the step `{step}` of `{}` needs the stand-in model", scenario.name()),
-            "drop --model real, or the step",
-        );
-    }
-    if options.isolation.is_some_and(|isolation| isolation != Isolation::Open) {
-        return refuse("a real model cannot be reached from inside the isolation".to_owned(), "drop --isolation");
-    }
-    if variables.is_empty() && sign_in.is_none() {
-        return refuse(
-            "a real model needs a key, and the host gets none of yours unless you name it".to_owned(),
-            "add --pass-env NAME or --sign-in FILE",
-        );
-    }
-    sign_in.iter().try_for_each(|file| std::fs::File::open(file).map(drop).map_err(doing("read", file)))?;
-    let read = |name: &String| {
-        let shown = name.split('=').next().unwrap_or_default();
-        if shown == "HOME" {
-            return Err(LiveError::Refused {
-                what: "the host always gets a throwaway HOME".to_owned(),
-                help: "use --sign-in for a file in yours",
-            });
-        }
-        let unset = |_| LiveError::Refused {
-            what: format!("the variable {shown} is not set"),
-            help: "export it, and give --pass-env only its name",
-        };
-        Ok((name.clone(), std::env::var(name).map_err(unset)?))
-    };
-    variables.iter().map(read).collect()
 }
 
 /// A run that is ready to start. Its scratch folder goes when it is dropped.
@@ -283,17 +211,7 @@ pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Opti
         scenario: scenario.name().to_owned(),
         date: jiff::Timestamp::now().strftime("%F").to_string(),
         provenance: if plan.is_scripted() { Provenance::Scripted } else { Provenance::RealModel },
-        // A host that is killed leaves its events without their partners, and an orchestrator may kill it at any time.
-        complete: outcome.ending == Ending::Finished
-            && plan.is_scripted()
-            && plan.orchestrator.is_none()
-            && !plan.scenario.steps().any(|step| matches!(step, Step::Kill(_)))
-            && plan
-                .scenario
-                .turn
-                .iter()
-                .enumerate()
-                .all(|(index, turn)| !turn.steps.is_empty() || plan.left_out.contains(&index)),
+        complete: outcome.ending == Ending::Finished && plan.records_everything(),
         conditions,
     };
     keep::complete(&scratch, table, &manifest)?;

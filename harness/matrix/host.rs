@@ -63,7 +63,7 @@ fn claim(table: &Table, claim: &Claim) -> Result<Markup, FileError> {
 
 pub(super) fn page(tables: &Tables, table: &Table) -> Result<Markup, FileError> {
     let sections: Vec<_> = SECTIONS.into_iter().filter(|(id, _)| !claims_in(table, id).is_empty()).collect();
-    let lead = html! { p { (count(table.claims.len(), "claim")) ", held against " (join(&table.verified, ", ")) "." } };
+    let lead = html! { p { (count(table.claims.len(), "claim")) ", known from " (join(&table.verified, ", ")) "." } };
     let body = html! {
         (history(tables, table))
         @for (id, title) in &sections {

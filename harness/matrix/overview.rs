@@ -68,7 +68,7 @@ fn section(tables: &Tables, (id, title): (&str, &str)) -> Result<Markup, FileErr
 pub(super) fn page(tables: &Tables) -> Result<Markup, FileError> {
     let verified = tables.iter().map(|table| format!("{} {}", table.title, join(&table.verified, ", ")));
     let lead =
-        html! { p { "What each host sends to hooks, and how it behaves. Held against " (join(verified, "; ")) "." } };
+        html! { p { "What each host sends to hooks, and how it behaves. Known from " (join(verified, "; ")) "." } };
     let body = html! { @for compared in COMPARED { (section(tables, *compared)?) } };
     Ok(parts::page(tables, "Host compatibility", &lead, COMPARED, &body))
 }

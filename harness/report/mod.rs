@@ -6,13 +6,13 @@ mod findings;
 pub(crate) mod markdown;
 mod tree;
 
-pub use ci::{Outcome, claim_outcomes, github, junit};
-pub use contract::{contract_json, contract_text};
-pub use findings::{check_json, check_text, findings_text, lint_text, verdicts_text};
-pub use markdown::markdown;
+pub(crate) use ci::{Outcome, claim_outcomes, github, junit};
+pub(crate) use contract::{contract_json, contract_text};
+pub use findings::{check_json, check_text, findings_text};
+pub(crate) use markdown::markdown;
 pub use tree::{lineage_json, lineage_mermaid, lineage_text};
 
-pub(crate) use findings::{capture_line, summary};
+pub(crate) use findings::{capture_line, lint_text, summary, verdicts_text};
 
 use serde_json::{Value, json};
 
@@ -26,7 +26,7 @@ pub enum Colour {
 }
 
 /// Serialised JSON with the characters escaped that JSON allows raw but a terminal acts on.
-pub fn json_text(json: &str) -> String {
+pub(crate) fn json_text(json: &str) -> String {
     let mut text = String::with_capacity(json.len());
     for character in json.chars() {
         if character != '\n' && crate::text::acts_on_a_terminal(character) {

@@ -99,7 +99,7 @@ impl<'t> Contract<'t> {
     }
 
     /// The claim that this target lacks `ability`, if the table has one.
-    pub fn lacks(&self, ability: Ability) -> Option<&'t Claim> {
+    pub(crate) fn lacks(&self, ability: Ability) -> Option<&'t Claim> {
         let mut lacks = self.table.lacks.iter();
         lacks
             .find(|(_, mask, lacked)| *lacked == ability && mask & self.profile != 0)
@@ -107,6 +107,7 @@ impl<'t> Contract<'t> {
     }
 
     /// What `fault` under `event` in a hooks config costs, and the claim that says so. `None` where the table does not know.
+    #[doc(hidden)]
     pub fn loss(&self, fault: super::ConfigFault, event: &str) -> Option<(&'t Claim, super::Loss)> {
         let of_side = |side: Mask| {
             self.table
@@ -136,6 +137,7 @@ impl<'t> Contract<'t> {
     }
 
     /// Whether the table states the same about `claim` for both known builds that this one may be like.
+    #[doc(hidden)]
     pub fn is_certain(&self, claim: &Claim) -> bool {
         claim.statements_for(self.profile).all(|statement| statement.mask & self.profile == self.profile)
     }

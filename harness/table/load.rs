@@ -105,7 +105,9 @@ impl Tables {
     }
 
     /// As [`with_overlay`](Self::with_overlay), for files that are each given as their host, path and text.
-    pub fn with_overlay_texts(files: impl IntoIterator<Item = (String, PathBuf, String)>) -> Result<Self, FileError> {
+    pub(crate) fn with_overlay_texts(
+        files: impl IntoIterator<Item = (String, PathBuf, String)>,
+    ) -> Result<Self, FileError> {
         let mut folders = built_in_folders();
         for (host, own) in by_host(files) {
             let earlier = folders.entry(host).or_default();

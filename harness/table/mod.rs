@@ -22,13 +22,16 @@ mod vocabulary;
 
 pub use claim::{Claim, Statement};
 pub use contract::Contract;
+#[doc(hidden)]
 pub use evidence::Evidence;
 pub use format::Source;
 pub use load::Tables;
 pub use profile::Standing;
 pub use target::{Conditions, Target, TargetError};
 pub use version::Version;
-pub use vocabulary::{Ability, Channel, ConfigFault, Effect, Grade, Loss};
+pub use vocabulary::{Channel, Effect, Grade};
+#[doc(hidden)]
+pub use vocabulary::{ConfigFault, Loss};
 
 pub(crate) use adapter_rows::{ReplyRow, ShapeRow};
 pub(crate) use behaviour::{Link, Relation, Rule};
@@ -40,7 +43,7 @@ pub(crate) use load::{SCENARIOS, built_in_files, is_whole, read_folder};
 pub(crate) use profile::{Build, Mask};
 pub(crate) use shape::{Field, Shape};
 pub(crate) use values::{Glob, LineageFact, Operand, Pattern};
-pub(crate) use vocabulary::{ActionKind, Parser, SizeLimited, Within};
+pub(crate) use vocabulary::{Ability, ActionKind, Parser, SizeLimited, Within};
 
 use crate::json::Json;
 use crate::toml_file::{FileError, TomlFile};
@@ -138,6 +141,7 @@ impl Table {
     }
 
     /// Which claims the fixtures exercise, as of this release.
+    #[doc(hidden)]
     pub fn evidence(&self) -> Result<&Evidence, FileError> {
         let parse = || self.evidence_file.as_ref().map_or_else(|| Ok(Evidence::default()), TomlFile::parse);
         self.evidence.get_or_init(parse).as_ref().map_err(FileError::clone)

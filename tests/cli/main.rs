@@ -2,13 +2,16 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod action;
 mod adapters;
+mod architecture;
 mod bisecting;
 mod checking;
 mod closing;
 mod configs;
 mod diffing;
 mod exporting;
+mod fourth_host;
 mod imitation;
 mod installing;
 mod isolation;
@@ -17,6 +20,7 @@ mod limits;
 mod manual;
 mod matrix;
 mod outside_captures;
+mod portable;
 mod real_hosts;
 mod real_hosts_for_orchestrators;
 mod real_model;

@@ -16,6 +16,7 @@ fn the_manuals_commands_print_what_it_shows() {
     let pages = std::fs::read_dir(repository().join("docs"))
         .unwrap()
         .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
         .chain([repository().join("README.md")]);
     let search_path = format!("{}:/usr/bin:/bin:/usr/local/bin", Path::new(BINARY).parent().unwrap().display());
     let mut commands = 0;
@@ -42,4 +43,37 @@ fn the_manuals_commands_print_what_it_shows() {
         }
     }
     assert!(commands > 5);
+}
+
+#[test]
+fn every_command_has_an_example_and_completions() {
+    let help = hostcontract("--help").assert().out();
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let commands: Vec<&str> = listed
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+        .filter(|name| !["", "help"].contains(name))
+        .collect();
+    let scripts =
+        ["bash", "zsh", "fish"].map(|shell| hostcontract(&format!("completions {shell}")).assert().success().out());
+    assert!(commands.len() > 10);
+    for command in commands {
+        hostcontract(&format!("{command} --help")).assert().says(&format!(":\n  hostcontract {command} "));
+        assert!(scripts.iter().all(|script| script.contains(command)));
+    }
+}
+
+#[test]
+fn the_manuals_scenarios_are_valid() {
+    let mut scenarios = 0;
+    for page in ["scenarios", "orchestrators"]
+        .map(|name| std::fs::read_to_string(repository().join(format!("docs/{name}.md"))).unwrap())
+    {
+        for block in page.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap()) {
+            let folder = Folder::new();
+            folder.write("guide.md", "A guide.");
+            hostcontract::live::Scenario::find(folder.write("mine.toml", block).to_str().unwrap()).unwrap();
+            scenarios += 1;
+        }
+    }
+    assert!(scenarios > 3);
 }

@@ -212,7 +212,7 @@ impl Scenario {
     }
 
     /// A model that answers each prompt and does nothing else.
-    pub fn of_answers() -> Self {
+    pub(crate) fn of_answers() -> Self {
         Self { name: "answers".to_owned(), ..Self::of_one_step(Step::Say("Done.".to_owned()), false) }
     }
 

@@ -156,7 +156,7 @@ pub(super) fn survey(scenario: &Scenario, receiver: &Receiver<'_>, passages: &Pa
             "entry"
         });
         let fact = json!({
-            "kind": "delivery", "text": name, "via": last.event.unwrap_or("entry"), "untrusted": text.untrusted,
+            "kind": "delivery", "depth": receiver.depth, "text": name, "via": last.event.unwrap_or("entry"), "untrusted": text.untrusted,
             "bytes": text.content().len(), "units": text.content().encode_utf16().count(), "limit": limit,
             "supplied": supplied, "same_process": scenario.turn[receiver.turn].same_process,
             "after_compaction": receiver.compacted > Some(last.turn), "sent_anew": Some(sighting.copies as u64) > copies_before.or(Some(0)),

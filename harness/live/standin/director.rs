@@ -4,12 +4,12 @@
 
 use super::actor::{Actor, Life, Pending};
 use super::roles::task_marker;
-use super::wire::{Action, Block, Message, Request, RequestKind, ToolResult, Wire};
+use super::wire::{Action, Block, Message, Request, RequestKind, Wire};
 use super::{DENIED_WORD, failing_word, skill_marker};
-use crate::live::mcp::{Traffic, answer_to};
+use crate::live::mcp::Traffic;
 use crate::live::plan::{Loss, Outcome, Plan, TrueAgent};
 use crate::live::scenario::{Call, Compaction, Moment, Opening, Permissions, Step, Touched};
-use crate::text::clip;
+
 use crate::text::shell_word;
 use serde_json::{Value, json};
 use std::sync::Arc;
@@ -44,7 +44,7 @@ pub(super) struct Director {
     tasks: usize,
     /// The model channel.
     pub(super) facts: Vec<Value>,
-    refusals: Vec<u32>,
+    pub(super) refusals: Vec<u32>,
 }
 
 fn done_marker(actor: usize) -> String {
@@ -142,70 +142,6 @@ impl Director {
             }
         }
         index
-    }
-
-    fn take_result(&mut self, index: usize, call: &Pending, result: &ToolResult, request: &Request) {
-        let Some(step_index) = call.step else { return };
-        let step = self.actors[index].steps[step_index].clone();
-        let answer = clip(result.text.trim(), 200).into_owned();
-        let is_last = self.actors[index].pending.is_empty();
-        let observed = match &step {
-            Step::Offered(server) => Some(self.compare_tools(index, server, request)),
-            Step::Call(calls) if is_last => Some(self.review_calls(index, calls, &answer)),
-            Step::Call(_) => return,
-            Step::FailingHook(keys) => {
-                let (hook_ran, tool_ran) =
-                    (self.plan.scratch.0.join(failing_word(keys)).exists(), self.wire.succeeded(&call.action, result));
-                self.note("failing_hook", index, json!({ "entry": keys, "hook_ran": hook_ran, "tool_ran": tool_ran }));
-                Some(Ok(()))
-            }
-            Step::Denied(reason) => {
-                // A host may end the sentence its own way.
-                let reason = reason.trim_end_matches('.');
-                self.note("denied", index, json!({ "result": answer.replace(reason, "{reason}") }));
-                let is_denied = result.text.contains(reason) && !self.wire.succeeded(&call.action, result);
-                Some(if is_denied { Ok(()) } else { Err(format!("the host answered: {answer}")) })
-            }
-            _ => None,
-        };
-        if let Some(verdict) = observed {
-            return self.actors[index].settle(step_index, verdict);
-        }
-        let workspace = self.plan.scratch.workspace();
-        let worked = match &call.action {
-            Action::Mcp { tool, tag } => result.text.contains(&answer_to(tool.name(), tag)),
-            Action::Skill(name) => {
-                request.text.contains(&skill_marker(name)) && self.wire.succeeded(&call.action, result)
-            }
-            Action::Edit(edit) => std::fs::read_to_string(workspace.join(&edit.path))
-                .is_ok_and(|content| content.trim_end() == edit.content.trim_end()),
-            action => self.wire.succeeded(action, result),
-        };
-        let permissions = self.permissions(index);
-        let is_to_be_denied =
-            matches!(step, Step::Shell(_)) && matches!(permissions, Permissions::Auto | Permissions::Unattended);
-        let mut verdict = if worked == is_to_be_denied { Err(format!("the host answered: {answer}")) } else { Ok(()) };
-        match (call.child.filter(|_| !worked), &step) {
-            (Some(child), Step::Spawn(spawn)) => {
-                self.actors[child].life = Life::Refused;
-                self.refusals.extend(spawn.until_refused.then_some(self.actors[index].depth));
-                self.note(
-                    "refused",
-                    index,
-                    json!({ "call": call.id, "offered": self.actors[index].offered_spawn, "result": answer }),
-                );
-                verdict = verdict.or_else(|failure| if spawn.until_refused { Ok(()) } else { Err(failure) });
-            }
-            // Whether these happened shows later.
-            (_, Step::Compact(_) | Step::ReportTokens(_)) if worked => return,
-            (_, Step::Interrupt(_) | Step::Kill(_)) => return,
-            (_, Step::Shell(_)) if permissions == Permissions::Unattended => self.note("unattended", index, json!({})),
-            _ => {
-                let text = if let Step::Shell(command) = &step { Some(command) } else { None };
-                self.note("step", index, json!({ "step": step.kind(), "call": call.id, "text": text }));
-            }
-        }
-        self.actors[index].settle(step_index, verdict);
     }
 
     pub fn direct(&mut self, index: usize, request: &Request) -> Direction {

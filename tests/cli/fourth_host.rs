@@ -1,0 +1,46 @@
+//! Hosts are data: the table of a made-up host, taken from the manual, works with no change to the code.
+
+use crate::*;
+use rstest::rstest;
+
+fn with_the_manuals_table() -> Folder {
+    let page = std::fs::read_to_string(repository().join("docs/tables.md")).unwrap();
+    let table = page.split("## A new host").nth(1).and_then(|rest| rest.split("```toml\n").nth(1)?.split("```").next());
+    let folder = Folder::new();
+    folder.write("tables/acme/host.toml", table.unwrap());
+    folder
+}
+
+const OPENED: &str = r#"{"kind":"opened","chat":"c1","acme_build":"1.0.0"}"#;
+const RUN: &str = r#"{"kind":"will_run","chat":"c1","acme_build":"1.0.0","line":"ls"}"#;
+
+#[rstest]
+#[case(&[OPENED, RUN], 0, "2 records, acme@1.0.0")]
+#[case(&[OPENED, &RUN.replace("\"ls\"", "7")], 1, "error[acme.event.will_run.line]")]
+#[case(&[RUN, OPENED], 1, "error[acme.rule.run-follows-opening]")]
+#[case(&[OPENED, &RUN.replace("will_run", "willRun")], 1, "write `will_run`")]
+fn its_captures_are_told_and_checked(#[case] payloads: &[&str], #[case] code: i32, #[case] words: &str) {
+    let folder = with_the_manuals_table();
+    folder.write("log", payloads.join("\n"));
+    folder.run("check log --tables tables").code(code).says(words);
+}
+
+#[rstest]
+#[case(r#"{"verdict":"no"}"#, "blocked")]
+#[case(r#"{"verdict":"yes"}"#, "runs")]
+#[case(r#"{"verdict":"no","mine":1}"#, "runs")]
+fn a_hooks_reply_is_judged(#[case] reply: &str, #[case] effect: &str) {
+    let folder = with_the_manuals_table();
+    folder.script("hook.sh", &format!("grep -q '\"line\":\"reboot\"' && echo '{reply}'"));
+    let result =
+        &folder.run("test --tables tables --host acme --shell reboot --format json -- ./hook.sh").json()["results"][0];
+    assert_eq!((&result["effect"], &result["grade"]), (&effect.into(), &"documented".into()));
+}
+
+#[test]
+fn it_is_compared_with_the_other_hosts() {
+    let folder = with_the_manuals_table();
+    folder.run("diff claude acme --tables tables").code(1).says("write `will_run`").says("read `chat`");
+    folder.run("matrix --tables tables --out site").success();
+    assert!(folder.read("site/host-acme.html").contains("acme.reply.rule.no"));
+}
