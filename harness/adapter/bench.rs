@@ -4,6 +4,7 @@ use super::action::Firing;
 use super::hooks::{Handler, Launcher};
 use super::process::{self, Trouble};
 use super::reply::{Exit, Prediction, Reply};
+use crate::json::FieldPath;
 use crate::table::{Contract, Effect};
 use std::io;
 use std::path::PathBuf;
@@ -12,15 +13,17 @@ use std::path::PathBuf;
 #[derive(Debug)]
 pub(super) struct Answer {
     pub prediction: Prediction,
-    /// The replies of the hooks that ran, each with its command.
-    pub replies: Vec<(String, Reply)>,
+    /// The first hook that failed in a way that means nothing to the host.
+    pub crash: Option<Crash>,
+    /// The place of the first firing that a hook heard.
+    pub heard: usize,
 }
 
-impl Answer {
-    /// The first hook that neither succeeded nor blocked.
-    pub fn crash(&self) -> Option<&(String, Reply)> {
-        self.replies.iter().find(|(_, reply)| !matches!(reply.exit, Exit::Code(0 | 2)))
-    }
+#[derive(Debug)]
+pub(super) struct Crash {
+    pub command: String,
+    pub event: String,
+    pub reply: Reply,
 }
 
 pub(super) struct Bench<'a> {
@@ -53,14 +56,20 @@ impl<'a> Bench<'a> {
 
     /// Gives each of `firings` to the hooks that hear it, after `prefix`, until one blocks.
     pub fn ask(&self, firings: &[Firing], prefix: &str) -> io::Result<Answer> {
-        let (mut deciding, mut dropped, mut replies) = (None::<Prediction>, Vec::new(), Vec::new());
-        for firing in firings {
+        let (mut deciding, mut dropped, mut crash, mut heard) = (None::<Prediction>, Vec::new(), None, None);
+        for (place, firing) in firings.iter().enumerate() {
             if deciding.as_ref().is_some_and(|prediction| prediction.effect == Effect::Blocked) {
                 break;
             }
             for handler in self.handlers.iter().filter(|handler| firing.runs(self.contract, handler)) {
                 let (mut prediction, reply) = self.run(handler, firing, prefix)?;
-                replies.extend(reply.map(|reply| (handler.command.clone(), reply)));
+                heard.get_or_insert(place);
+                let failed = reply.filter(|reply| !self.is_an_answer(reply.exit));
+                crash = crash.or(failed.map(|reply| Crash {
+                    command: handler.command.clone(),
+                    event: firing.event.clone(),
+                    reply,
+                }));
                 dropped.append(&mut prediction.dropped);
                 deciding = deciding
                     .filter(|earlier| {
@@ -81,7 +90,23 @@ impl<'a> Bench<'a> {
                 format!("no hook that the host loads matches {}", crate::text::clip(&events, 120)),
             )
         };
-        Ok(Answer { prediction: Prediction { dropped, ..deciding.unwrap_or_else(unheard) }, replies })
+        Ok(Answer {
+            prediction: Prediction { dropped, ..deciding.unwrap_or_else(unheard) },
+            crash,
+            heard: heard.unwrap_or(0),
+        })
+    }
+
+    /// Whether a hook says something by exiting like this: 0, or a code by which a rule of the host decides.
+    fn is_an_answer(&self, exit: Exit) -> bool {
+        let Exit::Code(code) = exit else { return false };
+        let deciding = self.contract.table.reactions.replies.iter().filter(|(.., row)| {
+            row.effect.is_some_and(|effect| effect != Effect::Runs)
+                && !row.only_if.0.keys().any(|path| path.pointer().starts_with("/handler"))
+        });
+        let mut codes =
+            deciding.filter_map(|(.., row)| row.only_if.0.get(&FieldPath::key("exit"))).flat_map(|codes| codes.iter());
+        code == 0 || codes.any(|own| own.to_string() == code.to_string())
     }
 
     fn run(&self, handler: &Handler, firing: &Firing, prefix: &str) -> io::Result<(Prediction, Option<Reply>)> {

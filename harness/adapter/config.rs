@@ -312,7 +312,7 @@ impl Reader<'_> {
             .as_object()
             .into_iter()
             .flat_map(|members| members.keys())
-            .filter(|key| !self.section.handler_keys.contains(key))
+            .filter(|key| !self.section.handler_keys.is_empty() && !self.section.handler_keys.contains(key))
         {
             survives &= self.fault(
                 ConfigFault::HandlerKey,
@@ -321,7 +321,7 @@ impl Reader<'_> {
                 "remove the key",
             );
         }
-        if entry.get("type").is_none() {
+        if entry.get("type").is_none() && self.section.handler_keys.iter().any(|key| key == "type") {
             survives &= self.fault(
                 ConfigFault::HandlerType,
                 Some(pointer),

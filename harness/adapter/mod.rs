@@ -7,6 +7,7 @@ mod hooks;
 mod lint;
 mod probes;
 mod process;
+mod reach;
 mod reply;
 mod results;
 mod robust;

@@ -270,3 +270,16 @@ impl Contract<'_> {
         agreed.unwrap_or_else(|| Prediction::without_claim(Effect::Unknown, "the table knows no such build"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[rstest::rstest]
+    #[case("", "exit 1")]
+    #[case("first\nlast\n \n", "exit 1: last")]
+    #[case("TypeError: no\n  at main\n", "exit 1: TypeError: no")]
+    fn a_failure_quotes_the_most_telling_line(#[case] stderr: &str, #[case] expected: &str) {
+        assert_eq!(Reply { exit: Exit::Code(1), stdout: String::new(), stderr: stderr.to_owned() }.failure(), expected);
+    }
+}

@@ -4,7 +4,7 @@ use super::reply::Context;
 use super::testing::{CaseResult, Results};
 use crate::report::{Colour, Outcome, findings_text};
 use crate::table::{Effect, Grade};
-use crate::text::{clip, printable};
+use crate::text::{clip, count, printable};
 
 impl CaseResult {
     fn explanation(&self) -> String {
@@ -18,6 +18,7 @@ impl CaseResult {
         };
         let context = if self.context == Context::Cut { ", but only in part" } else { "" };
         let verdict = match (&self.known_failure, self.expected) {
+            _ if self.upsets > 0 => format!("NOT ROBUST, in {}: ", count(self.upsets, "way")),
             (Some(reason), _) if self.ok => format!("known failure ({reason}): "),
             (None, Some(expected)) if !self.ok => format!("EXPECTED {expected}: "),
             _ => String::new(),
@@ -50,7 +51,13 @@ impl Results {
             let text = format!("{}: {}", result.effect, result.explanation());
             let (failure, skipped) =
                 if result.ok { (None, result.known_failure.is_some().then_some(text)) } else { (Some(text), None) };
-            Outcome { group: result.target.clone(), name: result.case.clone(), failure, skipped }
+            Outcome {
+                group: result.target.clone(),
+                name: result.case.clone(),
+                path: Some(result.path.clone()),
+                failure,
+                skipped,
+            }
         };
         self.results.iter().map(outcome).collect()
     }

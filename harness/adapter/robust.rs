@@ -64,8 +64,8 @@ impl Prober<'_> {
         let answer =
             self.bench.ask(&self.firings(changes, &RefCell::default())?, &"\u{feff}".repeat(marks.unwrap_or(0)))?;
         let (usual, now) = (self.usual.prediction.effect, answer.prediction.effect);
-        Ok(match answer.crash().filter(|_| self.usual.crash().is_none()) {
-            Some((_, reply)) => Some(format!("the hook fails ({}), and the effect is `{now}`", reply.failure())),
+        Ok(match answer.crash.filter(|_| self.usual.crash.is_none()) {
+            Some(crash) => Some(format!("the hook fails ({}), and the effect is `{now}`", crash.reply.failure())),
             None => (usual != now).then(|| format!("the effect turns from `{usual}` to `{now}`")),
         })
     }
@@ -74,7 +74,7 @@ impl Prober<'_> {
         let payload = self
             .firings(changes, &RefCell::default())?
             .into_iter()
-            .next()
+            .nth(self.usual.heard)
             .map(|firing| firing.payload)
             .unwrap_or_default();
         let describe = |change: &Change| match change {
@@ -122,6 +122,7 @@ pub(super) fn probe(
     sets.extend(
         firings
             .iter()
+            .skip(usual.heard)
             .take(1)
             .filter_map(|firing| firing.payload.as_object())
             .flatten()
@@ -135,9 +136,10 @@ pub(super) fn probe(
     let (mut findings, mut culprits) = (Vec::new(), Vec::<Change>::new());
     for mut changes in sets {
         let is_known = |change: &Change| {
-            culprits
-                .iter()
-                .any(|known| matches!((known, change), (Change::Form(one, _), Change::Form(other, _)) if one == other))
+            culprits.iter().any(|known| match (known, change) {
+                (Change::Form(one, _), Change::Form(other, _)) => one == other,
+                pair => matches!(pair, (Change::Marks(_), Change::Marks(_))),
+            })
         };
         changes.retain(|change| !is_known(change));
         let Some(mut what) = (if changes.is_empty() { None } else { prober.upset(&changes)? }) else { continue };
@@ -154,9 +156,15 @@ pub(super) fn probe(
             "the host can send this"
         };
         findings.push(
-            Finding::new(Severity::Error, path, format!("{label}: when {how}, {what}"))
-                .so(consequence)
-                .help(format!("the smallest such payload is {payload}")),
+            Finding::new(Severity::Error, path, format!("{label}: when {how}, {what}")).so(consequence).help(
+                match changes[..] {
+                    [Change::Marks(_)] => {
+                        "strip the whole leading run of U+FEFF before parsing; the host sends it on some systems"
+                            .to_owned()
+                    }
+                    _ => format!("the smallest such payload is {payload}"),
+                },
+            ),
         );
         culprits.extend(changes);
     }

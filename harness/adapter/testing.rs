@@ -1,7 +1,7 @@
 //! Runs a spec's cases on its targets.
 
 use super::action::Occasion;
-use super::bench::{Answer, Bench};
+use super::bench::{Answer, Bench, Crash};
 use super::config::Config;
 use super::hooks::{DEFAULT_TIMEOUT, Handler};
 use super::reply::Context;
@@ -11,8 +11,7 @@ use crate::finding::{Finding, Severity, Status};
 use crate::table::{Contract, Effect, Grade, Tables, Target, TargetError};
 use crate::toml_file::FileError;
 use serde::Serialize;
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Why an adapter could not be tested.
 #[derive(Debug, thiserror::Error)]
@@ -68,6 +67,11 @@ pub struct CaseResult {
     pub observed: bool,
     /// The reason that the spec gives for a failure.
     pub known_failure: Option<String>,
+    /// How many legal forms of the payload make the hook fail or decide otherwise. With any, it is not ok.
+    pub upsets: usize,
+    /// The file of the adapter.
+    #[serde(skip)]
+    pub(super) path: PathBuf,
 }
 
 /// What came of a spec.
@@ -97,7 +101,7 @@ impl Results {
 
 impl Spec {
     /// The handlers that `contract` runs, and the file that findings about them point at.
-    fn handlers(
+    pub(super) fn handlers(
         &self,
         tables: &Tables,
         contract: &Contract<'_>,
@@ -145,27 +149,6 @@ impl Spec {
         Ok((handlers, path))
     }
 
-    /// The meanings of the events that the adapter hears, each with the fields that it says it reads.
-    pub(crate) fn heard(&self, tables: &Tables) -> Result<BTreeMap<String, Vec<String>>, TestError> {
-        let mut heard = BTreeMap::<String, Vec<String>>::new();
-        for target in &self.targets {
-            let contract = tables.contract(target)?;
-            let of_config =
-                self.handlers(tables, &contract, &mut Vec::new())?.0.into_iter().filter_map(|handler| handler.means);
-            let of_cases = self
-                .cases
-                .iter()
-                .filter_map(|case| contract.firings(&case.occasion, &self.project).ok()?.into_iter().next());
-            of_config.chain(of_cases.map(|firing| firing.means)).for_each(|means| _ = heard.entry(means).or_default());
-            for (key, fields) in &self.uses {
-                let named =
-                    contract.table.events.iter().find(|event| crate::text::same_but_for_casing(&event.name, key));
-                heard.entry(named.map_or(key, |event| &event.means).clone()).or_default().extend(fields.clone());
-            }
-        }
-        Ok(heard)
-    }
-
     /// Runs every case on every target. No action under test is ever taken.
     pub fn run(&self, tables: &Tables, options: &Options<'_>) -> Result<Results, TestError> {
         let mut all = Results::default();
@@ -209,17 +192,17 @@ impl Spec {
                         .help(&dropped.fix);
                     Finding { claim: Some(dropped.claim.clone()), pointer: dropped.pointer.clone(), ..finding }
                 }));
-                all.findings.extend(answer.crash().map(|(command, reply)| {
-                    Finding::new(
-                        severity,
-                        path,
-                        format!("{label}: the hook `{}` fails ({})", crate::text::clip(command, 80), reply.failure()),
-                    )
-                    .help("it runs in a scratch home and workspace; if it needs your own, test it in place")
-                }));
+                all.findings.extend(answer.crash.as_ref().map(|Crash { command, event, reply }| {
+let message = format!("{label}: the hook `{}` fails on {event} ({})", crate::text::clip(command, 80), reply.failure());
+Finding::new(severity, path, message).help(format!("`hostcontract show {} {event} --example` prints such a payload; if the hook needs your own home and folder, add --in-place", contract.table.name))
+}));
                 if options.robust {
-                    all.findings.extend(robust::probe(&bench, &case.occasion, &answer, &label, path)?);
+                    let upsets = robust::probe(&bench, &case.occasion, &answer, &label, path)?;
+                    result.upsets = upsets.len();
+                    result.ok &= upsets.is_empty();
+                    all.findings.extend(upsets);
                 }
+                result.path = path.to_owned();
                 all.results.push(result);
             }
             if options.robust {
@@ -319,6 +302,8 @@ fn result(contract: &Contract<'_>, target: &Target, case: &Case, answer: &Answer
         claim: claim.map(|claim| claim.id.clone()),
         grade,
         observed: false,
+        upsets: 0,
+        path: PathBuf::new(),
         known_failure,
     })
 }

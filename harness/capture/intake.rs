@@ -24,14 +24,17 @@ pub struct PassedOver {
 #[derive(Debug, Default)]
 pub(crate) struct Intake {
     pub passed_over: PassedOver,
+    pub other_files: Vec<PathBuf>,
     /// An error among these means that something went unchecked.
     findings: Vec<Finding>,
     folders: IndexSet<PathBuf>,
     with_payloads: Vec<PathBuf>,
 }
 
+pub(crate) const NO_PAYLOAD: &str = "it holds no hook payload";
+
 fn nothing_in(path: &Path) -> Finding {
-    Finding::new(Severity::Error, path, "it holds no hook payload")
+    Finding::new(Severity::Error, path, NO_PAYLOAD)
         .so("nothing was checked")
         .help("give the JSON that hooks get on standard input; if it is empty, see that the hook runs at all")
 }
@@ -48,14 +51,16 @@ impl Intake {
         Ok(tables.iter().position(|table| table.name == target.host).map(|host| (host, target)))
     }
 
-    pub fn add_hooks(&mut self, capture: &Capture, tally: &Tally) {
+    /// `reads_logs` says whether the log of an app server, which has no hook payload, is of use by itself.
+    pub fn add_hooks(&mut self, capture: &Capture, tally: &Tally, reads_logs: bool) {
         let path = capture.hooks.path();
         self.folders.extend(capture.found_in.clone());
-        if tally.records > 0 || capture.server.is_some() {
+        if tally.records > 0 || reads_logs && capture.server.is_some() {
             self.with_payloads.push(path.to_owned());
         } else if tally.failure.is_none() {
             if capture.found_in.is_some() {
                 self.passed_over.files += 1;
+                self.other_files.push(path.to_owned());
                 return;
             }
             self.findings.push(nothing_in(path));

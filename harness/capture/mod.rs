@@ -25,7 +25,7 @@ pub use manifest::{Manifest, Provenance};
 #[cfg(feature = "live")]
 pub(crate) use append::append_line;
 pub(crate) use frames::replace_lone_surrogates;
-pub(crate) use intake::Intake;
+pub(crate) use intake::{Intake, NO_PAYLOAD};
 pub(crate) use recent::Recent;
 pub(crate) use record::{Record, member_in_any_casing};
 pub(crate) use scan::{Payload, Text, scan};

@@ -15,6 +15,13 @@ pub(super) fn judge(record: &Record<'_>, is_observed: bool, walked: &mut Walked)
             judge_behaviour(index, behaviour, record.json, walked);
         }
     }
+    if let Some(refusal) = (record.channel == Channel::Rpc && !is_observed)
+        .then(|| record.json.get("msg")?.get("error")?.get("message")?.as_str())
+        .flatten()
+    {
+        let fault = Fault::new(None, Kind::Refused(clip(refusal, 200).into_owned()), !0);
+        walked.faults.push((fault, "/msg/error".to_owned()));
+    }
     for (index, limit) in conduct.size_limits.iter().enumerate() {
         match record.channel {
             Channel::Hooks => return,
@@ -34,7 +41,7 @@ fn judge_behaviour(index: usize, behaviour: &Behaviour, json: Json<'_>, walked: 
                 Some(value) => format!("`{path}` is `{}`", clip(&value, 120)),
                 None => format!("there is no `{path}`"),
             };
-            walked.faults.push((Fault { claim: Some(claim), kind: Kind::Unlike(index, found), mask }, path.pointer()));
+            walked.faults.push((Fault::new(Some(claim), Kind::Unlike(index, found), mask), path.pointer()));
         }
     }
 }
@@ -43,12 +50,24 @@ fn judge_behaviour(index: usize, behaviour: &Behaviour, json: Json<'_>, walked: 
 fn judge_delivery(index: usize, limit: &SizeLimit, json: Json<'_>, walked: &mut Walked) {
     let text = |key: &str| json.get(key).and_then(Json::scalar);
     let size = text(limit.size_key()).and_then(|size| size.parse::<u64>().ok());
-    let Some(size) = size.filter(|_| text("limit").is_some_and(|of| of == limit.of.to_string())) else { return };
-    let SizeLimit { claim, mask, max, .. } = *limit;
-    let is_whole = text("arrived").is_some_and(|arrived| arrived == "whole");
+    let (Some(size), SizeLimit { claim, mask, max, .. }) = (size, *limit) else { return };
+    let is = |key: &str, value: &str| text(key).is_some_and(|own| own == value);
+    let (is_whole, of) =
+        (is("arrived", "whole"), if is("via", "entry") { SizeLimited::Entry } else { SizeLimited::Context });
+    if is("wanted", "true") && is("arrived", "cut") && of == limit.of && size > max.into() {
+        let kind = Kind::WillBeCut {
+            limit: index,
+            key: clip(&text("text").unwrap_or_default(), 80).into_owned(),
+            size: size as usize,
+        };
+        walked.faults.push((Fault::new(Some(claim), kind, mask), "/arrived".to_owned()));
+    }
+    if !is("limit", &limit.of.to_string()) {
+        return;
+    }
     if is_whole != (size <= max.into()) {
         let kind = Kind::OtherLimit { limit: index, size, is_whole };
-        walked.faults.push((Fault { claim: Some(claim), kind, mask }, "/arrived".to_owned()));
+        walked.faults.push((Fault::new(Some(claim), kind, mask), "/arrived".to_owned()));
     } else if size == u64::from(max) + u64::from(!is_whole) {
         walked.held.push((claim, mask));
     }
@@ -64,7 +83,7 @@ fn judge_entries(index: usize, limit: &SizeLimit, record: &Record<'_>, walked: &
             if size > limit.max as usize {
                 let kind = Kind::WillBeCut { limit: index, key: clip(entry.key(), 80).into_owned(), size };
                 let pointer = format!("{}/{}", entries.at.pointer(), escape_token(entry.key()));
-                walked.faults.push((Fault { claim: Some(limit.claim), kind, mask: limit.mask }, pointer));
+                walked.faults.push((Fault::new(Some(limit.claim), kind, limit.mask), pointer));
             }
         }
         false

@@ -4,13 +4,13 @@ use super::fault::{Breach, Fault, Kind};
 use super::session::Occurrence;
 use crate::finding::{Finding, Severity};
 use crate::json::JsonType;
-use crate::table::{Claim, ClaimIndex, Mask, Owner, Relation, Subject, Table, Tables};
+use crate::table::{Claim, ClaimIndex, Mask, Owner, Relation, Shape, SizeLimited, Subject, Table, Tables};
 use crate::text::{closest, join, quoted_list, same_but_for_casing};
 use std::path::Path;
 
 const REPORT_IT: &str =
     "if the host really sent this, its contract has changed: correct the claim, or override it with --tables";
-const LEARN_IT: &str = "add it to the table with --tables, or upgrade hostcontract";
+const LEARN_IT: &str = "add it to the table with `learn`, or upgrade hostcontract";
 
 /// The build that a session is held against.
 pub(super) struct Explainer<'a> {
@@ -39,6 +39,7 @@ impl Explainer<'_> {
             // The trap that a `never` rule describes is what every such session looks like, so --strict must not fail on it.
             Kind::Rule(index, Breach::Hazard) if self.table.rules[*index].relation == Relation::Never => Severity::Note,
             Kind::Misplaced
+            | Kind::Refused(_)
             | Kind::NewValue(_)
             | Kind::NewField(..)
             | Kind::NewEvent(_)
@@ -179,7 +180,7 @@ impl Explainer<'_> {
             Kind::NewField(owner, path) => (
                 format!("{} has `{path}`, which the table of {} does not know", table.owner_name(*owner), table.title),
                 "an adapter that refuses unknown keys fails on it".to_owned(),
-                format!("unless the recorder put it there, {LEARN_IT}"),
+                format!("if the recorder put it there, start its name with `_`; otherwise {LEARN_IT}"),
             ),
             Kind::RecorderKey(key) => (
                 format!("`{key}` is taken for a key that the recorder added"),
@@ -201,6 +202,11 @@ impl Explainer<'_> {
                 "an adapter that sizes or limits the tree by that depth misses agents".to_owned(),
                 format!("if the limit was raised in the host's settings, say so with --with; {REPORT_IT}"),
             ),
+            Kind::Refused(why) => (
+                format!("a request was refused: {why}"),
+                "what it asked for did not happen".to_owned(),
+                "correct the request of that id".to_owned(),
+            ),
             Kind::Unlike(index, found) => (
                 format!("{found}, but with {sender}, {}", table.conduct.behaviours[*index].says),
                 "an adapter or orchestrator that counts on that goes wrong".to_owned(),
@@ -219,9 +225,14 @@ impl Explainer<'_> {
             Kind::WillBeCut { limit, key, size } => {
                 let limit = &table.conduct.size_limits[*limit];
                 (
-                    format!("the entry `{key}` has {size} {}; {sender} cuts one of over {}", limit.unit(), limit.max),
+                    format!(
+                        "the {} `{key}` has {size} {}; {sender} cuts one of over {}",
+                        if limit.of == SizeLimited::Entry { "entry" } else { "hook's text" },
+                        limit.unit(),
+                        limit.max
+                    ),
                     "the model does not get all of it, and the client is not told".to_owned(),
-                    "split it into several entries, whose keys sort in the order of the text".to_owned(),
+                    "shorten it, or split it into several".to_owned(),
                 )
             }
             Kind::Rule(index, breach) => {
@@ -246,6 +257,9 @@ impl Explainer<'_> {
     }
 }
 
+/// How the finding on another host's payloads starts.
+pub(crate) const FOREIGN: &str = "this payload is from";
+
 /// The finding for payloads of `sender` in a capture that was said to be of `asked`.
 pub(super) fn foreign(sender: &Table, asked: &Table, path: &Path) -> Finding {
     let mut differences = Vec::new();
@@ -258,9 +272,12 @@ pub(super) fn foreign(sender: &Table, asked: &Table, path: &Path) -> Finding {
         differences.push(format!("its session is `{}`, not `{}`", sender.identity.session, asked.identity.session));
     }
     for (verb, has, lacks) in [("has", sender, asked), ("lacks", asked, sender)] {
-        let keys =
-            guard_keys(has).filter(|key| !guard_keys(lacks).any(|other| other == *key) && *key != has.identity.session);
-        let keys: Vec<&str> = keys.take(4).collect();
+        let is_telling = |(key, member): &&(String, Shape)| {
+            is_always_there(member)
+                && *key != has.identity.session
+                && guard_fields(lacks).all(|(other, _)| other != key)
+        };
+        let keys: Vec<&String> = guard_fields(has).filter(is_telling).map(|(key, _)| key).take(4).collect();
         if !keys.is_empty() {
             differences.push(format!("it {verb} {}", quoted_list(keys)));
         }
@@ -273,13 +290,18 @@ pub(super) fn foreign(sender: &Table, asked: &Table, path: &Path) -> Finding {
         }
     }
     let how = if differences.is_empty() { String::new() } else { format!(": {}", differences.join("; ")) };
-    Finding::new(Severity::Error, path, format!("this payload is from {}, not {}{how}", sender.title, asked.title))
+    Finding::new(Severity::Error, path, format!("{FOREIGN} {}, not {}{how}", sender.title, asked.title))
         .so(format!("an adapter written for {} misreads it, and a guard lets the action through", asked.title))
         .help(format!("check it with --host {}; one host can run the hooks in another's settings, so tell them apart by the payload", sender.name))
 }
 
-/// The top-level keys of the event that guards listen to.
-fn guard_keys(table: &Table) -> impl Iterator<Item = &str> {
+/// The top-level fields of the event that guards listen to.
+fn guard_fields(table: &Table) -> impl Iterator<Item = &(String, Shape)> {
     let event = table.events.iter().find(|event| event.means == "tool.before");
-    event.into_iter().flat_map(|event| &event.shape.members).map(|(key, _)| key.as_str())
+    event.into_iter().flat_map(|event| &event.shape.members)
+}
+
+fn is_always_there(member: &Shape) -> bool {
+    let mut rows = member.field.iter().flat_map(|field| &field.rows);
+    rows.any(|(_, row)| row.is_required() && row.before.is_none() && row.within.is_none() && row.only_if.0.is_empty())
 }

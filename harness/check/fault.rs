@@ -36,7 +36,9 @@ pub(crate) enum Kind {
         size: u64,
         is_whole: bool,
     },
-    /// The client sent an entry that is beyond a limit.
+    /// A request on the channel of an app server got this error.
+    Refused(String),
+    /// A client's or a hook's text is beyond a limit.
     WillBeCut {
         limit: usize,
         key: String,
@@ -69,9 +71,11 @@ impl Kind {
         match self {
             Self::Misplaced => Weight::Misfit,
             Self::NewValue(_) | Self::NewField(..) | Self::NewEvent(_) => Weight::Drift,
-            Self::RecorderKey(_) | Self::NewTool(_) | Self::WillBeCut { .. } | Self::Rule(_, Breach::Hazard) => {
-                Weight::Remark
-            }
+            Self::RecorderKey(_)
+            | Self::NewTool(_)
+            | Self::Refused(_)
+            | Self::WillBeCut { .. }
+            | Self::Rule(_, Breach::Hazard) => Weight::Remark,
             _ => Weight::Error,
         }
     }
@@ -83,4 +87,17 @@ pub(crate) struct Fault {
     pub kind: Kind,
     /// The profiles in which it is one.
     pub mask: Mask,
+    /// The profiles that do not have the event or field that it is in. They cannot excuse it.
+    pub moot: Mask,
+}
+
+impl Fault {
+    pub fn new(claim: Option<ClaimIndex>, kind: Kind, mask: Mask) -> Self {
+        Self { claim, kind, mask, moot: 0 }
+    }
+
+    /// A build between two known ones has only the faults that neither of them excuses.
+    pub fn is_of(&self, profile: Mask) -> bool {
+        self.mask & profile != 0 && (self.mask | self.moot) & profile == profile
+    }
 }

@@ -6,7 +6,7 @@ use super::outline::{Outlines, Walked};
 use crate::capture::{Capture, Record, member_in_any_casing};
 use crate::json::{Json, JsonType, escape_token};
 use crate::lineage::Clues;
-use crate::table::{Channel, ClaimIndex, Mask, Owner, Shape, Tables};
+use crate::table::{Channel, ClaimIndex, Mask, Owner, Shape, Subject, Tables};
 use crate::text::{clip, same_but_for_casing};
 use std::sync::{Arc, OnceLock};
 
@@ -78,6 +78,7 @@ impl<'t> Inspector<'t> {
                 Walk { owner: Owner::Message(index), at: None, closed: false },
             );
         }
+        walker.note_what_is_moot();
         walker.walked
     }
 }
@@ -152,7 +153,21 @@ impl Walker<'_> {
             && (faults.len() < FAULTS_PER_RECORD
                 || claim.is_some() && !faults.iter().any(|(fault, _)| fault.claim == claim && fault.mask == mask))
         {
-            faults.push((Fault { claim, kind, mask }, pointer));
+            faults.push((Fault::new(claim, kind, mask), pointer));
+        }
+    }
+
+    fn note_what_is_moot(&mut self) {
+        let (claims, faults) = (&self.record.table.claims, &mut self.walked.faults);
+        let misplaced = faults.iter().filter(|(fault, _)| fault.kind == Kind::Misplaced).map(|(fault, pointer)| {
+            let is_a_name = fault.claim.is_some_and(|claim| matches!(claims[claim].subject, Subject::Name(_)));
+            (fault.mask, if is_a_name { "/".to_owned() } else { format!("{pointer}/") })
+        });
+        for (mask, place) in misplaced.collect::<Vec<_>>() {
+            let inside = faults
+                .iter_mut()
+                .filter(|(fault, pointer)| fault.kind != Kind::Misplaced && format!("{pointer}/").starts_with(&place));
+            inside.for_each(|(fault, _)| fault.moot |= mask);
         }
     }
 
@@ -174,6 +189,13 @@ impl Walker<'_> {
                 mask & tool.mask,
                 Walk { owner: Owner::Tool(index), at: None, closed: false },
             );
+            // The event and the tool may each describe a part of one object.
+            let is_known = |path: &str| {
+                [&event.shape, &tool.shape]
+                    .iter()
+                    .any(|shape| path.split('.').try_fold(*shape, Shape::member).is_some())
+            };
+            self.walked.faults.retain(|(fault, _)| !matches!(&fault.kind, Kind::NewField(_, path) if is_known(path)));
         } else if let Some((_, tool)) = tools().find(|(_, tool)| tool.name.matches_but_for_casing(name)) {
             self.fault(Some(tool.claim), mask, Kind::Miscased(quote(name)), &at);
         } else {

@@ -4,9 +4,10 @@ use super::explain::Explainer;
 use super::fault::{Fault, Kind};
 use super::session::Occurrence;
 use crate::finding::{Finding, Severity};
-use crate::table::ClaimIndex;
+use crate::table::{ClaimIndex, Owner};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 /// How many different findings of one severity are kept. A capture can name a million new fields.
@@ -19,6 +20,8 @@ type Findings = IndexMap<(Option<ClaimIndex>, Kind), (usize, Finding), RandomSta
 pub(super) struct Ledger {
     /// By what the sender is called, which is part of the message.
     findings: IndexMap<String, Findings>,
+    /// The events that have a new field, by the place of the sender and the path.
+    events_with: IndexMap<(usize, String), BTreeSet<String>>,
     kept: [usize; 3],
     dropped: [Option<Finding>; 3],
 }
@@ -37,7 +40,17 @@ impl Ledger {
             .get_index_of(explainer.sender)
             .unwrap_or_else(|| self.findings.insert_full(explainer.sender.to_owned(), IndexMap::default()).0);
         let findings = &mut self.findings[index];
-        let key = (fault.claim, fault.kind.clone());
+        let mut key = (fault.claim, fault.kind.clone());
+        // One new key, such as a recorder's, is mostly on every event.
+        if let Kind::NewField(Owner::Event(event), path) = &fault.kind {
+            if self.events_with.len() < FINDING_LIMIT || self.events_with.contains_key(&(index, path.clone())) {
+                self.events_with
+                    .entry((index, path.clone()))
+                    .or_default()
+                    .insert(explainer.table.events[*event].name.clone());
+            }
+            key.1 = Kind::NewField(Owner::Event(0), path.clone());
+        }
         let severity = explainer.severity(&fault.kind);
         match findings.get_mut(&key) {
             // Sessions end in another order than they begin.
@@ -69,7 +82,12 @@ impl Ledger {
     }
 
     /// All findings, worst first. `others` are about the inputs as a whole.
-    pub fn finish(self, mut others: Vec<Finding>) -> Vec<Finding> {
+    pub fn finish(mut self, mut others: Vec<Finding>) -> Vec<Finding> {
+        for ((sender, path), events) in self.events_with.into_iter().filter(|(_, events)| events.len() > 1) {
+            if let Some((_, finding)) = self.findings[sender].get_mut(&(None, Kind::NewField(Owner::Event(0), path))) {
+                finding.message += &format!("; it is on {}", crate::text::join(events, ", "));
+            }
+        }
         let mut findings: Vec<_> = self.findings.into_values().flat_map(IndexMap::into_values).collect();
         findings.sort_by_key(|(input, finding)| (*input, finding.line));
         others.extend(findings.into_iter().map(|(_, finding)| finding).chain(self.dropped.into_iter().flatten()));

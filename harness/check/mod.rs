@@ -12,6 +12,7 @@ mod rules;
 mod sender;
 mod session;
 
+pub(crate) use explain::FOREIGN;
 pub(crate) use fault::Kind;
 pub(crate) use inspect::Inspector;
 pub use report::{Checked, ClaimCounts, Fit, Report, Verdict};
@@ -70,11 +71,11 @@ pub fn check(tables: &Tables, captures: &[Capture], options: &Options) -> Result
             |record| inspector.inspect(record),
             |payload| fold.add(payload),
         );
-        intake.add_hooks(capture, &tally);
+        intake.add_hooks(capture, &tally, true);
         fold.context.complete &= tally.failure.is_none();
         fold.finish(&inspector, &mut intake, &mut report);
     }
-    report.passed_over = intake.passed_over;
+    (report.passed_over, report.other_files) = (intake.passed_over, std::mem::take(&mut intake.other_files));
     let mut findings = intake.finish();
     report.has_unchecked = findings.iter().any(|finding| finding.severity == Severity::Error);
     findings.append(&mut report.findings);

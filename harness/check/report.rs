@@ -85,6 +85,8 @@ pub struct Report {
     pub captures: Vec<Checked>,
     /// What was not.
     pub passed_over: PassedOver,
+    /// The files among that.
+    pub other_files: Vec<PathBuf>,
     /// Every claim about the builds that were checked, with its worst verdict.
     pub verdicts: BTreeMap<String, Verdict>,
     pub(crate) has_unchecked: bool,
@@ -123,6 +125,7 @@ impl Report {
         self.findings.extend(other.findings);
         self.findings.sort_by_key(|finding| finding.severity);
         self.captures.extend(other.captures);
+        self.other_files.extend(other.other_files);
         self.passed_over.files += other.passed_over.files;
         self.passed_over.lines += other.passed_over.lines;
         self.passed_over.values += other.passed_over.values;

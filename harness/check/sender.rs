@@ -44,6 +44,8 @@ pub(super) struct Sender<'t> {
     checked: Mask,
     fit_by_all: Mask,
     fit_by_any: Mask,
+    /// Whether payloads have lost their names, so that their fit rests on a guess.
+    has_unnamed: bool,
 }
 
 impl<'t> Sender<'t> {
@@ -71,6 +73,7 @@ impl<'t> Sender<'t> {
             checked: 0,
             fit_by_all: Mask::MAX,
             fit_by_any: 0,
+            has_unnamed: false,
         }
     }
 
@@ -146,6 +149,7 @@ impl<'t> Sender<'t> {
             is_older,
         };
         for (fault, occurrence) in session.faults_of(build) {
+            self.has_unnamed |= fault.kind == Kind::Unnamed;
             // An entry that is too long is the client's error, and the claim stands.
             let is_the_hosts = !matches!(fault.kind, Kind::WillBeCut { .. });
             if let Some(claim) =
@@ -210,7 +214,9 @@ impl<'t> Sender<'t> {
         let range =
             fits.last().zip(fits.first()).map(|(from, to)| Fit { from: from.version.clone(), to: to.version.clone() });
         let mut conditions = fits.first().map(|build| build.conditions.clone()).unwrap_or_default();
-        conditions.retain(|name, value| fits.iter().all(|build| build.conditions.get(name) == Some(value)));
+        conditions.retain(|name, value| {
+            !self.has_unnamed && fits.iter().all(|build| build.conditions.get(name) == Some(value))
+        });
 
         let claims = self.table.claims.iter().zip(self.verdicts);
         let verdicts: Vec<_> = claims
@@ -223,7 +229,7 @@ impl<'t> Sender<'t> {
         report.captures.push(Checked {
             path: path.to_owned(),
             host: self.table.name.clone(),
-            fits: range.filter(|_| self.version.is_none()),
+            fits: range.filter(|_| self.version.is_none() && !self.has_unnamed),
             version: self.version,
             conditions,
             records: self.records,

@@ -141,10 +141,7 @@ impl Session {
         let Self { held, faults, marks, trail, .. } = self;
         let mut fault = |claim, mask, kind, place, detail| {
             let first = Occurrence { place, count: 1, pointer: None, detail: Some(detail), quote: Quote::Nothing };
-            faults
-                .entry(Fault { claim: Some(claim), kind, mask })
-                .and_modify(|first| first.count += 1)
-                .or_insert(first);
+            faults.entry(Fault::new(Some(claim), kind, mask)).and_modify(|first| first.count += 1).or_insert(first);
         };
         let tree = Tree::stated(table, trail, |_| true);
         let tree_of_hooks =
@@ -199,10 +196,10 @@ impl Session {
         });
     }
 
-    /// The faults that are faults of `build`. One between two known builds has only those of both.
+    /// The faults that are faults of `build`.
     pub fn faults_of(&self, build: &Build) -> impl Iterator<Item = (&Fault, &Occurrence)> {
         let profile = build.profile;
-        self.faults.iter().filter(move |(fault, _)| fault.mask & profile == profile)
+        self.faults.iter().filter(move |(fault, _)| fault.is_of(profile))
     }
 
     /// The builds that this session fits best.

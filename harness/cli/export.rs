@@ -30,6 +30,9 @@ pub(super) struct ExportArgs {
     /// Keep this payload field as it is, such as tool_input.command
     #[arg(long, value_name = "FIELD")]
     keep: Vec<String>,
+    /// Keep the name of this payload field, and replace its value
+    #[arg(long, value_name = "FIELD")]
+    keep_name: Vec<String>,
 }
 
 pub(super) fn export(tables: &Tables, args: &ExportArgs) -> Result<Status, Error> {
@@ -37,7 +40,8 @@ pub(super) fn export(tables: &Tables, args: &ExportArgs) -> Result<Status, Error
     let run = Source::new(label, discover(tables, &args.inputs.paths)?);
     let baseline = args.baseline.clone().map(|path| discover(tables, &[path])).transpose()?;
     let baseline = baseline.map(|captures| Source::new(&args.baseline_label, captures));
-    let options = export::Options { target: args.inputs.target(), keep: args.keep.clone() };
+    let options =
+        export::Options { target: args.inputs.target(), keep: args.keep.clone(), keep_names: args.keep_name.clone() };
     let bundle = export::export(tables, &run, baseline.as_ref(), &options)?;
     bundle.write(&args.out)?;
     tell(&findings_text(&bundle.findings, Colour::On));

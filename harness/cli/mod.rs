@@ -103,9 +103,14 @@ fn tables_folder(given: Option<&Path>) -> Result<&Path, FileError> {
 }
 
 fn run(cli: Cli) -> Result<Status, Error> {
+    // `learn` may be about to write the first of them.
+    let is_unborn = |folder: &&Path| {
+        matches!(cli.command, Command::Learn(_))
+            && crate::table::read_folder(folder).map_or(!folder.exists(), |files| files.is_empty())
+    };
+    let overlay = cli.tables.as_deref().filter(|folder| !is_unborn(folder));
     // The process ends with the command, and freeing the tables would be a tenth of a small check.
-    let tables =
-        std::mem::ManuallyDrop::new(cli.tables.as_deref().map_or_else(Tables::built_in, Tables::with_overlay)?);
+    let tables = std::mem::ManuallyDrop::new(overlay.map_or_else(Tables::built_in, Tables::with_overlay)?);
     match cli.command {
         Command::Test(args) => testing::test(&tables, &args),
         Command::Lint(args) => testing::lint(&tables, &args),

@@ -5,7 +5,7 @@ use super::{Error, print, print_json, print_report};
 use crate::adapter::{self, ANY_HOST, Action, Case, Hooks, Occasion, Spec};
 use crate::report::{self, Colour};
 use crate::table::{Effect, Tables, Target};
-use crate::text::{count, join, shell_word};
+use crate::text::{join, shell_word};
 use crate::toml_file::{TomlFile, read_text};
 use crate::{FileError, Severity, Status};
 use clap::Args;
@@ -114,12 +114,13 @@ fn spec(tables: &Tables, args: &TestArgs) -> Result<Spec, Error> {
     let action = action(args)?;
     let mut spec = match &args.hook[..] {
         [] if !args.file.exists() => {
-            return Err(FileError::new(
-                &args.file,
-                "there is no such file",
-                "run `hostcontract init`, or name a hook after `--`",
-            )
-            .into());
+            let above = std::env::current_dir()
+                .ok()
+                .and_then(|here| here.ancestors().map(|folder| folder.join(SPEC)).find(|file| file.is_file()));
+            let help = above.map_or("run `hostcontract init`, or name a hook after `--`".to_owned(), |file| {
+                format!("add --file {}", shell_word(file))
+            });
+            return Err(FileError::new(&args.file, "there is no such file", help).into());
         }
         [] => Spec::read(tables, &args.file)?,
         hook => {
@@ -204,7 +205,7 @@ pub(super) fn test(tables: &Tables, args: &TestArgs) -> Result<Status, Error> {
         ReportFormat::Json => print_json(&report::versioned(serde_json::json!(results)))?,
         ReportFormat::Junit => print(&report::junit(&results.outcomes(), &results.findings, Severity::Error))?,
         ReportFormat::Markdown => {
-            print(&report::markdown(&results.outcomes(), &results.findings, &count(results.results.len(), "case")))?
+            print(&report::markdown(&results.outcomes(), &results.findings, &report::totals(&results.findings)))?
         }
         ReportFormat::Github => print(&report::github(&results.outcomes(), &results.findings))?,
     }

@@ -48,6 +48,9 @@ pub struct Change {
     pub only: Option<String>,
     #[serde(skip)]
     pub(super) reach: Reach,
+    /// The meaning of the tool that it is about.
+    #[serde(skip)]
+    pub(super) tool: Option<String>,
 }
 
 /// Which adapters can notice a change.
@@ -79,6 +82,7 @@ impl Change {
             after,
             only: None,
             reach: Reach::default(),
+            tool: None,
         }
     }
 

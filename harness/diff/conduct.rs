@@ -55,11 +55,8 @@ fn stated(contract: &Contract<'_>) -> BTreeMap<String, Vec<Stated>> {
     };
     let orchestrators = || Reach::Events(BTreeSet::new());
     for rule in &table.rules {
-        let exact = format!(
-            "{:?} {:?}",
-            rule.relation,
-            [Some(&rule.each), Some(&rule.partner), rule.by.as_ref()].map(|one| one.map(wording::selector))
-        );
+        let selectors = [&rule.each, &rule.partner].into_iter().chain(&rule.by).map(wording::selector);
+        let exact = format!("{:?}: {}", rule.relation, join(selectors, "; "));
         let note = table.claims[rule.claim]
             .statements
             .iter()
@@ -81,8 +78,11 @@ fn stated(contract: &Contract<'_>) -> BTreeMap<String, Vec<Stated>> {
         .iter()
         .filter(|row| table.claims[row.claim].subject == crate::table::Subject::Behaviour)
     {
-        let meaning =
-            Meaning::Conduct(wording::selector(&row.on) + &wording::pattern(&row.is), wording::pattern(&row.is));
+        let meaning = Meaning::Conduct(
+            format!("{}: {}", wording::selector(&row.on), wording::pattern(&row.is)),
+            wording::pattern(&row.is),
+        );
+
         add(row.claim, row.mask, meaning, None, reach(contract, &[&row.on], &row.says));
     }
     for option in &table.conduct.launch {
@@ -150,9 +150,21 @@ pub(super) fn compare(sides: &Sides<'_>) -> Vec<Change> {
                 if let Meaning::Accepted(false, instead) = &new.meaning { instead.as_ref() } else { None }
             });
             let claim = sides.claim(old.map(|old| old.claim), new.map(|new| new.claim));
-            let change = Change::new(claim, impact, old.map(|old| old.says.clone()), new.map(|new| new.says.clone()));
+            let is_worded_alike = old.map(|old| &old.says) == new.map(|new| &new.says);
+            let says = |row: &Stated| match &row.meaning {
+                Meaning::Conduct(exact, _) if is_worded_alike => format!("{} ({exact})", row.says),
+                _ => row.says.clone(),
+            };
+            let change = Change::new(claim, impact, old.map(says), new.map(says));
             changes.push(change.hinting(instead.map(|instead| format!("use `{instead}`"))).reaching(own.reach.clone()));
         }
     }
+    // A claim that goes while another comes with the same words has only got a new id.
+    let is_moved =
+        |one: &Change, other: &Change| one.after.is_none() && other.before.is_none() && one.before == other.after;
+    let moved = |change: &Change| changes.iter().any(|other| is_moved(change, other) || is_moved(other, change));
     changes
+        .iter()
+        .map(|change| Change { impact: if moved(change) { Impact::Evidence } else { change.impact }, ..change.clone() })
+        .collect()
 }

@@ -3,7 +3,7 @@
 use super::Sides;
 use super::change::{Change, Impact, Reach};
 use super::wording::sorted;
-use crate::table::{ConfigFault, Contract, Loss};
+use crate::table::{ConfigFault, Contract, Identity, Loss};
 use crate::text::join;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -61,7 +61,7 @@ fn faults(sides: &Sides<'_>) -> Vec<Change> {
 }
 
 /// What an adapter is set up with, by the section of the table that says so.
-fn setting(contract: &Contract<'_>) -> BTreeMap<(&'static str, String), String> {
+fn setting(contract: &Contract<'_>, is_one_host: bool) -> BTreeMap<(&'static str, String), String> {
     let mut all = BTreeMap::new();
     if let Some(config) = &contract.table.config {
         let grouping = if config.grouped { "handlers stand in groups" } else { "handlers stand alone" };
@@ -72,6 +72,37 @@ fn setting(contract: &Contract<'_>) -> BTreeMap<(&'static str, String), String> 
             format!("hooks are read from {}", sorted(config.project.iter().map(|path| format!("`{path}`")), ", ")),
         );
     }
+    // Between two hosts these differ as a matter of course, and show as renamed fields and tools.
+    if is_one_host {
+        let Identity { event, session, agent, version, tool } = &contract.table.identity;
+        for (role, key) in [
+            ("event", Some(event)),
+            ("session", Some(session)),
+            ("subagent", agent.as_ref()),
+            ("version", version.as_ref()),
+            ("tool", tool.as_ref()),
+        ] {
+            all.extend(key.map(|key| (("identity", role.to_owned()), format!("the {role} is named in `{key}`"))));
+        }
+        for (action, row) in
+            contract.table.actions.iter().flat_map(|(action, rows)| rows.iter().map(move |row| (action, row)))
+        {
+            let set = sorted(row.set.iter().map(|(path, value)| format!(", `{path}` = {value}")), "");
+            all.insert(("action", format!("{action} {}", row.event)), format!("`{action}` fires {}{set}", row.event));
+            all.extend(row.matches.iter().map(|name| {
+                (
+                    ("action", format!("{action} {} {name}", row.event)),
+                    format!("the matcher `{name}` hears `{action}` on {}", row.event),
+                )
+            }));
+        }
+        if let Some(runner) = &contract.table.runner {
+            all.insert(
+                ("reply.runner", " shell".to_owned()),
+                format!("hooks are run by `{}`, and read by a {} parser", runner.shell.join(" "), runner.parser),
+            );
+        }
+    }
     for name in contract.table.runner.iter().flat_map(|runner| runner.variables.keys()) {
         all.insert(("reply.runner", name.clone()), format!("hooks get the variable `{name}`"));
     }
@@ -79,7 +110,7 @@ fn setting(contract: &Contract<'_>) -> BTreeMap<(&'static str, String), String> 
 }
 
 pub(super) fn compare(sides: &Sides<'_>) -> Vec<Change> {
-    let [old, new] = sides.both().map(setting);
+    let [old, new] = sides.both().map(|side| setting(side, sides.is_one_host()));
     let keys: BTreeSet<_> = old.keys().chain(new.keys()).filter(|key| old.get(*key) != new.get(*key)).collect();
     let change = |key: &(&str, String)| {
         let (host, impact) =

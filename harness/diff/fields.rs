@@ -15,8 +15,8 @@ struct Stated<'t> {
     path: String,
     /// By the records that each is for, in words. Nothing stands for all the others.
     rows: BTreeMap<String, &'t FieldRow>,
-    /// Whether it is the field that names the session.
-    is_session: bool,
+    /// Which of the session, the subagent and the tool it names.
+    role: Option<usize>,
 }
 
 fn condition(row: &FieldRow) -> String {
@@ -26,6 +26,8 @@ fn condition(row: &FieldRow) -> String {
 }
 
 fn stated<'t>(contract: &Contract<'t>, shape: &'t Shape) -> Vec<Stated<'t>> {
+    let identity = &contract.table.identity;
+    let roles = [Some(&identity.session), identity.agent.as_ref(), identity.tool.as_ref()];
     let of_field = |field: &'t Field| {
         let mut rows = BTreeMap::new();
         for (_, row) in field.rows.iter().filter(|(mask, _)| mask & contract.profile != 0) {
@@ -38,7 +40,7 @@ fn stated<'t>(contract: &Contract<'t>, shape: &'t Shape) -> Vec<Stated<'t>> {
         (!rows.is_empty()).then(|| Stated {
             claim,
             field,
-            is_session: path == contract.table.identity.session,
+            role: roles.iter().position(|key| *key == Some(&path)),
             path,
             rows,
         })
@@ -125,12 +127,13 @@ pub(super) fn compare(
     new: (&Contract<'_>, &Shape),
     events: &BTreeSet<String>,
 ) -> Vec<Change> {
+    let hosts_differ = old.0.table.name != new.0.table.name;
     let (old, new) = (stated(old.0, old.1), stated(new.0, new.1));
     let pairs = pair(
         old.iter().collect(),
         new.iter().collect(),
         &[
-            &|old, new| old.is_session && new.is_session,
+            &|old, new| hosts_differ && old.role.is_some() && old.role == new.role,
             &|old, new| old.path == new.path,
             &|old, new| same_but_for_casing(&old.path, &new.path),
             &|old, new| old.looks_like(new),

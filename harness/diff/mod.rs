@@ -164,7 +164,7 @@ impl Diff {
 
     /// Keeps the changes that the adapter of `spec` can notice, and with `own_hosts_only` only on the hosts that it targets.
     pub fn keep_for(&mut self, tables: &Tables, spec: &Spec, own_hosts_only: bool) -> Result<(), TestError> {
-        let heard = spec.heard(tables)?;
+        let (heard, tools) = (spec.heard(tables)?, spec.tools(tables)?);
         let overlaps = |one: &str, other: &str| {
             one.strip_prefix(other).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
         };
@@ -179,6 +179,7 @@ impl Diff {
         };
         self.changes.retain(|change| {
             is_targeted(change)
+                && change.tool.as_ref().is_none_or(|tool| tools.is_empty() || tools.contains(tool))
                 && match &change.reach {
                     Reach::Hooks => change.impact != Impact::Evidence,
                     Reach::Events(meanings) => meanings.iter().any(|means| heard.contains_key(means)),

@@ -36,7 +36,7 @@ fn compare_named<'a>(
         let (Some(own), claim) = (old.or(new), sides.claim(old.map(|old| old.claim), new.map(|new| new.claim))) else {
             continue;
         };
-        let events = events_of(own.means);
+        let (events, first) = (events_of(own.means), changes.len());
         let describe = |named: Named<'_>| format!("the {noun} `{}` ({})", named.name, named.means);
         let (impact, hint) = match (old, new) {
             (Some(old), Some(new)) if old.name != new.name => {
@@ -57,6 +57,7 @@ fn compare_named<'a>(
                 .into_iter()
                 .flat_map(|(old, new)| fields::compare((sides.old, old.shape), (sides.new, new.shape), &events)),
         );
+        changes[first..].iter_mut().for_each(|change| change.tool = (noun == "tool").then(|| own.means.to_owned()));
     }
     changes
 }

@@ -58,6 +58,8 @@ pub(super) fn compare(sides: &Sides<'_>) -> Vec<Change> {
         return Vec::new();
     }
     let mut all: Vec<Probe> = sides.both().into_iter().flat_map(probes).collect();
+    // The keys of one host's entries mean nothing to another.
+    all.retain(|probe| sides.is_one_host() || probe.handler.is_null());
     // The shortest reply of a group is its example.
     all.sort_by_cached_key(|probe| (probe.to_string().len(), probe.to_string(), probe.means.clone()));
     all.dedup();

@@ -3,7 +3,7 @@
 use super::change::{Change, Impact};
 use super::wording::sorted;
 use super::{Diff, between, only_with};
-use crate::table::{Claim, Contract, Table, Tables, Target, Version};
+use crate::table::{Claim, Contract, Subject, Table, Tables, Target, Version};
 use crate::text::join;
 use crate::toml_file::FileError;
 use indexmap::IndexMap;
@@ -45,7 +45,7 @@ fn of_builds(tables: [&Tables; 2], [old, new]: [&Table; 2]) -> Vec<Change> {
 }
 
 /// What a claim rests on, and the words that go with it.
-fn support(table: &Table, claim: &Claim) -> Result<[String; 3], FileError> {
+fn support(table: &Table, claim: &Claim) -> Result<[String; 4], FileError> {
     let live = join(table.evidence()?.live(&claim.id), ", ");
     let sources = claim.statements.iter().filter_map(|statement| statement.source.as_ref());
     Ok([
@@ -57,6 +57,10 @@ fn support(table: &Table, claim: &Claim) -> Result<[String; 3], FileError> {
             "; ",
         )
         .unwrap_or("no note".to_owned()),
+        sorted(
+            claim.statements.iter().filter(|_| claim.subject == Subject::Behaviour).map(|statement| &statement.says),
+            "; ",
+        ),
     ])
 }
 
@@ -83,14 +87,19 @@ fn of_evidence([old, new]: [&Table; 2], changed: &[Change]) -> Result<Vec<Change
                 changes.extend(change.before.is_some().then_some(change));
             }
             // Such a reply rule changes the answer to none of the replies that were tried.
-            (one, other)
-                if one.or(other).is_some_and(|claim| claim.subject == crate::table::Subject::Reaction)
-                    && !is_told(id) =>
-            {
+            (one, other) if one.or(other).is_some_and(|claim| claim.subject == Subject::Reaction) && !is_told(id) => {
                 let says = |claim: &&Claim| sorted(claim.statements.iter().map(|statement| &statement.says), "; ");
                 changes.push(Change::new(id, Impact::Evidence, one.map(says), other.map(says)));
             }
-            _ => {}
+            // Nothing else would show a reviewer that a new claim rests on nothing.
+            (one, other) => {
+                let words = || "a claim with no evidence yet".to_owned();
+                let unsupported = |table: &Table, claim: Option<&&Claim>| {
+                    claim.map(|claim| table.grade(claim)).transpose().map(|grade| (grade == Some(None)).then(words))
+                };
+                let (before, after) = (unsupported(old, one)?, unsupported(new, other)?);
+                changes.extend((before != after).then(|| Change::new(id, Impact::Evidence, before, after)));
+            }
         }
     }
     Ok(changes)

@@ -14,6 +14,14 @@ pub(super) fn pattern(pattern: &Pattern) -> String {
 
 pub(super) fn selector(selector: &Selector) -> String {
     let Selector { channel, event, within, only_if, unless, min_depth, key, value } = selector;
-    let patterns = [only_if, unless].map(pattern);
-    format!("{channel} {} {within:?} {patterns:?} {min_depth:?} {key:?} {value:?}", sorted(event.iter(), " "))
+    let tests = [("if", only_if), ("unless", unless)].into_iter().filter(|(_, test)| !test.0.is_empty());
+    let parts = [channel.to_string(), sorted(event.iter(), " or ")]
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .chain(within.map(|within| format!("in a {within}")))
+        .chain(tests.map(|(word, test)| format!("{word} {}", pattern(test))))
+        .chain(min_depth.map(|depth| format!("from depth {depth}")))
+        .chain(key.iter().map(|key| format!("by {key}")))
+        .chain(value.iter().map(|value| format!("on {value}")));
+    join(parts, " ")
 }

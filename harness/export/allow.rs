@@ -8,8 +8,14 @@ use std::collections::BTreeMap;
 
 /// The fields that hostcontract's own code reads, beside those that tables name.
 const OWN_FIELDS: [(Channel, &[&str]); 3] = [
-    (Channel::Model, &["kind", "session", "agent", "parent", "call", "depth", "limit", "bytes", "units", "arrived"]),
-    (Channel::Run, &["kind", "turn", "exit", "signal"]),
+    (
+        Channel::Model,
+        &[
+            "kind", "session", "agent", "parent", "call", "depth", "limit", "bytes", "units", "arrived", "wanted",
+            "via", "text",
+        ],
+    ),
+    (Channel::Run, &["kind", "turn", "exit", "signal", "asked_model"]),
     (Channel::Rpc, &["dir", "msg.id", "msg.method", "msg.result", "msg.error"]),
 ];
 const OWN_WORDS: [&str; 10] =
@@ -57,12 +63,13 @@ pub(super) struct AllowList {
 
 impl AllowList {
     /// Every table counts for every record: a payload has to go on showing, or not showing, each host's signs.
-    pub fn new(tables: &Tables, kept: &[FieldPath]) -> Self {
+    pub fn new(tables: &Tables, kept: &[FieldPath], named: &[FieldPath]) -> Self {
         let mut list = Self { words: OWN_WORDS.map(str::to_owned).into(), ..Self::default() };
         tables.iter().for_each(|table| list.add_table(table));
         for (channel, paths) in OWN_FIELDS {
             paths.iter().flat_map(|path| path.parse()).for_each(|path| list.place(channel, &path).keeps_numbers = true);
         }
+        named.iter().for_each(|path| _ = list.place(Channel::Hooks, path));
         kept.iter().for_each(|path| list.place(Channel::Hooks, path).is_kept = true);
         list
     }

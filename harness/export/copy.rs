@@ -30,13 +30,16 @@ fn sanitised(manifest: &Manifest) -> Manifest {
     }
 }
 
-fn closing_record(record: &Value) -> Value {
+fn closing_record(tables: &Tables, record: &Value) -> Value {
     let number = |value: &Value| Value::from(value.as_i64());
     let counts =
         ["steps", "steps_done", "errors", "warnings"].map(|key| (key.to_owned(), number(&record["counts"][key])));
     let reason = serde_json::from_value::<crate::finding::Reason>(record["reason"].clone()).ok();
     let counts = Value::from_iter(counts);
-    serde_json::json!({ "reason": reason, "exit": number(&record["exit"]), "signal": number(&record["signal"]), "counts": counts })
+    let named = record["claims"].as_array().into_iter().flatten();
+    let claims: Vec<&Value> =
+        named.filter(|id| tables.iter().flat_map(|table| &table.claims).any(|claim| **id == claim.id)).collect();
+    serde_json::json!({ "reason": reason, "exit": number(&record["exit"]), "signal": number(&record["signal"]), "claims": claims, "counts": counts })
 }
 
 /// `None` for a file that holds nothing of a host's. The names of the copy's files start with `stem`.
@@ -62,7 +65,7 @@ pub(super) fn copy(
         if record.channel == Channel::Run
             && record.json.get("kind").and_then(crate::json::Json::as_str) == Some("closing")
         {
-            closing = serde_json::from_str(&text).ok().as_ref().map(closing_record);
+            closing = serde_json::from_str(&text).ok().map(|record| closing_record(tables, &record));
         } else {
             *channels.entry(record.channel).or_default() +=
                 &format!("{}\n", sanitiser.record(record.channel, record.json));

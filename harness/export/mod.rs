@@ -24,6 +24,7 @@ mod summary;
 use crate::capture::Capture;
 use crate::check::{self, check};
 use crate::finding::{Finding, Severity, Status};
+use crate::json::{FieldPath, Tape};
 use crate::table::{Tables, Target, TargetError};
 use crate::toml_file::FileError;
 use allow::AllowList;
@@ -52,6 +53,8 @@ pub struct Options {
     pub target: Option<Target>,
     /// The paths of payload fields to keep as they are, such as one that the tables do not know yet.
     pub keep: Vec<String>,
+    /// Those of which only the name is kept.
+    pub keep_names: Vec<String>,
 }
 
 /// Why there is no bundle.
@@ -86,9 +89,11 @@ pub fn export(
     baseline: Option<&Source>,
     options: &Options,
 ) -> Result<Bundle, ExportError> {
-    let kept =
-        options.keep.iter().map(|path| path.parse()).collect::<Result<Vec<_>, _>>().map_err(ExportError::Keep)?;
-    let mut sanitiser = Sanitiser::new(AllowList::new(tables, &kept));
+    let parse = |paths: &[String]| {
+        paths.iter().map(|path| path.parse()).collect::<Result<Vec<FieldPath>, _>>().map_err(ExportError::Keep)
+    };
+    let (kept, named) = (parse(&options.keep)?, parse(&options.keep_names)?);
+    let mut sanitiser = Sanitiser::new(AllowList::new(tables, &kept, &named));
     let sources =
         baseline.map_or_else(|| vec![("capture", run)], |baseline| vec![("before", baseline), ("after", run)]);
     let checking = check::Options { target: options.target.clone(), complete: false };
@@ -117,6 +122,32 @@ pub fn export(
         runs.push(summary::Run { label: source.label.clone(), folder, manifests, closings, report });
         bundle.files.extend(copies.into_iter().flat_map(|copy| copy.files));
     }
+    if let [before, after] = &runs[..]
+        && !before.report.captures.iter().any(|one| after.report.captures.iter().any(|other| one.host == other.host))
+    {
+        bundle.findings.push(
+            Finding::new(
+                Severity::Warning,
+                Path::new("before"),
+                "the baseline is of another host, so the two runs have no claim in common",
+            )
+            .help("to compare hosts, use `diff`"),
+        );
+    }
+    let payloads = || {
+        bundle
+            .files
+            .iter()
+            .filter(|(path, _)| path.to_string_lossy().ends_with("hooks.ndjson"))
+            .flat_map(|(_, text)| text.lines())
+    };
+    if let Some(absent) = kept
+        .iter()
+        .chain(&named)
+        .find(|path| !payloads().any(|line| Tape::of(line).is_ok_and(|tape| path.any(tape.root(), |_| true))))
+    {
+        return Err(ExportError::Keep(format!("no payload has `{absent}`")));
+    }
     let flags = options.target.as_ref().map(|target| format!(" --host {target}")).unwrap_or_default();
     bundle.files.push(("bundle.json".into(), format!("{:#}\n", summary::json(tables, &runs))));
     bundle.files.push(("README.md".into(), summary::markdown(tables, &runs, &flags)));
@@ -141,7 +172,12 @@ fn losses(original: &check::Report, copy: &check::Report, folder: &Path) -> Vec<
             format!("the copy leaves out {}", crate::text::count(invalid, "invalid line")),
         )
     });
-    changed.chain(torn).collect()
+    let is_hidden = |finding: &Finding| finding.severity == Severity::Warning && finding.message.contains("key_");
+    let hidden = copy.findings.iter().any(is_hidden).then(|| {
+        Finding::new(Severity::Note, folder, "a finding is about a field whose name the copy hides")
+            .help("to report that field, add --keep-name FIELD")
+    });
+    changed.chain(torn).chain(hidden).collect()
 }
 
 impl Bundle {

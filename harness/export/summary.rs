@@ -2,6 +2,7 @@
 
 use crate::capture::{Manifest, Provenance};
 use crate::check::{Report, Verdict};
+use crate::finding::Severity;
 use crate::report::markdown::{code, findings_markdown, prose, table};
 use crate::report::{check_json, versioned};
 use crate::table::{Claim, Subject, Tables};
@@ -82,7 +83,7 @@ impl Run {
         })
     }
 
-    fn provenance(&self) -> String {
+    fn provenance(&self, tables: &Tables) -> String {
         let of_manifest = |manifest: &Manifest| {
             let model = match manifest.provenance {
                 Provenance::Scripted => "a scripted model",
@@ -98,12 +99,18 @@ impl Run {
         };
         let of_closing = |closing: &Value| {
             let (counts, reason) = (&closing["counts"], closing["reason"].as_str().unwrap_or("unknown"));
+            let named = tables
+                .iter()
+                .flat_map(|table| &table.claims)
+                .filter(|claim| closing["claims"].as_array().is_some_and(|ids| ids.contains(&json!(claim.id))));
+            let named: String =
+                named.map(|claim| format!("  - {}: {}\n", code(&claim.id), prose(&self.says(tables, claim)))).collect();
+            let errors = count(counts["errors"].as_u64().unwrap_or_default(), "error");
             format!(
-                "- The run closed as {}: {} of {} steps happened, and it had {} errors\n",
+                "- The run closed as {}: {} of {} steps happened, and it had {errors}\n{named}",
                 code(reason),
                 counts["steps_done"],
-                counts["steps"],
-                counts["errors"]
+                counts["steps"]
             )
         };
         let read = self
@@ -135,7 +142,7 @@ impl Run {
         format!(
             "## {}\n\n{}\n### Observed\n\n{} held, and {} broken.\n\n{}{}### Not established\n\n{}\n{} not exercised.\n\n{}",
             prose(&self.label),
-            self.provenance(),
+            self.provenance(tables),
             count(claims.held, "claim"),
             claims.broken,
             findings_markdown(&self.report.findings),
@@ -151,15 +158,31 @@ impl Run {
 fn differences(tables: &Tables, before: &Run, after: &Run) -> Vec<[String; 3]> {
     let ids: BTreeSet<&String> = before.report.verdicts.keys().chain(after.report.verdicts.keys()).collect();
     let claims = tables.iter().flat_map(|table| &table.claims).filter(|claim| ids.contains(&claim.id));
-    let shown = |run: &Run, claim: &Claim| match run.report.verdicts.get(&claim.id) {
-        Some(Verdict::Held) => format!("held: {}", run.says(tables, claim)),
-        Some(Verdict::Broken) => "broken".to_owned(),
-        Some(Verdict::NotExercised) => "not exercised".to_owned(),
-        None => "not claimed".to_owned(),
+    let error = |run: &Run, claim: &Claim| {
+        let mut errors = run.report.findings.iter().filter(|finding| finding.severity == Severity::Error);
+        errors
+            .find(|finding| finding.claim.as_ref() == Some(&claim.id))
+            .map(|finding| format!("error: {}", finding.message))
     };
-    let is_exercised =
-        |claim: &&Claim| [before, after].iter().any(|run| run.report.verdict(&claim.id) != Verdict::NotExercised);
-    let rows = claims.filter(is_exercised).map(|claim| [claim.id.clone(), shown(before, claim), shown(after, claim)]);
+    let shown = |run: &Run, claim: &Claim| {
+        error(run, claim).unwrap_or_else(|| match run.report.verdicts.get(&claim.id) {
+            Some(Verdict::Held) => format!("held: {}", run.says(tables, claim)),
+            Some(_) => "not exercised".to_owned(),
+            None => "not claimed".to_owned(),
+        })
+    };
+    let has_error = |claim: &Claim| [before, after].iter().any(|run| error(run, claim).is_some());
+    // A field that holds on one side only comes or goes with its event, or with the steps of that run.
+    let is_telling = |claim: &&Claim| {
+        has_error(claim)
+            || heading(claim).is_some()
+                && [before, after].iter().any(|run| run.report.verdict(&claim.id) == Verdict::Held)
+    };
+    let mut claims: Vec<&Claim> = claims.filter(is_telling).collect();
+    claims.sort_by_key(|claim| {
+        (!has_error(claim), heading(claim).and_then(|own| FOLDED.iter().position(|title| *title == own)))
+    });
+    let rows = claims.into_iter().map(|claim| [claim.id.clone(), shown(before, claim), shown(after, claim)]);
     rows.filter(|[_, before, after]| before != after).collect()
 }
 
@@ -181,7 +204,7 @@ pub(super) fn markdown(tables: &Tables, runs: &[Run], flags: &str) -> String {
             .map(|[claim, one, other]| vec![code(&claim), prose(&one), prose(&other)]);
         let rows: Vec<_> = rows.collect();
         text += &match rows.is_empty() {
-            true => "Both runs show the same about every claim.\n\n".to_owned(),
+            true => "Apart from fields, both runs show the same about every claim.\n\n".to_owned(),
             false => table(&["Claim", &prose(&before.label), &prose(&after.label)], rows) + "\n",
         };
     }

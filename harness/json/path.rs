@@ -27,6 +27,10 @@ impl FieldPath {
         &self.0
     }
 
+    pub fn first_key(&self) -> Option<&str> {
+        if let Some(Segment::Key(key)) = self.0.first() { Some(key) } else { None }
+    }
+
     /// Whether `test` is true of any value at this path.
     pub fn any(&self, record: Json<'_>, mut test: impl FnMut(Json<'_>) -> bool) -> bool {
         fn walk(path: &[Segment], value: Json<'_>, test: &mut dyn FnMut(Json<'_>) -> bool) -> bool {

@@ -53,7 +53,9 @@ impl Document {
 
 impl Documents {
     pub fn read(folder: &Path, host: &str) -> Result<Self, FileError> {
-        let (own, others): (Vec<_>, Vec<_>) = read_folder(folder)?.into_iter().partition(|(of, ..)| of == host);
+        let (own, others): (Vec<_>, Vec<_>) = if folder.exists() { read_folder(folder)? } else { Vec::new() }
+            .into_iter()
+            .partition(|(of, ..)| of == host);
         let mut own: Vec<TomlFile> =
             own.into_iter().map(|(_, path, text)| TomlFile { path, text: text.into() }).collect();
         let below = if is_whole(&own) { Vec::new() } else { built_in_files(host) };

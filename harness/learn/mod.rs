@@ -131,11 +131,25 @@ pub(crate) fn learn(
         }
     }
 
-    let rest = check(&documents.tables()?, &captures, &check::Options::for_target(target.clone()))?;
+    let mut rest = check(&documents.tables()?, &captures, &check::Options::for_target(target.clone()))?;
+    if rest.captures.iter().any(|capture| capture.host == target.host) {
+        rest.findings.retain(|finding| !finding.message.starts_with(check::FOREIGN));
+    }
     if is_new && rest.findings.iter().any(|finding| finding.severity == Severity::Error) {
         set_verified(&mut documents, |list| list.retain(|item| item.as_str() != Some(&span.from.to_string())));
     } else if is_new {
-        edits.insert(0, Edit::new(&format!("{}.host.verified", target.host), format!("add {}", span.from)));
+        edits.insert(
+            0,
+            Edit::new(
+                &format!("{}.host.verified", target.host),
+                format!(
+                    "add {}; the captures exercise {} of its {} claims",
+                    span.from,
+                    rest.claims().held,
+                    rest.verdicts.len()
+                ),
+            ),
+        );
     }
     // What was not read whole may lack what the rest of it shows.
     if rest.status(false) == Status::Unchecked || !edits.iter().any(|edit| edit.included) {

@@ -168,7 +168,7 @@ pub fn trace(tables: &Tables, captures: &[Capture], options: &Options) -> Result
                 sent.push((place, payload.host, agent));
             }
         });
-        intake.add_hooks(capture, &tally);
+        intake.add_hooks(capture, &tally, false);
         for ((table, trail), _) in
             tables.iter().zip(&mut trails).zip(has_payloads).filter(|(_, has_payloads)| *has_payloads)
         {

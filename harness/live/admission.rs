@@ -4,7 +4,7 @@ use super::drivers::Driver;
 use super::error::{LiveError, doing};
 use super::plan::Isolation;
 use super::run::{Model, Options};
-use super::scenario::Scenario;
+use super::scenario::{Opening, Scenario};
 use crate::table::Target;
 
 /// Gives the variables to pass on.
@@ -18,6 +18,25 @@ pub(super) fn admit(
     if !options.orchestrator.is_empty() {
         if options.model != Model::Scripted {
             return refuse("an orchestrator runs against the stand-in only".to_owned(), "drop --model real");
+        }
+        let program = &options.orchestrator[0];
+        if which::which(program).is_err() {
+            return refuse(
+                format!("the orchestrator `{program}` is no program that can be run"),
+                "check its name and its permissions",
+            );
+        }
+        if scenario.turn.iter().any(|turn| !matches!(turn.opening(), Opening::Resume | Opening::New)) {
+            return refuse(
+                "an orchestrator chooses its own session ids".to_owned(),
+                "give a turn the session `resume` or `new`, or none",
+            );
+        }
+        if scenario.turn.last().is_some_and(|turn| turn.kill().is_some()) {
+            return refuse(
+                "nothing follows the scenario's `kill`, so it would pass with no recovery".to_owned(),
+                "add a turn for what the orchestrator has to do next",
+            );
         }
         if let Some(step) = scenario.steps().find(|step| step.needs_the_driver()) {
             return refuse(

@@ -39,43 +39,65 @@ pub(super) fn cast<'t>(
 }
 
 /// The claim that excuses `step` on this target.
-fn excuse<'t>(contract: &Contract<'t>, scenario: &Scenario, step: &Step) -> Option<&'t Claim> {
+fn excuse<'t>(contract: &Contract<'t>, step: &Step) -> Option<&'t Claim> {
     let lacks_the_event = |means: &str| {
         let mut events = contract.table.events.iter().filter(|event| event.means == means);
         let claim = &contract.table.claims[events.clone().next()?.claim];
         events.all(|event| event.mask & contract.profile == 0).then_some(claim)
     };
-    // A text that cannot be supplied cannot be expected either.
-    let lacks_a_text = || {
-        let supplying = scenario
-            .steps()
-            .filter(|other| other.is_at_launch() && other.texts().iter().any(|name| step.texts().contains(name)));
-        supplying.filter(|_| matches!(step, Step::Reached(_))).find_map(|other| excuse(contract, scenario, other))
+    step.ability().and_then(|ability| contract.lacks(ability)).or_else(|| lacks_the_event(step.hooked_event()?))
+}
+
+/// Takes out of `steps` what the target lacks, and gives each such step with the claim that excuses it.
+fn prune_steps<'t>(
+    contract: &Contract<'t>,
+    whole: &Scenario,
+    steps: &mut Vec<Step>,
+    of_all: Option<&'t Claim>,
+) -> Vec<(Step, &'t Claim)> {
+    // A text that cannot be supplied in any of its ways cannot be expected either.
+    let unsupplied = |name: &String| {
+        let ways = whole.steps().filter(|step| step.is_at_launch() && step.texts().contains(name));
+        ways.map(|step| excuse(contract, step)).collect::<Option<Vec<_>>>()?.pop()
     };
-    step.ability()
-        .and_then(|ability| contract.lacks(ability))
-        .or_else(|| lacks_the_event(step.hooked_event()?))
-        .or_else(lacks_a_text)
+    let mut excused = Vec::new();
+    steps.retain_mut(|step| match (of_all.or_else(|| excuse(contract, step)), step) {
+        (Some(claim), step) => {
+            excused.push((step.clone(), claim));
+            false
+        }
+        (None, Step::Reached(names)) => {
+            let (gone, kept): (Vec<_>, _) =
+                std::mem::take(names).into_iter().partition(|name| unsupplied(name).is_some());
+            excused.extend(gone.first().and_then(unsupplied).map(|claim| (Step::Reached(gone), claim)));
+            *names = kept;
+            !names.is_empty()
+        }
+        _ => true,
+    });
+    excused
 }
 
 fn prune<'t>(contract: Contract<'t>, whole: &Scenario) -> Casting<'t> {
     let (mut scenario, mut not_exercised, mut left_out) = (whole.clone(), Vec::new(), Vec::new());
-    let mut excuse_step = |agent: &str, step: String, claim: Option<&Claim>| {
-        let state = claim.map(|claim| StepState::NotExercised(claim.id.clone()));
-        not_exercised.extend(state.map(|state| StepReport { agent: agent.to_owned(), step, state }));
-        claim.is_some()
+    let report = |agent: &str, step: String, claim: &Claim| StepReport {
+        agent: agent.to_owned(),
+        step,
+        state: StepState::NotExercised(claim.id.clone()),
     };
     for (index, turn) in scenario.turn.iter_mut().enumerate() {
         let (agent, is_a_try) = (format!("turn {}", index + 1), turn.steps.is_empty());
         let of_all = turn.abilities().find_map(|ability| contract.lacks(ability));
-        turn.steps
-            .retain(|step| !excuse_step(&agent, step.to_string(), of_all.or_else(|| excuse(&contract, whole, step))));
-        if turn.steps.is_empty() && (!is_a_try || excuse_step(&agent, "start".to_owned(), of_all)) {
+        let excused = prune_steps(&contract, whole, &mut turn.steps, of_all);
+        not_exercised.extend(excused.into_iter().map(|(step, claim)| report(&agent, step.to_string(), claim)));
+        not_exercised.extend(of_all.filter(|_| is_a_try).map(|claim| report(&agent, "start".to_owned(), claim)));
+        if turn.steps.is_empty() && (!is_a_try || of_all.is_some()) {
             left_out.push(index);
         }
     }
     for (name, agent) in &mut scenario.agent {
-        agent.steps.retain(|step| !excuse_step(name, step.to_string(), excuse(&contract, whole, step)));
+        let excused = prune_steps(&contract, whole, &mut agent.steps, None);
+        not_exercised.extend(excused.into_iter().map(|(step, claim)| report(name, step.to_string(), claim)));
     }
     Casting { contract, scenario, not_exercised, left_out }
 }

@@ -32,6 +32,8 @@ pub struct Closing {
     pub exit: Option<i32>,
     /// The signal that ended it.
     pub signal: Option<i32>,
+    /// The claims that its errors name.
+    pub claims: Vec<String>,
     /// How much it did and found.
     pub counts: Counts,
 }
@@ -39,7 +41,14 @@ pub struct Closing {
 impl Closing {
     /// For a run that could not be set up.
     pub(crate) fn not_started() -> Self {
-        Self { reason: Reason::NotStarted, step: None, exit: None, signal: None, counts: Counts::default() }
+        Self {
+            reason: Reason::NotStarted,
+            step: None,
+            exit: None,
+            signal: None,
+            claims: Vec::new(),
+            counts: Counts::default(),
+        }
     }
 
     pub(super) fn new(outcome: &Outcome, steps: &[StepReport], report: &Report) -> Self {
@@ -65,9 +74,18 @@ impl Closing {
             errors: findings(Severity::Error),
             warnings: findings(Severity::Warning),
         };
+        let errors = report.findings.iter().filter(|finding| finding.severity == Severity::Error);
+        let named: std::collections::BTreeSet<String> = errors.filter_map(|finding| finding.claim.clone()).collect();
         let step =
             steps.iter().find(|step| matches!(step.state, StepState::Failed(_) | StepState::NotReached)).cloned();
-        Self { reason, step, exit: outcome.last_exit.exit, signal: outcome.last_exit.signal, counts }
+        Self {
+            reason,
+            step,
+            exit: outcome.last_exit.exit,
+            signal: outcome.last_exit.signal,
+            claims: named.into_iter().collect(),
+            counts,
+        }
     }
 }
 
@@ -75,7 +93,7 @@ impl std::fmt::Display for Closing {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         out.write_str(&serde_json::json!(self.reason).as_str().unwrap_or_default().replace('_', " "))?;
         self.step.iter().try_for_each(|step| write!(out, ", at `{}` of {}", step.step, step.agent))?;
-        self.exit.iter().try_for_each(|code| write!(out, ", exit status {code}"))?;
-        self.signal.iter().try_for_each(|signal| write!(out, ", signal {signal}"))
+        self.exit.iter().try_for_each(|code| write!(out, "; its last process exited with {code}"))?;
+        self.signal.iter().try_for_each(|signal| write!(out, "; its last process got signal {signal}"))
     }
 }

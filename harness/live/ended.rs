@@ -1,6 +1,6 @@
 //! How a process ended, and what it said last.
 
-use super::plan::{Ending, Plan};
+use super::plan::Ending;
 use serde::{Deserialize, Serialize};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -40,15 +40,17 @@ impl Ended {
     }
 }
 
-/// The end of what a host wrote to `log`, without the secrets that it was given.
-pub(super) fn last_words(plan: &Plan, log: &Path) -> String {
+/// The end of what a process wrote to `log`, without the secrets that it was given.
+pub(super) fn last_words(variables: &[(String, String)], log: &Path) -> String {
     let mut text = String::from_utf8_lossy(&std::fs::read(log).unwrap_or_default()).into_owned();
-    for (name, value) in plan.variables.iter().filter(|(_, value)| value.len() >= 8) {
+    for (name, value) in variables.iter().filter(|(_, value)| value.len() >= 8) {
         text = text.replace(value, &format!("${name}"));
     }
     let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     // Usage and tips can follow the line that matters.
-    let error = lines.iter().rposition(|line| line.to_lowercase().starts_with("error"));
+    let error = lines
+        .iter()
+        .rposition(|line| line.split([' ', ':']).next().is_some_and(|word| word.to_lowercase().ends_with("error")));
     let from = error.unwrap_or(lines.len().saturating_sub(3));
     crate::text::clip(&crate::text::join(lines[from..].iter().take(3), " / "), 400).into_owned()
 }

@@ -55,7 +55,13 @@ impl Judge<'_> {
     pub fn add_to(&self, report: &mut Report) -> Result<(), TargetError> {
         let mut findings: Vec<Finding> = self.of_ending(report).into_iter().chain(self.of_steps()).collect();
         if self.outcome.ending == Ending::Finished {
-            findings.extend(self.of_events(report));
+            // A step that did not happen brings about no event, and that is not the event's fault.
+            let was_missed = |step: &super::StepReport| {
+                matches!(step.state, StepState::Failed(_) | StepState::NotReached | StepState::CutShort)
+            };
+            if !self.outcome.steps.iter().any(was_missed) {
+                findings.extend(self.of_events(report));
+            }
             findings.extend(self.of_depth());
             findings.extend(self.of_lineage()?);
         }
@@ -65,6 +71,12 @@ impl Judge<'_> {
         }
         let is_finished = self.outcome.ending == Ending::Finished;
         let losses = super::losses::findings(self.contract(), self.plan, &self.outcome.losses, is_finished);
+        // The check names a text that is over a limit too, and knows less about it.
+        report.findings.retain(|own| {
+            own.claim.is_none()
+                || report.verdicts.get(own.claim.as_deref().unwrap_or_default()) == Some(&Verdict::Broken)
+                || losses.iter().all(|loss| loss.claim != own.claim)
+        });
         report.findings.splice(0..0, losses.into_iter().chain(findings));
         report.findings.sort_by_key(|finding| finding.severity);
         Ok(())
@@ -82,7 +94,7 @@ impl Judge<'_> {
             Ending::HostFailed { turn, detail } => self
                 .error(format!("{title} failed in turn {turn}: {detail}"))
                 .so(kept)
-                .help("keep the run with --out, and read its stream"),
+                .help("read its stream, which --out keeps"),
             Ending::HostCrashed { turn, detail } => self
                 .error(format!("{title} crashed in turn {turn}: {detail}"))
                 .so(kept)
@@ -90,6 +102,10 @@ impl Judge<'_> {
             Ending::OrchestratorFailed { detail } => {
                 self.error(format!("the orchestrator failed: {detail}")).so(kept).help("read its output above")
             }
+            Ending::TimedOut { .. } if self.plan.orchestrator.is_some() => self
+                .error("the orchestrator was still running when its time was up, and was ended".to_owned())
+                .so(kept)
+                .help("see what it waits for, or allow more time with --timeout"),
             Ending::TimedOut { turn } => self
                 .error(format!("turn {turn} timed out, and {title} was ended"))
                 .so(kept)
@@ -117,8 +133,16 @@ impl Judge<'_> {
                 .so("the claims that it should exercise were not put to the test")
                 .help("correct the step; if this build lacks the ability, say so under [lacks] in its table")
         };
-        let first_unreached =
-            unreached.next().map(|step| finding((step, "the host ended without asking the model for it")));
+        let first_unreached = unreached.next().map(|step| match self.plan.orchestrator {
+            Some(_) => self
+                .error(format!(
+                    "the orchestrator ended, and the model was never asked for `{}` of {}",
+                    step.step, step.agent
+                ))
+                .so("the work of that turn is not done")
+                .help("have it send a prompt for each turn, and wait for the answer"),
+            None => finding((step, "the host ended without asking the model for it")),
+        });
         failed
             .map(finding)
             .chain(first_unreached.map(|first| Finding { count: 1 + unreached.count() as u64, ..first }))

@@ -63,7 +63,7 @@ fn finding(contract: &Contract<'_>, plan: &Plan, severity: Severity, loss: &Loss
     let Some(Cause(claim, says, fix)) = cause else {
         return Finding::new(severity, &path, message)
             .so(&loss.consequence)
-            .help("keep the run with --out, and read its records");
+            .help("the table does not know why; the run's records, which --out keeps, may show it");
     };
     let message = format!("{message}; with {} {}, {says}", contract.table.title, contract.version);
     let claim = Some(contract.table.claims[claim].id.clone());
@@ -72,7 +72,8 @@ fn finding(contract: &Contract<'_>, plan: &Plan, severity: Severity, loss: &Loss
 
 /// A process that failed is only a warning if the orchestrator then started one that did not.
 fn failed_processes(plan: &Plan) -> Vec<(Severity, Loss)> {
-    let started: Vec<Value> = plan.scratch.run_facts().into_iter().filter(|fact| fact["kind"] == "started").collect();
+    let started: Vec<Value> =
+        plan.scratch.records(Channel::Run).into_iter().filter(|fact| fact["kind"] == "started").collect();
     let is_scripted = plan.scenario.steps().any(|step| matches!(step, Step::Error(_)))
         || plan.scenario.turn.iter().any(|turn| turn.permissions == Permissions::Auto);
     let failure = |(index, fact): (usize, &Value)| {
@@ -90,17 +91,48 @@ fn failed_processes(plan: &Plan) -> Vec<(Severity, Loss)> {
     started.iter().enumerate().filter_map(failure).collect()
 }
 
+/// The servers that went away, and the requests of an orchestrator that the host's app server refused.
+fn troubles(plan: &Plan, traffic: &Traffic) -> Vec<Finding> {
+    let of_servers = plan.scenario.server.keys().filter_map(|server| traffic.failure(server)).map(|why| {
+        Finding::new(Severity::Error, &plan.scratch.channel(Channel::Run), why)
+            .so("its tools are gone")
+            .help("run its command by itself, in the scenario's folder")
+    });
+    let messages = plan
+        .scratch
+        .records(Channel::Rpc)
+        .into_iter()
+        .filter(|message| plan.orchestrator.is_some() && message["dir"] == "recv");
+    let refusals = messages.filter_map(|message| {
+        let refusal = format!(
+            "the app server refused request {}: {}",
+            message["msg"]["id"],
+            message["msg"]["error"]["message"].as_str()?
+        );
+        Some(
+            Finding::new(Severity::Warning, &plan.scratch.channel(Channel::Rpc), refusal)
+                .so("what it asked for did not happen"),
+        )
+    });
+    of_servers.chain(refusals).collect()
+}
+
 /// None of these breaks a claim: the host did what its table says.
 pub(super) fn findings(contract: &Contract<'_>, plan: &Plan, losses: &[Loss], is_finished: bool) -> Vec<Finding> {
     let traffic = Traffic::read(&plan.scratch);
-    let missed = plan.scenario.results.iter().filter(|_| is_finished).filter_map(|expected| missed(expected, &traffic));
+    let missed = plan
+        .scenario
+        .results
+        .iter()
+        .filter(|expected| is_finished && traffic.failure(&expected.server).is_none())
+        .filter_map(|expected| missed(expected, &traffic));
     let missed = missed.map(|message| {
-        Finding::new(Severity::Error, &plan.scratch.channel(Channel::Mcp), message)
+        Finding::new(Severity::Error, &plan.scratch.channel(Channel::Run), message)
             .so("an orchestrator that counts on these results goes wrong")
             .help("correct the server, or the scenario's [[results]]")
     });
     let losses = losses.iter().map(|loss| (Severity::Error, loss.clone())).chain(failed_processes(plan));
-    let mut findings: Vec<Finding> = Vec::new();
+    let mut findings = troubles(plan, &traffic);
     for new in losses.map(|(severity, loss)| finding(contract, plan, severity, &loss)).chain(missed) {
         match findings.iter_mut().find(|earlier| earlier.message == new.message) {
             Some(earlier) => earlier.count += 1,

@@ -96,7 +96,7 @@ pub(super) fn note_processes(plan: &Plan, killed: &[i32]) -> io::Result<()> {
         plan.scratch.note_run(json!({
             "kind": "started", "flags": flags.filter_map(|flag| flag.split('=').next()).collect::<Vec<_>>(),
             "exit": exit, "signal": signal, "stopped": was_stopped,
-            "said": has_failed.then(|| last_words(plan, &process.stderr(&plan.scratch))),
+            "said": has_failed.then(|| last_words(&plan.variables, &process.stderr(&plan.scratch))),
         }))?;
     }
     Ok(())

@@ -74,8 +74,8 @@ impl Scratch {
         crate::capture::append_line(&self.channel(Channel::Run), fact.to_string().as_bytes())
     }
 
-    pub fn run_facts(&self) -> Vec<Value> {
-        let log = std::fs::read_to_string(self.channel(Channel::Run)).unwrap_or_default();
+    pub fn records(&self, channel: Channel) -> Vec<Value> {
+        let log = std::fs::read_to_string(self.channel(channel)).unwrap_or_default();
         log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
 
@@ -152,11 +152,12 @@ pub(super) struct ExtraHook {
     pub timeout: u64,
 }
 
-/// The fields of a payload that name its event and its session.
+/// The fields of a payload that name its event, its session and its subagent.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Identity {
     pub event: String,
     pub session: String,
+    pub agent: Option<String>,
 }
 
 /// The user's own program, which starts the host itself.
@@ -243,6 +244,8 @@ pub enum StepState {
     Failed(String),
     /// The run did not get to it.
     NotReached,
+    /// An orchestrator went on to its next prompt before it.
+    CutShort,
     /// The table says, in this claim, that the target lacks it.
     NotExercised(String),
     /// A real model was asked for it, and nobody watched its requests.

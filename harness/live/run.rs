@@ -159,7 +159,11 @@ impl<'t> Prepared<'t> {
             scenario: casting.scenario.clone(),
             left_out: casting.left_out.clone(),
             scenario_folder: scenario.folder.clone(),
-            identity: Identity { event: table.identity.event.clone(), session: table.identity.session.clone() },
+            identity: Identity {
+                event: table.identity.event.clone(),
+                session: table.identity.session.clone(),
+                agent: table.identity.agent.clone(),
+            },
             launch_questions,
             orchestrator: (!options.orchestrator.is_empty()).then(|| Orchestrator {
                 command: options.orchestrator.clone(),
@@ -224,7 +228,7 @@ pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Opti
     let shown = options.out.clone().unwrap_or_else(|| format!("{}@{}", manifest.host, manifest.version).into());
     show_as(&mut report, &scratch.capture(), &shown);
     if report.captures.is_empty() {
-        report.findings.insert(0, silence(&plan, &shown));
+        explain_silence(&mut report, &plan, &shown);
     }
     report.findings.splice(0..0, guard.finding());
 
@@ -272,14 +276,28 @@ fn show_as(report: &mut Report, scratch: &Path, shown: &Path) {
     }
 }
 
-/// The finding for a run in which no hook fired.
-fn silence(plan: &Plan, shown: &Path) -> Finding {
-    if plan.orchestrator.is_some() && !plan.scratch.launches().exists() {
-        return Finding::new(Severity::Error, shown, format!("the orchestrator never started `{}`", plan.host))
-            .so("nothing was checked")
-            .help("have it find the host on PATH");
+/// Says why no hook fired, in place of the check's finding on an empty file.
+fn explain_silence(report: &mut Report, plan: &Plan, shown: &Path) {
+    let started: Vec<_> =
+        plan.scratch.records(Channel::Run).into_iter().filter(|fact| fact["kind"] == "started").collect();
+    report.findings.retain(|finding| finding.message != crate::capture::NO_PAYLOAD);
+    let silence = |message: &str| Finding::new(Severity::Error, shown, message);
+    if plan.orchestrator.is_some() && started.is_empty() {
+        report.findings.insert(
+            0,
+            silence(&format!("the orchestrator never started `{}`", plan.host))
+                .so("nothing was checked")
+                .help("have it find the host on PATH"),
+        );
+    } else if started.iter().any(|process| process.get("said").is_some()) {
+        // The host refused the way that it was started, and that is the run's result.
+        report.has_unchecked = false;
+    } else {
+        report.findings.push(
+            silence("the control hook never fired")
+                .so("if the host skips its hooks, every guard on it is silent too")
+                .help("see whether this build reads or trusts its hooks in another way"),
+        );
+        report.findings.sort_by_key(|finding| finding.severity);
     }
-    Finding::new(Severity::Error, shown, "the control hook never fired")
-        .so("the host skips its hooks, so every guard on it is silent too")
-        .help("see whether this build reads or trusts its hooks in another way")
 }

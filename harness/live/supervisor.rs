@@ -58,7 +58,7 @@ async fn run(driver: &'static dyn Driver, plan: &Arc<Plan>) -> io::Result<Outcom
             Ok(Err(cause)) => {
                 let ended = stage.last_status().map(Ended::from).unwrap_or_default();
                 return Ok((
-                    ended.failure(1, Some(cause.to_string()), &last_words(plan, &plan.scratch.stderr())),
+                    ended.failure(1, Some(cause.to_string()), &last_words(&plan.variables, &plan.scratch.stderr())),
                     ended,
                 ));
             }

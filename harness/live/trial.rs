@@ -137,8 +137,7 @@ pub fn observe(
     prepared.plan.is_trial = true;
     let outcome = prepared.supervise(options)?;
     let read = |path| fs::read_to_string(path).unwrap_or_default();
-    let hooks: Vec<Value> =
-        read(scratch.channel(Channel::Hooks)).lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+    let hooks: Vec<Value> = scratch.records(Channel::Hooks);
     if outcome.ending != Ending::Finished || hooks.is_empty() {
         return Err(refused(
             format!("the live run did not go through, or its control hook never fired: {}", json!(outcome.ending)),

@@ -27,11 +27,6 @@ pub(super) struct Turns<'a> {
     pub last_exit: Ended,
 }
 
-fn payloads(plan: &Plan) -> Vec<Value> {
-    let log = std::fs::read_to_string(plan.scratch.channel(Channel::Hooks)).unwrap_or_default();
-    log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
-}
-
 /// What has been written of the transcript of `session`. Hosts name it after that.
 fn transcript(plan: &Plan, session: Option<&str>) -> String {
     let mut files = walkdir::WalkDir::new(plan.scratch.home()).into_iter().flatten();
@@ -49,7 +44,7 @@ impl<'a> Turns<'a> {
     pub async fn run(&mut self) -> io::Result<Ending> {
         let plan = self.stage.plan;
         for (index, script) in plan.scenario.turn.iter().enumerate() {
-            if script.session == Opening::New {
+            if script.opening() == Opening::New {
                 self.session = None;
             }
             if !plan.left_out.contains(&index) {
@@ -64,7 +59,7 @@ impl<'a> Turns<'a> {
 
     fn opening(&self, script: &Turn) -> Session {
         let fresh = || uuid::Uuid::new_v4().to_string();
-        match (script.session, self.session.clone()) {
+        match (script.opening(), self.session.clone()) {
             (Opening::Resume, Some(id)) => Session::Resume(id),
             (Opening::ReuseId, Some(id)) => Session::Start(id),
             (Opening::UnknownId, _) => Session::Resume(fresh()),
@@ -77,7 +72,7 @@ impl<'a> Turns<'a> {
     async fn moment_to_kill(&self, moment: Moment) {
         let plan = self.stage.plan;
         while !plan.scratch.cue().exists()
-            || self.stage.named().is_none() && payloads(plan).len() <= self.payloads
+            || self.stage.named().is_none() && plan.scratch.records(Channel::Hooks).len() <= self.payloads
             || moment == Moment::Tool
                 && !transcript(plan, self.stage.named().as_deref()).contains(&*plan.scratch.cue().to_string_lossy())
         {
@@ -114,12 +109,13 @@ impl<'a> Turns<'a> {
         };
         let was_killed = moment.filter(|_| ended == Some(Ended::KILLED));
         self.last_exit = ended.unwrap_or_default();
-        let sent: Vec<Value> = payloads(plan).into_iter().skip(self.payloads).collect();
+        let sent: Vec<Value> = plan.scratch.records(Channel::Hooks).into_iter().skip(self.payloads).collect();
         let named = self.stage.named().or_else(|| Some(sent.first()?[&plan.identity.session].as_str()?.to_owned()));
         let heard = self.stand_in.map(|stand_in| stand_in.end_turn(trouble.is_none())).unwrap_or_default();
         let has_failed =
             was_killed.is_none() && (trouble.is_some() || ended.is_some_and(|ended| ended.exit != Some(0)));
-        let said = has_failed.then(|| trouble.clone().unwrap_or_else(|| last_words(plan, &plan.scratch.stderr())));
+        let said =
+            has_failed.then(|| trouble.clone().unwrap_or_else(|| last_words(&plan.variables, &plan.scratch.stderr())));
         let is_refused = has_failed && self.last_exit.signal.is_none() && heard["asked_model"] == false;
         let transcript = was_killed.map(|_| !transcript(plan, named.as_deref()).is_empty());
 
@@ -127,8 +123,11 @@ impl<'a> Turns<'a> {
             let written = |is_written: bool| if is_written { "written" } else { "unwritten" };
             let came_back =
                 named.as_deref().filter(|_| !is_refused).map(|id| if id == session.id() { "same" } else { "other" });
-            let opening =
-                if script.session == Opening::Resume && self.session.is_none() { Opening::New } else { script.session };
+            let opening = if script.opening() == Opening::Resume && self.session.is_none() {
+                Opening::New
+            } else {
+                script.opening()
+            };
             let mut fact = json!({
                 "kind": "process", "turn": turn,
                 "opening": (!script.same_process).then_some(opening),
@@ -153,12 +152,16 @@ impl<'a> Turns<'a> {
                 && self.last_exit.signal.is_none()
                 && script.has(|step| matches!(step, Step::Error(_)));
         if has_failed && !may_fail {
-            return Ok(Some(self.last_exit.failure(turn, trouble, &last_words(plan, &plan.scratch.stderr()))));
+            return Ok(Some(self.last_exit.failure(
+                turn,
+                trouble,
+                &last_words(&plan.variables, &plan.scratch.stderr()),
+            )));
         }
         Ok(match (named, session) {
             _ if is_a_try => None,
             (None, _) => Some(self.last_exit.failure(turn, Some("it named no session".to_owned()), "")),
-            (Some(found), Session::Resume(expected)) if expected != found && script.session == Opening::Resume => {
+            (Some(found), Session::Resume(expected)) if expected != found && script.opening() == Opening::Resume => {
                 Some(Ending::SessionChanged { turn, expected, found })
             }
             (found, _) => {

@@ -11,6 +11,7 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 pub struct Outcome {
     pub group: String,
     pub name: String,
+    pub path: Option<std::path::PathBuf>,
     pub failure: Option<String>,
     pub skipped: Option<String>,
 }
@@ -21,6 +22,7 @@ pub fn claim_outcomes(report: &Report) -> Vec<Outcome> {
     let outcome = |(claim, verdict): (&String, &Verdict)| Outcome {
         group: "claims".to_owned(),
         name: claim.clone(),
+        path: None,
         failure: None,
         skipped: (*verdict == Verdict::NotExercised).then(|| "not exercised".to_owned()),
     };
@@ -39,6 +41,7 @@ pub fn junit(outcomes: &[Outcome], findings: &[Finding], least: Severity) -> Str
     let of_finding = |finding: &Finding| Outcome {
         group: finding.path.display().to_string(),
         name: finding.claim.clone().unwrap_or_else(|| finding.message.clone()),
+        path: None,
         failure: Some(finding.line.map(|line| format!("line {line}: ")).unwrap_or_default() + &full_text(finding)),
         skipped: None,
     };
@@ -78,7 +81,12 @@ pub fn github(outcomes: &[Outcome], findings: &[Finding]) -> String {
     };
     let of_outcome = |outcome: &Outcome| {
         Some(format!(
-            "::error title={}::{}\n",
+            "::error {}title={}::{}\n",
+            outcome
+                .path
+                .as_ref()
+                .map(|path| format!("file={},", property(&path.to_string_lossy())))
+                .unwrap_or_default(),
             property(&format!("{} on {}", outcome.name, outcome.group)),
             data(&printable(outcome.failure.as_ref()?))
         ))

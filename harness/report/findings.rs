@@ -7,6 +7,9 @@ use crate::text::{count, join, printable};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use serde_json::{Value, json};
 
+/// How many of the files that were passed over the text names. The JSON has all.
+const NAMED_FILES: usize = 5;
+
 /// A check as JSON.
 pub fn check_json(report: &Report) -> Value {
     versioned(json!({
@@ -14,6 +17,7 @@ pub fn check_json(report: &Report) -> Value {
         "claims": report.claims(),
         "captures": report.captures,
         "passed_over": report.passed_over,
+        "other_files": report.other_files.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
         "verdicts": report.verdicts,
     }))
 }
@@ -106,7 +110,10 @@ pub fn check_text(report: &Report, colour: Colour) -> String {
     let passed =
         join(passed.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun)), ", ");
     if !passed.is_empty() {
-        text += &format!("passed over: {passed}\n");
+        let files = join(report.other_files.iter().take(NAMED_FILES).map(|path| path.display()), ", ");
+        let more = if report.other_files.len() > NAMED_FILES { ", …" } else { "" };
+        let files = if files.is_empty() { files } else { format!(" ({}{more})", printable(&files)) };
+        text += &format!("passed over: {passed}{files}\n");
     }
     text + &summary(report) + "\n"
 }
@@ -114,7 +121,7 @@ pub fn check_text(report: &Report, colour: Colour) -> String {
 /// How many claims have each verdict, and how many findings there are.
 pub(crate) fn summary(report: &Report) -> String {
     let ClaimCounts { held, broken, not_exercised } = report.claims();
-    format!("claims: {held} held, {broken} broken, {not_exercised} not exercised; {}", totals(report))
+    format!("claims: {held} held, {broken} broken, {not_exercised} not exercised; {}", totals(&report.findings))
 }
 
 /// A lint as text: the findings, and which target each config was read as.
@@ -125,11 +132,11 @@ pub fn lint_text(report: &Report, colour: Colour) -> String {
     };
     findings_text(&report.findings, colour)
         + &report.captures.iter().map(line).collect::<String>()
-        + &totals(report)
+        + &totals(&report.findings)
         + "\n"
 }
 
-fn totals(report: &Report) -> String {
-    let findings = |severity| report.findings.iter().filter(|finding| finding.severity == severity).count();
+pub(crate) fn totals(all: &[Finding]) -> String {
+    let findings = |severity| all.iter().filter(|finding| finding.severity == severity).count();
     format!("{}, {}", count(findings(Severity::Error), "error"), count(findings(Severity::Warning), "warning"))
 }

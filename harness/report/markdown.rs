@@ -18,7 +18,10 @@ fn plain(text: &str) -> String {
         || word.contains("://")
         || word.to_lowercase().contains("www.")
     {
-        true => code(word),
+        true => {
+            let core = word.trim_end_matches([',', ':', ';']);
+            code(core) + &word[core.len()..]
+        }
         false => word
             .chars()
             .flat_map(|character| r"\`*_[]<>&~!$".contains(character).then_some('\\').into_iter().chain([character]))

@@ -12,7 +12,7 @@ pub use findings::{check_json, check_text, findings_text};
 pub(crate) use markdown::markdown;
 pub use tree::{lineage_json, lineage_mermaid, lineage_text};
 
-pub(crate) use findings::{capture_line, lint_text, summary, verdicts_text};
+pub(crate) use findings::{capture_line, lint_text, summary, totals, verdicts_text};
 
 use serde_json::{Value, json};
 

@@ -8,6 +8,7 @@ use super::shape::{Field, Shape};
 use super::values::Operand;
 use super::vocabulary::Channel;
 use super::{Event, Message, Table, Tool, UNPUBLISHED};
+use crate::json::FieldPath;
 use crate::toml_file::Mistake;
 use indexmap::{IndexMap, IndexSet};
 use std::sync::OnceLock;
@@ -190,7 +191,7 @@ impl Compiler<'_> {
             return Err(Mistake::new(
                 keys,
                 "this row applies to no build",
-                "make `since` older than `before`, and check `when`",
+                "make `since` older than `before`, and check `when`; with no `since`, a verified build must be older than `before`",
             ));
         }
         Ok(())
@@ -202,6 +203,16 @@ impl Compiler<'_> {
                 &["source", key, "grade"],
                 "the grade `live` is computed from fixtures, never written",
                 "use `captured`, `documented` or `reported`",
+            ));
+        }
+        let identity = self.file.identity.iter().flat_map(|own| {
+            [&own.event, &own.session].into_iter().chain(&own.agent).chain(&own.version).chain(&own.tool)
+        });
+        if let Some(nested) = identity.into_iter().find(|key| key.contains('.')) {
+            return Err(Mistake::new(
+                &["identity"],
+                format!("`{nested}` is a path, and an identity is a top-level key"),
+                "have the recorder copy that field to the top level",
             ));
         }
         if let Some((key, _)) = self.file.tell.iter().find(|(_, tell)| tell.only_if.0.is_empty()) {
@@ -231,7 +242,27 @@ impl Compiler<'_> {
                 "pick records of other channels with `if`",
             ));
         }
-        self.check_events(keys, selector.event.iter())
+        self.check_events(keys, selector.event.iter())?;
+        // A misspelt key picks nothing, and a `never` rule would then hold for ever.
+        let operands = selector.key.iter().chain(&selector.value).filter_map(Operand::field);
+        let mut paths =
+            operands.chain(selector.only_if.0.keys()).chain(selector.unless.0.keys()).filter_map(FieldPath::first_key);
+        let known = || self.top_level_keys(&selector.event);
+        let unknown = paths.find(|key| selector.channel == Channel::Hooks && !known().any(|own| own == *key));
+        unknown.map_or(Ok(()), |key| Err(Mistake::unknown(keys, "field", key, known().collect::<IndexSet<_>>())))
+    }
+
+    /// The keys that the payloads of `events` can have. With no events, those of any.
+    fn top_level_keys(&self, events: &[String]) -> impl Iterator<Item = &str> {
+        let file = self.file;
+        let rows =
+            file.event.iter().filter(move |(name, _)| events.is_empty() || events.contains(name)).map(|(_, row)| row);
+        let fields = rows.flat_map(|row| {
+            row.include.iter().filter_map(|group| Some(&file.group.get(group)?.fields)).chain([&row.fields])
+        });
+        let of_identity =
+            file.identity.iter().flat_map(|identity| [&identity.event].into_iter().chain(&identity.agent));
+        fields.flat_map(Fields::keys).filter_map(FieldPath::first_key).chain(of_identity.map(String::as_str))
     }
 
     /// Compiles the fields in `sections`, each given with the keys that lead to it. Later ones override.

@@ -55,7 +55,7 @@ pub(crate) struct LaunchOption {
     pub row: LaunchRow,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub(crate) struct SizeLimit {
     pub claim: ClaimIndex,
     pub mask: Mask,

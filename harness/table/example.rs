@@ -137,6 +137,14 @@ impl Maker<'_> {
 
     /// The value at `path`, if it has one. `of_tool` gives it the form that it has for the payload's tool.
     fn value(&self, path: &str, shape: &Shape, of_tool: Option<&Shape>) -> Option<Value> {
+        // A parent that only its children's paths name is there if any of them is.
+        if shape.field.is_none() {
+            let members = shape.members.iter().chain(of_tool.iter().flat_map(|tool| &tool.members));
+            let members: Map<_, _> = members
+                .filter_map(|(key, member)| Some((key.clone(), self.value(&format!("{path}.{key}"), member, None)?)))
+                .collect();
+            return (!members.is_empty()).then(|| members.into());
+        }
         let row = self.row(shape)?;
         let mut forms: Vec<Option<Value>> = match of_tool.map(|shape| self.row(shape)) {
             Some(Some(narrower)) => values(narrower).into_iter().map(Some).collect(),

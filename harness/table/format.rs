@@ -282,7 +282,7 @@ row! {
 
 /// Picks records.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table, as in { event = \"NAME\" }")]
 pub(crate) struct Selector {
     #[serde(default)]
     pub channel: Channel,
@@ -319,11 +319,15 @@ pub(crate) struct LineageSection {
 row! {
     /// What one kind of record states about a spawn.
     struct LinkRow {
+/// The records that state it. Each must have every field that the row names.
         pub on: Selector,
+        /// The id of the agent that is spawned.
         pub child: Option<Operand>,
+        /// The id of the agent that spawns it.
         pub parent: Option<Operand>,
         /// The id of the spawning call.
         pub call: Option<Operand>,
+        /// The child's depth.
         pub depth: Option<Operand>,
         /// Another name of the agent that sent the record, such as its transcript's path.
         pub alias: Option<Operand>,

@@ -59,18 +59,6 @@ pub(crate) fn read_folder(folder: &Path) -> Result<Vec<(String, PathBuf, String)
             files.push((name.clone(), path.clone(), read_text(&path)?));
         }
     }
-    // A host's folder may be empty, for `learn` to write into.
-    if !entries(folder)?.iter().any(|path| {
-        path.is_dir()
-            && host_name(path)
-                .is_some_and(|name| files.iter().any(|(host, ..)| *host == name) || BUILT_IN.contains(&name))
-    }) {
-        return Err(FileError::new(
-            folder,
-            "it holds no table",
-            "put each host's files in a folder of its name, as in `<host>/events.toml`",
-        ));
-    }
     Ok(files)
 }
 
@@ -101,7 +89,14 @@ impl Tables {
     ///
     /// Files that have both an `[identity]` and verified builds are a whole table, and replace the built-in one.
     pub fn with_overlay(folder: &Path) -> Result<Self, FileError> {
-        Self::with_overlay_texts(read_folder(folder)?)
+        match read_folder(folder)? {
+            files if files.is_empty() => Err(FileError::new(
+                folder,
+                "it holds no table",
+                "put each host's files in a folder of its name, as in `<host>/events.toml`",
+            )),
+            files => Self::with_overlay_texts(files),
+        }
     }
 
     /// As [`with_overlay`](Self::with_overlay), for files that are each given as their host, path and text.

@@ -38,7 +38,7 @@ pub(crate) use behaviour::{Link, Relation, Rule};
 pub(crate) use claim::{ClaimIndex, Owner, Subject};
 pub(crate) use conduct::{Behaviour, SizeLimit};
 pub(crate) use example::sample_of;
-pub(crate) use format::{ConfigSection, FieldRow, Selector};
+pub(crate) use format::{ConfigSection, FieldRow, Identity, Selector};
 pub(crate) use load::{SCENARIOS, built_in_files, is_whole, read_folder};
 pub(crate) use profile::{Build, Mask};
 pub(crate) use shape::{Field, Shape};

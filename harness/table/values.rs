@@ -70,7 +70,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
             type Value = Vec<T>;
 
             fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-                out.write_str("a string or a table, or a list of them")
+                out.write_str("a string in quotes or a table, or a list of them")
             }
 
             fn visit_str<E: Error>(self, text: &str) -> Result<Vec<T>, E> {

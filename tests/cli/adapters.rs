@@ -271,7 +271,7 @@ fn ci_formats_keep_a_users_text_as_text() {
             && run("junit").contains("<failure")
     );
     assert!(
-        run("github").starts_with("::error title=<a>%2C\\n%3A%3Aerror%3A%3Ax on codex@0.177.3::runs")
+        run("github").starts_with("::error file=./guard.sh,title=<a>%2C\\n%3A%3Aerror%3A%3Ax on codex@0.177.3::runs")
             && run("github").lines().count() == 1
     );
 }

@@ -78,7 +78,6 @@ fn a_user_who_is_not_root_gets_the_isolation_that_the_report_names() {
 
 #[rstest]
 #[case::steps_that_did_not_happen("start; finish", 1, "the step `shell \"echo smoke\"` of turn 1 did not happen")]
-#[case::events_that_did_not_fire("start; finish", 1, "error[claude.event.Stop]: Stop never fired")]
 #[case::hooks_skipped("finish", 2, "the control hook never fired")]
 #[case::crash("start; echo boom >&2; exit 3", 2, "failed in turn 1: it ended with exit status 3, and said: boom")]
 #[case::broken_contract("fire SessionStart ',\"source\":7'; finish", 1, "error[claude.event.SessionStart.source]")]
@@ -86,6 +85,16 @@ fn a_host_that_misbehaves_never_passes(#[case] body: &str, #[case] code: i32, #[
     let folder = Folder::new();
     claude(&folder, body);
     run(live(&folder, "claude")).code(code).says(words);
+}
+
+#[test]
+fn an_event_that_does_not_fire_is_named_once_the_steps_have_happened() {
+    let folder = Folder::new();
+    folder.write("say.toml", "format = 1\n[[turn]]\nsteps = [{ say = 'a' }]");
+    let ask = r#"curl -s "$ANTHROPIC_BASE_URL/v1/messages" -H "x-claude-code-session-id: $session" >/dev/null \
+        -d '{"tools":[{"name":"Bash"},{"name":"Read"}],"messages":[{"role":"user","content":"Turn 1 of the scenario."}]}'"#;
+    claude(&folder, &format!("PATH=/usr/bin:/bin; start; {ask}; finish"));
+    run(live(&folder, "claude --scenario say.toml")).code(1).says("error[claude.event.Stop]: Stop never fired");
 }
 
 #[test]

@@ -128,9 +128,10 @@ fn a_range_is_opened_to_an_earlier_build_that_has_the_event() {
 fn without_a_checkout_it_writes_an_overlay() {
     let folder = Folder::new();
     stops(&folder, &[json!({ "cost": 1, "permission_mode": "auto" })]);
+    folder.write("logs/other", hostcontract("show cursor stop --example").assert().out());
     folder.run("learn log --host codex@0.200.0").code(2).says("--tables");
-    std::fs::create_dir_all(folder.path("mine/codex")).unwrap();
-    folder.run("learn log --host codex@0.200.0 --tables mine --write").success();
+
+    folder.run("learn log logs --host codex@0.200.0 --tables mine --write").success().says("verified: add 0.200.0");
     assert_eq!(folder.names_in("mine"), ["codex", "codex/learned.toml"]);
     folder.run("check log --host codex@0.200.0 --tables mine --strict").success();
 }

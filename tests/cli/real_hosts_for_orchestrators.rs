@@ -75,7 +75,7 @@ fn an_orchestrator_fails_until_it_mints_a_fresh_id() {
 #[ignore = "runs a real host"]
 fn a_removed_flag_gets_its_replacement() {
     live(&Folder::new(), "codex@0.177.3", "-- codex exec --full-auto hello")
-        .code(2)
+        .code(1)
         .says("error[codex.launch.exec.--full-auto]")
         .says("use `--sandbox workspace-write`");
 }

@@ -24,7 +24,8 @@ fn assert_mirrored(forth: &Diff, back: &Diff) {
         sorted(forth, |change| [&change.before, &change.after]),
         sorted(back, |change| [&change.after, &change.before])
     );
-    for new in forth.changes.iter().filter(|change| change.before.is_none() && change.claim.contains(".event.")) {
+    let is_new = |change: &&Change| change.before.is_none() && change.impact != Impact::Evidence;
+    for new in forth.changes.iter().filter(is_new).filter(|change| change.claim.contains(".event.")) {
         assert!(back.changes.iter().any(|gone| gone.claim == new.claim && gone.impact == Impact::Breaking), "{new:?}");
     }
 }

@@ -172,3 +172,56 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn sessions_are_stated_roots_only_on_builds_whose_children_have_none() {
+    let start = |id| with(example("codex", "SessionStart"), json!({ "session_id": id }));
+    let on = |target: &str| {
+        let mut options = Options::default();
+        options.target = Some(target.parse().unwrap());
+        depths(&trace(&TABLES, &[capture(ndjson(&[start("a"), start("b")]))], &options).unwrap())
+    };
+    assert_eq!((on("codex@0.177.3"), on("codex@0.130.0")[1]), (vec![ROOT, ROOT], UNKNOWN));
+}
+
+#[test]
+fn a_call_of_another_session_is_no_candidate() {
+    let spawn = |session| {
+        with(
+            example("claude", "PreToolUse"),
+            json!({ "tool_name": "Agent", "tool_use_id": "x", "session_id": session }),
+        )
+    };
+    let start = |session| with(example("claude", "SubagentStart"), json!({ "agent_id": "a", "session_id": session }));
+    let agents = lineage_of(&[spawn("s"), spawn("t"), start("t"), start("s")]).agents;
+    let parents: BTreeSet<_> = agents.iter().filter_map(|agent| agent.parent.as_deref()).collect();
+    assert_eq!(parents, ["s", "t"].into());
+}
+
+#[test]
+fn a_call_that_has_ended_is_no_candidate() {
+    let spawn = |call| with(example("cursor", "preToolUse"), json!({ "tool_name": "Task", "tool_use_id": call }));
+    let failure = with(example("cursor", "postToolUseFailure"), json!({ "tool_name": "Task", "tool_use_id": "x" }));
+    let of = |id| with(example("cursor", "preToolUse"), json!({ "conversation_id": id, "session_id": id }));
+    let calls = |payloads: &[Value]| {
+        lineage_of(payloads).agents[1..].iter().map(|agent| agent.spawn_call.clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(calls(&[spawn("x"), failure.clone(), spawn("y"), of("child")]), [Some("y".to_owned())]);
+    assert_eq!(calls(&[spawn("x"), of("child"), failure]), [Some("x".to_owned())]);
+    // A session that no call explains may be a root, and takes nothing from the others.
+    assert_eq!(calls(&[spawn("x"), of("child"), of("stranger")]), [Some("x".to_owned()), None]);
+}
+
+#[test]
+fn a_side_file_that_contradicts_the_hooks_is_named_and_nothing_is_inferred() {
+    let spawn = with(example("claude", "PreToolUse"), json!({ "tool_name": "Agent", "tool_use_id": "x" }));
+    let start = with(example("claude", "SubagentStart"), json!({ "agent_id": "a" }));
+    let started = |parent| json!({ "subtype": "task_started", "task_type": "local_agent", "session_id": spawn["session_id"], "task_id": "a", "parent_task_id": parent });
+    let mut capture = capture(ndjson(&[spawn.clone(), start]));
+    capture
+        .side
+        .push((hostcontract::table::Channel::Stream, Input::memory("stream", ndjson(&[started("p"), started("q")]))));
+    let lineage = trace(&TABLES, &[capture], &Options::default()).unwrap();
+    assert_eq!((lineage.findings[0].path.as_path(), lineage.findings[0].line), (Path::new("stream"), Some(2)));
+    assert_eq!(lineage.agents.iter().find(|agent| agent.id == "a").unwrap().parent, None);
+}

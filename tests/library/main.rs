@@ -7,10 +7,15 @@ mod checking;
 mod diffing;
 #[cfg(feature = "adapter")]
 mod exporting;
+mod findings;
+mod fitting;
 mod lineage;
 mod properties;
 mod reading;
+#[cfg(feature = "adapter")]
+mod replies;
 mod table_mistakes;
+mod toy;
 mod versions;
 
 use hostcontract::Severity;

@@ -37,6 +37,12 @@ use serde_json::json;
 )]
 #[case::no_relation("[rule.r]\neffect = \"x\"\neach = { event = \"Stop\" }", 2, "exactly one relation")]
 #[case::link_from_the_oracle("[link.l]\nchild = \"agent\"\non = { channel = \"model\" }", 4, "tested against")]
+#[case::selector_key(
+    "[rule.r]\neffect = \"x\"\neach = { event = \"Stop\", key = \"promt_id\" }\nhas = { event = \"Stop\" }",
+    4,
+    "did you mean `prompt_id`?"
+)]
+#[case::dotted_identity("[identity]\nevent = \"hook_event_name\"\nsession = \"meta.id\"", 2, "top-level")]
 #[case::syntax("[event.Stop\n", 2, "write `]`")]
 fn a_mistake_is_pointed_at(#[case] body: &str, #[case] line: usize, #[case] words: &str) {
     let error = overlay(&[("claude/mine.toml", &format!("format = 1\n{body}\n"))]).unwrap_err();

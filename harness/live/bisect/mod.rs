@@ -139,7 +139,7 @@ pub fn bisect(
     if from > to {
         builds.reverse();
     }
-    let builds = [&[from.clone()][..], &builds, &[to.clone()]].concat();
+    let builds = [vec![from], builds, vec![to]].concat();
     let mut difference = far.to_string();
     let (like, unlike) = search::narrow::<LiveError>(builds.len(), |place, left| {
         let outcome =

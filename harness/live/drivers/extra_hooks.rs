@@ -19,7 +19,10 @@ pub(super) fn step_hook_script(plan: &Plan, step: &Step) -> String {
         format!("printf %s {}", shell_word(json!({ "hookSpecificOutput": reply }).to_string()))
     };
     match step {
-        Step::HookAdds(adds) => print(json!({ "additionalContext": plan.scenario.text[&adds.text].content() })),
+        Step::HookAdds(adds) => format!(
+            "touch \"$0.ran\"; {}",
+            print(json!({ "additionalContext": plan.scenario.text[&adds.text].content() }))
+        ),
         Step::Denied(reason) => format!(
             "if grep -q {DENIED_WORD}; then {}; fi",
             print(json!({ "permissionDecision": "deny", "permissionDecisionReason": reason }))

@@ -2,7 +2,7 @@
 
 use super::tap::{Passage, Traffic, value_at};
 use crate::live::scenario::ExpectedResults;
-use crate::text::{count, join};
+use crate::text::{clip, count, join};
 use std::collections::HashSet;
 
 /// What is wrong, if `traffic` does not meet `expected`.
@@ -16,6 +16,7 @@ pub(in crate::live) fn missed(expected: &ExpectedResults, traffic: &Traffic) -> 
         Passage::Result { tool: called, value, is_error: false, .. } if called == tool => Some(value),
         _ => None,
     });
+    let given = join(results.clone().take(3).map(|value| clip(&value.to_string(), 120).into_owned()), ", ");
     let fitting = results.filter(|value| with.iter().all(|(path, wanted)| value_at(value, path) == Some(wanted)));
     let found = match distinct {
         Some(path) => fitting.filter_map(|value| value_at(value, path)).collect::<HashSet<_>>().len(),
@@ -26,7 +27,11 @@ pub(in crate::live) fn missed(expected: &ExpectedResults, traffic: &Traffic) -> 
         .chain(before.iter().map(|before| format!(" before the first call of `{before}`")));
     (found < expected.count).then(|| {
         let (found, limits) = (count(found, "result"), join(limits, ""));
-        format!("`{tool}` of the server `{server}` gave {found}{limits}; the scenario expects {}", expected.count)
+        format!(
+            "`{tool}` of the server `{server}` gave {found}{limits}; the scenario expects {}{}{given}",
+            expected.count,
+            if given.is_empty() { "" } else { ", and got " }
+        )
     })
 }
 

@@ -35,36 +35,22 @@ async fn start(spec: &Spec, url: &Uri) -> io::Result<()> {
         let unreachable = |cause| io::Error::other(format!("the server `{}` is not at {url}: {cause}", spec.name));
         return TcpStream::connect(&address).await.map(drop).map_err(unreachable);
     };
-    command.stdin(Stdio::null()).stdout(io::stderr());
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(spec.stderr()?).kill_on_drop(true);
     let mut child = command.spawn().map_err(|cause| spec.cannot_start(cause))?;
     let started = Instant::now();
     while TcpStream::connect(&address).await.is_err() {
         if let Some(status) = child.try_wait()? {
-            return Err(spec.cannot_start(format!("it ended with {status}")));
+            return Err(spec.ended(status));
         }
         if started.elapsed() > START_TIMEOUT {
-            child.start_kill()?;
             return Err(spec.cannot_start(format!("it does not listen on {address}")));
         }
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
     // It is ended when the runtime drops this task.
-    tokio::spawn(KilledOnDrop(child).wait());
+    let spec = spec.clone();
+    tokio::spawn(async move { Tap::new(&spec).note_failure(&spec.ended(child.wait().await?)) });
     Ok(())
-}
-
-struct KilledOnDrop(tokio::process::Child);
-
-impl KilledOnDrop {
-    async fn wait(mut self) {
-        let _ = self.0.wait().await;
-    }
-}
-
-impl Drop for KilledOnDrop {
-    fn drop(&mut self) {
-        let _ = self.0.start_kill();
-    }
 }
 
 /// Serves the tap, and gives its URL.

@@ -46,9 +46,11 @@ fn tools() -> Vec<Value> {
     let described = json!({
         "type": "object",
         "description": "A description on the schema itself.",
+        "$defs": { "shared": { "type": "string", "description": "A description on a definition." } },
         "properties": {
             "plain": { "type": "string", "description": "A description on a property,\nin two lines." },
             "mode": { "anyOf": [{ "type": "string", "description": "A description under anyOf." }, { "type": "null" }] },
+            "named": { "$ref": "#/$defs/shared" },
             "list": { "type": "array", "items": { "type": "string", "description": "A description on items." } },
             "outer": { "type": "object", "properties": { "inner": { "type": "string", "description": "A description further in." } } },
         },

@@ -1,11 +1,14 @@
 //! All that it takes to start one server, in the supervisor or in a process that the host starts.
 
 use super::Endpoint;
+use crate::live::ended::{Ended, last_words};
 use crate::live::plan::{Plan, Scratch};
 use crate::live::scenario::Server;
 use serde::{Deserialize, Serialize};
+use std::fs::File;
 use std::io;
 use std::path::PathBuf;
+use std::process::ExitStatus;
 use tokio::process::Command;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -44,6 +47,24 @@ impl Spec {
         command.env("PATH", &self.search_path).env("HOME", self.scratch.home()).env("TMPDIR", self.scratch.temp());
         command.envs(&self.server.env);
         Some(command)
+    }
+
+    fn stderr_path(&self) -> PathBuf {
+        self.scratch.0.join(format!("server-{}.stderr", self.name))
+    }
+
+    pub fn stderr(&self) -> io::Result<File> {
+        File::options().append(true).create(true).open(self.stderr_path())
+    }
+
+    pub fn ended(&self, status: ExitStatus) -> io::Error {
+        let said = last_words(&[], &self.stderr_path());
+        io::Error::other(format!(
+            "the server `{}` went away: {}{}{said}",
+            self.name,
+            Ended::from(status),
+            if said.is_empty() { "" } else { ", and said: " }
+        ))
     }
 
     pub fn cannot_start(&self, cause: impl std::fmt::Display) -> io::Error {

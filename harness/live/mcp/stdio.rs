@@ -7,7 +7,11 @@ use rmcp::ServiceExt;
 use std::io;
 use std::path::Path;
 use std::process::Stdio;
+use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
+
+/// How long a server that has closed its output may take to exit.
+const LAST_BREATH: Duration = Duration::from_secs(1);
 
 async fn pass_on(
     from: impl AsyncRead + Unpin,
@@ -26,7 +30,7 @@ async fn pass_on(
 async fn relay(tap: &Tap, from_server: impl AsyncRead + Unpin, to_server: impl AsyncWrite + Unpin) -> io::Result<()> {
     tokio::select! {
         ended = pass_on(tokio::io::stdin(), to_server, |line| tap.note_request(line)) => ended,
-        ended = pass_on(from_server, tokio::io::stdout(), |line| tap.note_response(line)) => ended,
+        ended = pass_on(from_server, tokio::io::stdout(), |line| tap.note_response(line)) => ended.and(Err(io::ErrorKind::UnexpectedEof.into())),
     }
 }
 
@@ -38,11 +42,15 @@ async fn serve(spec: &Spec) -> io::Result<()> {
         let (from_server, to_server) = tokio::io::split(ours);
         return relay(&tap, from_server, to_server).await;
     };
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(spec.stderr()?).kill_on_drop(true);
     let mut child = command.spawn().map_err(|cause| spec.cannot_start(cause))?;
     let pipes = child.stdout.take().zip(child.stdin.take());
     let (from_server, to_server) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-    relay(&tap, from_server, to_server).await
+    let Err(trouble) = relay(&tap, from_server, to_server).await else { return Ok(()) };
+    match tokio::time::timeout(LAST_BREATH, child.wait()).await {
+        Ok(status) => Err(spec.ended(status?)),
+        Err(_) => Err(trouble),
+    }
 }
 
 /// Acts as the server that the file at `spec` describes.

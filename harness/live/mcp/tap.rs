@@ -4,8 +4,10 @@ use super::spec::Spec;
 use crate::capture::append_line;
 use crate::live::plan::Scratch;
 use crate::table::Channel;
+use crate::text::clip;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io;
 use std::sync::{Mutex, PoisonError};
@@ -103,7 +105,7 @@ impl Traffic {
         Self(log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
     }
 
-    pub fn of<'a>(&'a self, server: &'a str) -> impl Iterator<Item = &'a Passage> {
+    pub fn of<'a>(&'a self, server: &'a str) -> impl Iterator<Item = &'a Passage> + Clone {
         self.0.iter().filter(move |(of, _)| of == server).map(|(_, passage)| passage)
     }
 
@@ -120,27 +122,43 @@ impl Traffic {
     }
 
     /// `input` with each `{TOOL.N.PATH}` filled in from that tool's result number N, counted from 1.
-    pub fn fill(&self, server: &str, input: &Value) -> Value {
+    pub fn fill(&self, server: &str, input: &Value) -> Result<Value, String> {
+        let missing = RefCell::new(None);
         let slot = |name: &str| {
             let mut parts = name.splitn(3, '.');
-            let (wanted, number, path) = (parts.next()?, parts.next()?.parse::<usize>().ok()?, parts.next()?);
+            let is_a_name = |name: &&str| name.starts_with(char::is_alphabetic) && !name.contains(['"', ' ']);
+            let (wanted, number, path) =
+                (parts.next().filter(is_a_name)?, parts.next()?.parse::<usize>().ok()?, parts.next()?);
             let mut results = self.of(server).filter_map(|passage| match passage {
                 Passage::Result { tool, value, .. } if tool == wanted => Some(value),
                 _ => None,
             });
-            value_at(results.nth(number.checked_sub(1)?)?, path).cloned()
-        };
-        let as_text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        match input {
-            // A slot that stands alone keeps its type.
-            Value::String(text) => (text.strip_prefix('{').and_then(|rest| slot(rest.strip_suffix('}')?)))
-                .unwrap_or_else(|| crate::text::fill(text, |name| slot(name).map(as_text)).into()),
-            Value::Array(items) => items.iter().map(|item| self.fill(server, item)).collect(),
-            Value::Object(members) => {
-                members.iter().map(|(key, member)| (key.clone(), self.fill(server, member))).collect()
+            let result = number.checked_sub(1).and_then(|place| results.nth(place));
+            let value = result.and_then(|result| value_at(result, path)).cloned();
+            if value.is_none() {
+                let found = result.map_or("there is no such result".to_owned(), |result| {
+                    format!("that result is {}", clip(&result.to_string(), 200))
+                });
+                missing.replace(Some(format!("`{{{name}}}` has no value: {found}")));
             }
-            other => other.clone(),
+            value
+        };
+        let filled = fill_in(input, &slot);
+        missing.take().map_or(Ok(filled), Err)
+    }
+}
+
+fn fill_in(input: &Value, slot: &dyn Fn(&str) -> Option<Value>) -> Value {
+    let as_text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    match input {
+        // A slot that stands alone keeps its type.
+        Value::String(text) => {
+            (text.strip_prefix('{').and_then(|rest| slot(rest.strip_suffix('}').filter(|name| !name.contains('}'))?)))
+                .unwrap_or_else(|| crate::text::fill(text, |name| slot(name).map(as_text)).into())
         }
+        Value::Array(items) => items.iter().map(|item| fill_in(item, slot)).collect(),
+        Value::Object(members) => members.iter().map(|(key, member)| (key.clone(), fill_in(member, slot))).collect(),
+        other => other.clone(),
     }
 }
 
@@ -161,7 +179,12 @@ mod tests {
             took: Duration::ZERO,
         };
         let traffic = Traffic(vec![("s".into(), result(7)), ("other".into(), result(0)), ("s".into(), result(8))]);
-        let input = json!({ "a": ["{launch.2.id}"], "b": "task {launch.1.id}", "c": "{launch.3.id}" });
-        assert_eq!(traffic.fill("s", &input), json!({ "a": [8], "b": "task 7", "c": "{launch.3.id}" }));
+        let input = json!({ "a": ["{launch.2.id}"], "b": "task {launch.1.id}", "c": "{ a: 1.2.3 }" });
+        assert_eq!(traffic.fill("s", &input), Ok(json!({ "a": [8], "b": "task 7", "c": "{ a: 1.2.3 }" })));
+        assert_eq!(
+            traffic.fill("s", &json!("{launch.1.ID}")),
+            Err(r#"`{launch.1.ID}` has no value: that result is {"id":7}"#.into())
+        );
+        assert!(traffic.fill("s", &json!("{lanuch.1.id}")).is_err());
     }
 }

@@ -35,13 +35,17 @@ impl Text {
         Self { text: Some(content.to_owned()), ..Self::default() }
     }
 
+    pub fn is_made_up(&self) -> bool {
+        self.bytes.is_some()
+    }
+
     pub fn content(&self) -> &str {
         self.text.as_deref().unwrap_or_default()
     }
 
     pub(super) fn resolve(&mut self, name: &str, folder: &Path) -> Result<(), Mistake> {
         let wrong = |message: String, help: &str| Mistake::new(&["text", name], message, help);
-        let content = match (self.text.take(), self.file.take(), self.bytes.take()) {
+        let content = match (self.text.take(), self.file.take(), self.bytes) {
             (Some(text), None, None) => text,
             (None, Some(file), None) => read_text(&folder.join(&file))
                 .map_err(|error| wrong(format!("cannot read {}: {}", file.display(), error.message), &error.help))?,

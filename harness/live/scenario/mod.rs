@@ -63,8 +63,8 @@ pub struct Scenario {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Turn {
-    #[serde(default)]
-    pub session: Opening,
+    /// Without it, `resume`; with an orchestrator, whichever that asks for.
+    pub session: Option<Opening>,
     /// Go on in the process of the turn before, which was started with that turn's flags.
     #[serde(default)]
     pub same_process: bool,
@@ -137,13 +137,17 @@ impl Turn {
         self.steps.iter().any(test)
     }
 
+    pub fn opening(&self) -> Opening {
+        self.session.unwrap_or_default()
+    }
+
     pub fn kill(&self) -> Option<Moment> {
         self.steps.iter().find_map(|step| if let Step::Kill(moment) = step { Some(*moment) } else { None })
     }
 
     /// What the target must be able to do for any of this turn to happen.
     pub fn abilities(&self) -> impl Iterator<Item = Ability> {
-        let own = [(self.same_process, Ability::SameProcess), (self.session == Opening::ReuseId, Ability::ChooseId)];
+        let own = [(self.same_process, Ability::SameProcess), (self.opening() == Opening::ReuseId, Ability::ChooseId)];
         self.permissions
             .ability()
             .into_iter()
@@ -219,6 +223,19 @@ impl Scenario {
     /// The steps of all turns and agents.
     pub(super) fn steps(&self) -> impl Iterator<Item = &Step> {
         self.turn.iter().flat_map(|turn| &turn.steps).chain(self.agent.values().flat_map(|agent| &agent.steps))
+    }
+
+    /// Whether `text` also stands in a prompt, a file or a step.
+    pub(super) fn mentions(&self, text: &str) -> bool {
+        let of_steps = self
+            .steps()
+            .filter_map(|step| if let Step::Say(words) | Step::Shell(words) = step { Some(words) } else { None });
+        let prompts = self.turn.iter().flat_map(|turn| &turn.prompt);
+        of_steps
+            .chain(prompts)
+            .chain(self.files.values())
+            .chain(self.instructions.values())
+            .any(|own| own.contains(text))
     }
 
     pub(super) fn script_of(&self, agent: &str) -> &[Step] {

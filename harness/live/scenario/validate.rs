@@ -2,6 +2,7 @@
 
 use super::{Moment, Opening, Scenario, Step};
 use crate::toml_file::Mistake;
+use std::collections::HashSet;
 use std::path::{Component, Path};
 
 const SUBAGENT_LIMIT: usize = 200;
@@ -51,7 +52,7 @@ impl Scenario {
             let keys = ["turn", &index.to_string()];
             let before = index.checked_sub(1).map(|before| &self.turn[before]);
             if turn.same_process
-                && (turn.session != Opening::Resume
+                && (turn.opening() != Opening::Resume
                     || before.is_none_or(|before| {
                         before.steps.is_empty() || before.has(|step| matches!(step, Step::Kill(_) | Step::Interrupt(_)))
                     }))
@@ -62,13 +63,13 @@ impl Scenario {
                     "drop `same_process`",
                 ));
             }
-            if index == 0 && turn.session == Opening::ReuseId {
+            if index == 0 && turn.opening() == Opening::ReuseId {
                 return Err(Mistake::new(&keys, "the first turn has no id to reuse", "put a turn before it"));
             }
-            if turn.steps.is_empty() && index == 0 && matches!(turn.session, Opening::Resume | Opening::New) {
+            if turn.steps.is_empty() && index == 0 && matches!(turn.opening(), Opening::Resume | Opening::New) {
                 return Err(Mistake::new(&keys, "this turn has no step", "add one, such as `{ say = \"Done.\" }`"));
             }
-            if turn.is_compaction() && (index == 0 || turn.session != Opening::Resume || turn.steps.len() > 1) {
+            if turn.is_compaction() && (index == 0 || turn.opening() != Opening::Resume || turn.steps.len() > 1) {
                 return Err(Mistake::new(
                     &keys,
                     "a manual compaction is a turn of its own, and needs a session to resume",
@@ -106,6 +107,16 @@ impl Scenario {
             step.servers().into_iter().try_for_each(|server| self.check_server(&keys, server))?;
             match step {
                 Step::Reached(names) if names.is_empty() => return wrong("names no text", "list keys of [text]"),
+                Step::Entries(names)
+                    if names
+                        .iter()
+                        .map(|name| self.text[name].key.as_ref().unwrap_or(name))
+                        .collect::<HashSet<_>>()
+                        .len()
+                        < names.len() =>
+                {
+                    return wrong("has two entries with the same key", "give each a key of its own");
+                }
                 Step::Call(calls) if calls.is_empty() => return wrong("names no tool", "list calls"),
                 Step::HookAdds(adds) if !ADDING_EVENTS.contains(&&*adds.event) => {
                     return Err(Mistake::unknown(&keys, "event", &adds.event, ADDING_EVENTS));

@@ -50,8 +50,8 @@ pub(super) struct Actor {
     /// A host may send a request again, and then gets the same answer.
     pub last: Message,
     pub offered_spawn: bool,
-    /// As in the last request that took it a step further.
-    pub prompts: usize,
+    /// For a root under an orchestrator, how many starts and prompts its session had had when it began.
+    pub openings: (usize, usize),
     pub pace: Duration,
     /// How much had passed the taps when its last calls went out.
     pub traffic_before: usize,
@@ -77,7 +77,7 @@ impl Actor {
             follow_up: None,
             last: Message::default(),
             offered_spawn: false,
-            prompts: 0,
+            openings: (0, 0),
             pace: Duration::ZERO,
             traffic_before: 0,
             memory: serde_json::json!({}),
@@ -88,6 +88,17 @@ impl Actor {
     pub fn settle(&mut self, step: usize, result: Result<(), String>) {
         if !matches!(self.states[step], StepState::Failed(_)) {
             self.states[step] = result.map_or_else(StepState::Failed, |()| StepState::Done);
+        }
+    }
+
+    /// Notes that an orchestrator went on to another prompt in the middle of this one's steps.
+    pub fn cut_short(&mut self) {
+        if self.life == Life::Running {
+            self.life = Life::Stopped;
+            self.states
+                .iter_mut()
+                .filter(|state| **state == StepState::NotReached)
+                .for_each(|state| *state = StepState::CutShort);
         }
     }
 

@@ -1,71 +1,12 @@
 //! Finds a scenario's texts in a request to the model. What was sent to the host plays no part in that.
 
 use super::facts::{Arrival, Facts};
-use crate::live::plan::Loss;
+use super::passages::{Passages, Sighting};
+use crate::live::plan::{Loss, Scratch};
 use crate::live::scenario::{Opening, Scenario, Step, Text};
-use crate::text::quoted_list;
+use crate::text::{clip, quoted_list};
+use indexmap::IndexMap;
 use serde_json::{Value, json};
-
-/// How much of each end of a text shows that a part of it arrived.
-const END_LENGTH: usize = 24;
-
-/// The strings of a request in their order, each with the role or type of the item that it is in.
-pub(super) struct Passages<'a>(Vec<(&'a str, &'a str)>);
-
-/// Where a text stands in a request.
-struct Sighting<'a> {
-    arrived: Arrival,
-    role: Option<&'a str>,
-    place: (usize, usize),
-    copies: usize,
-}
-
-impl<'a> Passages<'a> {
-    pub fn of(request: &'a Value) -> Self {
-        fn collect<'a>(value: &'a Value, role: Option<&'a str>, all: &mut Vec<(&'a str, &'a str)>) {
-            match value {
-                Value::String(text) => all.push((role.unwrap_or("system"), text)),
-                Value::Array(items) => items.iter().for_each(|item| collect(item, role, all)),
-                Value::Object(members) => {
-                    let role = role.or(value["role"].as_str()).or(value["type"].as_str());
-                    members.values().for_each(|member| collect(member, role, all));
-                }
-                _ => {}
-            }
-        }
-        let mut all = Vec::new();
-        collect(request, None, &mut all);
-        Self(all)
-    }
-
-    fn find(&self, key: &str, text: &Text) -> Sighting<'a> {
-        // Hosts trim what a hook prints, and a file's last line break is no loss.
-        let content = text.content().trim();
-        let holding = || {
-            let passages = self.0.iter().enumerate();
-            passages.filter_map(|(index, (role, passage))| Some(((index, passage.find(content)?), *role, *passage)))
-        };
-        // One text can be a part of another, so its own passage is the tightest, and of those the one with its key.
-        let tightness = |passage: &str| {
-            (
-                passage.len() - if passage.contains(key) { key.len().min(passage.len()) } else { 0 },
-                !passage.contains(key),
-            )
-        };
-        if let Some((place, role, own)) = holding().min_by_key(|(.., passage)| tightness(passage)) {
-            let copies = holding().filter(|(.., passage)| *passage == own).count();
-            return Sighting { arrived: Arrival::Whole, role: Some(role), place, copies };
-        }
-        let start = content.char_indices().nth(END_LENGTH).map_or(content, |(end, _)| &content[..end]);
-        let end = content.char_indices().nth_back(END_LENGTH).map_or(content, |(start, _)| &content[start..]);
-        match self.0.iter().position(|(_, passage)| passage.contains(start) || passage.contains(end)) {
-            Some(index) => {
-                Sighting { arrived: Arrival::Cut, role: Some(self.0[index].0), place: (index, 0), copies: 1 }
-            }
-            None => Sighting { arrived: Arrival::Absent, role: None, place: (0, 0), copies: 0 },
-        }
-    }
-}
 
 fn key_of<'s>(name: &'s str, text: &'s Text) -> &'s str {
     text.key.as_deref().unwrap_or(name)
@@ -74,6 +15,8 @@ fn key_of<'s>(name: &'s str, text: &'s Text) -> &'s str {
 /// One text that a turn gives the host.
 struct Supply<'s> {
     turn: usize,
+    /// The place of its step in that turn.
+    step: usize,
     name: &'s str,
     /// The meaning of the event whose hook adds it. `None` for a context entry.
     event: Option<&'s str>,
@@ -82,16 +25,16 @@ struct Supply<'s> {
 /// What the turns of the session of `turn` have supplied up to and with it.
 fn supplies(scenario: &Scenario, turn: usize) -> Vec<Supply<'_>> {
     let turns = scenario.turn.get(..=turn).unwrap_or_default();
-    let first = turns.iter().rposition(|turn| turn.session != Opening::Resume).unwrap_or(0);
+    let first = turns.iter().rposition(|turn| turn.opening() != Opening::Resume).unwrap_or(0);
     let steps = turns
         .iter()
         .enumerate()
         .skip(first)
-        .flat_map(|(turn, script)| script.steps.iter().map(move |step| (turn, step)));
+        .flat_map(|(turn, script)| script.steps.iter().enumerate().map(move |(place, step)| (turn, place, step)));
     steps
-        .flat_map(|(turn, step)| match step {
-            Step::Entries(names) => names.iter().map(|name| Supply { turn, name, event: None }).collect(),
-            Step::HookAdds(adds) => vec![Supply { turn, name: &adds.text, event: Some(&adds.event) }],
+        .flat_map(|(turn, place, step)| match step {
+            Step::Entries(names) => names.iter().map(|name| Supply { turn, step: place, name, event: None }).collect(),
+            Step::HookAdds(adds) => vec![Supply { turn, step: place, name: &adds.text, event: Some(&adds.event) }],
             _ => Vec::new(),
         })
         .collect()
@@ -106,6 +49,7 @@ pub(super) struct Receiver<'a> {
     pub compacted: Option<usize>,
     /// The model channel so far.
     pub earlier: &'a [Value],
+    pub scratch: &'a Scratch,
 }
 
 /// How the supplies of one text stand to `turn`.
@@ -128,50 +72,69 @@ fn occasion(scenario: &Scenario, own: &[&Supply<'_>], turn: usize) -> &'static s
     }
 }
 
-fn describe(name: &str, text: &Text, arrived: Arrival, receiver: &Receiver<'_>) -> String {
-    let fate = if arrived == Arrival::Cut { "was cut on its way to" } else { "did not reach" };
-    format!("`{name}` ({} bytes) {fate} the model of {}", text.content().len(), receiver.label)
+fn describe(name: &str, text: &Text, sighting: &Sighting<'_>, receiver: &Receiver<'_>) -> String {
+    let (bytes, label) = (text.content().len(), receiver.label);
+    match text.content().trim().get(sighting.intact..).filter(|_| sighting.arrived == Arrival::Cut) {
+        Some(rest) => format!(
+            "`{name}` ({bytes} bytes) was cut or changed on its way to the model of {label}, from {:?} on, at byte {}",
+            clip(rest, 24),
+            sighting.intact
+        ),
+        None => format!("`{name}` ({bytes} bytes) did not reach the model of {label}"),
+    }
+}
+
+fn find<'a>(scenario: &Scenario, name: &str, passages: &Passages<'a>) -> Sighting<'a> {
+    let text = &scenario.text[name];
+    passages.find(key_of(name, text), text.content(), scenario.text.values().map(Text::content))
 }
 
 /// How each text that was supplied so far stands in an agent's last request.
 pub(super) fn survey(scenario: &Scenario, receiver: &Receiver<'_>, passages: &Passages<'_>) -> Facts {
     let (supplies, mut facts) = (supplies(scenario, receiver.turn), Facts::default());
-    let mut new_entries = Vec::new();
-    for (name, text) in &scenario.text {
-        let own: Vec<&Supply<'_>> = supplies.iter().filter(|supply| supply.name == name).collect();
-        let Some(last) = own.last() else { continue };
-        let supplied = occasion(scenario, &own, receiver.turn);
-        let sighting = passages.find(key_of(name, text), text);
-        let is_addressed = (receiver.depth > 0) == (last.event == Some("agent.start"));
+    let (mut ways, mut new_entries) = (IndexMap::<_, Vec<&Supply<'_>>>::new(), Vec::new());
+    supplies.iter().for_each(|supply| ways.entry((supply.name, supply.event)).or_default().push(supply));
+    for (&(name, event), own) in &ways {
+        let (text, Some(last)) = (&scenario.text[name], own.last()) else { continue };
+        let (supplied, sighting) = (occasion(scenario, own, receiver.turn), find(scenario, name, passages));
+        let is_addressed = (receiver.depth > 0) == (event == Some("agent.start"));
+        let is_wanted = supplied != "earlier" && is_addressed && !text.measure;
+        if event.is_some() && !receiver.scratch.step_hook(last.turn, last.step).with_extension("ran").exists() {
+            let message = format!(
+                "the hook that adds `{name}` never ran: {} has no {} event",
+                receiver.label,
+                event.unwrap_or_default()
+            );
+            facts.losses.extend(is_wanted.then(|| Loss::text(message, &Value::Null)));
+            continue;
+        }
         let is_fresh = supplied == "now" && is_addressed && receiver.compacted != Some(receiver.turn);
-        let copies_before = receiver
-            .earlier
-            .iter()
-            .rfind(|fact| fact["text"] == *name && fact["depth"] == 0)
-            .and_then(|fact| fact["copies"].as_u64());
-        // A text that is not there at all says nothing about a size.
-        let limit = (is_fresh && sighting.arrived != Arrival::Absent).then_some(if last.event.is_some() {
-            "context"
-        } else {
-            "entry"
-        });
+        // A host may escape a part of a user's text, so only a made-up one shows where a limit lies.
+        let shows_a_limit = is_fresh && text.is_made_up() && sighting.arrived != Arrival::Absent;
+        let before = receiver.earlier.iter().rfind(|fact| fact["text"] == name && fact["depth"] == 0);
         let fact = json!({
-            "kind": "delivery", "depth": receiver.depth, "text": name, "via": last.event.unwrap_or("entry"), "untrusted": text.untrusted,
-            "bytes": text.content().len(), "units": text.content().encode_utf16().count(), "limit": limit,
+            "kind": "delivery", "depth": receiver.depth, "text": name, "via": event.unwrap_or("entry"),
+            "untrusted": text.untrusted, "bytes": text.content().len(), "units": text.content().encode_utf16().count(),
+            "limit": shows_a_limit.then_some(if event.is_some() { "context" } else { "entry" }), "wanted": is_wanted,
             "supplied": supplied, "same_process": scenario.turn[receiver.turn].same_process,
-            "after_compaction": receiver.compacted > Some(last.turn), "sent_anew": Some(sighting.copies as u64) > copies_before.or(Some(0)),
+            "after_compaction": receiver.compacted > Some(last.turn),
+            "sent_anew": sighting.copies as u64 > before.and_then(|fact| fact["copies"].as_u64()).unwrap_or(0),
             "arrived": sighting.arrived, "copies": sighting.copies, "role": sighting.role,
         });
-        if supplied != "earlier" && is_addressed && !text.measure && sighting.arrived != Arrival::Whole {
-            let what = if last.event.is_some() { "the hook's text" } else { "the entry" };
-            facts
-                .losses
-                .push(Loss::text(format!("{what} {}", describe(name, text, sighting.arrived, receiver)), &fact));
+        if is_wanted && sighting.arrived != Arrival::Whole {
+            let what = if event.is_some() { "the hook's text" } else { "the entry" };
+            facts.losses.push(Loss::text(format!("{what} {}", describe(name, text, &sighting, receiver)), &fact));
         }
-        if is_fresh && last.event.is_none() && !text.untrusted && sighting.arrived != Arrival::Absent {
-            new_entries.push((sighting.place, key_of(name, text)));
+        // A text that comes in two ways, or that the scenario also has elsewhere, shows nothing about either way.
+        let content = text.content().trim();
+        let is_elsewhere = ways.keys().filter(|(other, _)| scenario.text[*other].content().trim() == content).count()
+            > 1
+            || scenario.mentions(content);
+        if !is_elsewhere {
+            let is_ordered = is_fresh && event.is_none() && !text.untrusted && sighting.arrived == Arrival::Whole;
+            new_entries.extend(is_ordered.then(|| (sighting.place, key_of(name, text))));
+            facts.records.push(fact);
         }
-        facts.records.push(fact);
     }
     if new_entries.len() > 1 {
         new_entries.sort();
@@ -185,11 +148,12 @@ pub(super) fn survey(scenario: &Scenario, receiver: &Receiver<'_>, passages: &Pa
 /// absent it is not known whether it was meant for this turn.
 pub(super) fn survey_sent(entries: &[(String, Text)], receiver: &Receiver<'_>, passages: &Passages<'_>) -> Facts {
     let mut facts = Facts::default();
-    for (key, text) in entries.iter().filter(|_| receiver.depth == 0) {
-        let arrived = passages.find(key, text).arrived;
-        let fact = json!({ "kind": "delivery", "text": key, "via": "entry", "bytes": text.content().len(), "arrived": arrived });
+    for (key, text) in entries.iter().filter(|(_, text)| receiver.depth == 0 && !text.content().trim().is_empty()) {
+        let sighting = passages.find(key, text.content(), entries.iter().map(|(_, text)| text.content()));
+        let (bytes, arrived) = (text.content().len(), sighting.arrived);
+        let fact = json!({ "kind": "delivery", "text": key, "via": "entry", "bytes": bytes, "wanted": true, "arrived": arrived });
         if arrived == Arrival::Cut {
-            facts.losses.push(Loss::text(format!("the entry {}", describe(key, text, arrived, receiver)), &fact));
+            facts.losses.push(Loss::text(format!("the entry {}", describe(key, text, &sighting, receiver)), &fact));
         }
         facts.records.push(fact);
     }
@@ -205,12 +169,12 @@ pub(super) fn expect(
 ) -> Vec<Loss> {
     let (mut losses, mut found) = (Vec::new(), Vec::new());
     for (name, text) in names.iter().filter_map(|name| scenario.text.get_key_value(name)) {
-        match passages.find(key_of(name, text), text) {
+        match find(scenario, name, passages) {
             Sighting { arrived: Arrival::Whole, place, .. } => found.push((place, name)),
-            Sighting { arrived, .. } => {
+            sighting => {
                 let records = survey(scenario, receiver, passages).records;
                 let fact = records.into_iter().find(|fact| fact["text"] == *name).unwrap_or_default();
-                losses.push(Loss::text(format!("the text {}", describe(name, text, arrived, receiver)), &fact));
+                losses.push(Loss::text(format!("the text {}", describe(name, text, &sighting, receiver)), &fact));
             }
         }
     }
@@ -240,12 +204,21 @@ mod tests {
     #[case::order(&["a=aaa", "b=bbb"], "b a", "got `a`, `b`, and the scenario expects the order `b`, `a`")]
     #[case::absent(&["b=bbb"], "a", "`a` (3 bytes) did not reach")]
     #[case::cut(&["a text that is long enough to … behind"], "long", "`long` (70 bytes) was cut")]
+    #[case::only_in_another(&["more=aaaa"], "a", "`a` (3 bytes) did not reach")]
+    #[case::changed(&["a text that is long enough to have 2 ends, which a cut leaves behind"], "long", "from \"two ends, which a cut le…\" on, at byte 35")]
     #[case::part_of_another(&["more=aaaa", "a=aaa"], "more a", "")]
     fn texts_are_expected_whole_and_in_order(#[case] messages: &[&str], #[case] names: &str, #[case] words: &str) {
         let texts = format!("a.text = 'aaa'\nb.text = 'bbb'\nmore.text = 'aaaa'\nlong.text = '{LONG}'");
         let scenario = toml::from_str(&format!("format = 1\n[[turn]]\nsteps = []\n[text]\n{texts}")).unwrap();
         let request = json!({ "input": messages.iter().map(|text| json!({ "role": "user", "content": text })).collect::<Value>() });
-        let receiver = Receiver { label: "turn 1", turn: 0, depth: 0, compacted: None, earlier: &[] };
+        let receiver = Receiver {
+            label: "turn 1",
+            turn: 0,
+            depth: 0,
+            compacted: None,
+            earlier: &[],
+            scratch: &Scratch("".into()),
+        };
         let names: Vec<String> = names.split(' ').map(str::to_owned).collect();
         let said: String = expect(&scenario, &names, &receiver, &Passages::of(&request))
             .into_iter()

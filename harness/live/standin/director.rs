@@ -75,7 +75,7 @@ impl Director {
 
     pub fn begin_turn(&mut self, index: usize) {
         self.turn = index;
-        if self.plan.scenario.turn[index].session != Opening::Resume {
+        if self.plan.scenario.turn[index].opening() != Opening::Resume {
             self.tasks = 0;
         }
     }
@@ -180,7 +180,7 @@ impl Director {
             }
             _ => {}
         }
-        (actor.offered_spawn, actor.prompts) = (request.offers_spawn, request.prompts);
+        actor.offered_spawn = request.offers_spawn;
         self.advance(index, request)
     }
 
@@ -230,15 +230,24 @@ impl Director {
                 Some(search) => (search, None),
                 None => return self.take_without_call(index, step_index, &step, request),
             },
-            Step::Call(calls) => {
+            Step::Call(ref calls) => {
                 let traffic = Traffic::read(&self.plan.scratch);
                 self.actors[index].traffic_before = traffic.0.len();
-                let filled = |call: Call| {
-                    let input =
-                        traffic.fill(&call.server, &call.input.clone().into()).as_object().cloned().unwrap_or_default();
-                    (Action::Call(Call { input, ..call }), None)
+                let filled = |call: &Call| {
+                    let input = traffic
+                        .fill(&call.server, &call.input.clone().into())?
+                        .as_object()
+                        .cloned()
+                        .unwrap_or_default();
+                    Ok((Action::Call(Call { input, ..call.clone() }), None))
                 };
-                return self.call(index, Some(step_index), calls.into_iter().map(filled).collect());
+                return match calls.iter().map(filled).collect() {
+                    Ok(calls) => self.call(index, Some(step_index), calls),
+                    Err(why) => {
+                        self.actors[index].settle(step_index, Err(why));
+                        self.take_without_call(index, step_index, &step, request)
+                    }
+                };
             }
             Step::Edit(edit) => (Action::Edit(edit), None),
             Step::Read(path) => (Action::Read(path), None),

@@ -5,6 +5,7 @@ mod delivery;
 mod director;
 mod facts;
 mod observing;
+mod passages;
 mod results;
 mod roles;
 mod tools;

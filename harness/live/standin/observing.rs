@@ -1,8 +1,9 @@
 //! The director's steps that look at a request, or at the traffic of a server, and decide nothing.
 
-use super::delivery::{self, Passages, Receiver};
+use super::delivery::{self, Receiver};
 use super::director::Director;
 use super::facts::Facts;
+use super::passages::Passages;
 use super::tools;
 use super::wire::{Action, Request};
 use crate::live::mcp::{Passage, Traffic};
@@ -10,16 +11,11 @@ use crate::live::plan::{Orchestrator, Plan};
 use crate::live::scenario::{Call, Text};
 use crate::table::Channel;
 use crate::text::clip;
-use serde_json::Value;
 
 /// The context entries of the last request that an orchestrator sent for `thread`.
 fn last_entries(plan: &Plan, (pointer, text_key): &(String, String), thread: &str) -> Vec<(String, Text)> {
-    let log = std::fs::read_to_string(plan.scratch.channel(Channel::Rpc)).unwrap_or_default();
-    let mut messages = log
-        .lines()
-        .rev()
-        .filter(|line| line.contains(thread))
-        .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let mut messages =
+        plan.scratch.records(Channel::Rpc).into_iter().rev().filter(|message| message.to_string().contains(thread));
     let entries = messages.find_map(|message| message.pointer(pointer)?.as_object().cloned()).unwrap_or_default();
     entries.into_iter().filter_map(|(key, entry)| Some((key, Text::of(entry[text_key].as_str()?)))).collect()
 }
@@ -33,6 +29,7 @@ impl Director {
             depth: actor.depth,
             compacted: self.compacted,
             earlier: &self.facts,
+            scratch: &self.plan.scratch,
         }
     }
 

@@ -3,7 +3,9 @@
 use super::actor::{Actor, Life};
 use super::director::Director;
 use super::wire::{Request, RequestKind};
+use crate::live::plan::Loss;
 use crate::live::scenario::{Compaction, Opening, Permissions, Step, Turn};
+use crate::table::Channel;
 use serde_json::json;
 
 pub(super) fn task_marker(actor: usize) -> String {
@@ -47,20 +49,62 @@ impl Director {
             request.kind == RequestKind::Turn || next.map(|next| &turns[next]).is_some_and(Turn::is_compaction);
         let latest =
             self.actors.iter().rposition(|actor| actor.parent.is_none() && actor.id.as_ref() == Some(&request.agent));
-        let is_over = |root: &Actor| match root.steps.last() {
-            Some(Step::Compact(Compaction::Manual)) => true,
-            // A host sends a failed request again, and only a new prompt ends that.
-            Some(Step::Error(_)) if root.cursor == root.steps.len() => root.prompts != request.prompts,
-            _ => root.life != Life::Running,
+        let (starts, prompts) = self.openings(&request.agent);
+        let is_over = |index: usize, root: &Actor| {
+            // A background child that ends can fire a prompt hook too.
+            let has_background = self.actors.iter().any(|child| child.parent == Some(index) && child.background);
+            root.life != Life::Running
+                || root.steps.first() == Some(&Step::Compact(Compaction::Manual))
+                || prompts > root.openings.1 && (starts > root.openings.0 || !has_background)
         };
-        if let Some(root) = latest.filter(|root| !is_due || !is_over(&self.actors[*root])) {
-            return root;
+        match latest {
+            Some(root) if !is_due || !is_over(root, &self.actors[root]) => return root,
+            Some(root) => self.actors[root].cut_short(),
+            None => {}
         }
         self.turn = next.unwrap_or_else(|| {
             self.actors.push(Actor::new("a further turn".to_owned(), &[]));
             self.actors.len() - 1
         });
+        self.actors[self.turn].openings = (starts, prompts);
+        self.check_session(request);
         self.turn
+    }
+
+    /// How many starts and prompts the root of `session` has had, by its hooks.
+    fn openings(&self, session: &str) -> (usize, usize) {
+        let (payloads, identity) = (self.plan.scratch.records(Channel::Hooks), &self.plan.identity);
+        let own = || {
+            payloads.iter().filter(|payload| {
+                payload[&identity.session] == session
+                    && identity.agent.as_ref().is_none_or(|key| payload[key].is_null())
+            })
+        };
+        let count = |means: &str| {
+            own()
+                .filter(|payload| {
+                    self.plan.events.iter().any(|event| event.means == means && payload[&identity.event] == event.name)
+                })
+                .count()
+        };
+        (count("session.start"), count("prompt.submit"))
+    }
+
+    /// Holds the session that an orchestrator runs the latest turn in against the one that the turn names.
+    fn check_session(&mut self, request: &Request) {
+        let before = self.turn.checked_sub(1).and_then(|before| self.actors[before].id.as_ref());
+        let found = match (self.plan.scenario.turn.get(self.turn).and_then(|turn| turn.session), before) {
+            (Some(Opening::Resume), Some(before)) if *before != request.agent => "another session than",
+            (Some(Opening::New), Some(before)) if *before == request.agent => "the same session as",
+            _ => return,
+        };
+        let message =
+            format!("turn {} ran in {found} the turn before, which is not what its `session` says", self.turn + 1);
+        self.losses.push(Loss {
+            message,
+            consequence: "the model has another history than it is meant to".to_owned(),
+            fact: json!({}),
+        });
     }
 
     pub(super) fn introduce(&mut self, index: usize, request: &Request) {
@@ -88,7 +132,7 @@ impl Director {
         let turns = &self.plan.scenario.turn;
         let before =
             (0..index.min(turns.len())).rfind(|turn| !turns[*turn].steps.is_empty() && !turns[*turn].is_compaction());
-        let Some(before) = before.filter(|_| turns.get(index).is_some_and(|turn| turn.session == Opening::Resume))
+        let Some(before) = before.filter(|_| turns.get(index).is_some_and(|turn| turn.opening() == Opening::Resume))
         else {
             return;
         };

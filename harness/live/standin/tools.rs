@@ -7,6 +7,7 @@ use crate::live::plan::Loss;
 use crate::live::scenario::{Call, Server};
 use crate::text::clip;
 use serde_json::{Value, json};
+use std::collections::HashMap;
 use std::time::Duration;
 
 /// A call that ends sooner than this may do so before a host that overlaps calls has sent the next.
@@ -17,7 +18,7 @@ const START_LENGTH: usize = 40;
 #[derive(Debug, PartialEq)]
 struct Description<'a> {
     pointer: String,
-    /// What it describes: `schema`, `property`, `variant`, `items` or `other`.
+    /// What it describes: `schema`, `property`, `variant`, `items`, `definition` or `other`.
     place: &'static str,
     text: &'a str,
 }
@@ -35,6 +36,7 @@ fn descriptions<'a>(schema: &'a Value, pointer: &str, place: &'static str, all: 
             ("properties", _) => "property",
             ("anyOf" | "oneOf" | "allOf", _) => "variant",
             ("items" | "prefixItems", _) => "items",
+            ("$defs" | "definitions", _) => "definition",
             _ => "other",
         };
         let is_by_name = ["properties", "patternProperties", "$defs", "definitions"].contains(&keyword.as_str());
@@ -95,8 +97,18 @@ pub(super) fn compare((name, server): (&str, &Server), advertised: &Value, offer
     let is_stripped =
         properties().count() > 0 && properties().all(|one| arrival(one.text, &offered) == Arrival::Absent);
     let mut records = Vec::new();
+    // Of descriptions that share their words, each needs a copy of its own, and a host keeps these two kinds first.
+    let mut ranked: Vec<&Description<'_>> = all.iter().collect();
+    ranked.sort_by_key(|one| (std::cmp::Reverse(one.text.len()), !["tool", "property"].contains(&one.place)));
+    let mut unclaimed = offered.clone();
+    let mut claim = |text: &str| {
+        let arrived = arrival(text, &unclaimed);
+        unclaimed = unclaimed.replacen(&squashed(text), "\n", 1);
+        arrived
+    };
+    let arrivals: HashMap<&str, Arrival> = ranked.into_iter().map(|one| (&*one.pointer, claim(one.text))).collect();
     for Description { pointer, place, text } in &all {
-        let arrived = arrival(text, &offered);
+        let arrived = arrivals[&**pointer];
         // A host measures a schema after dropping the keywords that it does not know, and only the probe's have none.
         let limit = (*place == "property" && server.is_probe()).then_some("schema");
         let fact = json!({
@@ -104,7 +116,14 @@ pub(super) fn compare((name, server): (&str, &Server), advertised: &Value, offer
             "place": place, "bytes": bytes, "limit": limit, "stripped": is_stripped && *place != "tool", "arrived": arrived,
         });
         if arrived != Arrival::Whole {
-            let fate = if arrived == Arrival::Cut { "is cut" } else { "is lost" };
+            let ends: Vec<usize> = text.char_indices().map(|(start, _)| start).collect();
+            let intact =
+                || ends[ends.partition_point(|end| offered.contains(&squashed(&text[..*end]))).saturating_sub(1)];
+            let fate = if arrived == Arrival::Cut {
+                format!("is cut after {} of its {} bytes", intact(), text.len())
+            } else {
+                "is lost".to_owned()
+            };
             lose(format!("the description at {pointer} of `{tool}` ({name}) {fate}: {:?}", clip(text, 60)), &fact);
         }
         records.push(fact);
@@ -144,7 +163,7 @@ mod tests {
     fn every_lost_description_is_named() {
         let advertised = json!({ "name": "t", "description": "Kept,\nin two lines.", "inputSchema": { "properties": {
             "description": { "description": "A long one that goes on and on, well beyond where the host cuts it." },
-            "mode": { "anyOf": [{ "description": "Nested." }], "default": { "description": "Only data." } },
+            "mode": { "anyOf": [{ "description": "Kept," }], "default": { "description": "Only data." } },
         } } });
         let offered = json!({ "description": "// Kept,\n// in two lines.\n// A long one that goes on and on, well beyond where the h…" });
         let facts = compare(("s", &Server::default()), &advertised, Some(&offered));
@@ -152,7 +171,7 @@ mod tests {
         assert_eq!(
             losses,
             [
-                "the description at /inputSchema/properties/description/description of `t` (s) is cut",
+                "the description at /inputSchema/properties/description/description of `t` (s) is cut after 55 of its 67 bytes",
                 "the description at /inputSchema/properties/mode/anyOf/0/description of `t` (s) is lost",
             ]
         );

@@ -30,8 +30,6 @@ pub(in crate::live) struct Request {
     /// The results in the conversation so far, by the id of their call.
     pub results: HashMap<String, ToolResult>,
     pub offers_spawn: bool,
-    /// How many texts of the user the conversation has.
-    pub prompts: usize,
     pub body: Value,
     /// The whole request, to look for markers in. It holds the host's prompts, and is never stored.
     pub text: String,

@@ -76,11 +76,9 @@ impl Wire for Messages {
             Some((block["tool_use_id"].as_str()?.to_owned(), result))
         });
         let offers_spawn = items(&body["tools"]).any(|tool| tool["name"] == "Agent");
-        let of_user = items(&body["messages"]).filter(|message| message["role"] == "user");
-        let prompts = of_user.map(|message| items(&message["content"]).count().max(1)).sum();
         let agent = header("x-claude-code-agent-id").or_else(|| header("x-claude-code-session-id")).unwrap_or_default();
         let results = results.collect();
-        Some(Request { kind, agent, turn: None, results, offers_spawn, prompts, body, text })
+        Some(Request { kind, agent, turn: None, results, offers_spawn, body, text })
     }
 
     fn write(&self, plan: &Plan, request: &Value, message: &Message) -> Vec<Vec<Value>> {

@@ -153,7 +153,6 @@ impl Wire for Responses {
             results: results.collect(),
             offers_spawn: body["tools"].to_string().contains("spawn_agent")
                 || items(&body["input"]).any(|item| item["tools"].to_string().contains("spawn_agent")),
-            prompts: items(&body["input"]).filter(|item| item["role"] == "user").count(),
             body,
             text,
         })

@@ -1,0 +1,26 @@
+//! The made-up host of `toy.toml`.
+
+use crate::*;
+use serde_json::json;
+
+pub static TOY: LazyLock<Tables> = LazyLock::new(|| overlay(&[("toy/host.toml", include_str!("toy.toml"))]).unwrap());
+
+/// A payload of the session `s`.
+pub fn event(kind: &str, members: Value) -> Value {
+    with(json!({ "the_kind": kind, "chat": "s" }), members)
+}
+
+pub fn open(members: Value) -> Value {
+    event("open", members)
+}
+
+pub fn check_toy(target: &str, payloads: &[Value]) -> Report {
+    check(&TOY, &[capture(ndjson(payloads))], &options(target)).unwrap()
+}
+
+/// Each finding that points into a record, as its line, count and message.
+pub fn found(report: &Report) -> Vec<String> {
+    let words =
+        |finding: &hostcontract::Finding| Some(format!("{} x{} {}", finding.line?, finding.count, finding.message));
+    report.findings.iter().filter_map(words).collect()
+}
