@@ -202,8 +202,7 @@ impl Reader<'_> {
             claims.push(*claim);
             if let Some(effect) = row.effect {
                 // What was passed on or dropped before says more than "nothing objects".
-                let is_plain = row.only_if.0.is_empty() && row.filled.is_none() && row.misfit.is_none();
-                remarks.extend((!is_plain || remarks.is_empty()).then_some(why));
+                remarks.extend((!row.is_last_resort() || remarks.is_empty()).then_some(why));
                 (prediction.effect, prediction.why) = (effect, remarks.join("; "));
                 break;
             }

@@ -187,9 +187,12 @@ fn run_text(run: &Run) -> String {
         format!("  closing: {}", run.closing),
     ];
     for step in &run.steps {
-        if let StepState::NotExercised(claim) = &step.state {
-            lines.push(format!("  not exercised: `{}` of {} ({claim})", step.step, step.agent));
-        }
+        let why = match &step.state {
+            StepState::NotExercised(claim) => claim,
+            StepState::CutShort => "the orchestrator went on to its next prompt",
+            _ => continue,
+        };
+        lines.push(format!("  not exercised: `{}` of {} ({why})", step.step, step.agent));
     }
     lines.iter().map(|line| printable(line).into_owned() + "\n").collect()
 }

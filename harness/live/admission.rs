@@ -20,7 +20,7 @@ pub(super) fn admit(
             return refuse("an orchestrator runs against the stand-in only".to_owned(), "drop --model real");
         }
         let program = &options.orchestrator[0];
-        if which::which(program).is_err() {
+        if program != driver.programs()[0] && which::which(program).is_err() {
             return refuse(
                 format!("the orchestrator `{program}` is no program that can be run"),
                 "check its name and its permissions",

@@ -13,7 +13,11 @@ use serde_json::json;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::time::{Duration, Instant};
 use std::{fs, io};
+
+/// Hosts write their transcripts a little late, and an orchestrator may have them write none.
+const TRANSCRIPT_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Gives the folder that holds the shim.
 fn install_shim(driver: &dyn Driver, stage: &Stage<'_>) -> io::Result<PathBuf> {
@@ -42,12 +46,29 @@ impl Drop for Group {
     }
 }
 
+/// How often the host's transcripts have the command during which it is to be killed.
+fn calls_in_transcripts(plan: &Plan) -> usize {
+    let cue = plan.scratch.cue();
+    let files = walkdir::WalkDir::new(plan.scratch.home()).into_iter().flatten();
+    files
+        .filter(|file| file.path().extension().is_some_and(|extension| extension == "jsonl"))
+        .filter_map(|file| fs::read_to_string(file.path()).ok())
+        .map(|text| text.matches(&*cue.to_string_lossy()).count())
+        .sum()
+}
+
 /// Takes the scenario's `kill` steps, which stand for a crash of the host. It never resolves.
 async fn kill_on_cue(plan: &Plan, stand_in: &StandIn, killed: &mut Vec<i32>) {
     let has_kills = plan.scenario.steps().any(|step| matches!(step, Step::Kill(_)));
+    let mut earlier_calls = 0;
     loop {
         tokio::time::sleep(CUE_POLL).await;
         if has_kills && plan.scratch.cue().exists() {
+            let cued = Instant::now();
+            while calls_in_transcripts(plan) <= earlier_calls && cued.elapsed() < TRANSCRIPT_PATIENCE {
+                tokio::time::sleep(CUE_POLL).await;
+            }
+            earlier_calls = calls_in_transcripts(plan);
             stand_in.end_turn(true);
             let running = Started::all(&plan.scratch).into_iter().rfind(|process| process.ended.is_none());
             killed.extend(running.as_ref().map(|process| process.id));

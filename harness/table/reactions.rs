@@ -16,6 +16,28 @@ pub(crate) struct Reactions {
     pub faults: Vec<(ClaimIndex, Mask, (ConfigFault, FaultRow))>,
 }
 
+/// The first rule that stands after the last resort of each of its events.
+fn unreachable_rule(rules: &[(ClaimIndex, Mask, ReplyRow)]) -> Option<usize> {
+    let is_decided = |rules: &[(ClaimIndex, Mask, ReplyRow)], event: &String, wanted: Mask| {
+        let deciding = rules.iter().filter(|(.., row)| row.is_last_resort() && row.event.contains(event));
+        deciding.fold(0, |all, (_, mask, _)| all | mask) & wanted == wanted
+    };
+    // An overlay may overrule everything, and the last resort of the table beneath it then still follows.
+    rules.iter().enumerate().position(|(index, (_, mask, row))| {
+        row.event
+            .iter()
+            .all(|event| is_decided(&rules[..index], event, *mask) && !is_decided(&rules[index..], event, *mask))
+    })
+}
+
+impl ReplyRow {
+    /// Whether it decides whatever reply gets to it.
+    pub fn is_last_resort(&self) -> bool {
+        let has_pattern = !self.only_if.0.is_empty() || !self.unless.0.is_empty();
+        self.effect.is_some() && !has_pattern && self.filled.is_none() && self.misfit.is_none() && self.adds.is_none()
+    }
+}
+
 impl Compiler<'_> {
     pub fn reactions(&mut self) -> Result<Reactions, Mistake> {
         let file = self.file;
@@ -32,6 +54,7 @@ impl Compiler<'_> {
             reply_shapes
                 .extend(self.plain("reply.shape", key, Subject::Reaction, rows, |row| (says(row), row.clone()))?);
         }
+        let mut keys = Vec::new();
         for (key, rows) in &file.reply.rule {
             self.check_events(&["reply", "rule", key], rows.iter().flat_map(|row| row.event.iter()))?;
             let says = |row: &ReplyRow| {
@@ -43,6 +66,14 @@ impl Compiler<'_> {
                 )
             };
             replies.extend(self.plain("reply.rule", key, Subject::Reaction, rows, |row| (says(row), row.clone()))?);
+            keys.resize(replies.len(), key);
+        }
+        if let Some(key) = unreachable_rule(&replies).and_then(|index| keys.get(index)) {
+            return Err(Mistake::new(
+                &["reply", "rule", key],
+                format!("the rule `{key}` is never tried: an earlier one decides every reply to its events"),
+                "move it above the rule that has no condition",
+            ));
         }
         for (fault, rows) in &file.fault {
             self.check_events(&["fault", &fault.to_string()], rows.iter().flat_map(|row| row.event.iter()))?;

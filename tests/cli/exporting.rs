@@ -71,3 +71,16 @@ fn a_server_log_keeps_the_sizes_of_its_entries() {
     folder.run("check bundle/capture").code(1).says("has 4001 bytes; Codex 0.160.0 cuts");
     assert!(!folder.read("bundle/capture/rpc.ndjson").contains("entry-4001"));
 }
+
+#[rstest::rstest]
+#[case("", false, false)]
+#[case("--keep-name shoe_size", true, false)]
+#[case("--keep shoe_size", true, true)]
+fn a_new_field_goes_out_only_as_far_as_it_is_asked_for(#[case] flag: &str, #[case] name: bool, #[case] value: bool) {
+    let folder = Folder::new();
+    let mut payload = hostcontract("show codex Stop --example").assert().json();
+    payload["shoe_size"] = "enormous".into();
+    export(&folder, &format!("{} {flag}", folder.write("log.json", payload.to_string()).display())).success();
+    let exported = folder.read("bundle/capture/hooks.ndjson");
+    assert_eq!((exported.contains("shoe_size"), exported.contains("enormous")), (name, value));
+}

@@ -44,3 +44,25 @@ fn it_is_compared_with_the_other_hosts() {
     folder.run("matrix --tables tables --out site").success();
     assert!(folder.read("site/host-acme.html").contains("acme.reply.rule.no"));
 }
+
+#[rstest]
+#[case(77, 0)]
+#[case(2, 1)]
+fn its_own_exit_code_is_an_answer_and_another_hosts_is_a_crash(#[case] exit: i32, #[case] code: i32) {
+    let folder = with_the_manuals_table();
+    let table = folder
+        .read("tables/acme/host.toml")
+        .replace(r#"{ stdout = "object", "json.verdict" = "no" }"#, "{ exit = '77' }");
+    folder.write("tables/acme/host.toml", table);
+    folder.script("hook.sh", &format!("cat >/dev/null; exit {exit}"));
+    let run = folder.run("test --tables tables --host acme --shell ls --expect blocked -- ./hook.sh").code(code);
+    assert_eq!(run.out().contains("fails on will_run"), code == 1, "{}", run.out());
+}
+
+#[test]
+fn a_reply_rule_after_the_last_resort_is_a_mistake() {
+    let folder = with_the_manuals_table();
+    let rule = "[reply.rule.late]\nevent = 'will_run'\nif.exit = '77'\neffect = 'blocked'\nwhy = 'exit 77'";
+    folder.write("tables/acme/host.toml", folder.read("tables/acme/host.toml") + rule);
+    folder.run("show acme --tables tables").code(2).says("the rule `late` is never tried");
+}

@@ -1,4 +1,5 @@
 //! Runs the commands in the manual's `console` blocks, and compares their output.
+//! With `HOSTCONTRACT_UPDATE` set, output that is shown whole is rewritten.
 
 use crate::*;
 
@@ -22,6 +23,7 @@ fn the_manuals_commands_print_what_it_shows() {
     let mut commands = 0;
     for page in pages {
         let text = std::fs::read_to_string(&page).unwrap();
+        let mut updated = text.clone();
         for block in text.split("```console").skip(1).map(|rest| rest.split("\n```").next().unwrap()) {
             for (command, expected) in
                 block.split("\n$ ").skip(1).map(|part| part.split_once('\n').unwrap_or((part, "")))
@@ -33,13 +35,21 @@ fn the_manuals_commands_print_what_it_shows() {
                     .env("NO_COLOR", "1")
                     .assert()
                     .out();
+                commands += 1;
+                if matches(&expected.lines().collect::<Vec<_>>(), &actual.lines().collect::<Vec<_>>()) {
+                    continue;
+                }
                 assert!(
-                    matches(&expected.lines().collect::<Vec<_>>(), &actual.lines().collect::<Vec<_>>()),
-                    "{}: `{command}` printed:\n{actual}",
+                    std::env::var_os("HOSTCONTRACT_UPDATE").is_some() && !expected.lines().any(|line| line == "..."),
+                    "{}: `{command}` printed this; if it is right, run this test with HOSTCONTRACT_UPDATE=1, or edit the page:\n{actual}",
                     page.display()
                 );
-                commands += 1;
+                let shown = |output: &str| format!("$ {command}\n{}", output.trim_end());
+                updated = updated.replace(&shown(expected), &shown(&actual));
             }
+        }
+        if updated != text {
+            std::fs::write(&page, updated).unwrap();
         }
     }
     assert!(commands > 5);

@@ -123,3 +123,55 @@ fn a_client_of_the_app_server_is_recorded_and_judged_by_what_reached_the_model()
     live(&folder, "codex@0.177.3", "--scenario mine.toml --out kept -- node client.mjs").success();
     assert!(folder.read("kept/rpc.ndjson").contains(r#"{"dir":"send","msg":{"id":3"#));
 }
+
+#[rstest]
+#[case::resumed("--resume $id", 0, "closing: held")]
+#[case::started_afresh("", 1, "turn 2 ran in another session")]
+#[ignore = "runs a real host"]
+fn an_orchestrator_has_to_resume_where_its_scenario_says_so(
+    #[case] again: &str,
+    #[case] code: i32,
+    #[case] words: &str,
+) {
+    let folder = Folder::new();
+    let scenario =
+        "format = 1\n[[turn]]\nsteps = [{ kill = 'tool' }]\n[[turn]]\nsession = 'resume'\nsteps = [{ say = 'on' }]";
+    folder.write("mine.toml", scenario);
+    let first = "id=11111111-1111-4111-8111-111111111111; claude -p a --session-id $id --allowedTools Bash </dev/null";
+    folder.script("mine.sh", &format!("{first}; claude -p b {again} </dev/null"));
+    live(&folder, "claude@2.1.358", "--scenario mine.toml -- ./mine.sh").code(code).says(words);
+}
+
+#[test]
+#[ignore = "runs a real host"]
+fn steps_that_an_orchestrator_cuts_short_are_shown_as_not_exercised() {
+    let folder = Folder::new();
+    let first = "[{ shell = 'touch busy; sleep 30' }, { say = 'never' }]";
+    folder.write("mine.toml", format!("format = 1\n[[turn]]\nsteps = {first}\n[[turn]]\nsteps = [{{ say = 'on' }}]"));
+    let start = "claude -p a --allowedTools Bash </dev/null &\nuntil [ -e busy ]; do sleep 0.1; done";
+    folder.script("mine.sh", &format!("{start}; kill -9 $!; wait; claude -p b --continue </dev/null"));
+    live(&folder, "claude@2.1.358", "--scenario mine.toml -- ./mine.sh")
+        .success()
+        .says("not exercised: `say \"never\"` of turn 1 (the orchestrator went on");
+}
+
+#[rstest]
+#[case::its_hook_runs("{ shell = 'true' }", 0, "closing: held")]
+#[case::its_hook_does_not("{ say = 'x' }", 1, "the hook that adds `short` never ran")]
+#[ignore = "runs a real host"]
+fn a_text_is_not_found_inside_another(#[case] step: &str, #[case] code: i32, #[case] words: &str) {
+    let folder = Folder::new();
+    let texts = "text.short.text = 'Never push.'\ntext.long.text = 'Never push. Unless asked.'";
+    let hooks = "{ hook_adds = { event = 'prompt.submit', text = 'long' } }, { hook_adds = { event = 'tool.after', text = 'short' } }";
+    folder.write("mine.toml", format!("format = 1\n{texts}\n[[turn]]\nsteps = [{hooks}, {step}]"));
+    live(&folder, "claude@2.1.358", "--scenario mine.toml").code(code).says(words);
+}
+
+#[test]
+#[ignore = "runs a real host"]
+fn a_server_that_does_not_start_is_quoted() {
+    let folder = Folder::new();
+    let server = "server.tasks.command = ['sh', '-c', 'echo no database >&2; exit 3']";
+    folder.write("mine.toml", format!("format = 1\n{server}\n[[turn]]\nsteps = [{{ offered = 'tasks' }}]"));
+    live(&folder, "codex@0.177.3", "--scenario mine.toml").failure().says("exit status 3, and said: no database");
+}

@@ -38,7 +38,7 @@ fn one_session_must_fit_one_build_but_two_may_differ() {
 
 #[rstest]
 #[case("claude/2.1.300/orchestration", "2.1.260", "2.1.300")]
-#[case("codex/0.147.0/orchestration-v1", "0.140.0", "0.177.3")]
+#[case("codex/0.147.0/orchestration-v1", "0.134.0", "0.177.3")]
 fn the_report_gives_the_range_that_fits(#[case] name: &str, #[case] from: &str, #[case] to: &str) {
     let fits = check_as("", &hooks_of(name)).captures[0].fits.clone().unwrap();
     assert_eq!((fits.from.to_string(), fits.to.to_string()), (from.to_owned(), to.to_owned()));
