@@ -1,6 +1,6 @@
 //! Contract tests for hooks, plugins and orchestrators on coding agents.
 //!
-//! A [table](table) states what a host does. A [capture](capture) is what it really sent, and
+//! A [table] states what a host does. A [capture] is what it really sent, and
 //! [`check`](check::check) holds one against the other.
 //!
 //! ```

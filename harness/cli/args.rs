@@ -16,7 +16,7 @@ Example:
   hostcontract check hooks.ndjson"
 )]
 pub(super) struct Cli {
-    /// Load the tables in DIR/<host>/*.toml over the built-in ones
+    /// Load the tables in DIR/HOST/*.toml over the built-in ones
     #[arg(long, global = true, value_name = "DIR")]
     pub tables: Option<PathBuf>,
     #[command(subcommand)]

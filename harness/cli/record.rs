@@ -24,7 +24,7 @@ enum Scope {
 #[derive(Debug, Args)]
 #[command(group = clap::ArgGroup::new("change").args(["install", "uninstall"]))]
 pub(super) struct RecordArgs {
-    /// The capture to append to [default with --install: <host>.hooks.ndjson in your state folder]
+    /// The capture to append to [default with --install: HOST.hooks.ndjson in your state folder]
     #[arg(required_unless_present = "change", conflicts_with = "uninstall")]
     file: Option<PathBuf>,
     /// Add the hook to this host's config, for every event where a silent hook is harmless
