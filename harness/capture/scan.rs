@@ -14,6 +14,8 @@ use std::sync::{Arc, mpsc};
 
 /// Folding is sequential, so more workers than this only hold more chunks in memory.
 const WORKER_LIMIT: usize = 4;
+/// Enough to keep a worker busy while sessions are concluded, and a bound on the memory.
+const ITEMS_PER_WORKER: usize = 6;
 
 /// A record's text, shared with the chunk that it came in.
 #[derive(Debug, Clone)]
@@ -143,10 +145,9 @@ fn map_in_order<T: Send, U: Send>(
             (give, finished)
         };
         let lanes: Vec<_> = (0..workers).map(spawn).collect();
-        // Two items a worker keep it busy, and bound the memory.
         let (mut given, mut folded) = (0, 0);
         loop {
-            while given < folded + 2 * workers
+            while given < folded + ITEMS_PER_WORKER * workers
                 && items.next().is_some_and(|item| lanes[given % workers].0.send(item).is_ok())
             {
                 given += 1;

@@ -8,7 +8,8 @@ use crate::json::{Json, JsonType, escape_token};
 use crate::lineage::Clues;
 use crate::table::{Channel, ClaimIndex, Mask, Owner, Shape, Subject, Tables};
 use crate::text::{clip, same_but_for_casing};
-use std::sync::{Arc, OnceLock};
+use std::borrow::Cow;
+use std::sync::OnceLock;
 
 /// Enough to recognise a name or value, and a bound on what a finding keeps.
 const QUOTED_LENGTH: usize = 80;
@@ -17,9 +18,9 @@ const ALL: Mask = Mask::MAX;
 
 /// All that the check needs of one record.
 #[derive(Debug)]
-pub(crate) struct Inspection {
+pub(crate) struct Inspection<'i> {
     /// Of its name and fields. Records of one outline share it.
-    pub fields: Arc<Walked>,
+    pub fields: Cow<'i, Walked>,
     /// Of its links and behaviours.
     pub links: Walked,
     pub marks: Vec<Mark>,
@@ -39,7 +40,7 @@ impl<'t> Inspector<'t> {
         Self { tables, channels: capture.channels(), prepared: tables.iter().map(|_| OnceLock::new()).collect() }
     }
 
-    pub fn inspect(&self, record: &Record<'_>) -> Inspection {
+    pub fn inspect(&self, record: &Record<'_>) -> Inspection<'_> {
         let own = self.tables.iter().zip(&self.prepared).find(|(table, _)| std::ptr::eq(*table, record.table));
         let prepared = own.map(|(table, prepared)| {
             prepared.get_or_init(|| (Watchers::new(table, &self.channels), Outlines::new(table)))
@@ -49,7 +50,7 @@ impl<'t> Inspector<'t> {
             .filter(|_| record.channel == Channel::Hooks && record.json.get(&record.table.identity.event).is_some())
         {
             Some((_, outlines)) => outlines.recall(record.json, || self.walk(record)),
-            None => Arc::new(self.walk(record)),
+            None => Cow::Owned(self.walk(record)),
         };
         let (clues, mut walker) = (Clues::of(record), Walker { record, walked: Walked::default() });
         walker.links(&clues);

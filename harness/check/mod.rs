@@ -100,7 +100,7 @@ impl<'a> Fold<'a> {
         &self.context.tables.iter().as_slice()[host]
     }
 
-    fn add(&mut self, payload: Payload<Inspection>) {
+    fn add(&mut self, payload: Payload<Inspection<'a>>) {
         let Payload { host, session, version, line, number, text, digest } = payload;
         if let Some((asked, _)) = self.asked.filter(|(asked, _)| *asked != host) {
             let (sender, asked, path) = (self.table(host), self.table(*asked), self.context.capture.hooks.path());
@@ -143,7 +143,7 @@ impl<'a> Fold<'a> {
         Sender::new(self.table(host), given.or(stated), target.map_or(&Conditions::new(), |target| &target.conditions))
     }
 
-    fn finish(mut self, inspector: &Inspector<'_>, intake: &mut Intake, report: &mut Report) {
+    fn finish(mut self, inspector: &'a Inspector<'_>, intake: &mut Intake, report: &mut Report) {
         let capture = self.context.capture;
         if let Some(((host, target), server)) = self.asked.zip(capture.server.as_ref()) {
             if server.host == target.host {

@@ -5,14 +5,20 @@
 use super::fault::Fault;
 use crate::json::{Json, JsonType, Segment};
 use crate::table::{ClaimIndex, Mask, Shape, Table};
-use foldhash::{HashMap, HashSet};
-use std::sync::{Arc, RwLock};
+use foldhash::HashSet;
+use foldhash::fast::RandomState;
+use std::borrow::Cow;
+use std::hash::BuildHasher;
+use std::sync::OnceLock;
 
 const OUTLINE_SIZE: usize = 2048;
-const OUTLINE_LIMIT: usize = 1024;
+const SLOTS: usize = 1024;
+/// How many slots an outline may lie after the one that its hash gives.
+const PROBES: usize = 8;
+const KEPT_FAULTS: usize = 64;
 
 /// The claims that a record bears out, and its faults.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub(crate) struct Walked {
     pub held: Vec<(ClaimIndex, Mask)>,
     /// Each with a JSON Pointer.
@@ -22,7 +28,15 @@ pub(crate) struct Walked {
 pub(super) struct Outlines<'t> {
     /// The keys whose values matter, wherever they stand.
     telling: HashSet<&'t str>,
-    known: RwLock<HashMap<Vec<u8>, Arc<Walked>>>,
+    /// By first byte, a bit for the length of each of them. It turns most keys away without a hash.
+    telling_lengths: [u64; 256],
+    /// A slot is written once, so the threads share no lock and no count. Those cost more than the lookup.
+    known: Vec<OnceLock<Box<(Vec<u8>, Walked)>>>,
+    hasher: RandomState,
+}
+
+fn first_byte_and_length(key: &str) -> (usize, u64) {
+    (key.bytes().next().map_or(0, usize::from), 1 << (key.len() % 64))
 }
 
 fn collect<'t>(shape: &'t Shape, telling: &mut HashSet<&'t str>) {
@@ -56,14 +70,24 @@ impl<'t> Outlines<'t> {
             .map(|event| &event.shape)
             .chain(table.tools.iter().map(|tool| &tool.shape))
             .for_each(|shape| collect(shape, &mut telling));
-        Self { telling, known: RwLock::default() }
+        let mut telling_lengths = [0; 256];
+        telling
+            .iter()
+            .map(|key| first_byte_and_length(key))
+            .for_each(|(first, length)| telling_lengths[first] |= length);
+        Self { telling, telling_lengths, known: vec![OnceLock::new(); SLOTS], hasher: RandomState::default() }
+    }
+
+    fn is_telling(&self, key: &str) -> bool {
+        let (first, length) = first_byte_and_length(key);
+        self.telling_lengths[first] & length != 0 && self.telling.contains(key)
     }
 
     /// `None` once it is too long to be worth keeping. 0xff, which UTF-8 lacks, ends each text.
     fn write(&self, container: Json<'_>, is_telling: bool, outline: &mut Vec<u8>) -> Option<()> {
         for value in container.children() {
             let (key, json_type) = (value.key(), value.json_type());
-            let is_telling = if key.is_empty() { is_telling } else { self.telling.contains(key) };
+            let is_telling = if key.is_empty() { is_telling } else { self.is_telling(key) };
             let text = is_telling.then(|| value.scalar()).flatten().unwrap_or_default();
             if outline.len() + key.len() + text.len() > OUTLINE_SIZE {
                 return None;
@@ -81,20 +105,24 @@ impl<'t> Outlines<'t> {
     }
 
     /// What `walk` gives for `payload`, or gave for an earlier one of its outline.
-    pub fn recall(&self, payload: Json<'_>, walk: impl FnOnce() -> Walked) -> Arc<Walked> {
+    pub fn recall(&self, payload: Json<'_>, walk: impl FnOnce() -> Walked) -> Cow<'_, Walked> {
         let mut outline = Vec::with_capacity(512);
         if self.write(payload, false, &mut outline).is_none() {
-            return Arc::new(walk());
+            return Cow::Owned(walk());
         }
-        if let Some(walked) = self.known.read().ok().and_then(|known| known.get(&outline).cloned()) {
-            return walked;
+        let first = self.hasher.hash_one(&outline) as usize % SLOTS;
+        let mut slots = (first..first + PROBES).map(|slot| &self.known[slot % SLOTS]);
+        let Some(slot) = slots.find(|slot| slot.get().is_none_or(|known| known.0 == outline)) else {
+            return Cow::Owned(walk());
+        };
+        // Another thread may have filled the slot since, with another outline.
+        if let Some(known) = slot.get().filter(|known| known.0 == outline) {
+            return Cow::Borrowed(&known.1);
         }
-        let walked = Arc::new(walk());
-        if let Some(mut known) =
-            self.known.write().ok().filter(|known| known.len() < OUTLINE_LIMIT && walked.faults.len() < 64)
-        {
-            known.insert(outline, Arc::clone(&walked));
+        let walked = walk();
+        if walked.faults.len() < KEPT_FAULTS {
+            slot.get_or_init(|| Box::new((outline, walked.clone())));
         }
-        walked
+        Cow::Owned(walked)
     }
 }

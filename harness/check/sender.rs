@@ -30,9 +30,9 @@ pub(super) struct Sender<'t> {
     name: String,
     /// Newest first, and for each version its default conditions first.
     candidates: Vec<Build>,
-    sessions: IndexMap<String, Session, RandomState>,
+    sessions: IndexMap<String, Session<'t>, RandomState>,
     /// What records without a session show.
-    shared: Session,
+    shared: Session<'t>,
     /// The profiles that each session which was set aside fitted.
     idle: Recent<Mask>,
     set_aside: u64,
@@ -63,7 +63,7 @@ impl<'t> Sender<'t> {
             version,
             candidates,
             sessions: IndexMap::default(),
-            shared: Session::new(table),
+            shared: Session::default(),
             idle: Recent::default(),
             set_aside: 0,
             size: 0,
@@ -77,18 +77,18 @@ impl<'t> Sender<'t> {
         }
     }
 
-    fn with_session<T>(&mut self, id: Option<&str>, change: impl FnOnce(&mut Session) -> T) -> T {
+    fn with_session<T>(&mut self, id: Option<&str>, change: impl FnOnce(&mut Session<'t>) -> T) -> T {
         let Some(id) = id else { return change(&mut self.shared) };
         let (index, before) = match self.sessions.get_full(id) {
             Some((index, _, session)) => (index, session.size()),
-            None => (self.sessions.insert_full(id.to_owned(), Session::new(self.table)).0, 0),
+            None => (self.sessions.insert_full(id.to_owned(), Session::default()).0, 0),
         };
         let result = change(&mut self.sessions[index]);
         self.size += self.sessions[index].size() - before;
         result
     }
 
-    pub fn add(&mut self, session: Option<&str>, place: Place, text: Text, mut inspection: Inspection) {
+    pub fn add(&mut self, session: Option<&str>, place: Place, text: Text, mut inspection: Inspection<'t>) {
         let clues = std::mem::take(&mut inspection.clues);
         if self.table.identity.agent.is_some() {
             return self.with_session(session, |open| {
@@ -123,7 +123,7 @@ impl<'t> Sender<'t> {
         context: &Context<'_>,
         ledger: &mut Ledger,
         id: &str,
-        mut session: Session,
+        mut session: Session<'t>,
         complete: bool,
     ) -> Mask {
         let capture = context.capture;
@@ -134,11 +134,11 @@ impl<'t> Sender<'t> {
         }
         session.conclude(self.table, &self.shared, &channels, complete && fitted.is_none() && self.idle.forgotten == 0);
 
-        let best = session
-            .best_fits(self.candidates.iter().filter(|build| fitted.is_none_or(|fitted| fitted & build.profile != 0)));
+        let may_fit = |build: &&Build| fitted.is_none_or(|fitted| fitted & build.profile != 0);
+        let best = session.fit(self.candidates.iter().filter(may_fit));
         let Some(build) = best.first() else { return 0 };
-        for (verdict, _) in self.verdicts.iter_mut().zip(&session.held).filter(|(_, held)| *held & build.profile != 0) {
-            *verdict = Verdict::Held.max(*verdict);
+        for claim in session.held_by(build) {
+            self.verdicts[claim] = Verdict::Held.max(self.verdicts[claim]);
         }
         let is_older = matches!(self.standing, Standing::Older(_));
         let explainer = Explainer {

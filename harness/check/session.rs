@@ -7,17 +7,18 @@ use super::rules::{Judgement, PlacedMark, Setting, judge};
 use crate::capture::Text;
 use crate::finding::Excerpt;
 use crate::lineage::{Place, Trail, Tree};
-use crate::table::{Build, Channel, Mask, Table};
+use crate::table::{Build, Channel, ClaimIndex, Mask, Table};
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use std::sync::Arc;
+use std::borrow::Cow;
 
 /// A record larger than this is not kept for an excerpt that may never be shown.
 const KEPT_TEXT: usize = 4096;
 /// How much of one large record is read again to make its excerpts.
 const SEARCHED_TEXT: usize = 64 << 20;
 
-const REPEATED_OUTLINES: usize = 64;
+const OUTLINES_PER_SESSION: usize = 64;
 
 /// The first occurrence of a fault.
 #[derive(Debug, Clone)]
@@ -52,54 +53,76 @@ impl Occurrence {
     }
 }
 
+/// The records of one outline. Most of their faults are other builds', so they are taken in only once the build is known.
+#[derive(Debug)]
+struct Alike<'i> {
+    walked: &'i Walked,
+    count: u64,
+    first: Place,
+    /// Of the first, if it has a fault.
+    text: Option<Text>,
+}
+
 #[derive(Debug, Default)]
-pub(super) struct Session {
+pub(super) struct Session<'i> {
     /// For each claim, the profiles in which a record bore it out.
-    pub held: Vec<Mask>,
-    pub faults: IndexMap<Fault, Occurrence, RandomState>,
-    /// The outlines that it has had, and how often again.
-    repeated: Vec<(Arc<Walked>, u64)>,
+    held: HashMap<ClaimIndex, Mask>,
+    faults: IndexMap<Fault, Occurrence, RandomState>,
+    /// What these show is not yet in `held` and `faults`.
+    outlines: Vec<Alike<'i>>,
     marks: Vec<PlacedMark>,
     pub trail: Trail,
     pub last_number: u64,
+    text_size: usize,
 }
 
-impl Session {
-    pub fn new(table: &Table) -> Self {
-        Self { held: vec![0; table.claims.len()], ..Self::default() }
-    }
-
+impl<'i> Session<'i> {
     /// About how many bytes it holds.
     pub fn size(&self) -> usize {
-        (self.held.len() * size_of::<Mask>())
-            + 200 * self.marks.len()
-            + 400 * self.trail.len()
-            + 1024 * self.faults.len()
+        let lists = 64 * self.held.len() + 256 * (self.marks.len() + self.outlines.len()) + 400 * self.trail.len();
+        1024 * (1 + self.faults.len()) + lists + self.text_size
     }
 
-    pub fn add(&mut self, place: Place, sender: Option<usize>, mut text: Text, inspection: Inspection) {
+    pub fn add(&mut self, place: Place, sender: Option<usize>, mut text: Text, inspection: Inspection<'i>) {
         self.last_number = place.number;
         self.marks.extend(inspection.marks.into_iter().map(|mark| PlacedMark { mark, place, sender }));
         self.take(&inspection.links, place, &mut text);
-        if let Some((_, repeats)) = self.repeated.iter_mut().find(|(walked, _)| Arc::ptr_eq(walked, &inspection.fields))
-        {
-            *repeats += 1;
-            return;
-        }
-        self.take(&inspection.fields, place, &mut text);
-        if self.repeated.len() < REPEATED_OUTLINES && Arc::strong_count(&inspection.fields) > 1 {
-            self.repeated.push((inspection.fields, 0));
+        let Cow::Borrowed(walked) = inspection.fields else { return self.take(&inspection.fields, place, &mut text) };
+        if let Some(alike) = self.outlines.iter_mut().find(|alike| std::ptr::eq(alike.walked, walked)) {
+            alike.count += 1;
+        } else if self.outlines.len() < OUTLINES_PER_SESSION && text.len() <= KEPT_TEXT {
+            let mut text = (!walked.faults.is_empty()).then_some(text);
+            if let Some(text) = &mut text {
+                text.detach();
+                self.text_size += text.len();
+            }
+            self.outlines.push(Alike { walked, count: 1, first: place, text });
+        } else {
+            self.take(walked, place, &mut text);
         }
     }
 
     fn take(&mut self, walked: &Walked, place: Place, text: &mut Text) {
-        walked.held.iter().for_each(|(claim, mask)| self.held[*claim] |= mask);
+        walked.held.iter().for_each(|(claim, mask)| *self.held.entry(*claim).or_default() |= mask);
+        self.take_faults(walked.faults.iter(), place, 1, text);
+    }
+
+    fn take_faults<'f>(
+        &mut self,
+        faults: impl Iterator<Item = &'f (Fault, String)>,
+        place: Place,
+        count: u64,
+        text: &mut Text,
+    ) {
         let mut quoted = 0;
-        for (fault, pointer) in &walked.faults {
-            if let Some(first) = self.faults.get_mut(fault) {
-                first.count += 1;
-                continue;
-            }
+        for (fault, pointer) in faults {
+            let count = match self.faults.get_mut(fault) {
+                Some(first) if first.place <= place => {
+                    first.count += count;
+                    continue;
+                }
+                later => count + later.map_or(0, |later| later.count),
+            };
             quoted += 1;
             let quote = if text.len() <= KEPT_TEXT {
                 text.detach();
@@ -111,24 +134,24 @@ impl Session {
             };
             self.faults.insert(
                 fault.clone(),
-                Occurrence { place, count: 1, pointer: Some(pointer.clone()), detail: None, quote },
+                Occurrence { place, count, pointer: Some(pointer.clone()), detail: None, quote },
             );
         }
     }
 
-    /// Counts the faults of the records that were only counted by their outline.
-    fn count_repeats(&mut self) {
-        for (walked, repeats) in self.repeated.drain(..).filter(|(_, repeats)| *repeats > 0) {
-            walked
-                .faults
-                .iter()
-                .for_each(|(fault, _)| self.faults.get_mut(fault).into_iter().for_each(|first| first.count += repeats));
+    /// Takes in the outlines' faults that are `wanted`.
+    fn unfold(&mut self, wanted: impl Fn(&Fault) -> bool) {
+        for index in 0..self.outlines.len() {
+            let Alike { walked, count, first, .. } = self.outlines[index];
+            if let Some(mut text) = self.outlines[index].text.take() {
+                self.take_faults(walked.faults.iter().filter(|(fault, _)| wanted(fault)), first, count, &mut text);
+            }
         }
     }
 
     /// Takes over what records without a session showed. Their marks and clues stay for other sessions.
     pub fn absorb(&mut self, shared: &mut Self) {
-        self.held.iter_mut().zip(&shared.held).for_each(|(own, other)| *own |= other);
+        shared.held.iter().for_each(|(claim, mask)| *self.held.entry(*claim).or_default() |= mask);
         for (fault, occurrence) in shared.faults.drain(..) {
             self.faults.entry(fault).and_modify(|first| first.count += occurrence.count).or_insert(occurrence);
         }
@@ -137,7 +160,6 @@ impl Session {
 
     /// Judges the claims that are about several records.
     pub fn conclude(&mut self, table: &Table, shared: &Self, channels: &[Channel], complete: bool) {
-        self.count_repeats();
         let Self { held, faults, marks, trail, .. } = self;
         let mut fault = |claim, mask, kind, place, detail| {
             let first = Occurrence { place, count: 1, pointer: None, detail: Some(detail), quote: Quote::Nothing };
@@ -173,7 +195,7 @@ impl Session {
         if let Some((depth, place, id)) = deepest {
             for &(claim, mask, limit) in &table.depth_limits {
                 if depth == limit {
-                    held[claim] |= mask;
+                    *held.entry(claim).or_default() |= mask;
                 } else if depth > limit {
                     fault(claim, mask, Kind::TooDeep(limit), place, format!("agent {id} has depth {depth}"));
                 }
@@ -184,11 +206,11 @@ impl Session {
         judge(&setting, marks.iter().chain(&shared.marks), |index, judgement| {
             let rule = &table.rules[index];
             match judgement {
-                Judgement::Held => held[rule.claim] |= rule.mask,
+                Judgement::Held => *held.entry(rule.claim).or_default() |= rule.mask,
                 Judgement::Breached(breach, place, detail) => {
                     // The hazard of a `never` rule is what the rule itself describes.
                     if breach == Breach::Hazard && rule.by.is_none() && complete {
-                        held[rule.claim] |= rule.mask;
+                        *held.entry(rule.claim).or_default() |= rule.mask;
                     }
                     fault(rule.claim, rule.mask, Kind::Rule(index, breach), place, detail);
                 }
@@ -196,7 +218,14 @@ impl Session {
         });
     }
 
-    /// The faults that are faults of `build`.
+    /// The claims that a record bore out for `build`. One may come more than once.
+    pub fn held_by(&self, build: &Build) -> impl Iterator<Item = ClaimIndex> {
+        let of_outlines = self.outlines.iter().flat_map(|alike| alike.walked.held.iter().copied());
+        let all = self.held.iter().map(|(claim, mask)| (*claim, *mask)).chain(of_outlines);
+        all.filter(|(_, mask)| mask & build.profile != 0).map(|(claim, _)| claim)
+    }
+
+    /// The faults of `build`, which must be the first that [`fit`](Self::fit) gave.
     pub fn faults_of(&self, build: &Build) -> impl Iterator<Item = (&Fault, &Occurrence)> {
         let profile = build.profile;
         self.faults.iter().filter(move |(fault, _)| fault.is_of(profile))
@@ -206,7 +235,19 @@ impl Session {
     ///
     /// A field that only later builds have counts against a build as much as an error does. Otherwise a
     /// new field of the wrong type would pass as drift of an old build.
-    pub fn best_fits<'b>(&self, candidates: impl Iterator<Item = &'b Build> + Clone) -> Vec<&'b Build> {
+    pub fn fit<'b>(&mut self, candidates: impl Iterator<Item = &'b Build> + Clone) -> Vec<&'b Build> {
+        let of_outlines = || self.outlines.iter().flat_map(|alike| &alike.walked.faults).map(|(fault, _)| fault);
+        let is_faultless = |build: &&Build| {
+            !of_outlines()
+                .chain(self.faults.keys())
+                .any(|fault| fault.is_of(build.profile) && fault.kind.weight() != Weight::Remark)
+        };
+        let faultless: Vec<&Build> = candidates.clone().filter(is_faultless).collect();
+        if let Some(build) = faultless.first() {
+            self.unfold(|fault| fault.is_of(build.profile));
+            return faultless;
+        }
+        self.unfold(|_| true);
         let cost = |build: &Build| {
             self.faults_of(build).fold((0, 0, 0), |(against, misfits, drift), (fault, _)| match fault.kind.weight() {
                 Weight::Error => (against + 1, misfits, drift),

@@ -139,7 +139,7 @@ fn run(cli: Cli) -> Result<Status, Error> {
     }
 }
 
-/// Runs the command that this process was started with.
+/// Runs the command that this process was started with. It may end the process instead of returning.
 pub fn main() -> ExitCode {
     #[cfg(feature = "live")]
     if let Some(code) = crate::live::act_as_helper() {
@@ -152,5 +152,7 @@ pub fn main() -> ExitCode {
         tell(&format!("error: {}\n", printable(&error.to_string())));
         Status::Unchecked
     });
-    ExitCode::from(status as u8)
+    // On an ordinary exit the allocator hands its pages back one by one, which is a tenth of a small check.
+    let _ = std::io::Write::flush(&mut std::io::stdout());
+    signal_hook::low_level::exit(status as i32)
 }

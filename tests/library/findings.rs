@@ -204,3 +204,12 @@ fn delivered(fact: Value) -> Report {
     capture.side.push((hostcontract::table::Channel::Model, Input::memory("model", fact.to_string())));
     check(&TABLES, &[capture], &options("codex@0.177.3+surface=app-server")).unwrap()
 }
+
+#[test]
+fn a_fault_in_records_of_several_outlines_is_shown_at_the_first() {
+    let bad = |members: Value| open(with(json!({ "build": "3.0.0", "mode": 1 }), members));
+    // Another build's record makes the outline known, so the second record is counted later than the third.
+    let large = json!({ "id": "a".repeat(5000) });
+    let payloads = [json!({ "build": "2.0.0" }), json!({}), json!({ "id": "a" }), json!({}), large].map(bad);
+    assert!(found(&check_toy("toy", &payloads))[1].starts_with("2 x4 `mode`"));
+}
