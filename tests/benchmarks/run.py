@@ -2,6 +2,7 @@
 """Measures the figures in docs/performance.md. Usage: run.py [large] [small] [live]"""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -43,6 +44,9 @@ def repeated(megabytes):
     with path.open("w") as file:
         for number in range(megabytes * 10**6 // len(text)):
             file.write(text.replace(session, str(uuid.UUID(int=number))))
+        # The system would otherwise write it out during the timed runs.
+        file.flush()
+        os.fsync(file.fileno())
     return path
 
 
@@ -63,7 +67,7 @@ def large():
     ours, baseline = medians(7, [BINARY, "check", file], ["node", Path(__file__).with_name("ajv.mjs"), top_level_schemas(), file])
     print(f"200 MB: check {ours:.2f} s in {peak_megabytes(BINARY, 'check', file):.0f} MB; Ajv {baseline:.2f} s, {baseline / ours:.1f} times as long")
     tenfold = repeated(2000)
-    ours, longer = medians(3, [BINARY, "check", file], [BINARY, "check", tenfold])
+    ours, longer = medians(7, [BINARY, "check", file], [BINARY, "check", tenfold])
     print(f"2 GB: check {longer:.2f} s in {peak_megabytes(BINARY, 'check', tenfold):.0f} MB, {longer / ours:.1f} times as long as 200 MB")
     file.unlink()
     tenfold.unlink()
