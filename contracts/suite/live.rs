@@ -91,22 +91,24 @@ pub fn trials(suite: &'static Suite) -> Result<Vec<Trial>, Box<dyn Error>> {
             // A host that was asked for and cannot run is a failure, and trying says why.
             runs.extend(scenarios.first().map(|scenario| (scenario, (target.clone(), scenario.name().to_owned()))));
         }
-        let mut add = |name: &str, test: Box<dyn FnOnce() -> Result<(), Failed> + Send>| {
+        let mut add = |name: &str, obstacle: Option<&str>, test: Box<dyn FnOnce() -> Result<(), Failed> + Send>| {
             let name = format!("live::{target}::{name}");
-            trials.push(if gate.is_some() {
-                Trial::test(name, test)
-            } else {
-                ignored(name, "HOSTCONTRACT_LIVE is not set".to_owned())
+            trials.push(match gate.is_none().then_some("HOSTCONTRACT_LIVE is not set").or(obstacle) {
+                Some(reason) => ignored(name, reason.to_owned()),
+                None => Trial::test(name, test),
             });
         };
         for (scenario, (variant, fixture)) in runs {
-            add(&fixture.clone(), Box::new(move || run(tables, &variant, scenario, &fixture)));
+            add(&fixture.clone(), None, Box::new(move || run(tables, &variant, scenario, &fixture)));
         }
         // These need a pinned build.
         if target.version.is_some() {
             let (one, other) = (target.clone(), target.clone());
-            add("replies", Box::new(move || observations::run_replies(tables, &one)));
-            add("configs", Box::new(move || observations::run_configs(tables, &other)));
+            // Observing is how a model of replies begins, so an update runs without one.
+            let is_unmodelled = !is_updating() && observations::are_replies_unmodelled(tables, &target);
+            let obstacle = is_unmodelled.then_some("the table predicts no reply for this build");
+            add("replies", obstacle, Box::new(move || observations::run_replies(tables, &one)));
+            add("configs", None, Box::new(move || observations::run_configs(tables, &other)));
         }
     }
     Ok(trials)

@@ -195,6 +195,15 @@ fn keep(target: &Target, name: &str, all: &[Observation]) -> Result<(), Failed> 
     Ok(std::fs::write(path, lines.join("\n") + "\n")?)
 }
 
+/// Whether the table says unknown even of a guard that exits 0 in silence.
+pub fn are_replies_unmodelled(tables: &Tables, target: &Target) -> bool {
+    let silence = Reply { exit: Exit::Code(0), stdout: String::new(), stderr: String::new() };
+    tables.contract(target).is_ok_and(|contract| {
+        let firings = contract.firings(&occasion(ACTIONS[0]), Path::new("/")).unwrap_or_default();
+        firings.first().is_some_and(|firing| contract.predict(&firing.payload, &silence).effect == Effect::Unknown)
+    })
+}
+
 /// `HOSTCONTRACT_REPLIES` is `SEED:COUNT`, or `plain` for each intent once, unmutated.
 pub fn run_replies(tables: &Tables, target: &Target) -> Result<(), Failed> {
     let contract = tables.contract(target)?;

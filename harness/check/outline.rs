@@ -25,13 +25,19 @@ pub(crate) struct Walked {
     pub faults: Vec<(Fault, String)>,
 }
 
+#[derive(Clone)]
+struct Known {
+    outline: Vec<u8>,
+    walked: Walked,
+}
+
 pub(super) struct Outlines<'t> {
     /// The keys whose values matter, wherever they stand.
     telling: HashSet<&'t str>,
     /// By first byte, a bit for the length of each of them. It turns most keys away without a hash.
     telling_lengths: [u64; 256],
     /// A slot is written once, so the threads share no lock and no count. Those cost more than the lookup.
-    known: Vec<OnceLock<Box<(Vec<u8>, Walked)>>>,
+    known: Vec<OnceLock<Box<Known>>>,
     hasher: RandomState,
 }
 
@@ -112,16 +118,16 @@ impl<'t> Outlines<'t> {
         }
         let first = self.hasher.hash_one(&outline) as usize % SLOTS;
         let mut slots = (first..first + PROBES).map(|slot| &self.known[slot % SLOTS]);
-        let Some(slot) = slots.find(|slot| slot.get().is_none_or(|known| known.0 == outline)) else {
+        let Some(slot) = slots.find(|slot| slot.get().is_none_or(|known| known.outline == outline)) else {
             return Cow::Owned(walk());
         };
         // Another thread may have filled the slot since, with another outline.
-        if let Some(known) = slot.get().filter(|known| known.0 == outline) {
-            return Cow::Borrowed(&known.1);
+        if let Some(known) = slot.get().filter(|known| known.outline == outline) {
+            return Cow::Borrowed(&known.walked);
         }
         let walked = walk();
         if walked.faults.len() < KEPT_FAULTS {
-            slot.get_or_init(|| Box::new((outline, walked.clone())));
+            slot.get_or_init(|| Box::new(Known { outline, walked: walked.clone() }));
         }
         Cow::Owned(walked)
     }
