@@ -74,6 +74,14 @@ fn check_json_has_the_promised_keys() {
 }
 
 #[test]
+fn a_finding_shows_the_text_that_it_points_at() {
+    let shown = hostcontract("check -").write_stdin(stop(json!({ "cwd": 12345 }))).assert().code(1).out();
+    let lines: Vec<&str> = shown.lines().skip_while(|line| !line.contains("12345")).take(2).collect();
+    let column = |line: &str, text: &str| line.split(text).next().unwrap().chars().count();
+    assert_eq!(column(lines[0], r#""cwd":12345"#), column(lines[1], &"^".repeat(11)), "{shown}");
+}
+
+#[test]
 fn lineage_json_has_the_promised_keys() {
     let agents =
         &hostcontract(&format!("lineage {RUN}/hooks.ndjson --format json")).assert().success().json()["agents"];

@@ -58,3 +58,15 @@ fn a_recorded_log_is_checked_by_itself() {
         .code(1)
         .says("`entry-4001` has 4001 bytes");
 }
+
+#[test]
+fn a_refused_request_is_a_warning_and_every_message_is_counted() {
+    let refusal = json!({ "id": 2, "error": { "code": -32600, "message": "thread not found" } });
+    let log = format!("{}{refusal}\n", log("0.177.3", 1, |bare| bare));
+    let report = hostcontract("check - --format json").write_stdin(log).assert().success().json();
+    let finding = &report["findings"][0];
+    assert_eq!(
+        json!([finding["severity"], finding["message"], finding["line"], report["captures"][0]["messages"]]),
+        json!(["warning", "a request was refused: thread not found", 4, 4])
+    );
+}

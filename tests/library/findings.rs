@@ -198,6 +198,27 @@ fn only_a_text_at_the_edge_bears_a_limit_out(#[case] arrived: &str, #[case] byte
     assert_eq!(delivered(json!({ "arrived": arrived, "bytes": bytes })).verdict("codex.limit.entry"), expected);
 }
 
+#[rstest]
+#[case::beyond(json!({}), true)]
+#[case::within(json!({ "bytes": 40_000 }), false)]
+#[case::not_wanted_whole(json!({ "wanted": false }), false)]
+#[case::under_another_limit(json!({ "via": "session.start" }), false)]
+fn a_wanted_text_that_was_cut_is_blamed_on_its_size(#[case] changes: Value, #[case] is_blamed: bool) {
+    let fact =
+        json!({ "limit": null, "via": "entry", "wanted": true, "arrived": "cut", "bytes": 40_001, "text": "guide" });
+    let report = delivered(with(fact, changes));
+    let message = "the entry `guide` has 40001 bytes; Codex 0.177.3 cuts one of over 40000";
+    assert_eq!(report.findings.iter().any(|finding| finding.message == message), is_blamed);
+}
+
+#[test]
+fn a_broken_behaviour_gives_what_was_found_and_what_was_claimed() {
+    assert_eq!(
+        delivered(json!({ "kind": "entry_order", "byte_sorted": false })).findings[0].message,
+        "`byte_sorted` is `false`, but with Codex 0.177.3, context entries reach the model in the byte order of their keys"
+    );
+}
+
 fn delivered(fact: Value) -> Report {
     let mut capture = capture(example("codex@0.177.3", "SessionStart").to_string());
     let fact = with(json!({ "kind": "delivery", "limit": "entry" }), fact);

@@ -50,3 +50,11 @@ fn what_a_build_lacks_neither_holds_for_it_nor_is_judged() {
     assert_eq!(complaints(&report), ["warning toy.event.recent", "warning toy.tool.spawn"]);
     assert_eq!(["toy.event.recent", "toy.tool.spawn"].map(|claim| report.verdict(claim)), [Verdict::NotExercised; 2]);
 }
+
+#[test]
+fn what_is_inside_a_field_or_tool_that_a_build_lacks_is_not_judged() {
+    let field = check_toy("toy@1.0.0", &[open(json!({ "late": { "count": "x" } }))]);
+    assert_eq!(complaints(&field), ["warning toy.event.open.late"]);
+    let tool = check_toy("toy@1.0.0", &[event("call", json!({ "tool": "spawn", "input": { "task": "a" } }))]);
+    assert_eq!(complaints(&tool), ["warning toy.tool.spawn"]);
+}

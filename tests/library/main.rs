@@ -14,6 +14,7 @@ mod properties;
 mod reading;
 #[cfg(feature = "adapter")]
 mod replies;
+mod rules;
 mod table_mistakes;
 mod toy;
 mod versions;
