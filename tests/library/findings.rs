@@ -36,6 +36,40 @@ fn a_fault_is_put_into_words(#[case] payloads: Vec<Value>, #[case] expected: &st
 }
 
 #[test]
+fn a_payload_without_a_name_is_not_guessed_by_the_optional_fields_that_it_lacks() {
+    let report = check_toy("toy@3.0.0", &[json!({ "chat": "s", "mode": "on" })]);
+    assert_eq!(complaints(&report), ["error toy.event.open"]);
+}
+
+#[test]
+fn events_under_a_miscased_key_are_told_apart() {
+    let report = check_toy(
+        "toy@3.0.0",
+        &["call", "done"].map(|kind| json!({ "theKind": kind, "chat": "s", "tool": "spawn", "child": "a" })),
+    );
+    assert!(["toy.event.call", "toy.event.done"].iter().all(|claim| report.verdict(claim) == Verdict::Broken));
+}
+
+#[rstest]
+#[case::the_first_row_that_applies_decides(json!({ "quiet": true }), &[])]
+#[case::else_the_next(json!({}), &["error toy.event.note.text"])]
+#[case::a_listed_object_in_an_open_one(json!({ "text": "a", "bag": { "new": 1, "pocket": { "new": 1 } } }), &["warning -"])]
+fn the_nearest_row_governs_a_field(#[case] members: Value, #[case] expected: &[&str]) {
+    let note = r#"format = 1
+        [event.note]
+        means = "notification"
+        source = "docs"
+        include = ["base"]
+        fields.quiet = { type = "boolean", presence = "optional" }
+        fields.text = [{ type = "string", presence = "optional", if = { quiet = "true" } }, { type = "string" }]
+        fields.bag = { type = "object", presence = "optional", open = true }
+        fields."bag.pocket.coin" = { type = "string", presence = "optional" }"#;
+    let tables = overlay(&[("toy/host.toml", include_str!("toy.toml")), ("toy/note.toml", note)]).unwrap();
+    let report = check(&tables, &[capture(event("note", members).to_string())], &options("toy@3.0.0")).unwrap();
+    assert_eq!(complaints(&report), expected);
+}
+
+#[test]
 fn two_parents_are_one_finding_that_names_both() {
     let report = check_toy("toy@3.0.0", &[spawned(json!(null), json!("a")), spawned(json!("b"), json!("a"))]);
     assert_eq!(found(&report), ["2 x1 the parent of agent a is stated as b here, and as s elsewhere"]);

@@ -12,6 +12,7 @@ use serde_json::json;
 #[case::by_a_value(json!({ "colour": "blue" }), "1.0.0..1.0.0", &[])]
 #[case::an_error_outweighs_drift(json!({ "size": 1, "colour": "blue" }), "2.0.0..3.0.0", &["warning toy.event.open.colour"])]
 #[case::a_new_field_of_the_wrong_type(json!({ "late": 1 }), "2.0.0..3.0.0", &["error toy.event.open.late"])]
+#[case::the_least_drift(json!({ "colour": "blue", "new": 1 }), "1.0.0..1.0.0", &["warning -"])]
 #[case::the_fewest_faults(json!({ "legacy": "a", "size": "big", "late": { "count": 1 } }), "1.0.0..1.0.0", &["warning toy.event.open.late"])]
 fn a_session_fits_the_builds_with_the_least_against_them(
     #[case] members: Value,
@@ -34,6 +35,7 @@ fn sessions_of_different_builds_fit_a_range_over_both() {
 #[rstest]
 #[case::as_the_older(open(json!({ "size": "big" })), None)]
 #[case::as_the_newer(open(json!({ "size": 1 })), None)]
+#[case::as_the_one_here_and_the_other_there(open(json!({ "size": "big", "late": { "count": 1 } })), None)]
 #[case::as_neither(open(json!({ "size": true })), Some("error toy.event.open.size"))]
 #[case::inside_a_field_that_only_one_has(open(json!({ "late": { "count": "x" } })), Some("error toy.event.open.late.count"))]
 #[case::inside_an_event_that_only_one_has(event("recent", json!({ "count": "x" })), Some("error toy.event.recent.count"))]
@@ -57,4 +59,20 @@ fn what_is_inside_a_field_or_tool_that_a_build_lacks_is_not_judged() {
     assert_eq!(complaints(&field), ["warning toy.event.open.late"]);
     let tool = check_toy("toy@1.0.0", &[event("call", json!({ "tool": "spawn", "input": { "task": "a" } }))]);
     assert_eq!(complaints(&tool), ["warning toy.tool.spawn"]);
+}
+
+#[test]
+fn a_range_is_given_only_for_named_events_of_no_stated_version() {
+    let fits = |target: &str, payload: Value| check_toy(target, &[payload]).captures[0].fits.is_some();
+    assert!(fits("toy", open(json!({}))));
+    assert!(!fits("toy@3.0.0", open(json!({}))));
+    assert!(!fits("toy", json!({ "chat": "s", "count": 1 })));
+}
+
+#[test]
+fn a_condition_is_named_only_where_the_payloads_tell_it() {
+    let condition =
+        |payloads: &[Value]| check_as("codex@0.177.3", payloads).captures[0].conditions.get("subagents").cloned();
+    assert_eq!(condition(&[example("codex@0.177.3", "SessionStart")]), None);
+    assert_eq!(condition(&hooks_of("codex/0.177.3/orchestration")).as_deref(), Some("v2"));
 }

@@ -225,3 +225,34 @@ fn a_side_file_that_contradicts_the_hooks_is_named_and_nothing_is_inferred() {
     assert_eq!((lineage.findings[0].path.as_path(), lineage.findings[0].line), (Path::new("stream"), Some(2)));
     assert_eq!(lineage.agents.iter().find(|agent| agent.id == "a").unwrap().parent, None);
 }
+
+#[test]
+fn a_stated_parent_leaves_only_its_own_calls() {
+    let spawn = |call, agent: Value| {
+        with(example("claude", "PreToolUse"), json!({ "tool_name": "Agent", "tool_use_id": call, "agent_id": agent }))
+    };
+    let start = |agent| with(example("claude", "SubagentStart"), json!({ "agent_id": agent }));
+    let hooks = [spawn("x", json!(null)), start("a"), spawn("y", json!(null)), spawn("z", json!("a")), start("b")];
+    let started = json!({ "subtype": "task_started", "task_type": "local_agent", "session_id": hooks[0]["session_id"], "task_id": "b", "parent_task_id": "a" });
+    let mut capture = capture(ndjson(&hooks));
+    capture.side.push((hostcontract::table::Channel::Stream, Input::memory("stream", started.to_string())));
+    let agents = trace(&TABLES, &[capture], &Options::default()).unwrap().agents;
+    assert_eq!(agents.iter().find(|agent| agent.id == "b").unwrap().spawn_call.as_deref(), Some("z"));
+}
+
+#[test]
+fn sessions_may_give_their_agents_the_same_ids() {
+    let spawned = |chat, parent: Option<&str>, child| {
+        toy::event("done", json!({ "chat": chat, "tool": "spawn", "agent": parent, "child": child }))
+    };
+    let payloads = ["s", "t"].map(|chat| [spawned(chat, None, "a"), spawned(chat, Some("a"), "b")]).concat();
+    let agents = trace(&toy::TOY, &[capture(ndjson(&payloads))], &Options::default()).unwrap().agents;
+    let deepest = agents.iter().filter(|agent| agent.id == "b").map(|agent| (agent.root.as_deref(), agent.depth));
+    assert_eq!((agents.len(), deepest.collect()), (6, vec![(Some("s"), Some(2)), (Some("t"), Some(2))]));
+}
+
+#[test]
+fn an_empty_session_id_is_no_agent() {
+    let stop = |id| with(example("claude", "Stop"), json!({ "session_id": id }));
+    assert_eq!(depths(&lineage_of(&[stop("s"), stop("")])), [ROOT]);
+}

@@ -16,6 +16,13 @@ effect = "the call stays open"
 hazard = "the call stays open"
 source = "docs"
 
+[rule.unasked]
+each = { event = "done", if = { tool = "fly" }, key = "id" }
+never = { event = "call" }
+effect = "it is counted twice"
+hazard = "it ends without having begun"
+source = "docs"
+
 [rule.child-reports]
 each = { event = "done", if = { tool = "run" }, key = "id" }
 follows = { event = "open", key = "@parent" }
@@ -43,6 +50,7 @@ fn a_partial_capture_is_warned_only_of_what_is_overdue(#[case] story: &str, #[ca
     };
     let report = checked(&story.split(' ').map(payload).collect::<Vec<_>>(), false);
     assert_eq!(complaints(&report), ["warning toy.rule.answered"][..usize::from(is_overdue)]);
+    assert_eq!(report.verdict("toy.rule.answered") == Verdict::Held, story.contains("done"));
 }
 
 #[rstest]
@@ -52,4 +60,10 @@ fn a_partner_that_could_be_the_missing_one_spares_the_rule(#[case] agent: Option
     let stray = agent.map(|agent| open(json!({ "agent": agent })));
     let payloads = Vec::from_iter(stray.into_iter().chain([event("done", json!({ "id": "s", "tool": "run" }))]));
     assert_eq!(checked(&payloads, true).verdict("toy.rule.child-reports"), expected);
+}
+
+#[rstest]
+fn only_a_complete_capture_bears_out_that_something_never_comes(#[values(false, true)] complete: bool) {
+    let report = checked(&[event("done", json!({ "id": "1", "tool": "fly" }))], complete);
+    assert_eq!(report.verdict("toy.rule.unasked"), if complete { Verdict::Held } else { Verdict::NotExercised });
 }
