@@ -44,6 +44,7 @@ mod scenario;
 mod shim;
 mod standin;
 mod supervisor;
+mod transcripts;
 mod trial;
 mod turns;
 

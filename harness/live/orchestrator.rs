@@ -7,6 +7,7 @@ use super::process::{isolated_command, isolated_variables};
 use super::scenario::Step;
 use super::shim::{Shim, Started};
 use super::standin::StandIn;
+use super::transcripts::cued_calls;
 use crate::text::shell_word;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::json;
@@ -46,29 +47,18 @@ impl Drop for Group {
     }
 }
 
-/// How often the host's transcripts have the command during which it is to be killed.
-fn calls_in_transcripts(plan: &Plan) -> usize {
-    let cue = plan.scratch.cue();
-    let files = walkdir::WalkDir::new(plan.scratch.home()).into_iter().flatten();
-    files
-        .filter(|file| file.path().extension().is_some_and(|extension| extension == "jsonl"))
-        .filter_map(|file| fs::read_to_string(file.path()).ok())
-        .map(|text| text.matches(&*cue.to_string_lossy()).count())
-        .sum()
-}
-
 /// Takes the scenario's `kill` steps, which stand for a crash of the host. It never resolves.
-async fn kill_on_cue(plan: &Plan, stand_in: &StandIn, killed: &mut Vec<i32>) {
+async fn kill_on_cue(driver: &dyn Driver, plan: &Plan, stand_in: &StandIn, killed: &mut Vec<i32>) {
     let has_kills = plan.scenario.steps().any(|step| matches!(step, Step::Kill(_)));
     let mut earlier_calls = 0;
     loop {
         tokio::time::sleep(CUE_POLL).await;
         if has_kills && plan.scratch.cue().exists() {
             let cued = Instant::now();
-            while calls_in_transcripts(plan) <= earlier_calls && cued.elapsed() < TRANSCRIPT_PATIENCE {
+            while cued_calls(driver, &plan.scratch) <= earlier_calls && cued.elapsed() < TRANSCRIPT_PATIENCE {
                 tokio::time::sleep(CUE_POLL).await;
             }
-            earlier_calls = calls_in_transcripts(plan);
+            earlier_calls = cued_calls(driver, &plan.scratch);
             stand_in.end_turn(true);
             let running = Started::all(&plan.scratch).into_iter().rfind(|process| process.ended.is_none());
             killed.extend(running.as_ref().map(|process| process.id));
@@ -97,7 +87,7 @@ pub(super) async fn run(
     let patience = plan.turn_timeout.saturating_mul(plan.scenario.turn.len().try_into().unwrap_or(u32::MAX));
     let status = tokio::select! {
         status = tokio::time::timeout(patience, child.wait()) => status,
-        () = kill_on_cue(plan, stand_in, killed) => return Err(io::ErrorKind::Other.into()),
+        () = kill_on_cue(driver, plan, stand_in, killed) => return Err(io::ErrorKind::Other.into()),
     };
     let Ok(status) = status else { return Ok((Ending::TimedOut { turn: stand_in.turn() }, Ended::default())) };
     let ended = Ended::from(status?);

@@ -5,6 +5,7 @@ use super::ended::{Ended, last_words};
 use super::plan::{Ending, Plan};
 use super::scenario::{Moment, Opening, Permissions, Step, Turn};
 use super::standin::StandIn;
+use super::transcripts::{cued_calls, is_written};
 use crate::table::Channel;
 use serde_json::{Map, Value, json};
 use std::io;
@@ -25,15 +26,6 @@ pub(super) struct Turns<'a> {
     payloads: usize,
     pub turn: usize,
     pub last_exit: Ended,
-}
-
-/// What has been written of the transcript of `session`. Hosts name it after that.
-fn transcript(plan: &Plan, session: Option<&str>) -> String {
-    let mut files = walkdir::WalkDir::new(plan.scratch.home()).into_iter().flatten();
-    let file = session.and_then(|session| {
-        files.find(|file| file.file_name().to_string_lossy().ends_with(&format!("{session}.jsonl")))
-    });
-    file.and_then(|file| std::fs::read_to_string(file.path()).ok()).unwrap_or_default()
 }
 
 impl<'a> Turns<'a> {
@@ -69,12 +61,11 @@ impl<'a> Turns<'a> {
     }
 
     /// Resolves when the host is to be killed: at its cue, once the recorder has what came before that, and the transcript the open call.
-    async fn moment_to_kill(&self, moment: Moment) {
+    async fn moment_to_kill(&self, moment: Moment, earlier_calls: usize) {
         let plan = self.stage.plan;
         while !plan.scratch.cue().exists()
             || self.stage.named().is_none() && plan.scratch.records(Channel::Hooks).len() <= self.payloads
-            || moment == Moment::Tool
-                && !transcript(plan, self.stage.named().as_deref()).contains(&*plan.scratch.cue().to_string_lossy())
+            || moment == Moment::Tool && cued_calls(self.driver, &plan.scratch) <= earlier_calls
         {
             tokio::time::sleep(super::drivers::CUE_POLL).await;
         }
@@ -94,10 +85,11 @@ impl<'a> Turns<'a> {
             Launch { stage: self.stage, turn: script, session: &session, prompt: &prompt, keeps_running: goes_on };
         self.stage.begin_turn(index)?;
         let moment = script.kill();
+        let earlier_calls = moment.map_or(0, |_| cued_calls(self.driver, &plan.scratch));
         let ran = tokio::select! {
             ran = tokio::time::timeout(plan.turn_timeout, self.driver.run_turn(&launch)) => ran.map(Some),
             // Dropping the turn kills the host's process group.
-            () = self.moment_to_kill(moment.unwrap_or(Moment::Start)), if moment.is_some() => Ok(None),
+            () = self.moment_to_kill(moment.unwrap_or(Moment::Start), earlier_calls), if moment.is_some() => Ok(None),
         };
         let (ended, trouble) = match ran {
             Err(_) => return Ok(Some(Ending::TimedOut { turn })),
@@ -117,7 +109,7 @@ impl<'a> Turns<'a> {
         let said =
             has_failed.then(|| trouble.clone().unwrap_or_else(|| last_words(&plan.variables, &plan.scratch.stderr())));
         let is_refused = has_failed && self.last_exit.signal.is_none() && heard["asked_model"] == false;
-        let transcript = was_killed.map(|_| !transcript(plan, named.as_deref()).is_empty());
+        let transcript = was_killed.map(|_| named.as_deref().is_some_and(|id| is_written(&plan.scratch, id)));
 
         if let Some(ended) = ended {
             let written = |is_written: bool| if is_written { "written" } else { "unwritten" };

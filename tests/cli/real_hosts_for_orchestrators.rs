@@ -94,6 +94,15 @@ fn an_orchestrator_meets_the_crash_that_its_scenario_scripts() {
     assert!(folder.path("recovered").exists() && folder.read("kept/stream.ndjson").contains("turn.completed"));
 }
 
+#[rstest]
+#[ignore = "runs a real host"]
+fn a_second_kill_waits_for_its_own_call(#[values("claude@2.1.358", "codex@0.177.3")] target: &str) {
+    let folder = Folder::new();
+    let kill = "[[turn]]\nsteps = [{ kill = 'tool' }]\n";
+    folder.write("twice.toml", format!("format = 1\n{kill}{kill}[[turn]]\nsteps = [{{ say = 'on' }}]"));
+    live(&folder, target, "--scenario twice.toml").success().says("3 of 3 steps happened");
+}
+
 #[test]
 #[ignore = "runs a real host"]
 fn a_client_of_the_app_server_is_recorded_and_judged_by_what_reached_the_model() {

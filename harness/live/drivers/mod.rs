@@ -14,6 +14,7 @@ use super::scenario::TreeSize;
 use super::standin::Wire;
 use crate::table::{Channel, Conditions, Version};
 use futures_util::future::LocalBoxFuture;
+use serde_json::Value;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::{fs, io};
@@ -72,6 +73,11 @@ pub(super) trait Driver: Sync {
 
     /// Gives how the process ended, or `None` if it was left running for the next turn.
     fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<Option<ExitStatus>>>;
+
+    /// Whether a row of a transcript is one that a resume reads the conversation from.
+    fn is_conversation(&self, _row: &Value) -> bool {
+        true
+    }
 
     /// The channel that a process with these arguments writes to standard output.
     fn output_channel(&self, arguments: &[String]) -> Option<Channel> {

@@ -59,6 +59,11 @@ impl Driver for Claude {
         "CLAUDE.md"
     }
 
+    /// Some builds note a call at once, and write the messages that lead up to it a moment later.
+    fn is_conversation(&self, row: &Value) -> bool {
+        row["message"].is_object()
+    }
+
     fn settings_file(&self, scratch: &Scratch) -> PathBuf {
         settings_folder(scratch).join("settings.json")
     }

@@ -13,7 +13,7 @@ use crate::live::standin::Wire;
 use crate::table::{Channel, Conditions, Version};
 use app_server::AppServer;
 use futures_util::future::LocalBoxFuture;
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
@@ -64,6 +64,10 @@ impl Driver for Codex {
 
     fn instructions_file(&self) -> &'static str {
         "AGENTS.md"
+    }
+
+    fn is_conversation(&self, row: &Value) -> bool {
+        row["type"] == "response_item"
     }
 
     fn settings_file(&self, scratch: &Scratch) -> PathBuf {
