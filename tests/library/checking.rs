@@ -145,6 +145,19 @@ fn a_missing_partner_is_an_error_only_in_a_complete_capture(
     );
 }
 
+#[rstest]
+#[case::failure_first(["StopFailure", "SessionEnd"].as_slice(), Verdict::Held)]
+#[case::end_first(["SessionEnd", "StopFailure"].as_slice(), Verdict::Held)]
+#[case::no_end(["StopFailure"].as_slice(), Verdict::Broken)]
+fn a_hook_that_the_host_does_not_wait_for_may_log_late(#[case] events: &[&str], #[case] expected: Verdict) {
+    let payloads: Vec<Value> = events.iter().map(|event| example(CLAUDE, event)).collect();
+    let mut options = options(CLAUDE);
+    options.complete = true;
+    let report = check(&TABLES, &[capture(ndjson(&payloads))], &options).unwrap();
+    assert_eq!(report.verdict("claude.rule.failed-session-ends"), expected);
+    assert_eq!(report.verdict("claude.rule.session-ends"), Verdict::NotExercised);
+}
+
 #[test]
 fn order_claims_never_span_files() {
     let files = ["PostToolUse", "PreToolUse"].map(|event| capture(example(CODEX, event).to_string()));

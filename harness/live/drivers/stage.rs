@@ -7,6 +7,7 @@ use crate::live::plan::Plan;
 use crate::live::process::{Account, HostProcess};
 use crate::live::scenario::{Step, Turn};
 use crate::live::standin::skill_marker;
+use crate::table::Channel;
 use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::process::ExitStatus;
@@ -15,6 +16,8 @@ use std::time::Duration;
 use std::{fs, io};
 
 pub(in crate::live) const CUE_POLL: Duration = Duration::from_millis(20);
+/// A build that has dropped the event of a failed turn costs this much, and is then reported as such.
+const FAILURE_HOOK_WAIT: Duration = Duration::from_secs(5);
 
 pub(in crate::live) struct Stage<'a> {
     pub plan: &'a Plan,
@@ -149,6 +152,28 @@ impl<'a> Stage<'a> {
 impl Launch<'_> {
     pub(super) fn is_to_be_interrupted(&self) -> bool {
         self.turn.has(|step| matches!(step, Step::Interrupt(_)))
+    }
+
+    pub(super) fn is_to_fail(&self) -> bool {
+        self.turn.steps.iter().any(|step| matches!(step, Step::Error(_)))
+    }
+
+    /// How many failed turns the recorder has, or `None` if the build has no event for one.
+    pub(super) fn recorded_failures(&self) -> Option<usize> {
+        let plan = self.stage.plan;
+        let event = plan.events.iter().find(|event| event.means == "turn.failure")?;
+        let payloads = plan.scratch.records(Channel::Hooks);
+        Some(payloads.iter().filter(|payload| payload[&plan.identity.event] == *event.name).count())
+    }
+
+    /// Resolves once the recorder has more failed turns than `earlier`.
+    pub(super) async fn failure_recorded(&self, earlier: usize) {
+        let recorded = async {
+            while self.recorded_failures() == Some(earlier) {
+                tokio::time::sleep(CUE_POLL).await;
+            }
+        };
+        let _ = tokio::time::timeout(FAILURE_HOOK_WAIT, recorded).await;
     }
 
     /// Resolves once the command of an `interrupt` step runs.

@@ -212,7 +212,10 @@ async fn run_turn(launch: &Launch<'_>) -> io::Result<Option<ExitStatus>> {
     }
     let mut will_interrupt = launch.is_to_be_interrupted();
     let is_trial = launch.stage.plan.is_trial;
+    // The host does not wait for the hook of a failed turn, so open input has to keep it from exiting.
+    let mut earlier_failures = launch.is_to_fail().then(|| launch.recorded_failures()).flatten();
     let is_duplex = is_trial
+        || earlier_failures.is_some()
         || launch.keeps_running
         || launch.turn.same_process
         || !outbox.is_empty()
@@ -245,6 +248,9 @@ async fn run_turn(launch: &Launch<'_>) -> io::Result<Option<ExitStatus>> {
         };
         let Some(message) = message else { break };
         launch.stage.name(&message["session_id"]);
+        if let Some(earlier) = earlier_failures.take_if(|_| message["type"] == "result") {
+            launch.failure_recorded(earlier).await;
+        }
         match message["type"].as_str() {
             Some("control_response") => {
                 if let Some(next) = outbox.pop_front() {
