@@ -205,6 +205,15 @@ impl Plan {
             && turns.all(|(_, turn)| !turn.steps.is_empty() && turn.kill().is_none())
     }
 
+    /// What this build calls the event with that meaning.
+    pub fn event_name(&self, means: &str) -> Option<&str> {
+        self.events.iter().find(|event| event.means == means).map(|event| event.name.as_str())
+    }
+
+    pub fn times_fired(&self, event: &str, payloads: &[Value]) -> usize {
+        payloads.iter().filter(|payload| payload[&self.identity.event] == event).count()
+    }
+
     pub fn is_scripted(&self) -> bool {
         self.isolation != Isolation::Open
     }

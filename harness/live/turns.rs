@@ -85,7 +85,7 @@ impl<'a> Turns<'a> {
             Launch { stage: self.stage, turn: script, session: &session, prompt: &prompt, keeps_running: goes_on };
         self.stage.begin_turn(index)?;
         let moment = script.kill();
-        let earlier_calls = moment.map_or(0, |_| cued_calls(self.driver, &plan.scratch));
+        let earlier_calls = if moment == Some(Moment::Tool) { cued_calls(self.driver, &plan.scratch) } else { 0 };
         let ran = tokio::select! {
             ran = tokio::time::timeout(plan.turn_timeout, self.driver.run_turn(&launch)) => ran.map(Some),
             // Dropping the turn kills the host's process group.
@@ -167,6 +167,5 @@ impl<'a> Turns<'a> {
 /// How often each closing event is among `payloads`.
 fn closing_events(plan: &Plan, payloads: &[Value]) -> Map<String, Value> {
     let closing = plan.events.iter().filter(|event| CLOSING.contains(&&*event.means));
-    let count = |name: &str| payloads.iter().filter(|payload| payload[&plan.identity.event] == name).count();
-    closing.map(|event| (event.name.clone(), count(&event.name).into())).collect()
+    closing.map(|event| (event.name.clone(), plan.times_fired(&event.name, payloads).into())).collect()
 }

@@ -8,8 +8,7 @@ use crate::text::shell_word;
 use serde_json::{Map, Value, json};
 
 fn event_name<'p>(plan: &'p Plan, step: &Step) -> Option<&'p str> {
-    let means = step.hooked_event()?;
-    plan.events.iter().find(|event| event.means == means).map(|event| event.name.as_str())
+    plan.event_name(step.hooked_event()?)
 }
 
 /// The shell script of the hook that `step` needs.

@@ -155,15 +155,13 @@ impl Launch<'_> {
     }
 
     pub(super) fn is_to_fail(&self) -> bool {
-        self.turn.steps.iter().any(|step| matches!(step, Step::Error(_)))
+        self.turn.has(|step| matches!(step, Step::Error(_)))
     }
 
     /// How many failed turns the recorder has, or `None` if the build has no event for one.
     pub(super) fn recorded_failures(&self) -> Option<usize> {
         let plan = self.stage.plan;
-        let event = plan.events.iter().find(|event| event.means == "turn.failure")?;
-        let payloads = plan.scratch.records(Channel::Hooks);
-        Some(payloads.iter().filter(|payload| payload[&plan.identity.event] == *event.name).count())
+        Some(plan.times_fired(plan.event_name("turn.failure")?, &plan.scratch.records(Channel::Hooks)))
     }
 
     /// Resolves once the recorder has more failed turns than `earlier`.

@@ -181,7 +181,7 @@ impl<'a> AppServer<'a> {
             Some(server.host.wait().await?)
         };
         // The server itself exits with 0 whatever came of the turn.
-        if finished["status"] == "failed" && !launch.turn.has(|step| matches!(step, Step::Error(_))) {
+        if finished["status"] == "failed" && !launch.is_to_fail() {
             return Err(io::Error::other(format!("its turn failed: {}", finished["error"]["message"])));
         }
         Ok(status)
