@@ -16,6 +16,7 @@ mod reactions;
 mod schema;
 mod shape;
 mod target;
+mod validate;
 mod values;
 mod version;
 mod vocabulary;
