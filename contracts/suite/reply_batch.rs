@@ -77,6 +77,9 @@ impl Batch {
                 specific(json!({ "updatedToolOutput": { "stdout": "hidden", "stderr": "", "interrupted": false } })),
                 specific(json!({ "updatedToolOutput": "hidden" })),
                 specific(json!({ "updatedMCPToolOutput": "hidden" })),
+                // An output that is dropped need not take the rest of the reply with it.
+                json!({ "continue": false, "hookSpecificOutput": { "hookEventName": event, "updatedToolOutput": "hidden" } }),
+                json!({ "decision": "block", "reason": reason, "hookSpecificOutput": { "hookEventName": event, "updatedToolOutput": "hidden" } }),
             ],
             _ => Vec::new(),
         });
