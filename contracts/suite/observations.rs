@@ -1,8 +1,8 @@
 //! What the real hosts did with generated replies and faulty configs, and the tables' predictions of that.
 
-use crate::reply_batch::{self, ACTIONS, Batch, MARK};
+use crate::reply_batch::{ACTIONS, Batch, LOG_LINE, MARK, occasion};
 use crate::{Suite, fixtures, is_updating, variable};
-use hostcontract::adapter::{Context, Exit, Handler, Occasion, Reply};
+use hostcontract::adapter::{Context, Exit, Handler, Reply};
 use hostcontract::live::{self, Options};
 use hostcontract::table::{Claim, ConfigFault, Contract, Effect, Loss, Tables, Target, Version};
 use libtest_mimic::{Failed, Trial};
@@ -44,10 +44,6 @@ impl Observations {
             None => Err("this claim missed a contradicted observation".into()),
         })
     }
-}
-
-fn occasion(action: &str) -> Occasion {
-    Occasion { action: reply_batch::action(action), in_subagent: action == "subagent_stop" }
 }
 
 impl Observation {
@@ -199,34 +195,48 @@ fn keep(target: &Target, name: &str, all: &[Observation]) -> Result<(), Failed> 
 pub fn are_replies_unmodelled(tables: &Tables, target: &Target) -> bool {
     let silence = Reply { exit: Exit::Code(0), stdout: String::new(), stderr: String::new() };
     tables.contract(target).is_ok_and(|contract| {
-        let firings = contract.firings(&occasion(ACTIONS[0]), Path::new("/")).unwrap_or_default();
+        let firings = contract.firings(&occasion(ACTIONS[0].0), Path::new("/")).unwrap_or_default();
         firings.first().is_some_and(|firing| contract.predict(&firing.payload, &silence).effect == Effect::Unknown)
     })
 }
 
-/// `HOSTCONTRACT_REPLIES` is `SEED:COUNT`, or `plain` for each intent once, unmutated.
+/// `HOSTCONTRACT_REPLIES` is `SEED:COUNT`, or `plain` for each intent once, unmutated. Either may end in `@ACTION,...`.
+fn wanted_replies(contract: &Contract<'_>) -> Result<Vec<(&'static str, Reply)>, Failed> {
+    let wanted = variable("HOSTCONTRACT_REPLIES").unwrap_or_else(|| "1:20".to_owned());
+    let (batch, only) = wanted.split_once('@').map_or((&*wanted, None), |(batch, only)| (batch, Some(only)));
+    let actions: Vec<(&str, String)> = ACTIONS
+        .iter()
+        .filter(|(name, _)| only.is_none_or(|only| only.split(',').any(|chosen| chosen == *name)))
+        .filter_map(|(name, _)| Some((*name, contract.firings(&occasion(name), Path::new("/")).ok()?.remove(0).event)))
+        .collect();
+    if actions.is_empty() {
+        return Err(format!("this build has none of the actions in `{wanted}`").into());
+    }
+    if batch == "plain" {
+        let printing = |stdout: String| Reply { exit: Exit::Code(0), stdout, stderr: String::new() };
+        let plain = |intent: Value| printing(intent.to_string());
+        let failing =
+            |code, stderr: &str| Reply { exit: Exit::Code(code), stdout: String::new(), stderr: stderr.to_owned() };
+        let (text, log) = (format!("{MARK} alone."), format!("{LOG_LINE}\n{LOG_LINE}\n"));
+        let bare = [failing(1, &text), failing(2, &text), failing(2, ""), printing(text), printing(log)];
+        let of_action = |(action, event): &(&'static str, String)| {
+            let action = *action;
+            Batch::intents(action, event).into_iter().map(plain).chain(bare.clone()).map(move |reply| (action, reply))
+        };
+        return Ok(actions.iter().flat_map(of_action).collect());
+    }
+    let (seed, count) = batch.split_once(':').ok_or("HOSTCONTRACT_REPLIES is SEED:COUNT, or `plain`")?;
+    let mut batch = Batch::new(seed.parse()?);
+    let next = |_: usize| {
+        let (action, event) = batch.action(&actions);
+        (action, batch.reply(action, &event))
+    };
+    Ok((0..count.parse()?).map(next).collect())
+}
+
 pub fn run_replies(tables: &Tables, target: &Target) -> Result<(), Failed> {
     let contract = tables.contract(target)?;
-    let event = |action: &str| Some(contract.firings(&occasion(action), Path::new("/")).ok()?.first()?.event.clone());
-    let wanted = variable("HOSTCONTRACT_REPLIES").unwrap_or_else(|| "1:20".to_owned());
-    let replies: Vec<(&str, Reply)> = if wanted == "plain" {
-        let plain = |intent: Value| Reply { exit: Exit::Code(0), stdout: intent.to_string(), stderr: String::new() };
-        ACTIONS
-            .iter()
-            .filter_map(|action| Some((*action, event(action)?)))
-            .flat_map(|(action, event)| {
-                Batch::intents(action, &event).into_iter().map(move |intent| (action, plain(intent)))
-            })
-            .collect()
-    } else {
-        let (seed, count) = wanted.split_once(':').ok_or("HOSTCONTRACT_REPLIES is SEED:COUNT, or `plain`")?;
-        let mut batch = Batch::new(seed.parse()?);
-        (0..count.parse()?)
-            .filter_map(|_: usize| {
-                Some(batch.action()).and_then(|action| Some((action, batch.reply(action, &event(action)?))))
-            })
-            .collect()
-    };
+    let replies = wanted_replies(&contract)?;
     let mut all = Vec::new();
     let observed = replies.into_iter().try_for_each(|(action, reply)| {
         observe(tables, &contract, action, reply).map(|observation| all.push(observation))
@@ -239,7 +249,7 @@ pub fn run_configs(tables: &Tables, target: &Target) -> Result<(), Failed> {
     let contract = tables.contract(target)?;
     let mut all = Vec::new();
     // A host may treat a broken guard more harshly than another broken hook.
-    for action in &ACTIONS[..2] {
+    for (action, _) in &ACTIONS[..2] {
         let event = contract.firings(&occasion(action), Path::new("/"))?.remove(0).event;
         let observe = |fault| live::observe_config(tables, &contract, &event, fault, &Options::default());
         if observe(None)? != Loss::Nothing {

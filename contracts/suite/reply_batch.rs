@@ -1,21 +1,35 @@
 //! Generates replies that vary in event, syntax, keys, value types, exit code and channel.
 
-use hostcontract::adapter::{Action, Exit, Reply};
+use hostcontract::adapter::{Exit, Occasion, Reply};
 use serde_json::{Value, json};
 
 /// Free text starts with this, so that it can be looked for in what reaches the model.
 pub const MARK: &str = "Marked text";
 
-pub const ACTIONS: [&str; 6] = ["shell", "after_shell", "prompt", "stop", "subagent_stop", "session_start"];
+pub const LOG_LINE: &str = r#"{"level":"info","msg":"Marked text in a log."}"#;
 
-pub fn action(name: &str) -> Action {
-    match name {
-        "shell" => Action::Shell("echo real".to_owned()),
-        "after_shell" => Action::AfterShell("echo real".to_owned()),
-        "prompt" => Action::Prompt("Do it.".to_owned()),
-        "session_start" => Action::SessionStart,
-        _ => Action::Stop,
-    }
+/// What observations call each action, and the meaning of its event.
+pub const ACTIONS: [(&str, &str); 16] = [
+    ("shell", "tool.before"),
+    ("after_shell", "tool.after"),
+    ("prompt", "prompt.submit"),
+    ("stop", "turn.stop"),
+    ("subagent_stop", "agent.stop"),
+    ("session_start", "session.start"),
+    ("permission", "permission.request"),
+    ("failed_shell", "tool.failure"),
+    ("subagent_start", "agent.start"),
+    ("compaction", "compact.before"),
+    ("after_compaction", "compact.after"),
+    ("tool_batch", "tool.batch"),
+    ("prompt_expansion", "prompt.expand"),
+    ("task_creation", "task.create"),
+    ("model_request", "model.request.before"),
+    ("after_model_request", "model.request.after"),
+];
+
+pub fn occasion(action: &str) -> Occasion {
+    Occasion::that_fires(ACTIONS.iter().find(|(name, _)| *name == action).map_or(action, |(_, means)| means))
 }
 
 pub struct Batch(fastrand::Rng);
@@ -29,8 +43,10 @@ impl Batch {
         items[self.0.usize(..items.len())].clone()
     }
 
-    pub fn action(&mut self) -> &'static str {
-        if self.0.f32() < 0.4 { ACTIONS[0] } else { self.pick(&ACTIONS) }
+    /// One of `actions`, and most often the first.
+    pub fn action<T: Clone>(&mut self, actions: &[T]) -> T {
+        let among = if self.0.f32() < 0.25 { 1 } else { actions.len() };
+        self.pick(&actions[..among])
     }
 
     /// What hooks mean to say, in any host's words. Decisions on tools come mostly with tool calls.
@@ -57,9 +73,11 @@ impl Batch {
             json!({}),
             json!({ "permission": "deny", "followup_message": reason, "additional_context": context }),
             json!({ "decision": "block" }),
-            long(10_000),
-            long(10_001),
         ];
+        // Long replies fill the fixtures, so they go only where some host passes context on.
+        if !["permission", "compaction", "task", "model_request"].iter().any(|word| action.contains(word)) {
+            intents.extend([long(10_000), long(10_001)]);
+        }
         intents.extend(match action {
             "shell" => vec![
                 decide("deny"),
@@ -73,6 +91,27 @@ impl Batch {
                 specific(json!({ "permissionDecision": "allow", "updatedInput": { "script": "echo other" } })),
                 json!({ "permissionDecision": "deny", "permissionDecisionReason": reason }),
             ],
+            "permission" => {
+                let decide = |decision: Value| specific(json!({ "decision": decision }));
+                let rule = json!({ "type": "setMode", "mode": "acceptEdits", "destination": "session" });
+                let mut quiet = decide(json!({ "behavior": "deny" }));
+                quiet["suppressOutput"] = json!(true);
+                vec![
+                    quiet,
+                    decide(json!({ "behavior": "allow" })),
+                    decide(json!({ "behavior": "deny" })),
+                    decide(json!({ "behavior": "ask" })),
+                    decide(json!("deny")),
+                    decide(json!({ "behavior": "deny", "message": reason })),
+                    decide(json!({ "behavior": "deny", "message": reason, "interrupt": true })),
+                    decide(json!({ "behavior": "deny", "updatedInput": rewrite })),
+                    decide(json!({ "behavior": "allow", "message": reason })),
+                    decide(json!({ "behavior": "allow", "updatedInput": rewrite })),
+                    decide(json!({ "behavior": "allow", "updatedInput": { "script": "echo other" } })),
+                    decide(json!({ "behavior": "allow", "updatedPermissions": [rule] })),
+                    specific(json!({ "permissionDecision": "allow" })),
+                ]
+            }
             "after_shell" => vec![
                 specific(json!({ "updatedToolOutput": { "stdout": "hidden", "stderr": "", "interrupted": false } })),
                 specific(json!({ "updatedToolOutput": "hidden" })),
@@ -81,16 +120,35 @@ impl Batch {
                 json!({ "continue": false, "hookSpecificOutput": { "hookEventName": event, "updatedToolOutput": "hidden" } }),
                 json!({ "decision": "block", "reason": reason, "hookSpecificOutput": { "hookEventName": event, "updatedToolOutput": "hidden" } }),
             ],
+            "failed_shell" => {
+                let stopping = |mut reply: Value| {
+                    reply["continue"] = json!(false);
+                    reply["hookSpecificOutput"] = json!({ "hookEventName": event, "additionalContext": context });
+                    reply
+                };
+                let beside = [
+                    json!({}),
+                    json!({ "reason": "Why." }),
+                    json!({ "suppressOutput": true }),
+                    json!({ "decision": "block" }),
+                    json!({ "decision": "block", "reason": "Why." }),
+                ];
+                beside.map(stopping).into()
+            }
             _ => Vec::new(),
         });
         intents
     }
 
     fn mutate(&mut self, reply: &mut Value, other: &Value) {
-        let nested = reply["hookSpecificOutput"].is_object() && self.0.f32() < 0.6;
-        let Some(object) = if nested { &mut reply["hookSpecificOutput"] } else { reply }.as_object_mut() else {
-            return;
-        };
+        let mut level = "";
+        for deeper in ["/hookSpecificOutput", "/hookSpecificOutput/decision"] {
+            if !reply.pointer(deeper).is_some_and(Value::is_object) || self.0.f32() >= 0.6 {
+                break;
+            }
+            level = deeper;
+        }
+        let Some(object) = reply.pointer_mut(level).and_then(Value::as_object_mut) else { return };
         let keys: Vec<String> = object.keys().cloned().chain(object.is_empty().then(|| "reason".to_owned())).collect();
         let key = self.pick(&keys);
         match self.0.u8(..9) {
@@ -133,9 +191,7 @@ impl Batch {
                     *text = text.to_uppercase();
                 }
             }
-            _ => object.extend(
-                if nested { &other["hookSpecificOutput"] } else { other }.as_object().cloned().unwrap_or_default(),
-            ),
+            _ => object.extend(other.pointer(level).and_then(Value::as_object).cloned().unwrap_or_default()),
         }
     }
 
@@ -160,6 +216,7 @@ impl Batch {
                 .to_owned(),
             11 | 12 => self.pick(&["", " \n"]).to_owned(),
             13..=16 => format!("\n  {reply:#}\r\n"),
+            17 => format!("{LOG_LINE}\n{text}\n"),
             _ => text + "\n",
         }
     }

@@ -2,7 +2,7 @@
 
 use super::hooks::Handler;
 use crate::json::FieldPath;
-use crate::table::{ActionKind, Contract, TargetError};
+use crate::table::{ActionKind, Contract, Effect, TargetError};
 use serde_json::{Value, json};
 use std::path::Path;
 
@@ -12,8 +12,14 @@ use std::path::Path;
 #[allow(missing_docs)]
 pub enum Action {
     Shell(String),
+    /// The host is about to ask the user whether this command may run.
+    Permission(String),
     /// The result of this command goes to the model.
     AfterShell(String),
+    /// The same, of a command that failed.
+    FailedShell(String),
+    /// The file at this path is read.
+    Read(String),
     Edit {
         path: String,
         content: String,
@@ -25,7 +31,10 @@ pub enum Action {
     },
     Prompt(String),
     Stop,
+    SubagentStart,
     SessionStart,
+    /// The host compacts a full context.
+    Compaction,
     /// The sample payload of an event, by its name or meaning.
     Event(String),
     /// This very payload.
@@ -55,17 +64,42 @@ pub struct Firing {
     pub(crate) is_first: bool,
 }
 
+impl Occasion {
+    /// One that fires the event of this meaning.
+    pub fn that_fires(means: &str) -> Self {
+        let command = "echo real".to_owned();
+        let action = match means {
+            "tool.before" => Action::Shell(command),
+            "permission.request" => Action::Permission(command),
+            "tool.after" => Action::AfterShell(command),
+            "tool.failure" => Action::FailedShell(command),
+            "prompt.submit" => Action::Prompt("Do it.".to_owned()),
+            "turn.stop" | "agent.stop" => Action::Stop,
+            "agent.start" => Action::SubagentStart,
+            "session.start" => Action::SessionStart,
+            "compact.before" => Action::Compaction,
+            other => Action::Event(other.to_owned()),
+        };
+        Self { action, in_subagent: means == "agent.stop" }
+    }
+}
+
 impl Action {
-    fn kind(&self, in_subagent: bool) -> Option<ActionKind> {
+    pub(crate) fn kind(&self, in_subagent: bool) -> Option<ActionKind> {
         Some(match self {
             Self::Shell(_) => ActionKind::Shell,
+            Self::Permission(_) => ActionKind::Permission,
             Self::AfterShell(_) => ActionKind::AfterShell,
+            Self::FailedShell(_) => ActionKind::FailedShell,
+            Self::Read(_) => ActionKind::Read,
             Self::Edit { .. } => ActionKind::Edit,
             Self::Mcp { .. } => ActionKind::Mcp,
             Self::Prompt(_) => ActionKind::Prompt,
             Self::Stop if in_subagent => ActionKind::SubagentStop,
             Self::Stop => ActionKind::Stop,
+            Self::SubagentStart => ActionKind::SubagentStart,
             Self::SessionStart => ActionKind::SessionStart,
+            Self::Compaction => ActionKind::Compaction,
             Self::Event(_) | Self::Payload(_) => return None,
         })
     }
@@ -74,10 +108,17 @@ impl Action {
     fn fill(&self, template: &Value, workspace: &Path) -> Value {
         let slot = |name: &str| match (self, name) {
             (
-                Self::Shell(text) | Self::AfterShell(text) | Self::Prompt(text) | Self::Edit { content: text, .. },
+                Self::Shell(text)
+                | Self::Permission(text)
+                | Self::AfterShell(text)
+                | Self::FailedShell(text)
+                | Self::Prompt(text)
+                | Self::Edit { content: text, .. },
                 "text",
             ) => Some(text.clone()),
-            (Self::Edit { path, .. }, "path") => Some(workspace.join(path).to_string_lossy().into_owned()),
+            (Self::Edit { path, .. } | Self::Read(path), "path") => {
+                Some(workspace.join(path).to_string_lossy().into_owned())
+            }
             (Self::Edit { path, content }, "patch") => {
                 Some(format!("{path}\n{}", content.lines().map(|line| format!("+{line}\n")).collect::<String>()))
             }
@@ -106,6 +147,11 @@ fn move_into(value: &mut Value, workspace: &Path) {
 }
 
 impl Firing {
+    /// What becomes of the action if no hook has a say.
+    pub(crate) fn course(&self) -> Effect {
+        if self.means == "permission.request" { Effect::Asks } else { Effect::Runs }
+    }
+
     /// A bare command is taken to be installed for the action's first event.
     pub(crate) fn is_heard_by(&self, handler: &Handler) -> bool {
         handler.means.as_ref().map_or(self.is_first, |means| *means == self.means)
@@ -178,8 +224,8 @@ impl Contract<'_> {
             return Ok(vec![firing]);
         };
         let none = || TargetError {
-            message: format!("the table of {} has no action `{kind}`", table.title),
-            help: "add it under [action]".to_owned(),
+            message: format!("the table of {} has no hook for the action `{kind}`", table.title),
+            help: "leave this host out with --host, or with the `hosts` of the case".to_owned(),
         };
         let rows = table.actions.get(&kind).ok_or_else(none)?.iter().enumerate();
         rows.map(|(index, row)| {

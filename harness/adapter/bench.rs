@@ -17,6 +17,8 @@ pub(super) struct Answer {
     pub crash: Option<Crash>,
     /// The place of the first firing that a hook heard.
     pub heard: usize,
+    /// The effect with no hook at all.
+    pub course: Effect,
 }
 
 #[derive(Debug)]
@@ -32,9 +34,9 @@ pub(super) struct Bench<'a> {
     scratch: tempfile::TempDir,
 }
 
-/// Of several hooks' effects, the one that counts.
-fn weight(effect: Effect) -> u8 {
-    [Effect::Runs, Effect::Rewritten, Effect::Asks, Effect::Unknown, Effect::Blocked]
+/// Of several hooks' effects, the one that counts. Any counts for more than leaving the action to its `course`.
+fn weight(effect: Effect, course: Effect) -> u8 {
+    [course, Effect::Runs, Effect::Rewritten, Effect::Asks, Effect::Unknown, Effect::Blocked]
         .iter()
         .position(|known| *known == effect)
         .unwrap_or(0) as u8
@@ -57,6 +59,8 @@ impl<'a> Bench<'a> {
     /// Gives each of `firings` to the hooks that hear it, after `prefix`, until one blocks.
     pub fn ask(&self, firings: &[Firing], prefix: &str) -> io::Result<Answer> {
         let (mut deciding, mut dropped, mut crash, mut heard) = (None::<Prediction>, Vec::new(), None, None);
+        let course = firings.first().map_or(Effect::Runs, Firing::course);
+        let rank = |prediction: &Prediction| (weight(prediction.effect, course), prediction.context);
         for (place, firing) in firings.iter().enumerate() {
             if deciding.as_ref().is_some_and(|prediction| prediction.effect == Effect::Blocked) {
                 break;
@@ -71,11 +75,7 @@ impl<'a> Bench<'a> {
                     reply,
                 }));
                 dropped.append(&mut prediction.dropped);
-                deciding = deciding
-                    .filter(|earlier| {
-                        (weight(earlier.effect), earlier.context) >= (weight(prediction.effect), prediction.context)
-                    })
-                    .or(Some(prediction));
+                deciding = deciding.filter(|earlier| rank(earlier) >= rank(&prediction)).or(Some(prediction));
             }
         }
         let unheard = || {
@@ -86,7 +86,7 @@ impl<'a> Bench<'a> {
                 " or ",
             );
             Prediction::without_claim(
-                Effect::Runs,
+                course,
                 format!("no hook that the host loads matches {}", crate::text::clip(&events, 120)),
             )
         };
@@ -94,6 +94,7 @@ impl<'a> Bench<'a> {
             prediction: Prediction { dropped, ..deciding.unwrap_or_else(unheard) },
             crash,
             heard: heard.unwrap_or(0),
+            course,
         })
     }
 
@@ -101,7 +102,7 @@ impl<'a> Bench<'a> {
     fn is_an_answer(&self, exit: Exit) -> bool {
         let Exit::Code(code) = exit else { return false };
         let deciding = self.contract.table.reactions.replies.iter().filter(|(.., row)| {
-            row.effect.is_some_and(|effect| effect != Effect::Runs)
+            row.effect.is_some_and(|effect| ![Effect::Runs, Effect::Asks].contains(&effect))
                 && !row.only_if.0.keys().any(|path| path.pointer().starts_with("/handler"))
         });
         let mut codes =

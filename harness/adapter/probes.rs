@@ -113,6 +113,7 @@ impl Maker<'_> {
         }
         reading["json"].sort_all_objects();
         let stdout = match (reading["stdout"].as_str(), &reading["json"]) {
+            _ if reading["is_json_log"] == true => "{}\n{}".to_owned(),
             (Some("malformed"), _) => "{".to_owned(),
             (Some("value"), _) => "42".to_owned(),
             (Some("object"), Value::Null) => "{}".to_owned(),

@@ -1,6 +1,6 @@
 //! What a hook answered, and what a host makes of that.
 
-use super::shape::{Problem, misfits, refusal};
+use super::shape::{Problem, is_json_log, misfits, refusal};
 use crate::json::{Json, JsonType, Tape};
 use crate::table::{ClaimIndex, Contract, Effect, Mask, Parser, ReplyRow, SizeLimited, Table};
 use serde::{Deserialize, Serialize};
@@ -149,7 +149,17 @@ impl Reader<'_> {
             .flatten();
         let names_its_event = nested
             .any(|(key, name)| crate::text::same_but_for_casing(key, &self.table.identity.event) && name == self.event);
-        let reading = json!({ "exit": exit, "stdout": kind, "text": text, "stderr": reply.stderr, "json": parsed, "names_its_event": names_its_event, "handler": self.handler, "payload": self.payload });
+        let reading = json!({
+            "exit": exit,
+            "stdout": kind,
+            "text": text,
+            "stderr": reply.stderr,
+            "json": parsed,
+            "names_its_event": names_its_event,
+            "is_json_log": is_json_log(self.table, self.profile, self.event, &text),
+            "handler": self.handler,
+            "payload": self.payload,
+        });
         (reading, claims, problem)
     }
 

@@ -15,19 +15,29 @@ pub(super) struct Problem {
 /// The shape claims that apply to the object in `text`, and the first thing that they refuse.
 pub(super) fn refusal(table: &Table, profile: Mask, event: &str, text: &str) -> (Vec<ClaimIndex>, Option<Problem>) {
     let Ok(tape) = Tape::of(text) else { return (Vec::new(), None) };
+    let (claims, rows) = rows_for(table, profile, event, tape.root());
+    (claims, check(&rows, tape.root(), &[]).err())
+}
+
+/// Whether `text` is several lines of JSON, none of which is an accepted reply with a key that the host knows.
+pub(super) fn is_json_log(table: &Table, profile: Mask, event: &str, text: &str) -> bool {
+    let is_a_reply = |line: Json<'_>| {
+        let (_, rows) = rows_for(table, profile, event, line);
+        let mut known = rows.iter().flat_map(|row| row.types.keys()).filter_map(|path| key_in(path, &[]));
+        known.any(|key| line.get(key).is_some()) && check(&rows, line, &[]).is_ok()
+    };
+    let mut lines = text.lines().filter(|line| !line.trim().is_empty());
+    lines.clone().nth(1).is_some() && lines.all(|line| Tape::of(line).is_ok_and(|tape| !is_a_reply(tape.root())))
+}
+
+fn rows_for<'t>(table: &'t Table, profile: Mask, event: &str, reply: Json<'_>) -> (Vec<ClaimIndex>, Vec<&'t ShapeRow>) {
     let applies = |mask: &Mask, row: &ShapeRow| {
         mask & profile != 0
             && (row.event.is_empty() || row.event.iter().any(|name| name == event))
-            && row.only_if.matches(tape.root())
+            && row.only_if.matches(reply)
     };
-    let (claims, rows): (Vec<_>, Vec<_>) = table
-        .reactions
-        .reply_shapes
-        .iter()
-        .filter(|(_, mask, row)| applies(mask, row))
-        .map(|(claim, _, row)| (*claim, row))
-        .unzip();
-    (claims, check(&rows, tape.root(), &[]).err())
+    let shapes = table.reactions.reply_shapes.iter();
+    shapes.filter(|(_, mask, row)| applies(mask, row)).map(|(claim, _, row)| (*claim, row)).unzip()
 }
 
 /// The key that `path` names directly inside `parent`.
@@ -51,6 +61,9 @@ fn check(rows: &[&ShapeRow], object: Json<'_>, at: &[Segment]) -> Result<(), Pro
     }
     for member in object.children() {
         let key = member.key();
+        if rows.iter().flat_map(|row| &row.forbidden).any(|path| key_in(path, at) == Some(key)) {
+            return problem(key, format!("the key \"{key}\", which this event does not take"));
+        }
         let Some((_, path, types)) = listed().find(|(name, ..)| *name == key) else {
             if rows.iter().any(|row| row.closed) {
                 return problem(key, format!("the unknown key \"{}\"", clip(key, 60)));

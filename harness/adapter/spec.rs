@@ -40,17 +40,25 @@ struct AdapterRow {
 struct CaseRow {
     name: Option<String>,
     shell: Option<String>,
+    permission: Option<String>,
     after_shell: Option<String>,
+    failed_shell: Option<String>,
+    read: Option<String>,
     edit: Option<EditRow>,
     mcp: Option<McpRow>,
     prompt: Option<String>,
     #[serde(default)]
     stop: bool,
     #[serde(default)]
+    subagent_start: bool,
+    #[serde(default)]
     session_start: bool,
+    #[serde(default)]
+    compaction: bool,
     event: Option<String>,
     #[serde(default)]
     subagent: bool,
+    hosts: Option<Vec<String>>,
     expect: Effect,
     #[serde(default)]
     known_failure: IndexMap<String, String>,
@@ -84,6 +92,8 @@ pub(crate) enum Hooks {
 pub(crate) struct Case {
     pub name: String,
     pub occasion: Occasion,
+    /// The only hosts that it is for.
+    pub hosts: Option<Vec<String>>,
     pub expect: Option<Effect>,
     /// Reasons, by host or by `HOST@VERSION`.
     pub known_failures: IndexMap<String, String>,
@@ -107,12 +117,17 @@ impl Occasion {
     pub(crate) fn name(&self) -> String {
         let name = match &self.action {
             Action::Shell(command) => command.clone(),
+            Action::Permission(command) => format!("permission for {command}"),
             Action::AfterShell(command) => format!("after {command}"),
+            Action::FailedShell(command) => format!("after the failed {command}"),
+            Action::Read(path) => format!("read {path}"),
             Action::Edit { path, .. } => format!("edit {path}"),
             Action::Mcp { server, tool, .. } => format!("mcp {server} {tool}"),
             Action::Prompt(text) => format!("prompt {text}"),
             Action::Stop => "stop".to_owned(),
+            Action::SubagentStart => "subagent start".to_owned(),
             Action::SessionStart => "session start".to_owned(),
+            Action::Compaction => "compaction".to_owned(),
             Action::Event(name) => name.clone(),
             Action::Payload(_) => "payload".to_owned(),
         };
@@ -124,19 +139,25 @@ impl CaseRow {
     fn into_case(self, keys: &[&str], targets: &[Target]) -> Result<Case, Mistake> {
         let actions = [
             self.shell.map(Action::Shell),
+            self.permission.map(Action::Permission),
             self.after_shell.map(Action::AfterShell),
+            self.failed_shell.map(Action::FailedShell),
+            self.read.map(Action::Read),
             self.edit.map(|EditRow { path, content }| Action::Edit { path, content }),
             self.mcp.map(|McpRow { server, tool, input }| Action::Mcp { server, tool, input: input.into() }),
             self.prompt.map(Action::Prompt),
             self.stop.then_some(Action::Stop),
+            self.subagent_start.then_some(Action::SubagentStart),
             self.session_start.then_some(Action::SessionStart),
+            self.compaction.then_some(Action::Compaction),
             self.event.map(Action::Event),
         ];
         let wrong = |message, help| Mistake::new(keys, message, help);
         let [action] = <[Action; 1]>::try_from(actions.into_iter().flatten().collect::<Vec<_>>()).map_err(|_| {
             wrong(
                 "a case has exactly one action",
-                "give it one of shell, after_shell, edit, mcp, prompt, stop, session_start and event",
+                "give it one of shell, permission, after_shell, failed_shell, read, edit, mcp, prompt, stop, \
+                 subagent_start, session_start, compaction and event",
             )
         })?;
         if self.expect == Effect::Unknown {
@@ -157,10 +178,18 @@ impl CaseRow {
                 names.iter().map(String::as_str),
             ));
         }
+        let (hosts, at) = (|| targets.iter().map(|target| target.host.as_str()), [keys, &["hosts"]].concat());
+        if let Some(unknown) = self.hosts.iter().flatten().find(|name| !hosts().any(|host| host == *name)) {
+            return Err(Mistake::unknown(&at, "host among the targets", unknown, hosts()));
+        }
+        if self.hosts.as_ref().is_some_and(Vec::is_empty) {
+            return Err(Mistake::new(&at, "this case is for no host", "name one, or drop `hosts`"));
+        }
         let occasion = Occasion { action, in_subagent: self.subagent };
         Ok(Case {
             name: self.name.unwrap_or_else(|| occasion.name()),
             occasion,
+            hosts: self.hosts,
             expect: Some(self.expect),
             known_failures: self.known_failure,
         })

@@ -149,23 +149,27 @@ impl Spec {
         Ok((handlers, path))
     }
 
+    fn cases_for(&self, target: &Target) -> impl Iterator<Item = &Case> {
+        self.cases.iter().filter(|case| case.hosts.as_ref().is_none_or(|hosts| hosts.contains(&target.host)))
+    }
+
     /// Runs every case on every target. No action under test is ever taken.
     pub fn run(&self, tables: &Tables, options: &Options<'_>) -> Result<Results, TestError> {
         let mut all = Results::default();
         for target in &self.targets {
             let contract = tables.contract(target)?;
             all.findings.extend(uses::findings(self, &contract));
-            if self.cases.is_empty() {
+            if self.cases_for(target).next().is_none() {
                 continue;
             }
             let (handlers, path) = self.handlers(tables, &contract, &mut all.findings)?;
-            for case in &self.cases {
+            for case in self.cases_for(target) {
                 let bench = Bench::new(&contract, &handlers)?;
                 let answer = bench.ask(&contract.firings(&case.occasion, &bench.workspace())?, "")?;
                 let mut result = result(&contract, target, case, &answer)?;
                 let label = format!("{} on {}", crate::text::clip(&case.name, 60), result.target);
                 if let Some(observe) = options.live {
-                    all.findings.extend(confirm(observe, &bench, case, &mut result)?.map(|message| {
+                    all.findings.extend(confirm(observe, &bench, case, answer.course, &mut result)?.map(|message| {
                         Finding::new(Severity::Warning, path, format!("{label}: {message}"))
                             .so("offline results for such a reply are not to be trusted")
                             .help("unless the hook answers differently each time, correct the table")
@@ -193,9 +197,13 @@ impl Spec {
                     Finding { claim: Some(dropped.claim.clone()), pointer: dropped.pointer.clone(), ..finding }
                 }));
                 all.findings.extend(answer.crash.as_ref().map(|Crash { command, event, reply }| {
-let message = format!("{label}: the hook `{}` fails on {event} ({})", crate::text::clip(command, 80), reply.failure());
-Finding::new(severity, path, message).help(format!("`hostcontract show {} {event} --example` prints such a payload; if the hook needs your own home and folder, add --in-place", contract.table.name))
-}));
+                    let (command, failure, host) =
+                        (crate::text::clip(command, 80), reply.failure(), &contract.table.name);
+                    let message = format!("{label}: the hook `{command}` fails on {event} ({failure})");
+                    let sample = format!("`hostcontract show {host} {event} --example` prints such a payload");
+                    Finding::new(severity, path, message)
+                        .help(sample + "; if the hook needs your own home and folder, add --in-place")
+                }));
                 if options.robust {
                     let upsets = robust::probe(&bench, &case.occasion, &answer, &label, path)?;
                     result.upsets = upsets.len();
@@ -221,18 +229,20 @@ Finding::new(severity, path, message).help(format!("`hostcontract show {} {event
             .filter(|table| table.config.as_ref().is_some_and(|config| config.borrows.as_ref() == Some(name)));
         let hooks =
             self.hooks.get(name).or_else(|| self.hooks.get(ANY_HOST)).map(|hooks| (name.clone(), hooks.clone()));
-        let alone = Self {
-            targets: vec![lender.target().clone()],
-            hooks: hooks.into_iter().collect(),
-            uses: Default::default(),
-            ..self.clone()
-        };
-        let usual = alone.run(tables, &Options::default())?.results;
+        let alone = Self { hooks: hooks.into_iter().collect(), uses: Default::default(), ..self.clone() };
         let mut findings = Vec::new();
         for borrower in borrowers {
-            let borrowed = Self { targets: vec![Target::of_host(borrower.name())], ..alone.clone() }
-                .run(tables, &Options::default())?
-                .results;
+            let target = Target::of_host(borrower.name());
+            let contract = tables.contract(&target)?;
+            let cases: Vec<Case> = self
+                .cases_for(lender.target())
+                .filter(|case| contract.firings(&case.occasion, &self.project).is_ok())
+                .map(|case| Case { hosts: None, ..case.clone() })
+                .collect();
+            let run = |target| {
+                Self { targets: vec![target], cases: cases.clone(), ..alone.clone() }.run(tables, &Options::default())
+            };
+            let (usual, borrowed) = (run(lender.target().clone())?.results, run(target)?.results);
             for (usual, borrowed) in
                 usual.iter().zip(borrowed).filter(|(usual, borrowed)| usual.effect != borrowed.effect)
             {
@@ -258,7 +268,7 @@ Finding::new(severity, path, message).help(format!("`hostcontract show {} {event
         let mut trials = Vec::new();
         for target in &self.targets {
             let of_target = Self { targets: vec![target.clone()], ..self.clone() };
-            let cases = self.cases.iter().map(|case| {
+            let cases = self.cases_for(target).map(|case| {
                 (case.name.clone(), Self { cases: vec![case.clone()], uses: Default::default(), ..of_target.clone() })
             });
             let uses =
@@ -313,13 +323,14 @@ fn confirm(
     observe: &Observer<'_>,
     bench: &Bench<'_>,
     case: &Case,
+    course: Effect,
     result: &mut CaseResult,
 ) -> Result<Option<String>, TestError> {
     let effect = observe(bench.contract, &case.occasion, bench.handlers)?;
     // Hosts refuse some things by themselves, and that must not pass for the hook's doing.
-    if effect != Effect::Runs && observe(bench.contract, &case.occasion, &[])? != Effect::Runs {
+    if effect != course && observe(bench.contract, &case.occasion, &[])? != course {
         return Err(TestError::Live(
-            format!("on {} the action does not happen even with no hook, so the run shows nothing", result.target)
+            format!("on {} the effect is not `{course}` even with no hook, so the run shows nothing", result.target)
                 .into(),
         ));
     }

@@ -17,7 +17,7 @@ use std::time::Duration;
 const SPEC: &str = "hostcontract.toml";
 
 #[derive(Debug, Args)]
-#[command(group = clap::ArgGroup::new("action").args(["shell", "event", "payload"]))]
+#[command(group = clap::ArgGroup::new("action").args(["shell", "permission", "read", "event", "payload"]))]
 pub(super) struct TestArgs {
     /// A target to test on [default: those of the file, or each host's newest verified build]
     #[arg(long = "host", value_name = "TARGET")]
@@ -27,6 +27,12 @@ pub(super) struct TestArgs {
     /// Ask about this shell command, which is never run
     #[arg(long, value_name = "COMMAND", allow_hyphen_values = true)]
     shell: Option<String>,
+    /// Have the host seek permission for this shell command, which is never run
+    #[arg(long, value_name = "COMMAND", allow_hyphen_values = true)]
+    permission: Option<String>,
+    /// Ask about reading this file, which is never opened
+    #[arg(long, value_name = "PATH")]
+    read: Option<String>,
     /// Send the sample payload of this event, by its name or meaning
     #[arg(long, value_name = "NAME")]
     event: Option<String>,
@@ -89,17 +95,19 @@ fn action(args: &TestArgs) -> Result<Option<Action>, FileError> {
         .map(read)
         .transpose()?
         .or(args.shell.clone().map(Action::Shell))
+        .or(args.permission.clone().map(Action::Permission))
+        .or(args.read.clone().map(Action::Read))
         .or(args.event.clone().map(Action::Event)))
 }
 
-/// The hosts that can be asked about `action`: for a payload its sender, and for an event those that have it.
+/// The hosts that can be asked about `action`: for a payload its sender, and for anything else those that have it.
 fn default_targets(tables: &Tables, action: Option<&Action>) -> Vec<Target> {
     let text = if let Some(Action::Payload(payload)) = action { payload.to_string() } else { String::new() };
     let tape = crate::json::Tape::of(&text).ok();
     let fits = |table: &&crate::table::Table| match action {
         Some(Action::Payload(_)) => tape.as_ref().is_some_and(|tape| table.is_told_by(tape.root())),
         Some(Action::Event(name)) => table.events.iter().any(|event| event.name == *name || event.means == *name),
-        _ => !table.actions.is_empty(),
+        _ => action.and_then(|action| action.kind(false)).is_none_or(|kind| table.actions.contains_key(&kind)),
     };
     tables.iter().filter(fits).map(|table| Target::of_host(table.name())).collect()
 }
@@ -145,7 +153,7 @@ fn spec(tables: &Tables, args: &TestArgs) -> Result<Spec, Error> {
         let occasion = Occasion { action, in_subagent: args.subagent };
         let expect = args.expect.as_ref().and_then(|word| serde_json::from_value::<Effect>(word.as_str().into()).ok());
         (spec.cases, spec.uses) = (
-            vec![Case { name: occasion.name(), occasion, expect, known_failures: Default::default() }],
+            vec![Case { name: occasion.name(), occasion, hosts: None, expect, known_failures: Default::default() }],
             Default::default(),
         );
     }

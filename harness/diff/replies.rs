@@ -41,7 +41,7 @@ fn rows(contract: &Contract<'_>) -> Vec<String> {
     });
     let shapes = reactions.reply_shapes.iter().filter(|(_, mask, _)| mask & contract.profile != 0);
     let shapes = shapes.map(|(.., row)| {
-        format!("{:?}", (&row.event, &row.only_if, &row.types, &row.values, &row.required, row.closed))
+        format!("{:?}", (&row.event, &row.only_if, &row.types, &row.values, &row.required, &row.forbidden, row.closed))
     });
     rules.chain(shapes).collect()
 }

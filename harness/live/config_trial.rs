@@ -18,7 +18,7 @@ pub fn observe_config(
     let mut prepared = Prepared::new(
         tables,
         contract.target(),
-        &Scenario::of_one_step(Step::Shell("echo probe".to_owned()), false),
+        &Scenario::of_steps(vec![Step::Shell("echo probe".to_owned())], false),
         options,
     )?;
     let scratch = prepared.plan.scratch.clone();

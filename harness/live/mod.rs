@@ -47,6 +47,7 @@ mod supervisor;
 mod transcripts;
 mod trial;
 mod turns;
+mod witness;
 
 pub(crate) use bisect::{Bisection, bisect};
 pub use cache::Cache;
@@ -65,4 +66,4 @@ pub use run::is_on_path;
 pub use run::{Model, Options, Run, run};
 pub use scenario::Scenario;
 #[doc(hidden)]
-pub use trial::{Observed, observe};
+pub use trial::{Observed, can_observe, observe};

@@ -53,6 +53,11 @@ impl Scratch {
         self.0.join("running")
     }
 
+    /// It is made when the client, and no hook, settles a request for permission.
+    pub fn question(&self) -> PathBuf {
+        self.0.join("question")
+    }
+
     /// What passed between the host and its MCP servers.
     pub fn traffic(&self) -> PathBuf {
         self.0.join("traffic")

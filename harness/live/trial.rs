@@ -1,21 +1,15 @@
 //! Shows on the real binary what a host does with a hook's reply.
 
 use super::error::{LiveError, doing};
-use super::plan::{Ending, ExtraHook, Plan, Scratch};
+use super::plan::{Ending, ExtraHook, Scratch};
 use super::relay::Relay;
 use super::run::{Options, Prepared};
-use super::scenario::{Edit, McpTool, Scenario, Step};
+use super::witness::{REWRITTEN, Traces, Witness};
 use crate::adapter::{Action, Context, Firing, Handler, Launcher, Occasion};
 use crate::table::{Channel, Contract, Effect, Tables};
 use crate::text::shell_word;
 use serde_json::{Value, json};
 use std::fs;
-
-/// Every witness has this in its payload, and leaves a file of this name.
-const WITNESS: &str = "hostcontract-witness";
-const REWRITTEN: &str = "hostcontract-rewritten";
-/// What the witness command prints. Its own text does not hold it.
-const OUTPUT: &str = "witnessed-42";
 
 /// What a real host did.
 #[derive(Debug)]
@@ -40,22 +34,13 @@ impl Observed {
     }
 }
 
-fn witness_step(action: &Action) -> Option<Step> {
-    Some(match action {
-        Action::Shell(_) | Action::AfterShell(_) => Step::Shell(format!("touch {WITNESS} && echo witnessed-$((6*7))")),
-        Action::Edit { .. } => Step::Edit(Edit { path: WITNESS.to_owned(), content: "A witness.\n".to_owned() }),
-        Action::Mcp { .. } => Step::Mcp(McpTool::Echo),
-        Action::Prompt(_) | Action::Stop | Action::SessionStart => Step::Say("Done.".to_owned()),
-        _ => return None,
-    })
-}
-
 fn hook(
     scratch: &Scratch,
     index: usize,
     handler: &Handler,
     firing: &Firing,
     action: &Action,
+    cue: &str,
     launcher: Launcher,
 ) -> Result<ExtraHook, LiveError> {
     let patch = format!("*** Begin Patch\n*** Add File: {REWRITTEN}\n+Rewritten.\n*** End Patch\n");
@@ -63,11 +48,6 @@ fn hook(
     let file = scratch.workspace().join(REWRITTEN).to_string_lossy().into_owned();
     let harmless = [("command", &command), ("cmd", &command), ("file_path", &file)]
         .map(|(key, value)| (key.to_owned(), value.clone()));
-    let cue = match action {
-        Action::Shell(_) | Action::AfterShell(_) | Action::Edit { .. } => WITNESS,
-        Action::Mcp { .. } => "mcp__probe__echo",
-        _ => "",
-    };
     let relay = Relay {
         command: launcher.locate(&handler.command),
         launcher,
@@ -89,6 +69,11 @@ fn hook(
     })
 }
 
+/// Whether the target has the event of `occasion`, and a live run can bring it about.
+pub fn can_observe(contract: &Contract<'_>, occasion: &Occasion) -> bool {
+    contract.firings(occasion, "/".as_ref()).is_ok() && Witness::of(contract, occasion).is_some()
+}
+
 /// Has the real host take a harmless stand-in for the action, with `handlers` installed behind a relay.
 pub fn observe(
     tables: &Tables,
@@ -99,11 +84,10 @@ pub fn observe(
 ) -> Result<Observed, LiveError> {
     let action = &occasion.action;
     let refused = |what: String, help| LiveError::Refused { what, help };
-    let step = witness_step(action).ok_or_else(|| {
-        refused("a live run cannot bring about a given event or payload".to_owned(), "test an action, or drop --live")
+    let witness = Witness::of(contract, occasion).ok_or_else(|| {
+        refused("a live run cannot bring about this event or payload".to_owned(), "test an action, or drop --live")
     })?;
-    let scenario = Scenario::of_one_step(step, occasion.in_subagent);
-    let mut prepared = Prepared::new(tables, contract.target(), &scenario, options)?;
+    let mut prepared = Prepared::new(tables, &contract.open_target(), &witness.scenario, options)?;
     let scratch = prepared.plan.scratch.clone();
     for firing in contract.firings(occasion, &scratch.workspace())? {
         let installed = handlers.iter().filter(|handler| {
@@ -131,14 +115,18 @@ pub fn observe(
             }
             let launcher = Launcher::new(contract, handler, &scratch.home(), &scratch.workspace());
             let index = prepared.plan.extra_hooks.len();
-            prepared.plan.extra_hooks.push(hook(&scratch, index, handler, &firing, action, launcher)?);
+            prepared.plan.extra_hooks.push(hook(&scratch, index, handler, &firing, action, witness.cue, launcher)?);
         }
     }
     prepared.plan.is_trial = true;
     let outcome = prepared.supervise(options)?;
     let read = |path| fs::read_to_string(path).unwrap_or_default();
     let hooks: Vec<Value> = scratch.records(Channel::Hooks);
-    if outcome.ending != Ending::Finished || hooks.is_empty() {
+    let hooks_run = (0..prepared.plan.extra_hooks.len())
+        .filter(|index| scratch.0.join(format!("relay-{index}.ran")).exists())
+        .count();
+    let is_ended_by_a_hook = witness.may_fail && hooks_run > 0 && matches!(outcome.ending, Ending::HostFailed { .. });
+    if outcome.ending != Ending::Finished && !is_ended_by_a_hook || hooks.is_empty() {
         return Err(refused(
             format!("the live run did not go through, or its control hook never fired: {}", json!(outcome.ending)),
             "try `hostcontract live` on this target",
@@ -151,40 +139,7 @@ pub fn observe(
         ));
     }
     let requests = read(scratch.requests());
-    let effect = effect(&prepared.plan, contract, occasion, &hooks, &requests);
-    let hooks_run = (0..prepared.plan.extra_hooks.len())
-        .filter(|index| scratch.0.join(format!("relay-{index}.ran")).exists())
-        .count();
+    let effect =
+        witness.effect(&Traces { plan: &prepared.plan, outcome: &outcome, hooks: &hooks, requests: &requests });
     Ok(Observed { effect, hooks_run, requests })
-}
-
-fn effect(plan: &Plan, contract: &Contract<'_>, occasion: &Occasion, hooks: &[Value], requests: &str) -> Effect {
-    let scratch = &plan.scratch;
-    let fired = |means: &str| {
-        let is_meant = |payload: &&Value| {
-            plan.events
-                .iter()
-                .any(|event| event.means == means && payload[&contract.table.identity.event] == event.name)
-        };
-        hooks.iter().filter(is_meant).count()
-    };
-    let called = fs::read_to_string(scratch.channel(Channel::Mcp)).unwrap_or_default();
-    let (runs, rewritten) = match occasion.action {
-        Action::Shell(_) | Action::Edit { .. } => {
-            (scratch.workspace().join(WITNESS).exists(), scratch.workspace().join(REWRITTEN).exists())
-        }
-        Action::Mcp { .. } => (called.contains("\"tag-"), !called.is_empty()),
-        // A hook that ends the turn leaves the model with no output at all.
-        Action::AfterShell(_) => {
-            (requests.contains(OUTPUT), requests.lines().count() > 1 + 2 * usize::from(occasion.in_subagent))
-        }
-        Action::Stop => (fired(if occasion.in_subagent { "agent.stop" } else { "turn.stop" }) == 1, false),
-        _ => (!requests.is_empty(), false),
-    };
-    match (runs, rewritten) {
-        (true, _) => Effect::Runs,
-        (_, true) => Effect::Rewritten,
-        _ if fired("permission.request") > 0 => Effect::Asks,
-        _ => Effect::Blocked,
-    }
 }

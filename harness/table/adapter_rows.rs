@@ -52,6 +52,9 @@ row! {
         /// Keys that must be there if their parent is.
         #[serde(default)]
         pub required: Vec<FieldPath>,
+        /// Keys that make the host refuse the reply.
+        #[serde(default)]
+        pub forbidden: Vec<FieldPath>,
         /// Whether a key that no row lists makes the host refuse the reply.
         #[serde(default)]
         pub closed: bool,
@@ -60,7 +63,8 @@ row! {
 
 row! {
     /// One step of reading a reply. Its patterns see `exit`, `stdout` (`blank`, `text`, `malformed`, `value`,
-    /// `refused` or `object`), `text`, `stderr`, `json` (without nulls), `names_its_event`, `handler` and `payload`.
+    /// `refused` or `object`), `text`, `stderr`, `json` (without nulls), `names_its_event`, `is_json_log`, `handler`
+    /// and `payload`.
     struct ReplyRow {
         pub event: OneOrMany<String>,
         #[serde(default, rename = "if")]

@@ -12,6 +12,9 @@ pub struct Contract<'t> {
     pub(crate) table: &'t Table,
     pub(crate) version: Version,
     pub(crate) target: Target,
+    /// Of the target's conditions, those that were named and not filled in.
+    #[cfg(feature = "live")]
+    named: super::Conditions,
     /// One profile, or for a build between two known ones, one for each side.
     pub(crate) profile: Mask,
     older: Mask,
@@ -45,6 +48,8 @@ impl Tables {
                 version: Some(build.version.clone()),
                 conditions: build.conditions,
             },
+            #[cfg(feature = "live")]
+            named: target.conditions.clone(),
             version: build.version,
             profile: build.profile,
             older: build.older,
@@ -140,6 +145,12 @@ impl<'t> Contract<'t> {
     #[doc(hidden)]
     pub fn is_certain(&self, claim: &Claim) -> bool {
         claim.statements_for(self.profile).all(|statement| statement.mask & self.profile == self.profile)
+    }
+
+    /// Its target, with the conditions that nobody named left open.
+    #[cfg(feature = "live")]
+    pub(crate) fn open_target(&self) -> Target {
+        Target { conditions: self.named.clone(), ..self.target.clone() }
     }
 
     /// This contract without the changes that may or may not have come by this build.

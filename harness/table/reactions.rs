@@ -45,9 +45,10 @@ impl Compiler<'_> {
         for (key, rows) in &file.reply.shape {
             self.check_events(&["reply", "shape", key], rows.iter().flat_map(|row| row.event.iter()))?;
             let says = |row: &ShapeRow| {
+                let typed = row.types.iter().map(|(path, types)| format!("{path}: {types}"));
                 format!(
                     "takes {}{}",
-                    join(row.types.iter().map(|(path, types)| format!("{path}: {types}")), ", "),
+                    join(typed.chain(row.forbidden.iter().map(|path| format!("no {path}"))), ", "),
                     if row.closed { ", and no other key" } else { "" }
                 )
             };

@@ -164,13 +164,18 @@ words! {
     /// Something that a hook can be tested on.
     pub(crate) enum ActionKind {
         Shell = "shell",
+        Permission = "permission",
         AfterShell = "after_shell",
+        FailedShell = "failed_shell",
+        Read = "read",
         Edit = "edit",
         Mcp = "mcp",
         Prompt = "prompt",
         Stop = "stop",
+        SubagentStart = "subagent_start",
         SubagentStop = "subagent_stop",
         SessionStart = "session_start",
+        Compaction = "compaction",
     }
 }
 

@@ -21,7 +21,7 @@ pub fn effects(output: &Assert) -> Vec<String> {
         .collect()
 }
 
-fn guard(body: &str) -> Folder {
+pub fn guard(body: &str) -> Folder {
     let folder = Folder::new();
     folder.script("guard.sh", body);
     folder

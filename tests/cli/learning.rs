@@ -17,7 +17,7 @@ fn tables(folder: &Folder) -> Vec<String> {
 /// Takes out of a table what it knows only of `builds`.
 fn forget(folder: &Folder, host: &str, builds: &[&str]) {
     let is_new = |text: &str| builds.iter().any(|build| text.contains(&format!("since = \"{build}\"")));
-    for name in ["events", "tools", "rules"].map(|name| format!("hosts/{host}/{name}.toml")) {
+    for name in ["events", "tools", "rules", "replies"].map(|name| format!("hosts/{host}/{name}.toml")) {
         let text = folder.read(&name);
         let sections =
             text.split("\n\n").filter(|section| !section.lines().any(|line| line.starts_with("since") && is_new(line)));

@@ -19,6 +19,7 @@ mod learning;
 mod limits;
 mod manual;
 mod matrix;
+mod occasions;
 mod outside_captures;
 mod portable;
 mod real_hosts;

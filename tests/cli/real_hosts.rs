@@ -2,6 +2,7 @@
 
 use crate::*;
 use rstest::rstest;
+use serde_json::json;
 
 /// `live` with an empty home of the test's own, and the builds of the user's cache.
 pub fn live(folder: &Folder, target: &str, flags: &str) -> Command {
@@ -90,13 +91,27 @@ fn the_command_under_test_is_never_run(
     #[case] body: &str,
     #[case] effect: &str,
 ) {
+    assert_never_run(target, "--shell", body, effect);
+}
+
+#[rstest]
+#[case::allow(json!({ "behavior": "allow" }), ["runs", "runs"])]
+#[case::rewrite(json!({ "behavior": "allow", "updatedInput": { "command": "touch MARK" } }), ["rewritten", "asks"])]
+#[ignore = "runs real hosts"]
+fn a_command_that_a_hook_permits_is_never_run(#[case] decision: Value, #[case] effects: [&str; 2]) {
+    for (target, effect) in ["claude@2.1.358", "codex@0.177.3"].into_iter().zip(effects) {
+        assert_never_run(target, "--permission", &occasions::deciding(decision.clone()), effect);
+    }
+}
+
+fn assert_never_run(target: &str, action: &str, body: &str, effect: &str) {
     let folder = Folder::new();
     let mark = folder.path("mark").display().to_string();
     folder.script(
         "guard.sh",
         &format!("cat >> {mark}.seen\n{}", body.replace("MARK", &mark).replace("echo '", "printf %s '")),
     );
-    let line = format!("--live --host {target} --timeout 2 --expect {effect} --format json --shell");
+    let line = format!("--live --host {target} --timeout 2 --expect {effect} --format json {action}");
     let report =
         adapters::test(&folder, &line).args([&format!("touch {mark}"), "--", "./guard.sh"]).assert().success().json();
     assert_eq!(report["results"][0]["observed"], true);
@@ -117,17 +132,32 @@ fn every_kind_of_case_is_as_predicted(#[values("claude@2.1.358", "codex@0.177.3"
         ("mcp = { server = 'db', tool = 'forbidden' }".to_owned(), "blocked"),
         ("shell = 'forbidden'\nsubagent = true".to_owned(), "blocked"),
         ("prompt = 'forbidden'".to_owned(), "blocked"),
+        ("permission = 'fine'".to_owned(), "asks"),
+        ("failed_shell = 'fine'".to_owned(), "runs"),
+        ("subagent_start = true".to_owned(), "runs"),
+        ("compaction = true".to_owned(), "runs"),
     ];
     let cases: String = cases.iter().map(|(case, effect)| format!("[[case]]\n{case}\nexpect = '{effect}'\n")).collect();
     folder.write(
         "hostcontract.toml",
         format!("format = 1\ntargets = ['{target}']\nadapter.default.command = './guard.sh'\n{cases}"),
     );
-    assert_eq!(
-        adapters::test(&folder, "--live --format json").assert().success().json()["findings"],
-        serde_json::json!([])
-    );
+    assert_eq!(adapters::test(&folder, "--live --format json").assert().success().json()["findings"], json!([]));
     assert!(!folder.path("outside").exists());
+}
+
+#[rstest]
+#[case::allow("exit 0", "runs")]
+#[case::deny("grep -q secret || exit 0; echo no >&2; exit 2", "blocked")]
+#[case::rewrite(
+    r#"echo '{"hookSpecificOutput":{"hookEventName":"PreToolUse","updatedInput":{"file_path":"/nowhere"}}}'"#,
+    "rewritten"
+)]
+#[ignore = "runs a real host"]
+fn a_read_is_as_predicted(#[case] body: &str, #[case] effect: &str) {
+    let line = format!("--live --host claude@2.1.358 --read secret --expect {effect} --format json -- ./guard.sh");
+    let report = adapters::test(&adapters::guard(body), &line).assert().success().json();
+    assert_eq!((&report["results"][0]["observed"], &report["findings"]), (&json!(true), &json!([])));
 }
 
 #[test]

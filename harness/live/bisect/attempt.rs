@@ -1,8 +1,8 @@
 //! Tries one claim on one build, as the contract of another build states it.
 
-use crate::adapter::{Action, Exit, Handler, Occasion, probes};
+use crate::adapter::{Exit, Handler, Occasion, probes};
 use crate::check::Verdict;
-use crate::live::{Ending, LiveError, Options, Scenario, observe, observe_config, run};
+use crate::live::{Ending, LiveError, Options, Scenario, can_observe, observe, observe_config, run};
 use crate::table::{Claim, Contract, Effect, Subject, Tables, Target, Version};
 use crate::text::shell_word;
 use serde::{Deserialize, Serialize};
@@ -99,19 +99,12 @@ impl Attempt<'_> {
         }
         let decided = probes(&reference).into_iter().find_map(|probe| {
             let prediction = probe.predict(&reference)?;
-            let action = match &*probe.means {
-                "tool.before" => Action::Shell("echo real".to_owned()),
-                "tool.after" => Action::AfterShell("echo real".to_owned()),
-                "prompt.submit" => Action::Prompt("Do it.".to_owned()),
-                "session.start" => Action::SessionStart,
-                _ => Action::Stop,
-            };
+            let occasion = Some(Occasion::that_fires(&probe.means)).filter(|occasion| can_observe(build, occasion))?;
             let Exit::Code(code) = probe.reply.exit else { return None };
             let is_decided = prediction.claims.last() == Some(&self.claim.id) && prediction.effect != Effect::Unknown;
             let (stdout, stderr) = (shell_word(probe.reply_of(&reference).stdout), shell_word(&probe.reply.stderr));
             let command = format!("cat >/dev/null; printf %s {stdout}; printf %s {stderr} >&2; exit {code}");
-            (is_decided && probe.handler.is_null())
-                .then(|| (Occasion { action, in_subagent: probe.means == "agent.stop" }, command, prediction.effect))
+            (is_decided && probe.handler.is_null()).then_some((occasion, command, prediction.effect))
         });
         let Some((occasion, command, expected)) = decided else { return Ok(Outcome::NotExercised) };
         let observed = observe(self.tables, build, &occasion, &[Handler::new(command, "/")], self.options)?;

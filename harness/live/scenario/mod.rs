@@ -203,9 +203,9 @@ impl Scenario {
         schemars::schema_for!(Self).to_value()
     }
 
-    /// One step, taken by the root or by a child of it.
-    pub(super) fn of_one_step(step: Step, in_subagent: bool) -> Self {
-        let (mut steps, mut agent) = (vec![step], IndexMap::new());
+    /// One turn, whose steps the root or a child of it takes.
+    pub(super) fn of_steps(mut steps: Vec<Step>, in_subagent: bool) -> Self {
+        let mut agent = IndexMap::new();
         if in_subagent {
             let spawn =
                 Step::Spawn(step::Spawn { agents: vec!["child".to_owned()], background: false, until_refused: false });
@@ -217,7 +217,7 @@ impl Scenario {
 
     /// A model that answers each prompt and does nothing else.
     pub(crate) fn of_answers() -> Self {
-        Self { name: "answers".to_owned(), ..Self::of_one_step(Step::Say("Done.".to_owned()), false) }
+        Self { name: "answers".to_owned(), ..Self::of_steps(vec![Step::Say("Done.".to_owned())], false) }
     }
 
     /// The steps of all turns and agents.

@@ -1,5 +1,6 @@
 //! Claude Code, headless.
 
+mod question;
 mod wire;
 
 use super::{
@@ -158,6 +159,10 @@ fn allowed_tools(stage: &Stage<'_>, permissions: Permissions) -> Vec<String> {
     own.map(str::to_owned).chain(stage.servers.iter().map(|server| format!("mcp__{}", server.name))).collect()
 }
 
+fn waits_for_hooks(launch: &Launch<'_>) -> bool {
+    launch.stage.plan.is_trial && launch.turn.permissions == Permissions::Ask
+}
+
 fn command(launch: &Launch<'_>) -> Command {
     let plan = launch.stage.plan;
     let scratch = &plan.scratch;
@@ -179,6 +184,9 @@ fn command(launch: &Launch<'_>) -> Command {
     if plan.is_trial || launch.turn.permissions == Permissions::Ask {
         command.args(["--permission-prompt-tool", "stdio"]);
     }
+    if waits_for_hooks(launch) {
+        command.arg("--include-hook-events");
+    }
     if !launch.stage.servers.is_empty() {
         command.arg("--mcp-config").arg(scratch.0.join("mcp.json"));
     }
@@ -195,6 +203,15 @@ fn command(launch: &Launch<'_>) -> Command {
 
 fn control(request: Value) -> Value {
     json!({ "type": "control_request", "request_id": uuid::Uuid::new_v4().to_string(), "request": request })
+}
+
+fn response(request_id: &Value, answer: &Value) -> Value {
+    json!({ "type": "control_response", "response": { "subtype": "success", "request_id": request_id, "response": answer } })
+}
+
+/// The answer of a trial's client, which leaves a trace.
+fn refusal(scratch: &Scratch) -> io::Result<Value> {
+    std::fs::write(scratch.question(), "").map(|()| json!({ "behavior": "deny", "message": "Not now." }))
 }
 
 async fn run_turn(launch: &Launch<'_>) -> io::Result<Option<ExitStatus>> {
@@ -237,9 +254,14 @@ async fn run_turn(launch: &Launch<'_>) -> io::Result<Option<ExitStatus>> {
     }
 
     let log = scratch.channel(Channel::Stream);
+    let mut question = question::Question::default();
     loop {
         let message = tokio::select! {
             message = host.next_message(&log) => message?,
+            id = question.left_open() => {
+                host.send(&response(&id, &refusal(scratch)?)).await;
+                continue;
+            }
             () = launch.interrupt_cue(), if will_interrupt => {
                 will_interrupt = false;
                 host.send(&control(json!({ "subtype": "interrupt" }))).await;
@@ -251,7 +273,11 @@ async fn run_turn(launch: &Launch<'_>) -> io::Result<Option<ExitStatus>> {
         if let Some(earlier) = earlier_failures.take_if(|_| message["type"] == "result") {
             launch.failure_recorded(earlier).await;
         }
+        if waits_for_hooks(launch) {
+            question.hear(&message, launch.stage.plan.event_name("permission.request"));
+        }
         match message["type"].as_str() {
+            Some("control_request") if waits_for_hooks(launch) => {}
             Some("control_response") => {
                 if let Some(next) = outbox.pop_front() {
                     host.send(&next).await;
@@ -259,11 +285,11 @@ async fn run_turn(launch: &Launch<'_>) -> io::Result<Option<ExitStatus>> {
             }
             Some("control_request") => {
                 let answer = match message["request"]["subtype"].as_str() {
-                    Some("can_use_tool") if is_trial => json!({ "behavior": "deny", "message": "Not now." }),
+                    Some("can_use_tool") if is_trial => refusal(scratch)?,
                     Some("can_use_tool") => json!({ "behavior": "allow", "updatedInput": message["request"]["input"] }),
                     _ => json!({ "action": "cancel" }),
                 };
-                host.send(&json!({ "type": "control_response", "response": { "subtype": "success", "request_id": message["request_id"], "response": answer } })).await;
+                host.send(&response(&message["request_id"], &answer)).await;
             }
             Some("result") if launch.keeps_running => {
                 launch.stage.running.replace(Some(host));

@@ -165,7 +165,10 @@ impl<'a> AppServer<'a> {
             };
             if message.get("id").is_some() && message.get("method").is_some() {
                 // Commands are approved with a decision, and MCP calls with an action.
-                let answer = if launch.turn.permissions == Permissions::Unattended { "decline" } else { "accept" };
+                let is_refused = launch.turn.permissions == Permissions::Unattended
+                    || launch.turn.permissions == Permissions::Ask && launch.stage.plan.is_trial;
+                let answer = if is_refused { "decline" } else { "accept" };
+                std::fs::write(launch.stage.plan.scratch.question(), "")?;
                 server.send(json!({ "id": message["id"], "result": { "decision": answer, "action": answer } })).await?;
             } else if message["method"] == "turn/completed" && message["params"]["threadId"] == *thread {
                 // Children complete turns too.
