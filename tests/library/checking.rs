@@ -196,3 +196,19 @@ fn an_unpaired_subagent_stop_is_known_behaviour_and_is_not_paired() {
     // While the session goes on, the agent may yet stop.
     assert_eq!(complaints(&check_as("claude@2.1.241", &payloads[..5])), [""; 0]);
 }
+
+#[test]
+fn equal_findings_with_and_without_a_session_are_all_counted() {
+    let stop = example(CLAUDE, "Stop");
+    let broken = |session: &Value| {
+        let started = json!({ "type": "system", "subtype": "task_started", "task_type": "local_agent", "task_id": 1 });
+        with(started, json!({ "session_id": session }))
+    };
+    let (own, none) = (&stop["session_id"], &Value::Null);
+    let mut capture = capture(stop.to_string());
+    let stream = ndjson(&[own, own, none, none, none].map(broken));
+    capture.side.push((hostcontract::table::Channel::Stream, Input::memory("stream", stream)));
+    let report = check(&TABLES, &[capture], &options(CLAUDE)).unwrap();
+    let retyped = report.findings.iter().filter(|finding| finding.pointer.as_deref() == Some("/task_id"));
+    assert_eq!(retyped.map(|finding| finding.count).collect::<Vec<_>>(), [5]);
+}

@@ -256,3 +256,16 @@ fn an_empty_session_id_is_no_agent() {
     let stop = |id| with(example("claude", "Stop"), json!({ "session_id": id }));
     assert_eq!(depths(&lineage_of(&[stop("s"), stop("")])), [ROOT]);
 }
+
+#[test]
+fn a_child_that_a_hook_only_names_is_shown_though_the_stream_has_it_too() {
+    let response = json!({ "status": "async_launched", "agentId": "a" });
+    let result = with(example("claude", "PostToolUse"), json!({ "tool_name": "Agent", "tool_response": response }));
+    let started = |task| json!({ "subtype": "task_started", "task_type": "local_agent", "session_id": result["session_id"], "task_id": task });
+    let stream = ndjson(&[started("only-in-the-stream"), started("a")]);
+    let mut capture = capture(result.to_string());
+    capture.side.push((hostcontract::table::Channel::Stream, Input::memory("stream", stream)));
+    let agents = trace(&TABLES, &[capture], &Options::default()).unwrap().agents;
+    let children = agents.iter().filter(|agent| agent.parent.is_some()).map(|agent| agent.id.as_str());
+    assert_eq!(children.collect::<Vec<_>>(), ["a"]);
+}
