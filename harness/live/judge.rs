@@ -135,12 +135,11 @@ impl Judge<'_> {
         };
         let first_unreached = unreached.next().map(|step| match self.plan.orchestrator {
             Some(_) => self
-                .error(format!(
-                    "the orchestrator ended, and the model was never asked for `{}` of {}",
-                    step.step, step.agent
-                ))
+                .error(format!("the orchestrator ended before `{}` of {} was done", step.step, step.agent))
                 .so("the work of that turn is not done")
-                .help("have it send a prompt for each turn, and wait for the answer"),
+                .help(
+                    "have it send a prompt for each turn and wait for the answer, or resume the session that it left",
+                ),
             None => finding((step, "the host ended without asking the model for it")),
         });
         failed

@@ -151,17 +151,20 @@ fn an_orchestrator_has_to_resume_where_its_scenario_says_so(
     live(&folder, "claude@2.1.358", "--scenario mine.toml -- ./mine.sh").code(code).says(words);
 }
 
-#[test]
+#[rstest]
+#[case::resumed("--continue", 0, "not exercised: `say \"never\"` of turn 1 (the orchestrator went on")]
+#[case::abandoned("", 1, "the orchestrator ended before `shell \"touch busy; sleep 30\"` of turn 1 was done")]
 #[ignore = "runs a real host"]
-fn steps_that_an_orchestrator_cuts_short_are_shown_as_not_exercised() {
+fn steps_that_an_orchestrator_cuts_short_never_pass(#[case] flag: &str, #[case] code: i32, #[case] words: &str) {
     let folder = Folder::new();
     let first = "[{ shell = 'touch busy; sleep 30' }, { say = 'never' }]";
     folder.write("mine.toml", format!("format = 1\n[[turn]]\nsteps = {first}\n[[turn]]\nsteps = [{{ say = 'on' }}]"));
-    let start = "claude -p a --allowedTools Bash </dev/null &\nuntil [ -e busy ]; do sleep 0.1; done";
-    folder.script("mine.sh", &format!("{start}; kill -9 $!; wait; claude -p b --continue </dev/null"));
-    live(&folder, "claude@2.1.358", "--scenario mine.toml -- ./mine.sh")
-        .success()
-        .says("not exercised: `say \"never\"` of turn 1 (the orchestrator went on");
+    // The transcript is written some time after the command starts, and without it there is nothing to continue.
+    let saved = r#"grep -rqs '"role":"assistant"' "${CLAUDE_CONFIG_DIR:-$HOME/.claude}/projects""#;
+    let start =
+        format!("claude -p a --allowedTools Bash </dev/null &\nuntil [ -e busy ] && {saved}; do sleep 0.01; done");
+    folder.script("mine.sh", &format!("{start}; kill -9 $!; wait; claude -p b {flag} </dev/null"));
+    live(&folder, "claude@2.1.358", "--scenario mine.toml -- ./mine.sh").code(code).says(words);
 }
 
 #[rstest]
