@@ -28,6 +28,6 @@ pub use spec::Spec;
 pub use testing::{CaseResult, Observer, Options, Results, TestError};
 
 pub(crate) use hooks::Launcher;
-pub(crate) use probes::{Probe, probes};
+pub(crate) use probes::{Predictor, Probe, probes};
 pub(crate) use process::{CANCELLED, Trouble, run as run_process};
 pub(crate) use spec::{ANY_HOST, Case, Hooks};

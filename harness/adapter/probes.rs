@@ -5,6 +5,7 @@ use crate::json::{FieldPath, Segment};
 use crate::table::{Contract, Event, ReplyRow, ShapeRow, sample_of};
 use crate::text::same_but_for_casing;
 use serde_json::{Value, json};
+use std::collections::HashMap;
 
 const TEXT: &str = "Some text.";
 /// Stands for the event's name until it is known which host is asked.
@@ -19,21 +20,30 @@ pub(crate) struct Probe {
     pub handler: Value,
 }
 
-impl Probe {
-    /// `None` if the target has no such event.
-    pub fn predict(&self, contract: &Contract<'_>) -> Option<Prediction> {
-        let mut events = contract
-            .table
-            .events
-            .iter()
-            .filter(|event| event.means == self.means && event.mask & contract.profile != 0);
-        Some(contract.predict_for(
-            &contract.example(&events.next()?.name).ok()?,
-            &self.reply_of(contract),
-            &self.handler,
-        ))
+/// Answers probes for one contract. A payload costs more to make than a prediction, so each is made once.
+pub(crate) struct Predictor<'a> {
+    contract: &'a Contract<'a>,
+    /// By meaning, an example of the first event that has it.
+    payloads: HashMap<&'a str, Option<Value>>,
+}
+
+impl<'a> Predictor<'a> {
+    pub fn new(contract: &'a Contract<'a>) -> Self {
+        let mut payloads = HashMap::new();
+        for event in contract.table.events.iter().filter(|event| event.mask & contract.profile != 0) {
+            payloads.entry(event.means.as_str()).or_insert_with(|| contract.example(&event.name).ok());
+        }
+        Self { contract, payloads }
     }
 
+    /// `None` if the target has no such event.
+    pub fn predict(&self, probe: &Probe) -> Option<Prediction> {
+        let payload = self.payloads.get(probe.means.as_str())?.as_ref()?;
+        Some(self.contract.predict_for(payload, &probe.reply_of(self.contract), &probe.handler))
+    }
+}
+
+impl Probe {
     pub fn reply_of(&self, contract: &Contract<'_>) -> Reply {
         let event = contract.table.events.iter().find(|event| event.means == self.means);
         Reply {

@@ -3,7 +3,7 @@
 
 use super::Sides;
 use super::change::{Change, Impact, Reach};
-use crate::adapter::{Context, Exit, Prediction, Probe, probes};
+use crate::adapter::{Context, Exit, Prediction, Predictor, Probe, probes};
 use crate::table::{Contract, Effect};
 use crate::text::join;
 use std::collections::{BTreeMap, BTreeSet};
@@ -63,10 +63,11 @@ pub(super) fn compare(sides: &Sides<'_>) -> Vec<Change> {
     // The shortest reply of a group is its example.
     all.sort_by_cached_key(|probe| (probe.to_string().len(), probe.to_string(), probe.means.clone()));
     all.dedup();
+    let [before, after] = sides.both().map(Predictor::new);
     let mut groups = BTreeMap::new();
     for probe in all {
         let Some((old, new)) =
-            probe.predict(sides.old).zip(probe.predict(sides.new)).filter(|(old, new)| outcome(old) != outcome(new))
+            before.predict(&probe).zip(after.predict(&probe)).filter(|(old, new)| outcome(old) != outcome(new))
         else {
             continue;
         };

@@ -1,6 +1,6 @@
 //! Tries one claim on one build, as the contract of another build states it.
 
-use crate::adapter::{Exit, Handler, Occasion, probes};
+use crate::adapter::{Exit, Handler, Occasion, Predictor, probes};
 use crate::check::Verdict;
 use crate::live::{Ending, LiveError, Options, Scenario, can_observe, observe, observe_config, run};
 use crate::table::{Claim, Contract, Effect, Subject, Tables, Target, Version};
@@ -97,8 +97,9 @@ impl Attempt<'_> {
                 row.loses,
             ));
         }
+        let predictor = Predictor::new(&reference);
         let decided = probes(&reference).into_iter().find_map(|probe| {
-            let prediction = probe.predict(&reference)?;
+            let prediction = predictor.predict(&probe)?;
             let occasion = Some(Occasion::that_fires(&probe.means)).filter(|occasion| can_observe(build, occasion))?;
             let Exit::Code(code) = probe.reply.exit else { return None };
             let is_decided = prediction.claims.last() == Some(&self.claim.id) && prediction.effect != Effect::Unknown;
