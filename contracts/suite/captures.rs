@@ -1,6 +1,7 @@
 //! The folders of further captures that `HOSTCONTRACT_CAPTURES` names.
 
-use crate::{Suite, ignored, refuse, repository, variable};
+use crate::paths::repository;
+use crate::{Suite, ignored, refuse, variable};
 use hostcontract::Severity;
 use hostcontract::capture::discover;
 use hostcontract::check::{Options, check};

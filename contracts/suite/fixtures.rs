@@ -1,6 +1,7 @@
 //! The captures under `fixtures/`, and the tests of each as a whole.
 
-use crate::{Suite, refuse, repository};
+use crate::paths::{CONFIGS, REPLIES, fixtures_folder};
+use crate::{Suite, refuse};
 use hostcontract::capture::{Capture, Manifest, discover};
 use hostcontract::check::{Options, Report, check};
 use hostcontract::lineage::{self, trace};
@@ -11,7 +12,7 @@ use libtest_mimic::{Failed, Trial};
 use serde_json::{Value, json};
 use std::fs;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
 
 const SIZE_LIMIT: u64 = 10_000_000;
@@ -23,10 +24,6 @@ pub struct Fixture {
     capture: Capture,
     report: OnceLock<Result<Report, String>>,
     specimen: OnceLock<Result<Specimen<'static>, String>>,
-}
-
-pub fn folder() -> PathBuf {
-    repository().join("fixtures")
 }
 
 /// Gzips the channels of a new fixture that are large, and that no reviewer reads.
@@ -43,7 +40,8 @@ pub fn compress(fixture: &Path) -> std::io::Result<()> {
 }
 
 fn are_small_enough() -> Result<(), Failed> {
-    let files = walkdir::WalkDir::new(folder()).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    let files =
+        walkdir::WalkDir::new(fixtures_folder()).into_iter().flatten().filter(|entry| entry.file_type().is_file());
     match files.filter_map(|file| Some(file.metadata().ok()?.len())).sum::<u64>() {
         size if size < SIZE_LIMIT => Ok(()),
         size => {
@@ -53,16 +51,21 @@ fn are_small_enough() -> Result<(), Failed> {
 }
 
 pub fn find(tables: &Tables) -> Result<Vec<Fixture>, Box<dyn std::error::Error>> {
-    let captures = discover(tables, &[folder()])?.into_iter().filter(|capture| {
-        !capture.hooks.path().ends_with("README.md") && !crate::observations::is_their_file(capture.hooks.path())
-    });
+    let captures = discover(tables, &[fixtures_folder()])?
+        .into_iter()
+        .filter(|capture| !["README.md", REPLIES, CONFIGS].iter().any(|name| capture.hooks.path().ends_with(name)));
     let fixture = |capture: Capture| {
         let path = capture.hooks.path();
         let manifest = capture
             .manifest
             .clone()
             .ok_or_else(|| format!("{} has no manifest.toml, or is no part of a capture", path.display()))?;
-        let name = path.parent().and_then(|run| run.strip_prefix(folder()).ok()).unwrap_or(path).display().to_string();
+        let name = path
+            .parent()
+            .and_then(|run| run.strip_prefix(fixtures_folder()).ok())
+            .unwrap_or(path)
+            .display()
+            .to_string();
         Ok(Fixture { name, manifest, capture, report: OnceLock::new(), specimen: OnceLock::new() })
     };
     captures.map(fixture).collect()

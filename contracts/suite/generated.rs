@@ -1,6 +1,7 @@
 //! The generated files under `hosts/` are current, and the written ones agree with their schemas.
 
-use crate::{Suite, is_updating, repository};
+use crate::paths::repository;
+use crate::{Suite, is_updating};
 use hostcontract::capture::Provenance;
 use hostcontract::check::Verdict;
 use hostcontract::live::Scenario;

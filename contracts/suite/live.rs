@@ -1,5 +1,6 @@
 //! One test for each target and scenario, on the real binaries. `HOSTCONTRACT_LIVE` gates them.
 
+use crate::paths::fixtures_folder;
 use crate::{Suite, fixtures, ignored, is_updating, observations, refuse, variable};
 use hostcontract::Severity;
 use hostcontract::live::{self, Options, Scenario};
@@ -60,7 +61,7 @@ fn variants(tables: &Tables, target: &Target, scenario: &Scenario) -> Vec<(Targe
 fn run(tables: &Tables, target: &Target, scenario: &Scenario, fixture: &str) -> Result<(), Failed> {
     let mut options = Options::default();
     if let Some(version) = target.version.as_ref().filter(|_| is_updating()) {
-        options.out = Some(fixtures::folder().join(&target.host).join(version.to_string()).join(fixture));
+        options.out = Some(fixtures_folder().join(&target.host).join(version.to_string()).join(fixture));
     }
     let run = live::run(tables, target, scenario, &options)?;
     options.out.as_deref().map_or(Ok(()), fixtures::compress)?;

@@ -6,6 +6,7 @@ mod fixtures;
 mod generated;
 mod live;
 mod observations;
+mod paths;
 mod reply_batch;
 
 use fixtures::Fixture;
@@ -13,7 +14,6 @@ use hostcontract::report::{Colour, findings_text};
 use hostcontract::table::Tables;
 use hostcontract::{Finding, Severity};
 use libtest_mimic::{Arguments, Failed, Trial};
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 /// What every test shares. It lives as long as the process.
@@ -21,11 +21,6 @@ struct Suite {
     tables: Tables,
     fixtures: Vec<Fixture>,
     observations: Vec<observations::Observations>,
-}
-
-fn repository() -> PathBuf {
-    let contracts = Path::new(env!("CARGO_MANIFEST_DIR"));
-    contracts.parent().unwrap_or(contracts).to_owned()
 }
 
 fn variable(name: &str) -> Option<String> {

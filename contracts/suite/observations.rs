@@ -1,7 +1,8 @@
 //! What the real hosts did with generated replies and faulty configs, and the tables' predictions of that.
 
+use crate::paths::{CONFIGS, REPLIES, fixtures_folder};
 use crate::reply_batch::{ACTIONS, Batch, LOG_LINE, MARK, occasion};
-use crate::{Suite, fixtures, is_updating, variable};
+use crate::{Suite, is_updating, variable};
 use hostcontract::adapter::{Context, Exit, Handler, Reply};
 use hostcontract::live::{self, Options};
 use hostcontract::table::{Claim, ConfigFault, Contract, Effect, Loss, Tables, Target, Version};
@@ -11,8 +12,6 @@ use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
-
-const FILES: [&str; 2] = ["replies.ndjson", "configs.ndjson"];
 
 /// One line of such a fixture.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -94,17 +93,15 @@ impl Observation {
     }
 }
 
-pub fn is_their_file(path: &Path) -> bool {
-    FILES.iter().any(|name| path.ends_with(name))
-}
-
 pub fn find(tables: &Tables) -> Result<Vec<Observations>, Box<dyn std::error::Error>> {
     let mut found = Vec::new();
     for table in tables.iter() {
-        for build in std::fs::read_dir(fixtures::folder().join(table.name()))? {
+        for build in std::fs::read_dir(fixtures_folder().join(table.name()))? {
             let build = build?;
-            let text: String =
-                FILES.iter().filter_map(|name| std::fs::read_to_string(build.path().join(name)).ok()).collect();
+            let text: String = [REPLIES, CONFIGS]
+                .iter()
+                .filter_map(|name| std::fs::read_to_string(build.path().join(name)).ok())
+                .collect();
             let target = format!("{}@{}", table.name(), build.file_name().display()).parse()?;
             found.extend((!text.is_empty()).then_some(Observations {
                 target,
@@ -178,7 +175,7 @@ fn observe(tables: &Tables, contract: &Contract<'_>, action: &str, reply: Reply)
 
 fn keep(target: &Target, name: &str, all: &[Observation]) -> Result<(), Failed> {
     let Some(version) = target.version.as_ref().filter(|_| is_updating()) else { return Ok(()) };
-    let path: PathBuf = fixtures::folder().join(&target.host).join(Version::to_string(version)).join(name);
+    let path: PathBuf = fixtures_folder().join(&target.host).join(Version::to_string(version)).join(name);
     path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
     let mut lines: Vec<String> =
         std::fs::read_to_string(&path).unwrap_or_default().lines().map(str::to_owned).collect();
@@ -241,7 +238,7 @@ pub fn run_replies(tables: &Tables, target: &Target) -> Result<(), Failed> {
     let observed = replies.into_iter().try_for_each(|(action, reply)| {
         observe(tables, &contract, action, reply).map(|observation| all.push(observation))
     });
-    keep(target, FILES[0], &all)?;
+    keep(target, REPLIES, &all)?;
     observed.and_then(|()| all_predicted(tables, target, &all))
 }
 
@@ -259,6 +256,6 @@ pub fn run_configs(tables: &Tables, target: &Target) -> Result<(), Failed> {
             all.push(Observation::Config { event: event.clone(), fault, loses: observe(Some(fault))? });
         }
     }
-    keep(target, FILES[1], &all)?;
+    keep(target, CONFIGS, &all)?;
     all_predicted(tables, target, &all)
 }

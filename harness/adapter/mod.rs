@@ -1,33 +1,26 @@
 //! Tests an unmodified hook: what each host will really do with it.
 
-mod action;
-mod bench;
 mod config;
-mod hooks;
+mod error;
+mod host;
 mod lint;
-mod probes;
-mod process;
-mod reach;
-mod reply;
 mod results;
-mod robust;
-mod shape;
+mod run;
 mod spec;
-mod testing;
-mod uses;
 
 #[doc(hidden)]
-pub use action::{Action, Firing, Occasion};
-
+pub use config::Handler;
+pub use error::TestError;
 #[doc(hidden)]
-pub use hooks::Handler;
+pub use host::Firing;
+pub use host::{Context, Exit, Prediction, Reply};
 pub use libtest_mimic;
 pub use lint::lint;
-pub use reply::{Context, Exit, Prediction, Reply};
+pub use results::{CaseResult, Results};
+pub use run::{Observer, Options};
 pub use spec::Spec;
-pub use testing::{CaseResult, Observer, Options, Results, TestError};
+#[doc(hidden)]
+pub use spec::{Action, Occasion};
 
-pub(crate) use hooks::Launcher;
-pub(crate) use probes::{Predictor, Probe, probes};
-pub(crate) use process::{CANCELLED, Trouble, run as run_process};
+pub(crate) use host::{CANCELLED, Launcher, Predictor, Probe, Trouble, probes, run_process};
 pub(crate) use spec::{ANY_HOST, Case, Hooks};

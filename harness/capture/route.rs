@@ -1,7 +1,7 @@
 //! Tells each session's host. Single payloads of two hosts can have equal keys, so some must wait.
 
+use super::payload::Payload;
 use super::recent::Recent;
-use super::scan::Payload;
 use super::tally::Occurrences;
 use indexmap::IndexMap;
 

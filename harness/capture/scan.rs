@@ -2,6 +2,7 @@
 
 use super::chunks::{Chunk, Chunks};
 use super::frames::{decode, each_value};
+use super::payload::{Payload, Text};
 use super::record::{Record, member_in_any_casing};
 use super::route::{Readings, Router};
 use super::tally::Tally;
@@ -9,76 +10,12 @@ use super::unwrap::Unwrapper;
 use super::{Capture, ReadError};
 use crate::json::Json;
 use crate::table::{Channel, Table, Tables};
-use std::ops::{Deref, Range};
 use std::sync::{Arc, mpsc};
 
 /// Folding is sequential, so more workers than this only hold more chunks in memory.
 const WORKER_LIMIT: usize = 4;
 /// Enough to keep a worker busy while sessions are concluded, and a bound on the memory.
 const ITEMS_PER_WORKER: usize = 6;
-
-/// A record's text, shared with the chunk that it came in.
-#[derive(Debug, Clone)]
-pub(crate) struct Text {
-    buffer: Arc<String>,
-    range: Range<usize>,
-    /// Whether it came out of a JSON string, so that its newlines are not the file's.
-    decoded: bool,
-}
-
-impl Text {
-    pub(super) fn new(buffer: &Arc<String>, range: Range<usize>) -> Self {
-        Self { buffer: Arc::clone(buffer), range, decoded: false }
-    }
-
-    pub(super) fn decoded(text: String) -> Self {
-        Self { range: 0..text.len(), buffer: Arc::new(text), decoded: true }
-    }
-
-    pub(super) fn slice(&self, part: Range<usize>) -> Self {
-        Self { range: self.range.start + part.start..self.range.start + part.end, ..self.clone() }
-    }
-
-    /// How many of the file's lines end in this part.
-    pub(super) fn lines_in(&self, part: Range<usize>) -> u64 {
-        if self.decoded { 0 } else { memchr::memchr_iter(b'\n', self[part].as_bytes()).count() as u64 }
-    }
-
-    pub fn has_file_lines(&self) -> bool {
-        !self.decoded
-    }
-
-    /// Copies the text out, so that keeping it does not keep its whole chunk.
-    pub fn detach(&mut self) {
-        if self.range.len() < self.buffer.len() {
-            *self = Self { decoded: self.decoded, ..Self::decoded(self.to_string()) };
-        }
-    }
-}
-
-impl Deref for Text {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.buffer[self.range.clone()]
-    }
-}
-
-/// A hook payload, and what the caller made of it.
-#[derive(Debug)]
-pub(crate) struct Payload<D> {
-    /// The place of its table.
-    pub host: usize,
-    /// Empty for an event outside any session.
-    pub session: String,
-    /// The version that it states.
-    pub version: Option<String>,
-    pub line: u64,
-    /// Its place among the payloads of its input. One line can hold many.
-    pub number: u64,
-    pub text: Text,
-    pub digest: D,
-}
 
 /// Gives each payload of `capture` to `digest`, on any thread, and then to `sink`.
 pub(crate) fn scan<D: Send>(

@@ -2,8 +2,8 @@
 
 use super::chunks::Chunks;
 use super::frames::{decode, each_value};
+use super::payload::Text;
 use super::record::Record;
-use super::scan::Text;
 use super::server_log::rewrapped;
 use super::tally::Tally;
 use super::{Capture, Input};

@@ -1,8 +1,8 @@
 //! Finds the hook payloads in a JSON value: itself, or whatever a recorder wrapped them in.
 
 use super::frames::replace_lone_surrogates;
+use super::payload::Text;
 use super::record::member_in_any_casing;
-use super::scan::Text;
 use crate::json::{Json, JsonType, Tape, members};
 use crate::table::Tables;
 use foldhash::HashSet;

@@ -3,6 +3,7 @@
 mod args;
 #[cfg(feature = "live")]
 mod builds;
+mod commands;
 mod diff;
 mod export;
 #[cfg(feature = "live")]
@@ -17,8 +18,9 @@ use crate::check::Report;
 use crate::table::{Tables, TargetError};
 use crate::text::printable;
 use crate::{FileError, Severity, Status, report};
-use args::{Cli, Command, ReportFormat};
+use args::ReportFormat;
 use clap::{CommandFactory, Parser};
+use commands::{Cli, Command};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::io::{ErrorKind, Write};
 use std::path::Path;

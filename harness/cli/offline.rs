@@ -1,11 +1,72 @@
-//! The commands that need no host.
+//! `check`, `lineage` and `show`.
 
-use super::args::{CheckArgs, Format, LineageArgs, ShowArgs, TreeFormat};
+use super::args::{Format, Inputs, ReportFormat, With};
 use super::{Error, print, print_json, print_report, tell};
 use crate::capture::discover;
 use crate::report::{self, Colour};
-use crate::table::{Standing, Tables};
+use crate::table::{Standing, Tables, Target};
 use crate::{Status, check, lineage};
+use clap::{Args, ValueEnum};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum TreeFormat {
+    #[value(alias = "tree")]
+    Text,
+    Json,
+    Mermaid,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct CheckArgs {
+    #[command(flatten)]
+    inputs: Inputs,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+    /// Every event was recorded from start to end, so a missing partner event is an error
+    #[arg(long)]
+    complete: bool,
+    /// List each claim with its verdict
+    #[arg(long)]
+    verdicts: bool,
+    /// The form of the output
+    #[arg(long, value_enum, default_value = "text")]
+    format: ReportFormat,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct LineageArgs {
+    #[command(flatten)]
+    inputs: Inputs,
+    /// Also list every payload with its agent
+    #[arg(long)]
+    records: bool,
+    /// The form of the output
+    #[arg(long, value_enum, default_value = "text")]
+    format: TreeFormat,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct ShowArgs {
+    /// HOST or HOST@VERSION [default version: the newest verified build]
+    target: Target,
+    /// Only this event
+    event: Option<String>,
+    #[command(flatten)]
+    with: With,
+    /// Print the JSON Schema of the payloads
+    #[arg(long, conflicts_with_all = ["example", "fields"])]
+    schema: bool,
+    /// Print a sample payload; without EVENT, one line for each event
+    #[arg(long, conflicts_with = "fields")]
+    example: bool,
+    /// Without EVENT, list the fields of every event, tool and message too
+    #[arg(long)]
+    fields: bool,
+    /// The form of the output
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+}
 
 pub(super) fn check(tables: &Tables, args: &CheckArgs) -> Result<Status, Error> {
     let options = check::Options { target: args.inputs.target(), complete: args.complete };

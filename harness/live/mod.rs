@@ -16,54 +16,29 @@
 //! }
 //! ```
 
-mod admission;
 mod bisect;
-mod cache;
-mod casting;
-mod closing;
-mod config_trial;
+mod builds;
 mod drivers;
-mod ended;
 mod error;
 mod helper;
-mod home_guard;
-mod judge;
-mod keep;
-mod launch;
-mod launch_options;
-mod losses;
 mod mcp;
-mod npm;
-mod orchestrator;
-mod plan;
-mod process;
-mod program;
-mod relay;
+mod protocol;
 mod run;
 mod scenario;
-mod shim;
 mod standin;
 mod supervisor;
-mod transcripts;
 mod trial;
-mod turns;
-mod witness;
 
-pub(crate) use bisect::{Bisection, bisect};
-pub use cache::Cache;
-pub(crate) use cache::CachedBuild;
-#[doc(hidden)]
-pub use casting::scripted_target;
-pub use closing::{Closing, Counts};
-#[doc(hidden)]
-pub use config_trial::observe_config;
+pub use builds::Cache;
 pub use error::LiveError;
 pub use helper::act_as_helper;
-pub(crate) use npm::published;
-pub use plan::{Ending, Isolation, StepReport, StepState};
+pub use protocol::{Ending, Isolation, StepReport, StepState};
+pub use run::{Closing, Counts, Model, Options, Run, run};
 #[doc(hidden)]
-pub use run::is_on_path;
-pub use run::{Model, Options, Run, run};
+pub use run::{is_on_path, scripted_target};
 pub use scenario::Scenario;
 #[doc(hidden)]
-pub use trial::{Observed, can_observe, observe};
+pub use trial::{Observed, can_observe, observe, observe_config};
+
+pub(crate) use bisect::{Bisection, bisect};
+pub(crate) use builds::{CachedBuild, published};

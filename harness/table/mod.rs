@@ -1,22 +1,19 @@
 //! Capability tables: each host's contract as data.
 
-mod adapter_rows;
-mod behaviour;
+mod behaviours;
 mod claim;
 mod compile;
-mod conduct;
 mod contract;
 mod evidence;
 mod example;
 mod format;
+mod hook_claims;
 mod load;
-mod merge;
 mod profile;
-mod reactions;
+mod relations;
 mod schema;
 mod shape;
 mod target;
-mod validate;
 mod values;
 mod version;
 mod vocabulary;
@@ -34,14 +31,13 @@ pub use vocabulary::{Channel, Effect, Grade};
 #[doc(hidden)]
 pub use vocabulary::{ConfigFault, Loss};
 
-pub(crate) use adapter_rows::{ReplyRow, ShapeRow};
-pub(crate) use behaviour::{Link, Relation, Rule};
+pub(crate) use behaviours::{Behaviour, SizeLimit};
 pub(crate) use claim::{ClaimIndex, Owner, Subject};
-pub(crate) use conduct::{Behaviour, SizeLimit};
 pub(crate) use example::sample_of;
-pub(crate) use format::{ConfigSection, FieldRow, Identity, Selector};
+pub(crate) use format::{ConfigSection, FieldRow, Identity, ReplyRow, Selector, ShapeRow};
 pub(crate) use load::{SCENARIOS, built_in_files, is_whole, read_folder};
 pub(crate) use profile::{Build, Mask};
+pub(crate) use relations::{Link, Relation, Rule};
 pub(crate) use shape::{Field, Shape};
 pub(crate) use values::{Glob, LineageFact, Operand, Pattern};
 pub(crate) use vocabulary::{Ability, ActionKind, Parser, SizeLimited, Within};
@@ -73,10 +69,10 @@ pub struct Table {
     pub(crate) messages: Vec<Message>,
     pub(crate) lineage: format::LineageSection,
     pub(crate) config: Option<format::ConfigSection>,
-    pub(crate) runner: Option<adapter_rows::Runner>,
-    pub(crate) actions: adapter_rows::Actions,
-    pub(crate) reactions: reactions::Reactions,
-    pub(crate) conduct: conduct::Conduct,
+    pub(crate) runner: Option<format::Runner>,
+    pub(crate) actions: format::Actions,
+    pub(crate) reactions: hook_claims::Reactions,
+    pub(crate) conduct: behaviours::Conduct,
     pub(crate) links: Vec<Link>,
     pub(crate) rules: Vec<Rule>,
     pub(crate) depth_limits: Vec<(ClaimIndex, Mask, u32)>,

@@ -1,25 +1,18 @@
 //! The rules of docs/architecture.md, held against the sources.
 
+use crate::imports::{Module, imports, in_circles, sources};
 use crate::*;
+use rstest::rstest;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// Each source file below `harness/`, without its comments and its tests.
-fn sources() -> Vec<(PathBuf, String)> {
-    let root = repository().join("harness");
-    let files = walkdir::WalkDir::new(&root).into_iter().flatten().map(walkdir::DirEntry::into_path);
-    let code = |path: PathBuf| {
-        let text = std::fs::read_to_string(&path).unwrap();
-        let lines =
-            text.lines().take_while(|line| *line != "#[cfg(test)]").filter(|line| !line.trim_start().starts_with("//"));
-        (path.strip_prefix(&root).unwrap().to_owned(), lines.collect::<Vec<_>>().join("\n"))
-    };
-    files.filter(|path| path.extension().is_some_and(|extension| extension == "rs")).map(code).collect()
+fn harness() -> Vec<(PathBuf, String)> {
+    sources(&repository().join("harness"))
 }
 
 #[test]
 fn only_the_drivers_and_the_help_name_a_host() {
     for (path, code) in
-        sources().iter().filter(|(path, _)| !path.starts_with("live/drivers") && !path.ends_with("cli/args.rs"))
+        harness().iter().filter(|(path, _)| !path.starts_with("live/drivers") && !path.ends_with("cli/commands.rs"))
     {
         let code = code.to_lowercase();
         assert!(!["claude", "codex", "\"cursor"].iter().any(|name| code.contains(name)), "{}", path.display());
@@ -28,29 +21,55 @@ fn only_the_drivers_and_the_help_name_a_host() {
 
 #[test]
 fn only_one_module_knows_linux() {
-    for (path, code) in sources().iter().filter(|(path, _)| !path.starts_with("system")) {
-        assert!(!code.contains("target_os = \"linux\"") && !code.contains("/proc"), "{}", path.display());
+    for (path, code) in harness().iter().filter(|(path, _)| !path.starts_with("system")) {
+        assert!(!code.contains("target_os = \"linux\"") && !code.contains("\"/proc"), "{}", path.display());
     }
+}
+
+#[rstest]
+fn no_files_import_each_other_in_a_circle(#[values("harness", "contracts/suite")] root: &str) {
+    let imports = imports(&sources(&repository().join(root)));
+    assert!(imports.values().filter(|own| !own.is_empty()).count() > 5);
+    assert_eq!(in_circles(imports), [""; 0]);
+}
+
+/// The imports between the files and folders that lie directly in `parent`.
+fn imports_within(parent: &[&str]) -> BTreeMap<Module, BTreeSet<Module>> {
+    let part = |module: &Module| {
+        let (start, rest) = module.split_at_checked(parent.len())?;
+        rest.first().filter(|_| start == parent).map(|name| vec![name.clone()])
+    };
+    let mut parts = BTreeMap::<Module, BTreeSet<Module>>::new();
+    for (module, imported) in imports(&harness()) {
+        let Some(own) = part(&module) else { continue };
+        parts.entry(own.clone()).or_default().extend(imported.iter().filter_map(part).filter(|other| *other != own));
+    }
+    parts
 }
 
 #[test]
 fn no_modules_need_each_other() {
-    let mut needs = BTreeMap::<String, BTreeSet<String>>::new();
-    for (path, code) in sources() {
-        let module = path.with_extension("").iter().next().unwrap().to_string_lossy().into_owned();
-        let paths = code
-            .split("crate::")
-            .skip(1)
-            .map(|rest| rest.split(if rest.starts_with('{') { '}' } else { ':' }).next().unwrap());
-        let named =
-            paths.flat_map(|path| path.split(|character: char| !character.is_alphanumeric() && character != '_'));
-        needs.entry(module.clone()).or_default().extend(named.filter(|name| *name != module).map(str::to_owned));
+    let modules = imports_within(&[]);
+    assert!(modules[&vec!["check".to_owned()]].contains(&vec!["lineage".to_owned()]));
+    assert_eq!(in_circles(modules), [""; 0]);
+}
+
+#[rstest]
+#[case("live", "error scenario protocol mcp standin drivers builds supervisor run trial bisect helper")]
+#[case("adapter", "error spec config host lint results run")]
+fn each_part_imports_only_from_those_before_it(#[case] parent: &str, #[case] order: &str) {
+    let place = |part: &Module| {
+        let place = order.split(' ').position(|name| name == part[0]);
+        place.unwrap_or_else(|| panic!("give {parent}/{} a place in this test and in docs/architecture.md", part[0]))
+    };
+    for (part, imported) in imports_within(&[parent]) {
+        let later: Vec<_> = imported.iter().filter(|other| place(other) > place(&part)).collect();
+        assert!(later.is_empty(), "{parent}/{} imports from {later:?}", part[0]);
     }
-    assert!(needs["check"].contains("lineage"));
-    while let Some(leaf) =
-        needs.iter().find(|(_, own)| own.iter().all(|name| !needs.contains_key(name))).map(|(name, _)| name.clone())
-    {
-        needs.remove(&leaf);
-    }
-    assert_eq!(needs.keys().collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn live_has_at_most_six_files_of_its_own() {
+    let own = harness().into_iter().filter(|(path, _)| path.parent() == Some(Path::new("live"))).count();
+    assert!((1..=6).contains(&own), "{own}");
 }

@@ -13,6 +13,7 @@ mod diffing;
 mod exporting;
 mod fourth_host;
 mod imitation;
+mod imports;
 mod installing;
 mod isolation;
 mod learning;

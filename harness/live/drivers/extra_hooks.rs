@@ -1,6 +1,6 @@
 //! Adds to a host's hooks file the hooks of a scenario's steps, and the hooks under test with the mistake under test.
 
-use crate::live::plan::{ExtraHook, Plan};
+use crate::live::protocol::{ExtraHook, Plan};
 use crate::live::scenario::Step;
 use crate::live::standin::{DENIED_WORD, failing_word};
 use crate::table::ConfigFault;

@@ -1,19 +1,19 @@
 //! What the turns of a run share, and what a driver is told of each.
 
+use super::common::write;
 use super::extra_hooks::step_hook_script;
-use super::{Driver, write};
+use crate::live::drivers::process::{Account, HostProcess};
 use crate::live::mcp::Attached;
-use crate::live::plan::Plan;
-use crate::live::process::{Account, HostProcess};
+use crate::live::protocol::Plan;
 use crate::live::scenario::{Step, Turn};
 use crate::live::standin::skill_marker;
 use crate::table::Channel;
 use std::cell::{Cell, RefCell};
+use std::io;
 use std::path::Path;
 use std::process::ExitStatus;
 use std::rc::Rc;
 use std::time::Duration;
-use std::{fs, io};
 
 pub(in crate::live) const CUE_POLL: Duration = Duration::from_millis(20);
 /// A build that has dropped the event of a failed turn costs this much, and is then reported as such.
@@ -96,31 +96,6 @@ impl<'a> Stage<'a> {
     pub fn close(&self) -> Duration {
         self.running.take();
         self.account.time.get()
-    }
-
-    /// Fills the throwaway home and workspace.
-    pub fn furnish(&self, driver: &dyn Driver) -> io::Result<()> {
-        let Plan { scenario, scratch, .. } = self.plan;
-        let workspace = scratch.workspace();
-        for (path, content) in &scenario.files {
-            write(&workspace.join(path), content)?;
-        }
-        for (folder, text) in &scenario.instructions {
-            write(&workspace.join(folder).join(driver.instructions_file()), text)?;
-        }
-        for step in scenario.steps() {
-            match step {
-                Step::Touch(_) => write(&scratch.watched_file(), "")?,
-                Step::AddDirectory(path) => fs::create_dir_all(workspace.join(path))?,
-                _ => {}
-            }
-        }
-        if let Some(original) = &self.plan.sign_in {
-            let copy = driver.sign_in_file(scratch);
-            copy.parent().map_or(Ok(()), fs::create_dir_all)?;
-            fs::copy(original, copy)?;
-        }
-        driver.configure(self)
     }
 
     pub(super) fn uses(&self, test: impl Fn(&Step) -> bool) -> bool {

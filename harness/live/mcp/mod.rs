@@ -9,31 +9,14 @@ mod tap;
 
 pub(super) use expectation::missed;
 pub(super) use probe::answer_to;
+pub(super) use spec::Endpoint;
 pub(super) use stdio::main;
 pub(super) use tap::{Passage, Traffic};
 
-use super::plan::Plan;
 use super::scenario::Server;
+use crate::live::protocol::Plan;
 use http::serve_over_http;
 use spec::Spec;
-
-/// How a host reaches a server.
-#[derive(Debug)]
-pub(super) enum Endpoint {
-    /// The program and its arguments.
-    Command(String, Vec<String>),
-    Url(String),
-}
-
-impl Endpoint {
-    /// The keys that every host's settings have for it.
-    pub fn settings(&self) -> serde_json::Value {
-        match self {
-            Self::Command(program, arguments) => serde_json::json!({ "command": program, "args": arguments }),
-            Self::Url(url) => serde_json::json!({ "url": url }),
-        }
-    }
-}
 
 /// A server as a driver puts it into its host's settings.
 #[derive(Debug)]

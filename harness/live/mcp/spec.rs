@@ -1,8 +1,7 @@
 //! All that it takes to start one server, in the supervisor or in a process that the host starts.
 
-use super::Endpoint;
-use crate::live::ended::{Ended, last_words};
-use crate::live::plan::{Plan, Scratch};
+use crate::live::protocol::{Ended, last_words};
+use crate::live::protocol::{Plan, Scratch};
 use crate::live::scenario::Server;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
@@ -10,6 +9,24 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use tokio::process::Command;
+
+/// How a host reaches a server.
+#[derive(Debug)]
+pub(in crate::live) enum Endpoint {
+    /// The program and its arguments.
+    Command(String, Vec<String>),
+    Url(String),
+}
+
+impl Endpoint {
+    /// The keys that every host's settings have for it.
+    pub fn settings(&self) -> serde_json::Value {
+        match self {
+            Self::Command(program, arguments) => serde_json::json!({ "command": program, "args": arguments }),
+            Self::Url(url) => serde_json::json!({ "url": url }),
+        }
+    }
+}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Spec {

@@ -2,7 +2,7 @@
 
 use super::spec::Spec;
 use crate::capture::append_line;
-use crate::live::plan::Scratch;
+use crate::live::protocol::Scratch;
 use crate::table::Channel;
 use crate::text::clip;
 use serde::{Deserialize, Serialize};

@@ -1,10 +1,12 @@
 //! Scenarios: host-neutral scripts for the stand-in model.
 
+mod fit;
 mod material;
 mod prompt;
 mod step;
 mod validate;
 
+pub(super) use fit::{Casting, cast};
 pub(super) use material::{ExpectedResults, Server, Text};
 pub(super) use step::{Call, Compaction, Edit, McpTool, Moment, Step, Touched};
 

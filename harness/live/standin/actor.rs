@@ -1,7 +1,7 @@
 //! One agent's way through its steps.
 
 use super::wire::{Action, Message, Request};
-use crate::live::plan::{StepReport, StepState};
+use crate::live::protocol::{StepReport, StepState};
 use crate::live::scenario::Step;
 use std::time::Duration;
 

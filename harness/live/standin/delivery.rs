@@ -2,7 +2,7 @@
 
 use super::facts::{Arrival, Facts};
 use super::passages::{Passages, Sighting};
-use crate::live::plan::{Loss, Scratch};
+use crate::live::protocol::{Loss, Scratch};
 use crate::live::scenario::{Opening, Scenario, Step, Text};
 use crate::text::{clip, quoted_list};
 use indexmap::IndexMap;

@@ -7,7 +7,7 @@ use super::roles::task_marker;
 use super::wire::{Action, Block, Message, Request, RequestKind, Wire};
 use super::{DENIED_WORD, failing_word, skill_marker};
 use crate::live::mcp::Traffic;
-use crate::live::plan::{Loss, Outcome, Plan, TrueAgent};
+use crate::live::protocol::{Loss, Outcome, Plan, TrueAgent};
 use crate::live::scenario::{Call, Compaction, Moment, Opening, Permissions, Step, Touched};
 
 use crate::text::shell_word;

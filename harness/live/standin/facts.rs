@@ -1,6 +1,6 @@
 //! What the stand-in finds out from one request.
 
-use crate::live::plan::Loss;
+use crate::live::protocol::Loss;
 use serde_json::Value;
 
 /// How much of a text is in a request.

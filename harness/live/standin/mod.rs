@@ -13,8 +13,8 @@ mod wire;
 
 pub(super) use wire::{Action, Block, Message, Request, RequestKind, ToolResult, Wire};
 
-use super::plan::{Outcome, Plan};
 use super::scenario::Touched;
+use crate::live::protocol::{Outcome, Plan};
 use crate::table::Channel;
 use axum::body::{Body, Bytes};
 use axum::extract::{DefaultBodyLimit, State};

@@ -7,7 +7,7 @@ use super::passages::Passages;
 use super::tools;
 use super::wire::{Action, Request};
 use crate::live::mcp::{Passage, Traffic};
-use crate::live::plan::{Orchestrator, Plan};
+use crate::live::protocol::{Orchestrator, Plan};
 use crate::live::scenario::{Call, Text};
 use crate::table::Channel;
 use crate::text::clip;

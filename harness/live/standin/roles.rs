@@ -3,7 +3,7 @@
 use super::actor::{Actor, Life};
 use super::director::Director;
 use super::wire::{Request, RequestKind};
-use crate::live::plan::Loss;
+use crate::live::protocol::Loss;
 use crate::live::scenario::{Compaction, Opening, Permissions, Step, Turn};
 use crate::table::Channel;
 use serde_json::json;

@@ -3,7 +3,7 @@
 use super::facts::{Arrival, Facts};
 use crate::json::escape_token;
 use crate::live::mcp::{Passage, Traffic};
-use crate::live::plan::Loss;
+use crate::live::protocol::Loss;
 use crate::live::scenario::{Call, Server};
 use crate::text::clip;
 use serde_json::{Value, json};

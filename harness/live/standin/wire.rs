@@ -1,6 +1,6 @@
 //! What the stand-in hears and says, apart from any one model API.
 
-use crate::live::plan::Plan;
+use crate::live::protocol::Plan;
 use crate::live::scenario::{Call, Edit, McpTool};
 use axum::http::HeaderMap;
 use serde_json::Value;

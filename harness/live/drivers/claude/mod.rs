@@ -3,13 +3,10 @@
 mod question;
 mod wire;
 
-use super::{
-    DUMMY_KEY, Driver, Guarded, Launch, PLUGIN, RAISED_LIMIT, Session, Stage, guard_all, npm_platform, real_settings,
-    write,
-};
+use super::common::{DUMMY_KEY, Guarded, PLUGIN, RAISED_LIMIT, guard_all, npm_platform, real_settings, write};
+use super::{Driver, Launch, Session, Stage};
 use crate::live::mcp::{Attached, Endpoint};
-use crate::live::plan::Scratch;
-use crate::live::process::host_command;
+use crate::live::protocol::Scratch;
 use crate::live::scenario::{Compaction, Permissions, Step};
 use crate::live::standin::Wire;
 use crate::table::{Channel, Version};
@@ -166,7 +163,7 @@ fn waits_for_hooks(launch: &Launch<'_>) -> bool {
 fn command(launch: &Launch<'_>) -> Command {
     let plan = launch.stage.plan;
     let scratch = &plan.scratch;
-    let mut command = host_command(&Claude, launch.stage);
+    let mut command = Claude.command(launch.stage);
     command.args(["-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"]);
     match launch.session {
         Session::Resume(id) => command.args(["--resume", id]),

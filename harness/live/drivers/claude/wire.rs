@@ -1,7 +1,7 @@
 //! The Messages API, as Claude Code uses it.
 
 use super::{COMPACTION_WINDOW, PLUGIN};
-use crate::live::plan::Plan;
+use crate::live::protocol::Plan;
 use crate::live::standin::{Action, Block, Message, Request, RequestKind, ToolResult, Wire};
 use axum::http::HeaderMap;
 use serde_json::{Value, json};

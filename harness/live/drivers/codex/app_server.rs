@@ -2,8 +2,8 @@
 
 use super::{Codex, turn_command};
 use crate::capture::append_line;
-use crate::live::drivers::{Launch, Stage};
-use crate::live::process::{HostProcess, host_command};
+use crate::live::drivers::process::HostProcess;
+use crate::live::drivers::{Driver, Launch, Stage};
 use crate::live::scenario::{Moment, Permissions, Step};
 use crate::table::Channel;
 use serde_json::{Map, Value, json};
@@ -86,7 +86,7 @@ impl<'a> AppServer<'a> {
 
     /// Trusts the recorder's hooks in the throwaway home, as a user does in the host's own review.
     pub async fn trust_hooks(stage: &'a Stage<'a>) -> io::Result<()> {
-        let mut server = Self::start(stage, host_command(&Codex, stage), None).await?;
+        let mut server = Self::start(stage, Codex.command(stage), None).await?;
         let listed =
             server.request("hooks/list", json!({ "cwds": [stage.plan.scratch.workspace().to_string_lossy()] })).await?;
         let hooks = listed["data"][0]["hooks"].as_array().into_iter().flatten();

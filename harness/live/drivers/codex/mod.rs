@@ -3,11 +3,9 @@
 mod app_server;
 mod wire;
 
-use super::{
-    DUMMY_KEY, Driver, Guarded, Launch, PLUGIN, RAISED_LIMIT, Stage, guard_all, npm_platform, real_settings, write,
-};
-use crate::live::plan::{Event, Plan, Scratch};
-use crate::live::process::host_command;
+use super::common::{DUMMY_KEY, Guarded, PLUGIN, RAISED_LIMIT, guard_all, npm_platform, real_settings, write};
+use super::{Driver, Launch, Stage};
+use crate::live::protocol::{Event, Plan, Scratch};
 use crate::live::scenario::{Permissions, Step, TreeSize};
 use crate::live::standin::Wire;
 use crate::table::{Channel, Conditions, Version};
@@ -160,7 +158,7 @@ impl Driver for Codex {
 
 /// The command for one turn, up to its subcommand.
 fn turn_command(launch: &Launch<'_>) -> Command {
-    let mut command = host_command(&Codex, launch.stage);
+    let mut command = Codex.command(launch.stage);
     // With a server attached, 0.177.3 takes over two seconds to exit.
     if !launch.keeps_running
         && !launch.turn.has(|step| matches!(step, Step::Mcp(_) | Step::Spawn(_)) || !step.servers().is_empty())

@@ -1,7 +1,7 @@
 //! The Responses API, as Codex uses it.
 
 use super::{PLUGIN, plugin_folder};
-use crate::live::plan::Plan;
+use crate::live::protocol::Plan;
 use crate::live::standin::{Action, Block, Message, Request, RequestKind, ToolResult, Wire};
 use crate::text::shell_word;
 use axum::http::HeaderMap;

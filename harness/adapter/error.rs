@@ -1,0 +1,19 @@
+//! Why an adapter could not be tested.
+
+use crate::table::TargetError;
+use crate::toml_file::FileError;
+
+/// Why an adapter could not be tested.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum TestError {
+    #[error(transparent)]
+    Target(#[from] TargetError),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("cannot run the hook: {0}")]
+    Hook(#[from] std::io::Error),
+    #[error("{0}")]
+    Live(Box<dyn std::error::Error + Send + Sync>),
+}

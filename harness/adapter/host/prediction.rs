@@ -1,0 +1,247 @@
+//! Predicts from the table what a host does with a reply.
+
+use super::reply::{Exit, Reply};
+use super::reply_shape::{Problem, is_json_log, misfits, refusal};
+use crate::json::{Json, JsonType, Tape};
+use crate::table::{ClaimIndex, Contract, Effect, Mask, Parser, ReplyRow, SizeLimited, Table};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// How much of a reply's text reaches the model.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum Context {
+    #[default]
+    None,
+    Cut,
+    Whole,
+}
+
+/// Something that the hook meant, and that the host drops.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Dropped {
+    pub claim: String,
+    pub why: String,
+    pub fix: String,
+    pub pointer: Option<String>,
+}
+
+/// What a host does with a reply.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Prediction {
+    /// What becomes of the action.
+    pub effect: Effect,
+    /// If the action goes on, what the model is told.
+    pub context: Context,
+    /// The texts that it is told, in whole or in part.
+    pub added: Vec<String>,
+    /// The reason.
+    pub why: String,
+    /// The ids of the claims that it rests on, the deciding one last.
+    pub claims: Vec<String>,
+    pub(crate) dropped: Vec<Dropped>,
+}
+
+impl Prediction {
+    pub(crate) fn without_claim(effect: Effect, why: impl Into<String>) -> Self {
+        Self {
+            effect,
+            context: Context::None,
+            added: Vec::new(),
+            why: why.into(),
+            claims: Vec::new(),
+            dropped: Vec::new(),
+        }
+    }
+}
+
+fn without_nulls(value: &mut Value) {
+    if let Value::Object(members) = value {
+        members.retain(|_, member| !member.is_null());
+        members.values_mut().for_each(without_nulls);
+    }
+}
+
+/// Standard output as the host's JSON parser is given it.
+pub(in crate::adapter) fn trimmed(stdout: &str, parser: Parser) -> String {
+    if parser == Parser::Strict {
+        return stdout.trim().to_owned();
+    }
+    let mut bytes =
+        stdout.trim_matches(|character: char| character.is_whitespace() || character == '\u{feff}').as_bytes().to_vec();
+    crate::capture::replace_lone_surrogates(&mut bytes);
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+struct Reader<'a> {
+    table: &'a Table,
+    profile: Mask,
+    event: &'a str,
+    payload: &'a Value,
+    handler: &'a Value,
+    parser: Parser,
+}
+
+impl Reader<'_> {
+    /// What the table's rules are matched against, the shape claims that were used, and what they refuse.
+    fn reading(&self, reply: &Reply) -> (Value, Vec<ClaimIndex>, Option<Problem>) {
+        let text = trimmed(&reply.stdout, self.parser);
+        let mut parsed = serde_json::from_str::<Value>(&text).ok();
+        let (mut claims, mut problem) = (Vec::new(), None);
+        let kind = match &parsed {
+            _ if text.is_empty() => "blank",
+            None if text.starts_with(['{', '[']) => "malformed",
+            None => "text",
+            Some(object @ Value::Object(_)) => {
+                // Of two equal keys the last counts, for the hosts as for `Value`.
+                (claims, problem) = refusal(self.table, self.profile, self.event, &object.to_string());
+                if problem.is_some() { "refused" } else { "object" }
+            }
+            Some(_) => "value",
+        };
+        parsed.iter_mut().for_each(without_nulls);
+        let exit = match reply.exit {
+            Exit::Code(code) => code.to_string(),
+            Exit::Signal => "signal".to_owned(),
+            Exit::Timeout => "timeout".to_owned(),
+        };
+        let mut nested = parsed
+            .iter()
+            .filter_map(Value::as_object)
+            .flat_map(|reply| reply.values())
+            .filter_map(Value::as_object)
+            .flatten();
+        let names_its_event = nested
+            .any(|(key, name)| crate::text::same_but_for_casing(key, &self.table.identity.event) && name == self.event);
+        let reading = json!({
+            "exit": exit,
+            "stdout": kind,
+            "text": text,
+            "stderr": reply.stderr,
+            "json": parsed,
+            "names_its_event": names_its_event,
+            "is_json_log": is_json_log(self.table, self.profile, self.event, &text),
+            "handler": self.handler,
+            "payload": self.payload,
+        });
+        (reading, claims, problem)
+    }
+
+    fn applies(&self, row: &ReplyRow, reading: Json<'_>) -> bool {
+        let is_filled = |value: Json<'_>| {
+            value.as_str().is_none_or(|text| !text.trim().is_empty()) && value.json_type() != JsonType::Null
+        };
+        row.event.iter().any(|event| event == self.event)
+            && row.only_if.admits(&row.unless, reading)
+            && row.filled.iter().chain(&row.adds).all(|path| path.any(reading, is_filled))
+            && row.misfit.as_ref().is_none_or(|(path, field)| {
+                path.any(reading, |value| misfits(self.table, self.profile, self.payload, field, value))
+            })
+    }
+
+    fn predict(&self, reply: &Reply) -> Prediction {
+        let (reading, mut claims, problem) = self.reading(reply);
+        let text = reading.to_string();
+        let Ok(tape) = Tape::of(&text) else {
+            return Prediction::without_claim(Effect::Unknown, "the reply is nested too deep to judge");
+        };
+        let unknown = format!("the table does not know what this build does with such a reply to {}", self.event);
+        let mut prediction = Prediction::without_claim(Effect::Unknown, unknown);
+        let mut remarks = Vec::new();
+        let rules = self
+            .table
+            .reactions
+            .replies
+            .iter()
+            .filter(|(_, mask, row)| mask & self.profile != 0 && self.applies(row, tape.root()));
+        for (claim, _, row) in rules {
+            let why = row.why.replace("{problem}", problem.as_ref().map_or("", |problem| &problem.text));
+            if let Some(added) = row.adds.as_ref().and_then(|path| path.scalar::<String>(tape.root())) {
+                prediction.context = prediction.context.max(self.deliver(&added, &mut claims, &mut prediction.dropped));
+                prediction.added.push(added);
+            }
+            if let Some(fix) = &row.fix {
+                let pointer = row
+                    .at
+                    .as_ref()
+                    .map(crate::json::FieldPath::pointer)
+                    .or(problem.as_ref().map(|problem| problem.pointer.clone()));
+                prediction.dropped.push(Dropped {
+                    claim: self.table.claims[*claim].id.clone(),
+                    why: why.clone(),
+                    fix: fix.clone(),
+                    pointer,
+                });
+            }
+            claims.push(*claim);
+            if let Some(effect) = row.effect {
+                // What was passed on or dropped before says more than "nothing objects".
+                remarks.extend((!row.is_last_resort() || remarks.is_empty()).then_some(why));
+                (prediction.effect, prediction.why) = (effect, remarks.join("; "));
+                break;
+            }
+            remarks.push(why);
+        }
+        if prediction.effect != Effect::Runs {
+            (prediction.context, prediction.added) = Default::default();
+        }
+        Prediction {
+            claims: claims.into_iter().map(|claim| self.table.claims[claim].id.clone()).collect(),
+            ..prediction
+        }
+    }
+
+    fn deliver(&self, text: &str, claims: &mut Vec<ClaimIndex>, dropped: &mut Vec<Dropped>) -> Context {
+        let limits = self.table.conduct.size_limits.iter();
+        let mut limits = limits.filter(|limit| limit.of == SizeLimited::Context && limit.mask & self.profile != 0);
+        let Some(limit) = limits.find(|limit| limit.size_of(text) > limit.max as usize) else { return Context::Whole };
+        let (claim, length, unit) = (&limit.claim, limit.size_of(text), limit.unit());
+        claims.push(*claim);
+        let why =
+            format!("the added text has {length} {unit}, and the model gets only a part of more than {}", limit.max);
+        dropped.push(Dropped {
+            claim: self.table.claims[*claim].id.clone(),
+            why,
+            fix: "shorten it".to_owned(),
+            pointer: None,
+        });
+        Context::Cut
+    }
+}
+
+impl Contract<'_> {
+    /// What this target does when a hook answers `payload` with `reply`.
+    ///
+    /// ```
+    /// use hostcontract::adapter::{Exit, Reply};
+    /// use hostcontract::table::{Effect, Tables};
+    ///
+    /// let tables = Tables::built_in()?;
+    /// let codex = tables.contract(&"codex@0.177.3".parse()?)?;
+    /// let silent_exit = Reply { exit: Exit::Code(2), stdout: String::new(), stderr: String::new() };
+    /// assert_eq!(codex.predict(&codex.example("PreToolUse")?, &silent_exit).effect, Effect::Runs);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn predict(&self, payload: &Value, reply: &Reply) -> Prediction {
+        self.predict_for(payload, reply, &Value::Null)
+    }
+
+    /// As [`predict`](Self::predict), for a hook whose entry in the config is `handler`.
+    pub(crate) fn predict_for(&self, payload: &Value, reply: &Reply, handler: &Value) -> Prediction {
+        let event = payload[&self.table.identity.event].as_str().unwrap_or_default();
+        let parser = self.table.runner.as_ref().map_or(Parser::Strict, |runner| runner.parser);
+        let sides = self
+            .sides()
+            .map(|profile| Reader { table: self.table, profile, event, payload, handler, parser }.predict(reply));
+        let agreed = sides.reduce(|one, other| match (one.effect, one.context) == (other.effect, other.context) {
+            true => other,
+            false => Prediction::without_claim(
+                Effect::Unknown,
+                format!("this build {}, and the table does not have the same answer for both", self.standing()),
+            ),
+        });
+        agreed.unwrap_or_else(|| Prediction::without_claim(Effect::Unknown, "the table knows no such build"))
+    }
+}

@@ -1,0 +1,51 @@
+//! What a hook answered.
+
+use serde::{Deserialize, Serialize};
+
+/// How a hook's process ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    /// With this code.
+    Code(i32),
+    /// By a signal.
+    Signal,
+    /// It was still running when its time was up.
+    Timeout,
+}
+
+/// All that a host sees of a hook.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Reply {
+    pub exit: Exit,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Reply {
+    /// How it ended, with the last thing that it said on standard error.
+    pub(in crate::adapter) fn failure(&self) -> String {
+        let end = match self.exit {
+            Exit::Code(code) => format!("exit {code}"),
+            Exit::Signal => "ended by a signal".to_owned(),
+            Exit::Timeout => "timed out".to_owned(),
+        };
+        let lines = || self.stderr.lines().map(str::trim).filter(|line| !line.is_empty());
+        let last = lines().rfind(|line| line.contains("rror")).or(lines().next_back());
+        last.map_or(end.clone(), |line| format!("{end}: {}", crate::text::clip(line, 160)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[rstest::rstest]
+    #[case("", "exit 1")]
+    #[case("first\nlast\n \n", "exit 1: last")]
+    #[case("TypeError: no\n  at main\n", "exit 1: TypeError: no")]
+    fn a_failure_quotes_the_most_telling_line(#[case] stderr: &str, #[case] expected: &str) {
+        assert_eq!(Reply { exit: Exit::Code(1), stdout: String::new(), stderr: stderr.to_owned() }.failure(), expected);
+    }
+}

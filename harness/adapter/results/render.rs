@@ -1,0 +1,64 @@
+//! The results of an adapter's tests, in each output format.
+
+use super::{CaseResult, Results};
+use crate::adapter::host::Context;
+use crate::report::{Colour, Outcome, findings_text};
+use crate::table::{Effect, Grade};
+use crate::text::{clip, count, printable};
+
+impl CaseResult {
+    fn explanation(&self) -> String {
+        let evidence = match self.grade {
+            _ if self.observed => " (observed in this run)".to_owned(),
+            Some(Grade::Live) => String::new(),
+            Some(Grade::Captured) => " (from a public capture)".to_owned(),
+            Some(grade) => format!(" ({grade}, not observed)"),
+            None if self.claim.is_some() && self.effect != Effect::Unknown => " (observed on other builds)".to_owned(),
+            None => String::new(),
+        };
+        let context = if self.context == Context::Cut { ", but only in part" } else { "" };
+        let verdict = match (&self.known_failure, self.expected) {
+            _ if self.upsets > 0 => format!("NOT ROBUST, in {}: ", count(self.upsets, "way")),
+            (Some(reason), _) if self.ok => format!("known failure ({reason}): "),
+            (None, Some(expected)) if !self.ok => format!("EXPECTED {expected}: "),
+            _ => String::new(),
+        };
+        format!("{verdict}{}{context}{evidence}", self.why)
+    }
+}
+
+impl Results {
+    /// The findings, and then one line for each target of each case.
+    pub fn text(&self, colour: Colour) -> String {
+        let cases: indexmap::IndexSet<&str> = self.results.iter().map(|result| result.case.as_str()).collect();
+        let width = self.results.iter().map(|result| result.target.len()).max().unwrap_or(0);
+        let mut lines = Vec::new();
+        for case in &cases {
+            let indent = if cases.len() > 1 { "  " } else { "" };
+            lines.extend((cases.len() > 1).then(|| clip(case, 100).into_owned()));
+            let results = self.results.iter().filter(|result| result.case == *case);
+            lines.extend(results.map(|result| {
+                format!("{indent}{:width$}  {:9}  {}", result.target, result.effect, result.explanation())
+            }));
+        }
+        findings_text(&self.findings, colour)
+            + &lines.iter().map(|line| printable(line).into_owned() + "\n").collect::<String>()
+    }
+
+    /// The results as tests, for JUnit and GitHub.
+    pub(crate) fn outcomes(&self) -> Vec<Outcome> {
+        let outcome = |result: &CaseResult| {
+            let text = format!("{}: {}", result.effect, result.explanation());
+            let (failure, skipped) =
+                if result.ok { (None, result.known_failure.is_some().then_some(text)) } else { (Some(text), None) };
+            Outcome {
+                group: result.target.clone(),
+                name: result.case.clone(),
+                path: Some(result.path.clone()),
+                failure,
+                skipped,
+            }
+        };
+        self.results.iter().map(outcome).collect()
+    }
+}

@@ -1,0 +1,45 @@
+//! What an adapter can notice, by its config and its cases.
+
+use crate::adapter::error::TestError;
+use crate::adapter::spec::Spec;
+use crate::table::Tables;
+use std::collections::BTreeMap;
+
+impl Spec {
+    /// The meanings of the events that the adapter hears, each with the fields that it says it reads.
+    pub(crate) fn heard(&self, tables: &Tables) -> Result<BTreeMap<String, Vec<String>>, TestError> {
+        let mut heard = BTreeMap::<String, Vec<String>>::new();
+        for target in &self.targets {
+            let contract = tables.contract(target)?;
+            let of_config =
+                self.handlers(tables, &contract, &mut Vec::new())?.0.into_iter().filter_map(|handler| handler.means);
+            let of_cases = self
+                .cases
+                .iter()
+                .filter_map(|case| contract.firings(&case.occasion, &self.project).ok()?.into_iter().next());
+            of_config.chain(of_cases.map(|firing| firing.means)).for_each(|means| _ = heard.entry(means).or_default());
+            for (key, fields) in &self.uses {
+                let named =
+                    contract.table.events.iter().find(|event| crate::text::same_but_for_casing(&event.name, key));
+                heard.entry(named.map_or(key, |event| &event.means).clone()).or_default().extend(fields.clone());
+            }
+        }
+        Ok(heard)
+    }
+
+    /// The meanings of the tools that the adapter's cases call.
+    pub(crate) fn tools(&self, tables: &Tables) -> Result<Vec<String>, TestError> {
+        let mut meanings = Vec::new();
+        for target in &self.targets {
+            let contract = tables.contract(target)?;
+            let firings =
+                self.cases.iter().filter_map(|case| contract.firings(&case.occasion, &self.project).ok()).flatten();
+            let names: Vec<String> = firings
+                .filter_map(|firing| Some(firing.payload[contract.table.identity.tool.as_ref()?].as_str()?.to_owned()))
+                .collect();
+            let called = contract.table.tools.iter().filter(|tool| names.iter().any(|name| tool.name.matches(name)));
+            meanings.extend(called.map(|tool| tool.means.clone()));
+        }
+        Ok(meanings)
+    }
+}

@@ -1,0 +1,13 @@
+//! Finds, fetches and caches the builds of a host.
+
+mod cache;
+mod npm;
+mod program;
+
+pub use cache::Cache;
+
+pub(crate) use cache::CachedBuild;
+pub(crate) use npm::published;
+
+pub(super) use cache::Lease;
+pub(super) use program::Program;

@@ -1,0 +1,51 @@
+//! Asks npm for a package and for its versions. npm checks hashes, obeys the user's settings, and runs no script.
+
+use crate::live::error::{LiveError, doing};
+use crate::table::Version;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+fn npm(arguments: &[&str], package: &str, folder: &Path) -> Result<Vec<u8>, LiveError> {
+    let mut command = Command::new("npm");
+    command.args(arguments).args(["--loglevel=error", "--cache=npm-cache", "--", package]);
+    let output = command.current_dir(folder).stdin(Stdio::null()).output().map_err(LiveError::NoNpm)?;
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let reason = crate::text::join(stderr.lines().map(|line| line.trim_start_matches("npm error ")).take(2), ": ");
+    let reason = if reason.is_empty() { output.status.to_string() } else { reason };
+    Err(LiveError::Fetch { package: package.to_owned(), reason })
+}
+
+/// Unpacks `package` in `staging`, and gives its folder.
+pub(super) fn fetch(package: &str, staging: &Path) -> Result<PathBuf, LiveError> {
+    npm(&["pack", "--ignore-scripts"], package, staging)?;
+    let mut files = fs::read_dir(staging).map_err(doing("read", staging))?.flatten().map(|entry| entry.path());
+    let archive = files.find(|path| path.extension().is_some_and(|extension| extension == "tgz"));
+    let archive = archive
+        .ok_or_else(|| LiveError::Fetch { package: package.to_owned(), reason: "it wrote no archive".to_owned() })?;
+    File::open(&archive)
+        .and_then(|file| tar::Archive::new(flate2::read::GzDecoder::new(file)).unpack(staging))
+        .map_err(doing("unpack", &archive))?;
+    Ok(staging.join("package"))
+}
+
+/// The published builds of `host`, oldest first, without pre-releases.
+pub fn published(host: &str) -> Result<Vec<Version>, LiveError> {
+    let package = crate::live::drivers::of(host)?
+        .listed_package()
+        .ok_or_else(|| LiveError::NotInstallable { host: host.to_owned() })?;
+    let folder = tempfile::tempdir().map_err(doing("make a folder in", &std::env::temp_dir()))?;
+    let listed = npm(&["view", "--json"], package, folder.path())?;
+    let listed: serde_json::Value = serde_json::from_slice(&listed).unwrap_or_default();
+    let listed = listed.get(0).unwrap_or(&listed)["versions"].as_array().into_iter().flatten();
+    let mut versions: Vec<Version> =
+        listed.filter_map(|version| version.as_str().filter(|version| !version.contains('-'))?.parse().ok()).collect();
+    versions.sort();
+    match versions.is_empty() {
+        true => Err(LiveError::Fetch { package: package.to_owned(), reason: "it lists no version".to_owned() }),
+        false => Ok(versions),
+    }
+}

@@ -1,0 +1,88 @@
+//! Finds the host's program: a pinned build in the cache, or the one on PATH.
+
+use crate::live::drivers::Driver;
+use crate::live::error::{LiveError, doing};
+use crate::live::protocol::Scratch;
+use crate::table::{Table, Version};
+use std::fs::File;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+const SYSTEM_PATH: &str = "/usr/bin:/bin:/usr/local/bin";
+const VERSION_TIMEOUT: Duration = Duration::from_secs(20);
+
+pub(in crate::live) struct Program {
+    pub path: PathBuf,
+    pub version: Version,
+    /// The PATH that it gets.
+    pub search_path: String,
+}
+
+impl Program {
+    pub fn pinned(path: PathBuf, version: Version) -> Self {
+        let is_script = path.extension().is_some_and(|extension| extension == "js");
+        Self { search_path: if is_script { with_node() } else { SYSTEM_PATH.to_owned() }, path, version }
+    }
+
+    pub fn find_on_path(driver: &dyn Driver) -> Option<PathBuf> {
+        driver
+            .programs()
+            .iter()
+            .filter(|name| !name.ends_with(".js"))
+            .find_map(|name| std::path::absolute(which::which(name).ok()?).ok())
+    }
+
+    pub fn on_path(driver: &dyn Driver, table: &Table, scratch: &Scratch) -> Result<Self, LiveError> {
+        let example = table.verified().last().map(Version::to_string).unwrap_or_default();
+        let path = Self::find_on_path(driver).ok_or_else(|| LiveError::NotOnPath {
+            host: table.name().to_owned(),
+            program: driver.programs()[0],
+            example,
+        })?;
+        let search_path = with_node();
+        let output = ask_version(&path, &search_path, scratch)?;
+        let mut words =
+            output.split_whitespace().map(|word| word.trim_start_matches('v')).filter(|word| word.contains('.'));
+        match words.find_map(|word| word.parse().ok()) {
+            Some(version) => Ok(Self { path, version, search_path }),
+            None => Err(LiveError::NoVersion {
+                path,
+                output: format!("it printed {:?}", crate::text::clip(output.trim(), 200)),
+            }),
+        }
+    }
+}
+
+/// A host that npm installed may be a script for the Node.js of the user's PATH.
+fn with_node() -> String {
+    let folder =
+        which::which("node").ok().and_then(|node| Some(node.canonicalize().ok()?.parent()?.to_str()?.to_owned()));
+    folder.map_or(SYSTEM_PATH.to_owned(), |folder| format!("{folder}:{SYSTEM_PATH}"))
+}
+
+fn ask_version(program: &Path, search_path: &str, scratch: &Scratch) -> Result<String, LiveError> {
+    let log = scratch.stderr();
+    let output = File::create(&log).map_err(doing("create", &log))?;
+    let mut command = Command::new(program);
+    command
+        .arg("--version")
+        .env_clear()
+        .env("PATH", search_path)
+        .env("HOME", scratch.home())
+        .env("TMPDIR", scratch.temp());
+    command.current_dir(scratch.workspace()).stdin(Stdio::null()).stdout(output).stderr(Stdio::null()).process_group(0);
+    let mut child = command.spawn().map_err(doing("run", program))?;
+    let started = Instant::now();
+    while child.try_wait().map_err(doing("run", program))?.is_none() && started.elapsed() < VERSION_TIMEOUT {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    let _ =
+        rustix::process::kill_process_group(rustix::process::Pid::from_child(&child), rustix::process::Signal::KILL);
+    child
+        .wait()
+        .and_then(|_| std::fs::read(&log))
+        .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+        .map_err(doing("run", program))
+}

@@ -1,0 +1,84 @@
+//! Cursor's CLI, which needs an account and so a real model.
+//!
+//! It follows the CLI's documentation, and has been run against imitations of that only.
+
+use super::common::{Guarded, guard_all, write};
+use super::{Driver, Launch, Stage};
+use crate::live::protocol::Scratch;
+use crate::live::standin::Wire;
+use crate::table::{Channel, Version};
+use futures_util::future::LocalBoxFuture;
+use serde_json::{Map, json};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+pub(super) struct Cursor;
+
+impl Driver for Cursor {
+    /// The older name comes first: other programs are called `agent` too.
+    fn programs(&self) -> &'static [&'static str] {
+        &["cursor-agent", "agent"]
+    }
+
+    fn package(&self, _: &Version) -> Option<String> {
+        None
+    }
+
+    fn wire(&self) -> Option<&'static dyn Wire> {
+        None
+    }
+
+    fn instructions_file(&self) -> &'static str {
+        "AGENTS.md"
+    }
+
+    fn settings_file(&self, scratch: &Scratch) -> PathBuf {
+        scratch.workspace().join(".cursor/hooks.json")
+    }
+
+    fn sign_in_file(&self, scratch: &Scratch) -> PathBuf {
+        scratch.home().join(if cfg!(target_os = "macos") { ".cursor" } else { ".config/cursor" }).join("auth.json")
+    }
+
+    fn guarded(&self, real_home: &Path) -> Vec<Guarded> {
+        guard_all(&real_home.join(".cursor"), &["hooks.json", "mcp.json", "plugins"])
+    }
+
+    fn configure(&self, stage: &Stage<'_>) -> io::Result<()> {
+        let scratch = &stage.plan.scratch;
+        let hook = json!([{ "command": scratch.recorder_command(), "timeout": 30 }]);
+        let hooks: Map<_, _> = stage.plan.events.iter().map(|event| (event.name.clone(), hook.clone())).collect();
+        write(&self.settings_file(scratch), json!({ "version": 1, "hooks": hooks }))?;
+        if !stage.servers.is_empty() {
+            let servers: Map<_, _> =
+                stage.servers.iter().map(|server| (server.name.clone(), server.endpoint.settings())).collect();
+            write(&scratch.workspace().join(".cursor/mcp.json"), json!({ "mcpServers": servers }))?;
+        }
+        stage.write_skills(&scratch.workspace().join(".cursor/skills"), "")
+    }
+
+    fn variables(&self, _: &Stage<'_>) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
+    fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<Option<ExitStatus>>> {
+        Box::pin(async move {
+            let scratch = &launch.stage.plan.scratch;
+            let mut command = Self.command(launch.stage);
+            command
+                .args(["-p", "--output-format", "stream-json", "--trust", "--force", "--approve-mcps", "--workspace"])
+                .arg(scratch.workspace());
+            command
+                .args(launch.session.resumed().iter().flat_map(|chat| ["--resume", chat]))
+                .args(["--", launch.prompt]);
+            let mut host = launch.stage.start(command)?;
+            host.close_stdin();
+
+            while let Some(message) = host.next_message(&scratch.channel(Channel::Stream)).await? {
+                launch.stage.name(&message["session_id"]);
+            }
+            host.wait().await.map(Some)
+        })
+    }
+}

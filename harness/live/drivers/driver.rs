@@ -1,0 +1,101 @@
+//! What hostcontract has to know about a host in order to install it, start it and talk to it.
+
+use super::common::{Guarded, write};
+use super::process::isolated_command;
+use super::stage::{Launch, Stage};
+use crate::live::protocol::{Plan, Scratch};
+use crate::live::scenario::{Step, TreeSize};
+use crate::live::standin::Wire;
+use crate::table::{Channel, Conditions, Version};
+use futures_util::future::LocalBoxFuture;
+use serde_json::Value;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+use std::{fs, io};
+use tokio::process::Command;
+
+pub(in crate::live) trait Driver: Sync {
+    /// The names that its program may have.
+    fn programs(&self) -> &'static [&'static str];
+
+    /// The npm package of a build for this system.
+    fn package(&self, version: &Version) -> Option<String>;
+
+    /// The npm package that has every published version.
+    fn listed_package(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// `None` for a host that cannot be pointed at another model.
+    fn wire(&self) -> Option<&'static dyn Wire>;
+
+    /// What a tree counts for against the table's depth limit.
+    fn depth_needed(&self, _: &Conditions, size: TreeSize) -> u32 {
+        size.depth
+    }
+
+    fn instructions_file(&self) -> &'static str;
+
+    fn settings_file(&self, scratch: &Scratch) -> PathBuf;
+
+    /// Where a copy of the user's sign-in file goes.
+    fn sign_in_file(&self, scratch: &Scratch) -> PathBuf;
+
+    fn guarded(&self, real_home: &Path) -> Vec<Guarded>;
+
+    /// Writes the host's settings, hooks and plugin.
+    fn configure(&self, stage: &Stage<'_>) -> io::Result<()>;
+
+    /// The variables that give it the throwaway settings, and point it at the stand-in.
+    fn variables(&self, stage: &Stage<'_>) -> Vec<(String, String)>;
+
+    /// What has to be done with the host itself before the first turn.
+    fn prepare<'a>(&self, _: &'a Stage<'a>) -> LocalBoxFuture<'a, io::Result<()>> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// Gives how the process ended, or `None` if it was left running for the next turn.
+    fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<Option<ExitStatus>>>;
+
+    /// Whether a row of a transcript is one that a resume reads the conversation from.
+    fn is_conversation(&self, _row: &Value) -> bool {
+        true
+    }
+
+    /// The channel that a process with these arguments writes to standard output.
+    fn output_channel(&self, arguments: &[String]) -> Option<Channel> {
+        arguments.iter().any(|word| word.ends_with("stream-json")).then_some(Channel::Stream)
+    }
+
+    /// The host's program with the only environment that it ever gets.
+    fn command(&self, stage: &Stage<'_>) -> Command {
+        let mut command = isolated_command(stage.plan, stage.plan.program.clone());
+        command.envs(self.variables(stage));
+        command
+    }
+
+    /// Fills the throwaway home and workspace.
+    fn set_up_folders(&self, stage: &Stage<'_>) -> io::Result<()> {
+        let Plan { scenario, scratch, .. } = stage.plan;
+        let workspace = scratch.workspace();
+        for (path, content) in &scenario.files {
+            write(&workspace.join(path), content)?;
+        }
+        for (folder, text) in &scenario.instructions {
+            write(&workspace.join(folder).join(self.instructions_file()), text)?;
+        }
+        for step in scenario.steps() {
+            match step {
+                Step::Touch(_) => write(&scratch.watched_file(), "")?,
+                Step::AddDirectory(path) => fs::create_dir_all(workspace.join(path))?,
+                _ => {}
+            }
+        }
+        if let Some(original) = &stage.plan.sign_in {
+            let copy = self.sign_in_file(scratch);
+            copy.parent().map_or(Ok(()), fs::create_dir_all)?;
+            fs::copy(original, copy)?;
+        }
+        self.configure(stage)
+    }
+}

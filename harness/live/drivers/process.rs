@@ -1,0 +1,157 @@
+//! One process of the host, in a process group of its own.
+
+use crate::capture::append_line;
+use crate::live::protocol::Plan;
+use crate::system::PORTABLE;
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use serde_json::Value;
+use std::cell::Cell;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+use std::rc::Rc;
+
+use std::time::{Duration, Instant};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+
+/// The discard port. Nothing listens on it in a normal system.
+const DEAD_END: &str = "http://127.0.0.1:9";
+/// How long output may stay open after the host has exited, when a child of its own holds the pipe.
+const DRAIN: Duration = Duration::from_millis(200);
+
+/// The throwaway home, and nothing of the user's environment but what they named.
+pub(in crate::live) fn isolated_variables(plan: &Plan) -> Vec<(String, String)> {
+    let (home, temp) = (plan.scratch.home(), plan.scratch.temp());
+    let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
+    let own = [
+        ("PATH", &*plan.search_path),
+        ("HOME", &home.to_string_lossy()),
+        ("TMPDIR", &temp.to_string_lossy()),
+        ("SHELL", shell),
+        ("LANG", "C.UTF-8"),
+    ];
+    // In a namespace too: a name lookup there can take five seconds to fail, and the proxy refuses at once.
+    let proxies = [
+        ("HTTP_PROXY", DEAD_END),
+        ("HTTPS_PROXY", DEAD_END),
+        ("ALL_PROXY", DEAD_END),
+        ("NO_PROXY", "127.0.0.1,localhost"),
+    ];
+    let proxies = proxies
+        .into_iter()
+        .filter(|_| plan.is_scripted())
+        .flat_map(|(name, value)| [(name.to_owned(), value), (name.to_lowercase(), value)]);
+    let all = own.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(proxies);
+    let portable = std::env::var(PORTABLE).ok().map(|value| (PORTABLE.to_owned(), value));
+    all.map(|(name, value)| (name, value.to_owned())).chain(portable).chain(plan.variables.clone()).collect()
+}
+
+pub(in crate::live) fn isolated_command(plan: &Plan, program: PathBuf) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().envs(isolated_variables(plan)).current_dir(plan.scratch.workspace());
+    command
+}
+
+/// What the processes of a run leave behind when they end.
+#[derive(Debug, Default)]
+pub(in crate::live) struct Account {
+    pub time: Cell<Duration>,
+    /// That of the last one, if it ended by itself.
+    pub status: Cell<Option<ExitStatus>>,
+}
+
+pub(in crate::live) struct HostProcess {
+    child: Child,
+    group: Option<Pid>,
+    stdin: Option<ChildStdin>,
+    stdout: BufReader<ChildStdout>,
+    line: Vec<u8>,
+    started: Instant,
+    account: Rc<Account>,
+}
+
+impl HostProcess {
+    /// Starts `command`. The time until it is dropped is added to `account`.
+    pub fn start(mut command: Command, plan: &Plan, account: Rc<Account>) -> io::Result<Self> {
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(File::create(plan.scratch.stderr())?)
+            .process_group(0);
+        let started = Instant::now();
+        let mut child = command
+            .spawn()
+            .map_err(|cause| io::Error::other(format!("cannot start {}: {cause}", plan.program.display())))?;
+        let stdout = BufReader::new(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
+        let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        Ok(Self { stdin: child.stdin.take(), child, group, stdout, line: Vec::new(), started, account })
+    }
+
+    /// A host that has stopped reading shows that in how it exits, so a failed write is passed over.
+    pub async fn write(&mut self, text: &str) {
+        if let Some(stdin) = &mut self.stdin {
+            let _ = stdin.write_all(text.as_bytes()).await;
+        }
+    }
+
+    pub async fn send(&mut self, message: &Value) {
+        self.write(&format!("{message}\n")).await;
+    }
+
+    pub fn close_stdin(&mut self) {
+        self.stdin = None;
+    }
+
+    /// The next line of output, or `None` at its end. It may be cancelled without loss.
+    pub async fn next_line(&mut self) -> io::Result<Option<String>> {
+        let exited = async {
+            let _ = self.child.wait().await;
+            tokio::time::sleep(DRAIN).await;
+        };
+        tokio::select! {
+            biased;
+            read = self.stdout.read_until(b'\n', &mut self.line) => read.map(drop)?,
+            () = exited => {}
+        }
+        let line = std::mem::take(&mut self.line);
+        if line.is_empty() {
+            // How it ended is known a moment after its output does.
+            let _ = tokio::time::timeout(DRAIN, self.child.wait()).await;
+        }
+        Ok((!line.is_empty()).then(|| String::from_utf8_lossy(line.trim_ascii_end()).into_owned()))
+    }
+
+    /// The next JSON message of the output, which is also appended to `log` as it came.
+    pub async fn next_message(&mut self, log: &Path) -> io::Result<Option<Value>> {
+        while let Some(line) = self.next_line().await? {
+            append_line(log, line.as_bytes())?;
+            if let Ok(message) = serde_json::from_str(&line) {
+                return Ok(Some(message));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Does what Ctrl-C does.
+    pub fn interrupt(&self) -> io::Result<()> {
+        Ok(self.group.map_or(Ok(()), |pid| kill_process(pid, Signal::INT))?)
+    }
+
+    pub async fn wait(mut self) -> io::Result<ExitStatus> {
+        self.close_stdin();
+        self.child.wait().await
+    }
+}
+
+impl Drop for HostProcess {
+    fn drop(&mut self) {
+        self.account.time.set(self.account.time.get() + self.started.elapsed());
+        self.account.status.set(self.child.try_wait().ok().flatten());
+        // Everything of the host's is throwaway, so there is nothing that a gentler signal would save.
+        if let Some(group) = self.group {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+    }
+}

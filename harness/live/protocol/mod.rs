@@ -1,0 +1,15 @@
+//! What the caller of a live run and its supervisor tell each other.
+
+mod ending;
+mod outcome;
+mod plan;
+mod scratch;
+
+pub use ending::Ending;
+pub use outcome::{StepReport, StepState};
+pub use plan::Isolation;
+
+pub(super) use ending::{Ended, last_words};
+pub(super) use outcome::{Answer, Loss, Outcome, TrueAgent};
+pub(super) use plan::{Event, ExtraHook, Identity, Orchestrator, Plan, Question};
+pub(super) use scratch::{HELPER_FLAG, Scratch};

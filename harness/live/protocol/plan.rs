@@ -1,0 +1,136 @@
+//! What the caller tells the supervisor to do.
+
+use super::scratch::Scratch;
+use crate::live::scenario::Scenario;
+use crate::table::Conditions;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// What keeps the host from the network.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Isolation {
+    /// A network namespace that has only loopback.
+    Namespace,
+    /// The host's own settings, and proxy variables that point at a dead end.
+    Proxy,
+    /// Nothing, since a real model is to be reached.
+    Open,
+}
+
+impl fmt::Display for Isolation {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Namespace => "a network namespace with only loopback",
+            Self::Proxy => "no namespace; the host's settings and a dead-end proxy",
+            Self::Open => "none, for a real model",
+        })
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(in crate::live) struct Event {
+    pub name: String,
+    pub means: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(in crate::live) struct Plan {
+    pub host: String,
+    pub program: PathBuf,
+    pub conditions: Conditions,
+    /// The events to record.
+    pub events: Vec<Event>,
+    /// Without the steps that the target lacks.
+    pub scenario: Scenario,
+    /// The turns of which the target lacks every step.
+    pub left_out: Vec<usize>,
+    pub scenario_folder: PathBuf,
+    pub identity: Identity,
+    pub launch_questions: Vec<Question>,
+    pub orchestrator: Option<Orchestrator>,
+    /// The PATH of the user's own programs: servers and orchestrators.
+    pub users_path: String,
+    pub scratch: Scratch,
+    pub isolation: Isolation,
+    pub turn_timeout: Duration,
+    pub search_path: String,
+    /// For a real model, the variables that the user named.
+    pub variables: Vec<(String, String)>,
+    pub sign_in: Option<PathBuf>,
+    /// Hooks under test, beside the recorder.
+    pub extra_hooks: Vec<ExtraHook>,
+    pub config_fault: Option<crate::table::ConfigFault>,
+    /// Whether a reply is under test. The model's requests are then kept in the scratch folder, and the client refuses what it is asked.
+    pub is_trial: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(in crate::live) struct ExtraHook {
+    pub event: String,
+    pub matcher: Option<String>,
+    pub command: String,
+    pub timeout: u64,
+}
+
+/// The fields of a payload that name its event, its session and its subagent.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(in crate::live) struct Identity {
+    pub event: String,
+    pub session: String,
+    pub agent: Option<String>,
+}
+
+/// The user's own program, which starts the host itself.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(in crate::live) struct Orchestrator {
+    pub command: Vec<String>,
+    pub folder: PathBuf,
+    /// Where its requests to an app server hold context entries, as a JSON Pointer, and the key of an entry's text.
+    pub entries: Option<(String, String)>,
+}
+
+impl Plan {
+    pub fn has(&self, condition: &str, value: &str) -> bool {
+        self.conditions.get(condition).is_some_and(|own| own == value)
+    }
+
+    /// A host that is killed or refuses to start leaves events without their partners, and an orchestrator may kill it at any time.
+    pub fn records_everything(&self) -> bool {
+        let mut turns = self.scenario.turn.iter().enumerate().filter(|(index, _)| !self.left_out.contains(index));
+        self.is_scripted()
+            && self.orchestrator.is_none()
+            && turns.all(|(_, turn)| !turn.steps.is_empty() && turn.kill().is_none())
+    }
+
+    /// What this build calls the event with that meaning.
+    pub fn event_name(&self, means: &str) -> Option<&str> {
+        self.events.iter().find(|event| event.means == means).map(|event| event.name.as_str())
+    }
+
+    pub fn times_fired(&self, event: &str, payloads: &[Value]) -> usize {
+        payloads.iter().filter(|payload| payload[&self.identity.event] == event).count()
+    }
+
+    pub fn is_scripted(&self) -> bool {
+        self.isolation != Isolation::Open
+    }
+}
+
+/// A flag or subcommand to ask the host about.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(in crate::live) struct Question {
+    /// The subcommands, and then the flag if it is one.
+    pub words: String,
+    pub value: Option<String>,
+}
+
+impl Question {
+    pub fn flag(&self) -> Option<&str> {
+        self.words.rsplit(' ').next().filter(|word| word.starts_with('-'))
+    }
+}

@@ -1,0 +1,106 @@
+//! The throwaway folder of one run, and the commands that start this program again inside it.
+
+use crate::table::Channel;
+use crate::text::shell_word;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::path::{Path, PathBuf};
+
+/// The first argument of this program when it is started as a part of a live run.
+pub(in crate::live) const HELPER_FLAG: &str = "--hostcontract-helper";
+
+/// The throwaway folder of one run.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(in crate::live) struct Scratch(pub PathBuf);
+
+impl Scratch {
+    pub fn home(&self) -> PathBuf {
+        self.0.join("home")
+    }
+
+    pub fn workspace(&self) -> PathBuf {
+        self.0.join("workspace")
+    }
+
+    pub fn temp(&self) -> PathBuf {
+        self.0.join("tmp")
+    }
+
+    pub fn capture(&self) -> PathBuf {
+        self.0.join("capture")
+    }
+
+    pub fn channel(&self, channel: Channel) -> PathBuf {
+        self.capture().join(format!("{channel}.ndjson"))
+    }
+
+    /// A link to this program, so that captures do not show where it is installed.
+    pub fn helper(&self) -> PathBuf {
+        self.0.join("hostcontract")
+    }
+
+    pub fn requests(&self) -> PathBuf {
+        self.0.join("requests")
+    }
+
+    pub fn stderr(&self) -> PathBuf {
+        self.0.join("stderr")
+    }
+
+    /// It is made when the moment has come to interrupt or kill the host.
+    pub fn cue(&self) -> PathBuf {
+        self.0.join("running")
+    }
+
+    /// It is made when the client, and no hook, settles a request for permission.
+    pub fn question(&self) -> PathBuf {
+        self.0.join("question")
+    }
+
+    /// What passed between the host and its MCP servers.
+    pub fn traffic(&self) -> PathBuf {
+        self.0.join("traffic")
+    }
+
+    /// The processes of the host that an orchestrator started.
+    pub fn launches(&self) -> PathBuf {
+        self.0.join("launches")
+    }
+
+    /// What the hook of one step of a scenario runs. It is empty outside that step's turn.
+    pub fn step_hook(&self, turn: usize, step: usize) -> PathBuf {
+        self.0.join(format!("hooks/{turn}-{step}"))
+    }
+
+    /// Adds a record to the run channel.
+    pub fn note_run(&self, mut fact: Value) -> std::io::Result<()> {
+        fact.as_object_mut().into_iter().for_each(|fact| fact.retain(|_, value| !value.is_null()));
+        crate::capture::append_line(&self.channel(Channel::Run), fact.to_string().as_bytes())
+    }
+
+    pub fn records(&self, channel: Channel) -> Vec<Value> {
+        let log = std::fs::read_to_string(self.channel(channel)).unwrap_or_default();
+        log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+
+    pub fn watched_file(&self) -> PathBuf {
+        self.workspace().join("watched.txt")
+    }
+
+    pub fn helper_command(&self, job: &str) -> String {
+        format!("{} {HELPER_FLAG} {job}", shell_word(self.helper()))
+    }
+
+    /// The shell command of the hook that records.
+    pub fn recorder_command(&self) -> String {
+        format!("{} {}", self.helper_command("record"), shell_word(self.channel(Channel::Hooks)))
+    }
+
+    /// The program and arguments that do `job` with `file`.
+    pub fn helper_invocation(&self, job: &str, file: &Path) -> (String, Vec<String>) {
+        (
+            self.helper().to_string_lossy().into_owned(),
+            [HELPER_FLAG, job, &file.to_string_lossy()].map(str::to_owned).into(),
+        )
+    }
+}

@@ -1,0 +1,237 @@
+//! Holds what a run did against what its scenario asked for.
+
+use crate::capture::Capture;
+use crate::check::{Report, Verdict};
+use crate::finding::{Finding, Severity};
+use crate::lineage::{self, Agent};
+use crate::live::protocol::{Ending, Outcome, Plan, StepReport, StepState, TrueAgent};
+use crate::live::scenario::Casting;
+use crate::live::scenario::{Moment, Permissions, Step};
+use crate::table::{Contract, Tables, TargetError};
+use indexmap::IndexSet;
+
+pub(super) struct Judge<'a> {
+    pub tables: &'a Tables,
+    pub casting: &'a Casting<'a>,
+    pub outcome: &'a Outcome,
+    pub capture: &'a Capture,
+    pub plan: &'a Plan,
+}
+
+/// The meanings of the events that `scenario` must fire. A real model may do otherwise, so then only the control counts.
+fn expected_meanings(plan: &Plan) -> IndexSet<String> {
+    let scenario = &plan.scenario;
+    let mut meanings = IndexSet::from(["session.start"]);
+    if !plan.is_scripted() {
+        return meanings.into_iter().map(str::to_owned).collect();
+    }
+    for turn in scenario.turn.iter().filter(|turn| !turn.steps.is_empty() && turn.kill() != Some(Moment::Start)) {
+        meanings.extend(["prompt.submit", "model.request.before", "model.request.after"]);
+        // An orchestrator may end the host as soon as it has its answer.
+        let is_closed = turn.kill().is_none() && plan.orchestrator.is_none();
+        meanings.extend(is_closed.then_some("session.end"));
+        meanings.extend((is_closed && !turn.has(Step::ends_the_turn)).then_some("turn.stop"));
+        meanings.extend(turn.has(|step| matches!(step, Step::Shell(_))).then_some(match turn.permissions {
+            Permissions::Allow => "tool.after",
+            Permissions::Ask => "permission.request",
+            Permissions::Auto => "permission.denied",
+            Permissions::Unattended => "tool.before",
+        }));
+    }
+    meanings.extend(scenario.steps().flat_map(Step::fires).copied());
+    meanings.into_iter().map(str::to_owned).chain(scenario.expect.clone()).collect()
+}
+
+impl Judge<'_> {
+    fn contract(&self) -> &Contract<'_> {
+        &self.casting.contract
+    }
+
+    fn error(&self, message: String) -> Finding {
+        Finding::new(Severity::Error, self.capture.hooks.path(), message)
+    }
+
+    /// Adds the findings on the run itself to the check of its capture.
+    pub fn add_to(&self, report: &mut Report) -> Result<(), TargetError> {
+        let mut findings: Vec<Finding> = self.of_ending(report).into_iter().chain(self.of_steps()).collect();
+        if self.outcome.ending == Ending::Finished {
+            // A step that did not happen brings about no event, and that is not the event's fault.
+            let was_missed = |step: &StepReport| {
+                matches!(step.state, StepState::Failed(_) | StepState::NotReached | StepState::CutShort)
+            };
+            if !self.outcome.steps.iter().any(was_missed) {
+                findings.extend(self.of_events(report));
+            }
+            findings.extend(self.of_depth());
+            findings.extend(self.of_lineage()?);
+        }
+        for claim in findings.iter().filter_map(|finding| finding.claim.clone()) {
+            report.captures.iter_mut().for_each(|capture| _ = capture.verdicts.insert(claim.clone(), Verdict::Broken));
+            report.add_verdict(claim, Verdict::Broken);
+        }
+        let is_finished = self.outcome.ending == Ending::Finished;
+        let losses = super::delivery_findings::findings(self.contract(), self.plan, &self.outcome.losses, is_finished);
+        // The check names a text that is over a limit too, and knows less about it.
+        report.findings.retain(|own| {
+            own.claim.is_none()
+                || report.verdicts.get(own.claim.as_deref().unwrap_or_default()) == Some(&Verdict::Broken)
+                || losses.iter().all(|loss| loss.claim != own.claim)
+        });
+        report.findings.splice(0..0, losses.into_iter().chain(findings));
+        report.findings.sort_by_key(|finding| finding.severity);
+        Ok(())
+    }
+
+    fn of_ending(&self, report: &mut Report) -> Option<Finding> {
+        let title = self.contract().table().title();
+        let kept = "what was captured until then is checked, and the later steps did not run";
+        report.has_unchecked |= !matches!(
+            self.outcome.ending,
+            Ending::Finished | Ending::SessionChanged { .. } | Ending::OrchestratorFailed { .. }
+        );
+        Some(match &self.outcome.ending {
+            Ending::Finished => return None,
+            Ending::HostFailed { turn, detail } => self
+                .error(format!("{title} failed in turn {turn}: {detail}"))
+                .so(kept)
+                .help("read its stream, which --out keeps"),
+            Ending::HostCrashed { turn, detail } => self
+                .error(format!("{title} crashed in turn {turn}: {detail}"))
+                .so(kept)
+                .help("run it again with --out, and report it to the host's vendor with `export`"),
+            Ending::OrchestratorFailed { detail } => {
+                self.error(format!("the orchestrator failed: {detail}")).so(kept).help("read its output above")
+            }
+            Ending::TimedOut { .. } if self.plan.orchestrator.is_some() => self
+                .error("the orchestrator was still running when its time was up, and was ended".to_owned())
+                .so(kept)
+                .help("see what it waits for, or allow more time with --timeout"),
+            Ending::TimedOut { turn } => self
+                .error(format!("turn {turn} timed out, and {title} was ended"))
+                .so(kept)
+                .help("allow more time with --timeout"),
+            Ending::Cancelled { turn } => self.error(format!("the run was stopped in turn {turn}")).so(kept),
+            Ending::SessionChanged { turn, expected, found } => self
+                .error(format!("turn {turn} resumed the session {expected}, and came back as {found}"))
+                .so("an orchestrator loses the conversation, and an adapter what it stored under the id")
+                .help("see whether this build takes an id to resume in another way"),
+        })
+    }
+
+    fn of_steps(&self) -> Vec<Finding> {
+        let failed = self.outcome.steps.iter().filter_map(|step| match &step.state {
+            StepState::Failed(why) => Some((step, why.as_str())),
+            _ => None,
+        });
+        let mut unreached = self
+            .outcome
+            .steps
+            .iter()
+            .filter(|step| step.state == StepState::NotReached && self.outcome.ending == Ending::Finished);
+        let finding = |(step, why): (&StepReport, &str)| {
+            self.error(format!("the step `{}` of {} did not happen: {why}", step.step, step.agent))
+                .so("the claims that it should exercise were not put to the test")
+                .help("correct the step; if this build lacks the ability, say so under [lacks] in its table")
+        };
+        let first_unreached = unreached.next().map(|step| match self.plan.orchestrator {
+            Some(_) => self
+                .error(format!("the orchestrator ended before `{}` of {} was done", step.step, step.agent))
+                .so("the work of that turn is not done")
+                .help(
+                    "have it send a prompt for each turn and wait for the answer, or resume the session that it left",
+                ),
+            None => finding((step, "the host ended without asking the model for it")),
+        });
+        failed
+            .map(finding)
+            .chain(first_unreached.map(|first| Finding { count: 1 + unreached.count() as u64, ..first }))
+            .collect()
+    }
+
+    fn of_events(&self, report: &Report) -> Vec<Finding> {
+        let table = self.contract().table();
+        let meanings = expected_meanings(self.plan);
+        // A build between two known ones need only have the events of both.
+        let profile = self.contract().profile;
+        let expected = table
+            .events
+            .iter()
+            .filter(|event| event.mask & profile == profile && meanings.contains(event.means.as_str()));
+        let silent = expected.filter(|event| {
+            !report.captures.is_empty() && report.verdict(&table.claims[event.claim].id) == Verdict::NotExercised
+        });
+        let finding = |event: &crate::table::Event| {
+            let finding = self.error(format!("{} never fired, though the scenario brings it about", event.name));
+            Finding {
+                claim: Some(table.claims[event.claim].id.clone()),
+                ..finding
+                    .so("an adapter's hook on it does not run, and nothing says so")
+                    .help("see whether this build has renamed or dropped the event")
+            }
+        };
+        silent.map(finding).collect()
+    }
+
+    fn of_depth(&self) -> Option<Finding> {
+        let table = self.contract().table();
+        let limits: Vec<_> =
+            table.depth_limits.iter().filter(|(_, mask, _)| mask & self.contract().profile != 0).collect();
+        let (claim, _, limit) = limits.first()?;
+        let depth = self.outcome.refusals.iter().find(|depth| limits.iter().all(|(_, _, limit)| limit != *depth))?;
+        let finding = self.error(format!(
+            "{} refused a spawn at depth {depth}; its table has the deepest agent at depth {limit}",
+            table.title()
+        ));
+        Some(Finding {
+            claim: Some(table.claims[*claim].id.clone()),
+            ..finding.so("an orchestrator cannot nest as deep as it expects").help("correct the claim")
+        })
+    }
+
+    /// Hooks alone may leave a link open, but none may be wrong, and the whole capture must give every parent.
+    fn of_lineage(&self) -> Result<Vec<Finding>, TargetError> {
+        let mut findings = Vec::new();
+        if self.outcome.agents.iter().all(|agent| agent.depth == 0) {
+            return Ok(findings);
+        }
+        let hooks_alone = Capture { side: Vec::new(), ..self.capture.clone() };
+        let hooks_suffice = self.contract().table().sessions_are_roots(Some(&self.contract().version));
+        for (source, capture, must_know) in
+            [("the hooks", hooks_alone, hooks_suffice), ("the capture", self.capture.clone(), true)]
+        {
+            let agents = lineage::trace(self.tables, &[capture], &lineage::Options::default())?.agents;
+            let mismatches =
+                self.outcome.agents.iter().filter_map(|truth| {
+                    mismatch(truth, agents.iter().find(|agent| agent.id == truth.agent), must_know)
+                });
+            findings.extend(mismatches.map(|what| {
+                self.error(format!("by {source}, {what}"))
+                    .so("an adapter that builds the agent tree gets it wrong")
+                    .help("correct the [link] rows of the table")
+            }));
+        }
+        Ok(findings)
+    }
+}
+
+fn mismatch(truth: &TrueAgent, traced: Option<&Agent>, must_know: bool) -> Option<String> {
+    let Some(traced) = traced else {
+        return Some(format!("agent {} does not exist, yet it asked the model", truth.agent));
+    };
+    let facts = [
+        (
+            "depth",
+            traced.depth.map(|depth| depth.to_string()),
+            Some(truth.depth.to_string()),
+            must_know && truth.depth > 0,
+        ),
+        ("parent", traced.parent.clone(), truth.parent.clone(), must_know),
+        ("spawning call", traced.spawn_call.clone(), truth.call.clone(), false),
+    ];
+    let (fact, found, expected, _) = facts
+        .into_iter()
+        .find(|(_, found, expected, must_know)| found != expected && (found.is_some() || *must_know))?;
+    let (found, expected) =
+        (found.unwrap_or_else(|| "unknown".to_owned()), expected.unwrap_or_else(|| "none".to_owned()));
+    Some(format!("the {fact} of agent {} is {found}, and by the model's requests {expected}", truth.agent))
+}

@@ -1,0 +1,78 @@
+//! Starts a run's supervisor, and waits for its answer.
+
+use crate::live::error::{LiveError, doing};
+use crate::live::protocol::{Answer, HELPER_FLAG, Isolation, Outcome, Plan, Scratch};
+use crate::system::PORTABLE;
+use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+use std::{env, fs, thread};
+use tempfile::TempDir;
+
+/// A new scratch folder that only its owner can enter. It is removed when the first value is dropped.
+pub(super) fn new_scratch() -> Result<(TempDir, Scratch), LiveError> {
+    let folder =
+        tempfile::Builder::new().prefix("hostcontract-").permissions(fs::Permissions::from_mode(0o700)).tempdir();
+    let folder = folder.map_err(doing("make a folder in", &env::temp_dir()))?;
+    // Hosts report real paths, and on macOS the temporary folder is behind a link.
+    let scratch = Scratch(folder.path().canonicalize().map_err(doing("use", folder.path()))?);
+    for path in [scratch.home(), scratch.workspace(), scratch.temp(), scratch.capture()] {
+        fs::create_dir(&path).map_err(doing("create", &path))?;
+    }
+    env::current_exe()
+        .and_then(|program| std::os::unix::fs::symlink(program, scratch.helper()))
+        .map_err(doing("create", &scratch.helper()))?;
+    Ok((folder, scratch))
+}
+
+/// Carries out `plan`. With `may_fall_back`, a system without namespaces changes its isolation.
+pub(super) fn supervise(plan: &mut Plan, may_fall_back: bool, cancel: &AtomicBool) -> Result<Outcome, LiveError> {
+    match ask(plan, cancel)? {
+        Answer::Ran(outcome) => Ok(outcome),
+        Answer::Failed(cause) => Err(LiveError::Refused {
+            what: format!("the run could not be set up: {cause}"),
+            help: "check the scenario's paths and commands, and the free space in the temporary folder",
+        }),
+        // A process that got halfway into a namespace cannot leave it, so the fallback takes a new one.
+        Answer::NoNamespace(_) if may_fall_back => {
+            plan.isolation = Isolation::Proxy;
+            supervise(plan, false, cancel)
+        }
+        Answer::NoNamespace(cause) => Err(LiveError::Refused {
+            what: format!("this system gives no network namespace: {cause}"),
+            help: "allow unprivileged user namespaces, or use --isolation proxy",
+        }),
+    }
+}
+
+fn ask(plan: &Plan, cancel: &AtomicBool) -> Result<Answer, LiveError> {
+    let failed = |cause: &dyn std::error::Error| LiveError::Supervisor(cause.to_string());
+    let line = serde_json::to_string(plan).map_err(|cause| failed(&cause))?;
+    // In a group of its own, it does not get the terminal's Ctrl-C, and so can end the host in order.
+    let mut command = Command::new(plan.scratch.helper());
+    command.args([HELPER_FLAG, "supervise"]).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
+    command.envs(env::var_os(PORTABLE).map(|value| (PORTABLE, value)));
+    let mut supervisor = command.spawn().map_err(|cause| failed(&cause))?;
+    let (mut stdin, stdout) = (supervisor.stdin.take(), supervisor.stdout.take());
+    // The plan can hold the user's key, so it goes through a pipe and not a file.
+    let sent = stdin.as_mut().map_or(Ok(()), |stdin| writeln!(stdin, "{line}"));
+
+    let (finish, finished) = mpsc::channel();
+    thread::spawn(move || {
+        let mut answer = String::new();
+        let _ = stdout.map(|mut stdout| stdout.read_to_string(&mut answer));
+        finish.send(answer)
+    });
+    let answer = loop {
+        match finished.recv_timeout(Duration::from_millis(20)) {
+            Err(RecvTimeoutError::Timeout) => stdin = stdin.filter(|_| !cancel.load(Ordering::Relaxed)),
+            answer => break answer.unwrap_or_default(),
+        }
+    };
+    let status = supervisor.wait().and_then(|status| sent.map(|()| status)).map_err(|cause| failed(&cause))?;
+    serde_json::from_str(&answer).map_err(|_| LiveError::Supervisor(format!("it ended with {status} and no answer")))
+}

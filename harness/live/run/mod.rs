@@ -1,0 +1,164 @@
+//! One live run, from a target and a scenario to a checked capture.
+
+mod delivery_findings;
+mod findings;
+mod home_guard;
+mod launch;
+mod options;
+mod prepare;
+mod save;
+mod summary;
+mod validate;
+
+pub use options::{Model, Options};
+pub use prepare::{is_on_path, scripted_target};
+pub use summary::{Closing, Counts};
+
+pub(super) use prepare::Prepared;
+
+use super::error::LiveError;
+use super::protocol::{Ending, Isolation, Plan, StepReport, StepState};
+use super::scenario::Scenario;
+use crate::capture::{Manifest, Provenance, discover};
+use crate::check::{self, Report};
+use crate::finding::{Finding, Severity};
+use crate::table::{Channel, Tables, Target};
+use findings::Judge;
+use std::path::Path;
+
+/// A run that was made, whatever came of it.
+#[derive(Debug, Clone, serde::Serialize)]
+#[non_exhaustive]
+pub struct Run {
+    /// The build, conditions and scenario.
+    #[serde(flatten)]
+    pub manifest: Manifest,
+    /// What kept the host from the network.
+    pub isolation: Isolation,
+    /// How it ended.
+    pub ending: Ending,
+    /// The one record that sums it up.
+    pub closing: Closing,
+    /// Each step of each agent.
+    pub steps: Vec<StepReport>,
+    /// How long it took, from the choice of the build to the end of the check.
+    pub seconds: f64,
+    /// How much of that the host's own processes took.
+    pub host_seconds: f64,
+    /// The check of its capture, with the findings on the run itself.
+    #[serde(skip)]
+    pub report: Report,
+}
+
+/// Runs `scenario` on `target`: a pinned build, which is installed if need be, or without a version the host on PATH.
+pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Options) -> Result<Run, LiveError> {
+    let mut prepared = Prepared::new(tables, target, scenario, options)?;
+    let outcome = prepared.supervise(options)?;
+    let Prepared { plan, guard, casting, started, .. } = &mut prepared;
+    let (scratch, table) = (plan.scratch.clone(), casting.contract.table());
+
+    let mut conditions = plan.conditions.clone();
+    // An orchestrator chooses the surface and the model itself, and only the channels that it used tell.
+    if plan.orchestrator.is_some() {
+        let used = table.channels.iter().filter(|(channel, _)| scratch.channel(**channel).exists());
+        conditions = used.flat_map(|(_, section)| section.implies.clone()).chain(target.conditions.clone()).collect();
+        casting.contract =
+            tables.contract(&Target { conditions: conditions.clone(), ..casting.contract.target.clone() })?;
+    }
+    let manifest = Manifest {
+        format: crate::toml_file::FORMAT,
+        host: target.host.clone(),
+        version: casting.contract.version.clone(),
+        scenario: scenario.name().to_owned(),
+        date: jiff::Timestamp::now().strftime("%F").to_string(),
+        provenance: if plan.is_scripted() { Provenance::Scripted } else { Provenance::RealModel },
+        complete: outcome.ending == Ending::Finished && plan.records_everything(),
+        conditions,
+    };
+    save::complete(&scratch, table, &manifest)?;
+    options.out.as_deref().map_or(Ok(()), |out| save::copy(&scratch, out))?;
+    let captures = discover(tables, &[scratch.capture()])?;
+    let mut report = check::check(tables, &captures, &check::Options::default())?;
+    for capture in &captures {
+        Judge { tables, casting, outcome: &outcome, capture, plan }.add_to(&mut report)?;
+    }
+    let shown = options.out.clone().unwrap_or_else(|| format!("{}@{}", manifest.host, manifest.version).into());
+    show_as(&mut report, &scratch.capture(), &shown);
+    if report.captures.is_empty() {
+        explain_silence(&mut report, plan, &shown);
+    }
+    report.findings.splice(0..0, guard.finding());
+
+    let mut steps = outcome.steps.clone();
+    if !plan.is_scripted() {
+        let of_turns = plan
+            .scenario
+            .turn
+            .iter()
+            .enumerate()
+            .flat_map(|(index, turn)| turn.steps.iter().map(move |step| (index + 1, step)));
+        steps.extend(of_turns.map(|(turn, step)| StepReport {
+            agent: format!("turn {turn}"),
+            step: step.to_string(),
+            state: StepState::Unobserved,
+        }));
+    }
+    steps.extend(casting.not_exercised.iter().map(|skipped| StepReport {
+        agent: skipped.agent.clone(),
+        step: skipped.step.clone(),
+        state: StepState::NotExercised(skipped.claim.id.clone()),
+    }));
+    let closing = Closing::new(&outcome, &steps, &report);
+    save::close(&scratch, &closing, options.out.as_deref())?;
+    let (seconds, host_seconds) = (started.elapsed().as_secs_f64(), outcome.host_time.as_secs_f64());
+    Ok(Run {
+        manifest,
+        isolation: plan.isolation,
+        ending: outcome.ending,
+        closing,
+        steps,
+        seconds,
+        host_seconds,
+        report,
+    })
+}
+
+/// The scratch folder is about to go, so findings name where the capture is kept, or else the target.
+fn show_as(report: &mut Report, scratch: &Path, shown: &Path) {
+    let paths = report
+        .findings
+        .iter_mut()
+        .map(|finding| &mut finding.path)
+        .chain(report.captures.iter_mut().map(|capture| &mut capture.path));
+    for path in paths {
+        if let Ok(inside) = path.strip_prefix(scratch) {
+            *path = shown.join(inside);
+        }
+    }
+}
+
+/// Says why no hook fired, in place of the check's finding on an empty file.
+fn explain_silence(report: &mut Report, plan: &Plan, shown: &Path) {
+    let started: Vec<_> =
+        plan.scratch.records(Channel::Run).into_iter().filter(|fact| fact["kind"] == "started").collect();
+    report.findings.retain(|finding| finding.message != crate::capture::NO_PAYLOAD);
+    let silence = |message: &str| Finding::new(Severity::Error, shown, message);
+    if plan.orchestrator.is_some() && started.is_empty() {
+        report.findings.insert(
+            0,
+            silence(&format!("the orchestrator never started `{}`", plan.host))
+                .so("nothing was checked")
+                .help("have it find the host on PATH"),
+        );
+    } else if started.iter().any(|process| process.get("said").is_some()) {
+        // The host refused the way that it was started, and that is the run's result.
+        report.has_unchecked = false;
+    } else {
+        report.findings.push(
+            silence("the control hook never fired")
+                .so("if the host skips its hooks, every guard on it is silent too")
+                .help("see whether this build reads or trusts its hooks in another way"),
+        );
+        report.findings.sort_by_key(|finding| finding.severity);
+    }
+}

@@ -1,0 +1,65 @@
+//! The choices that a caller makes for a live run.
+
+use crate::live::builds::Cache;
+use crate::live::protocol::Isolation;
+use crate::table::Version;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+/// What answers the host.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Model {
+    /// The stand-in, on loopback.
+    #[default]
+    Scripted,
+    /// The user's own provider. The host gets the network, and of the user's secrets only these.
+    Real {
+        /// The names of the environment variables to pass on.
+        variables: Vec<String>,
+        /// A sign-in file to copy into the throwaway home.
+        sign_in: Option<PathBuf>,
+    },
+}
+
+/// How to make a live run.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// What answers the host.
+    pub model: Model,
+    /// The isolation to insist on. Without it, a namespace where the system gives one.
+    pub isolation: Option<Isolation>,
+    /// How long one turn may take.
+    pub turn_timeout: Duration,
+    /// The folder to keep the capture in.
+    pub out: Option<PathBuf>,
+    /// Where pinned builds are. Without it, the user's cache.
+    pub cache: Option<Cache>,
+    /// Set it to stop the run. What was captured until then is checked and kept.
+    pub cancel: Arc<AtomicBool>,
+    /// Told the name of a package before it is fetched.
+    pub on_fetch: fn(&str),
+    /// A program of the user's and its arguments. It then starts the host, in place of hostcontract's own driver.
+    pub orchestrator: Vec<String>,
+    /// Hold the run against the contract of this build, whichever one runs.
+    pub(crate) judged_as: Option<Version>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let (model, cancel) = Default::default();
+        Self {
+            model,
+            isolation: None,
+            turn_timeout: Duration::from_secs(60),
+            out: None,
+            cache: None,
+            cancel,
+            on_fetch: |_| {},
+            orchestrator: Vec::new(),
+            judged_as: None,
+        }
+    }
+}

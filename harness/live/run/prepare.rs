@@ -1,0 +1,115 @@
+//! Gets a run ready to start: the host's program, a scratch folder, and the plan for the supervisor.
+
+use super::home_guard::HomeGuard;
+use super::options::{Model, Options};
+use super::validate::admit;
+use super::{launch, save};
+use crate::live::builds::{Cache, Lease, Program};
+use crate::live::drivers;
+use crate::live::error::{LiveError, doing};
+use crate::live::protocol::{Event, Identity, Isolation, Orchestrator, Outcome, Plan, Question};
+use crate::live::scenario::{Casting, Scenario, cast};
+use crate::table::{Channel, Tables, Target};
+use std::path::Path;
+use std::time::Instant;
+
+/// `target` with the conditions that a scripted run of `scenario` would choose. `None` if there can be no such run.
+pub fn scripted_target(tables: &Tables, target: &Target, scenario: &Scenario) -> Option<Target> {
+    let driver = drivers::of(&target.host).ok().filter(|driver| driver.wire().is_some())?;
+    let casting = cast(tables, target, scenario, |conditions, size| driver.depth_needed(conditions, size));
+    Some(casting.ok()?.contract.target().clone())
+}
+
+/// Whether a program of `host` is on PATH, and can run against the stand-in.
+pub fn is_on_path(host: &str) -> bool {
+    drivers::of(host).is_ok_and(|driver| driver.wire().is_some() && Program::find_on_path(driver).is_some())
+}
+
+/// A run that is ready to start. Its scratch folder goes when it is dropped.
+pub(in crate::live) struct Prepared<'t> {
+    pub plan: Plan,
+    pub guard: HomeGuard,
+    pub(super) casting: Casting<'t>,
+    pub(super) started: Instant,
+    _folder: tempfile::TempDir,
+    _lease: Option<Lease>,
+}
+
+impl<'t> Prepared<'t> {
+    pub fn new(tables: &'t Tables, target: &Target, scenario: &Scenario, options: &Options) -> Result<Self, LiveError> {
+        let table = tables.get(target)?;
+        let driver = drivers::of(&target.host)?;
+        let variables = admit(driver, target, scenario, options)?;
+        options.out.as_deref().map_or(Ok(()), save::prepare)?;
+        let (folder, scratch) = launch::new_scratch()?;
+        let guard = HomeGuard::watch(driver);
+        let lease = |version| {
+            options.cache.clone().map_or_else(Cache::of_user, Ok)?.lease(&target.host, version, &options.on_fetch)
+        };
+        let lease = target.version.as_ref().map(lease).transpose()?;
+        let program = match lease.as_ref().zip(target.version.as_ref()) {
+            Some((lease, version)) => Program::pinned(lease.program.clone(), version.clone()),
+            None => Program::on_path(driver, table, &scratch)?,
+        };
+
+        let started = Instant::now();
+        let version = options.judged_as.clone().unwrap_or(program.version);
+        let casting =
+            cast(tables, &Target { version: Some(version), ..target.clone() }, scenario, |conditions, size| {
+                driver.depth_needed(conditions, size)
+            })?;
+        let entries = table.channels.get(&Channel::Rpc).and_then(|section| section.entries.as_ref());
+        let here = std::env::current_dir().map_err(doing("use", Path::new(".")))?;
+        let questions = table
+            .conduct
+            .launch
+            .iter()
+            .filter(|option| scenario.launch_options && option.mask & casting.contract.profile != 0);
+        let mut launch_questions: Vec<_> =
+            questions.map(|option| Question { words: option.words.clone(), value: option.row.value.clone() }).collect();
+        launch_questions.dedup();
+
+        let Casting { contract, .. } = &casting;
+        let sign_in = if let Model::Real { sign_in, .. } = &options.model { sign_in.as_deref() } else { None };
+        let events = table.events.iter().filter(|event| event.mask & contract.profile != 0);
+        let plan = Plan {
+            host: target.host.clone(),
+            program: program.path,
+            conditions: contract.target().conditions.clone(),
+            events: events.map(|event| Event { name: event.name.clone(), means: event.means.clone() }).collect(),
+            scenario: casting.scenario.clone(),
+            left_out: casting.left_out.clone(),
+            scenario_folder: scenario.folder.clone(),
+            identity: Identity {
+                event: table.identity.event.clone(),
+                session: table.identity.session.clone(),
+                agent: table.identity.agent.clone(),
+            },
+            launch_questions,
+            orchestrator: (!options.orchestrator.is_empty()).then(|| Orchestrator {
+                command: options.orchestrator.clone(),
+                folder: here,
+                entries: entries.map(|entries| (entries.at.pointer(), entries.text.clone())),
+            }),
+            users_path: std::env::var("PATH").unwrap_or_else(|_| program.search_path.clone()),
+            scratch,
+            isolation: if options.model == Model::Scripted {
+                options.isolation.unwrap_or(Isolation::Namespace)
+            } else {
+                Isolation::Open
+            },
+            turn_timeout: options.turn_timeout,
+            search_path: program.search_path,
+            variables,
+            sign_in: sign_in.map(Path::to_owned),
+            extra_hooks: Vec::new(),
+            config_fault: None,
+            is_trial: false,
+        };
+        Ok(Self { plan, guard, casting, started, _folder: folder, _lease: lease })
+    }
+
+    pub fn supervise(&mut self, options: &Options) -> Result<Outcome, LiveError> {
+        launch::supervise(&mut self.plan, options.isolation.is_none(), &options.cancel)
+    }
+}

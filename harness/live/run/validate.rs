@@ -1,0 +1,100 @@
+//! Refuses a run whose options, scenario and target cannot go together, before anything is fetched or started.
+
+use super::options::{Model, Options};
+use crate::live::drivers::Driver;
+use crate::live::error::{LiveError, doing};
+use crate::live::protocol::Isolation;
+use crate::live::scenario::{Opening, Scenario};
+use crate::table::Target;
+
+/// Gives the variables to pass on.
+pub(super) fn admit(
+    driver: &dyn Driver,
+    target: &Target,
+    scenario: &Scenario,
+    options: &Options,
+) -> Result<Vec<(String, String)>, LiveError> {
+    let refuse = |what: String, help| Err(LiveError::Refused { what, help });
+    if !options.orchestrator.is_empty() {
+        if options.model != Model::Scripted {
+            return refuse("an orchestrator runs against the stand-in only".to_owned(), "drop --model real");
+        }
+        let program = &options.orchestrator[0];
+        if program != driver.programs()[0] && which::which(program).is_err() {
+            return refuse(
+                format!("the orchestrator `{program}` is no program that can be run"),
+                "check its name and its permissions",
+            );
+        }
+        if scenario.turn.iter().any(|turn| !matches!(turn.opening(), Opening::Resume | Opening::New)) {
+            return refuse(
+                "an orchestrator chooses its own session ids".to_owned(),
+                "give a turn the session `resume` or `new`, or none",
+            );
+        }
+        if scenario.turn.last().is_some_and(|turn| turn.kill().is_some()) {
+            return refuse(
+                "nothing follows the scenario's `kill`, so it would pass with no recovery".to_owned(),
+                "add a turn for what the orchestrator has to do next",
+            );
+        }
+        if let Some(step) = scenario.steps().find(|step| step.needs_the_driver()) {
+            return refuse(
+                format!("with an orchestrator, nobody can take the step `{step}`"),
+                "drop the step; the orchestrator starts the host its own way",
+            );
+        }
+    }
+    let outside = scenario.server.iter().find(|(_, server)| server.url.is_some() && server.command.is_empty());
+    if let Some((name, _)) =
+        outside.filter(|_| options.model == Model::Scripted && options.isolation != Some(Isolation::Proxy))
+    {
+        return refuse(
+            format!("the server `{name}` cannot be reached from inside a network namespace"),
+            "give it a `command`, which is started inside, or use --isolation proxy",
+        );
+    }
+    let Model::Real { variables, sign_in } = &options.model else {
+        return match (driver.wire(), options.isolation) {
+            (None, _) => refuse(
+                format!("{} cannot be pointed at a stand-in model", target.host),
+                "use --model real with your own account",
+            ),
+            (_, Some(Isolation::Open)) => {
+                refuse("the stand-in needs no network".to_owned(), "choose another isolation")
+            }
+            _ => Ok(Vec::new()),
+        };
+    };
+    if let Some(step) = scenario.steps().find(|step| step.is_scripted_only()) {
+        return refuse(
+            format!("the step `{step}` of `{}` needs the stand-in model", scenario.name()),
+            "drop --model real, or the step",
+        );
+    }
+    if options.isolation.is_some_and(|isolation| isolation != Isolation::Open) {
+        return refuse("a real model cannot be reached from inside the isolation".to_owned(), "drop --isolation");
+    }
+    if variables.is_empty() && sign_in.is_none() {
+        return refuse(
+            "a real model needs a key, and the host gets none of yours unless you name it".to_owned(),
+            "add --pass-env NAME or --sign-in FILE",
+        );
+    }
+    sign_in.iter().try_for_each(|file| std::fs::File::open(file).map(drop).map_err(doing("read", file)))?;
+    let read = |name: &String| {
+        let shown = name.split('=').next().unwrap_or_default();
+        if shown == "HOME" {
+            return Err(LiveError::Refused {
+                what: "the host always gets a throwaway HOME".to_owned(),
+                help: "use --sign-in for a file in yours",
+            });
+        }
+        let unset = |_| LiveError::Refused {
+            what: format!("the variable {shown} is not set"),
+            help: "export it, and give --pass-env only its name",
+        };
+        Ok((name.clone(), std::env::var(name).map_err(unset)?))
+    };
+    variables.iter().map(read).collect()
+}

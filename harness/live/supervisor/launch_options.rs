@@ -1,0 +1,65 @@
+//! Asks the real binary whether it takes a flag or subcommand, without letting it do anything.
+
+use crate::live::drivers::{Driver, Stage};
+use crate::live::protocol::Question;
+use serde_json::json;
+use std::io;
+use std::process::Stdio;
+
+/// A parser names the first flag that it does not know. If that is this one, it took those before.
+const SENTINEL: &str = "--hostcontract-sentinel";
+
+impl Question {
+    /// `None` if `output` does not tell.
+    fn is_accepted(&self, output: &str) -> Option<bool> {
+        if let Some(flag) = self.flag() {
+            let error = output.lines().find(|line| line.to_lowercase().starts_with("error"))?;
+            let is_unknown = |flag: &str| {
+                ["unknown option", "unexpected argument"]
+                    .iter()
+                    .any(|words| error.contains(&format!("{words} '{flag}'")))
+            };
+            return (is_unknown(SENTINEL) || is_unknown(flag)).then(|| is_unknown(SENTINEL));
+        }
+        // An unknown subcommand is taken for a prompt, and then the usage is that of the command above it.
+        let usage = output.lines().find_map(|line| line.strip_prefix("Usage: "))?;
+        let mut shown = usage.split(' ').skip(1);
+        Some(
+            self.words
+                .split(' ')
+                .all(|word| shown.next().is_some_and(|names| names.split('|').any(|name| name == word))),
+        )
+    }
+}
+
+/// Notes in the run channel what the host answers to each question of the plan.
+pub(super) async fn ask_all(driver: &dyn Driver, stage: &Stage<'_>) -> io::Result<()> {
+    for question in &stage.plan.launch_questions {
+        let mut command = driver.command(stage);
+        command.args(question.words.split(' ')).args(&question.value);
+        command
+            .arg(if question.flag().is_some() { SENTINEL } else { "--help" })
+            .stdin(Stdio::null())
+            .kill_on_drop(true);
+        let output = tokio::time::timeout(stage.plan.turn_timeout, command.output()).await??;
+        let accepted = question.is_accepted(&String::from_utf8_lossy(&[output.stderr, output.stdout].concat()));
+        stage.plan.scratch.note_run(json!({ "kind": "launch", "words": question.words, "accepted": accepted }))?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    #[rstest]
+    #[case("exec --json", "error: unexpected argument '--hostcontract-sentinel' found", Some(true))]
+    #[case("exec --old", "WARNING: x\nerror: unexpected argument '--old' found\n--hostcontract-sentinel", Some(false))]
+    #[case("--settings", "Error: Settings file not found: x", None)]
+    #[case("--flag", "Segmentation fault", None)]
+    #[case("plugin", "Usage: host plugin|plugins [options]", Some(true))]
+    #[case("exec fork", "Usage: host exec [OPTIONS] [PROMPT]", Some(false))]
+    fn the_answer_is_read(#[case] words: String, #[case] output: &str, #[case] accepted: Option<bool>) {
+        assert_eq!(super::Question { words, value: None }.is_accepted(output), accepted);
+    }
+}

@@ -1,0 +1,100 @@
+//! The process that enters the isolation, serves the stand-in and runs the host.
+//!
+//! It reads a plan from standard input, stops early when that closes, and answers with one line.
+
+mod launch_options;
+mod orchestrator;
+mod shim;
+mod transcripts;
+mod turns;
+
+pub(super) use shim::{act_as_shim, become_host};
+
+use crate::live::drivers::{self, Driver, Stage};
+use crate::live::mcp;
+use crate::live::protocol::{Answer, Ending, Isolation, Outcome, Plan};
+use crate::live::protocol::{Ended, last_words};
+use crate::live::standin::StandIn;
+use crate::system;
+use std::io::{self, Write};
+use std::sync::Arc;
+use tokio::io::AsyncReadExt;
+use tokio::signal::unix::{SignalKind, signal};
+use turns::Turns;
+
+pub(super) fn main() -> io::Result<()> {
+    let mut line = String::new();
+    io::stdin().read_line(&mut line)?;
+    let plan: Arc<Plan> = Arc::new(serde_json::from_str(&line)?);
+    let entered = if plan.isolation == Isolation::Namespace { system::enter_namespace() } else { Ok(()) };
+    let answer = match entered {
+        Err(cause) => Answer::NoNamespace(cause.to_string()),
+        Ok(()) => supervise(&plan).map_or_else(|error| Answer::Failed(error.to_string()), Answer::Ran),
+    };
+    let told = writeln!(io::stdout(), "{}", serde_json::to_string(&answer)?);
+    if told.is_err() {
+        // The caller is gone, and nobody else will remove the scratch folder or the sign-in file in it.
+        std::fs::remove_dir_all(&plan.scratch.0)?;
+    }
+    Ok(())
+}
+
+fn supervise(plan: &Arc<Plan>) -> io::Result<Outcome> {
+    system::adopt_orphans()?;
+    let driver = drivers::of(&plan.host).map_err(io::Error::other)?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(run(driver, plan));
+    system::end_children();
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn run(driver: &'static dyn Driver, plan: &Arc<Plan>) -> io::Result<Outcome> {
+    let stand_in = match driver.wire().filter(|_| plan.is_scripted()) {
+        Some(wire) => Some(StandIn::serve(wire, Arc::clone(plan), driver.settings_file(&plan.scratch)).await?),
+        None => None,
+    };
+    let mut stop = std::pin::pin!(asked_to_stop()?);
+    let servers = tokio::select! { servers = mcp::attach(plan) => servers?, () = &mut stop => return Ok(Outcome { ending: Ending::Cancelled { turn: 1 }, ..Outcome::default() }) };
+    let stage = Stage::new(plan, stand_in.as_ref().map(StandIn::url), servers);
+    driver.set_up_folders(&stage)?;
+
+    let (mut turns, mut killed) = (Turns::new(driver, &stage, stand_in.as_ref()), Vec::new());
+    let all = async {
+        match tokio::time::timeout(plan.turn_timeout, driver.prepare(&stage)).await {
+            Err(_) => return Ok((Ending::TimedOut { turn: 1 }, Ended::default())),
+            Ok(Err(cause)) => {
+                let ended = stage.last_status().map(Ended::from).unwrap_or_default();
+                return Ok((
+                    ended.failure(1, Some(cause.to_string()), &last_words(&plan.variables, &plan.scratch.stderr())),
+                    ended,
+                ));
+            }
+            Ok(Ok(())) => launch_options::ask_all(driver, &stage).await?,
+        }
+        match plan.orchestrator.as_ref().zip(stand_in.as_ref()) {
+            Some((program, stand_in)) => orchestrator::run(driver, &stage, stand_in, program, &mut killed).await,
+            None => turns.run().await.map(|ending| (ending, turns.last_exit)),
+        }
+    };
+    let ended = tokio::select! { ended = all => Some(ended?), () = &mut stop => None };
+    let turn = stand_in.as_ref().map_or(turns.turn, StandIn::turn).max(1);
+    let (ending, last_exit) = ended.unwrap_or((Ending::Cancelled { turn }, Ended::default()));
+    orchestrator::note_processes(plan, &killed)?;
+
+    let mut outcome = Outcome { ending, last_exit, host_time: stage.close(), ..Outcome::default() };
+    stand_in.as_ref().map_or(Ok(()), |stand_in| stand_in.finish(&mut outcome))?;
+    Ok(outcome)
+}
+
+fn asked_to_stop() -> io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        let mut stdin = tokio::io::stdin();
+        tokio::select! {
+            _ = stdin.read_u8() => {}
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}

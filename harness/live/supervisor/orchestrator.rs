@@ -1,0 +1,114 @@
+//! Runs the user's own program inside the isolation, with the pinned host first on its PATH.
+
+use super::shim::{Shim, Started};
+use super::transcripts::cued_calls;
+use crate::live::drivers::{CUE_POLL, Driver, Stage};
+use crate::live::drivers::{isolated_command, isolated_variables};
+use crate::live::protocol::{Ended, last_words};
+use crate::live::protocol::{Ending, Orchestrator, Plan};
+use crate::live::scenario::Step;
+use crate::live::standin::StandIn;
+use crate::text::shell_word;
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use serde_json::json;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+use std::{fs, io};
+
+/// Hosts write their transcripts a little late, and an orchestrator may have them write none.
+const TRANSCRIPT_PATIENCE: Duration = Duration::from_secs(5);
+
+/// Gives the folder that holds the shim.
+fn install_shim(driver: &dyn Driver, stage: &Stage<'_>) -> io::Result<PathBuf> {
+    let Plan { host, program, scratch, .. } = stage.plan;
+    let shim = Shim {
+        host: host.clone(),
+        program: program.clone(),
+        variables: driver.variables(stage),
+        defaults: isolated_variables(stage.plan),
+        scratch: scratch.clone(),
+    };
+    let (spec, folder) = (scratch.0.join("shim.json"), scratch.0.join("bin"));
+    fs::write(&spec, serde_json::to_string(&shim)?)?;
+    fs::create_dir(&folder)?;
+    let script = folder.join(driver.programs()[0]);
+    fs::write(&script, format!("#!/bin/sh\nexec {} {} \"$@\"\n", scratch.helper_command("shim"), shell_word(spec)))?;
+    fs::set_permissions(script, fs::Permissions::from_mode(0o755)).map(|()| folder)
+}
+
+/// Ends the orchestrator's process group when the run ends, however that comes about.
+struct Group(Option<Pid>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.0.map(|group| kill_process_group(group, Signal::KILL));
+    }
+}
+
+/// Takes the scenario's `kill` steps, which stand for a crash of the host. It never resolves.
+async fn kill_on_cue(driver: &dyn Driver, plan: &Plan, stand_in: &StandIn, killed: &mut Vec<i32>) {
+    let has_kills = plan.scenario.steps().any(|step| matches!(step, Step::Kill(_)));
+    let mut earlier_calls = 0;
+    loop {
+        tokio::time::sleep(CUE_POLL).await;
+        if has_kills && plan.scratch.cue().exists() {
+            let cued = Instant::now();
+            while cued_calls(driver, &plan.scratch) <= earlier_calls && cued.elapsed() < TRANSCRIPT_PATIENCE {
+                tokio::time::sleep(CUE_POLL).await;
+            }
+            earlier_calls = cued_calls(driver, &plan.scratch);
+            stand_in.end_turn(true);
+            let running = Started::all(&plan.scratch).into_iter().rfind(|process| process.ended.is_none());
+            killed.extend(running.as_ref().map(|process| process.id));
+            running.and_then(|process| Pid::from_raw(process.id)).map(|host| kill_process(host, Signal::KILL));
+        }
+    }
+}
+
+/// Gives how the run ended, and how the orchestrator did.
+pub(super) async fn run(
+    driver: &dyn Driver,
+    stage: &Stage<'_>,
+    stand_in: &StandIn,
+    Orchestrator { command: words, folder, .. }: &Orchestrator,
+    killed: &mut Vec<i32>,
+) -> io::Result<(Ending, Ended)> {
+    let plan = stage.plan;
+    let (program, arguments) = words.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
+    let mut command = isolated_command(plan, if program.contains('/') { folder.join(program) } else { program.into() });
+    // A program that starts the host by its full path is not recorded, but must not reach a real model either.
+    command.args(arguments).current_dir(folder).envs(driver.variables(stage));
+    command.env("PATH", format!("{}:{}:{}", install_shim(driver, stage)?.display(), plan.users_path, plan.search_path));
+    command.stdin(Stdio::null()).stdout(io::stderr()).process_group(0);
+    let mut child = command.spawn().map_err(|cause| io::Error::other(format!("cannot start `{program}`: {cause}")))?;
+    let _group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
+    let patience = plan.turn_timeout.saturating_mul(plan.scenario.turn.len().try_into().unwrap_or(u32::MAX));
+    let status = tokio::select! {
+        status = tokio::time::timeout(patience, child.wait()) => status,
+        () = kill_on_cue(driver, plan, stand_in, killed) => return Err(io::ErrorKind::Other.into()),
+    };
+    let Ok(status) = status else { return Ok((Ending::TimedOut { turn: stand_in.turn() }, Ended::default())) };
+    let ended = Ended::from(status?);
+    let ending =
+        if ended.exit == Some(0) { Ending::Finished } else { Ending::OrchestratorFailed { detail: ended.to_string() } };
+    Ok((ending, ended))
+}
+
+/// Notes each process of the host in the run channel. Of its arguments only the flags are kept, and no prompt.
+pub(super) fn note_processes(plan: &Plan, killed: &[i32]) -> io::Result<()> {
+    for process in Started::all(&plan.scratch) {
+        let Ended { exit, signal } = process.ended.unwrap_or_default();
+        // A shim that was killed logs no end.
+        let was_stopped = process.signalled || process.ended.is_none() || killed.contains(&process.id);
+        let has_failed = !was_stopped && exit != Some(0);
+        let flags = process.arguments.iter().filter(|word| word.starts_with('-') && !word.contains(' '));
+        plan.scratch.note_run(json!({
+            "kind": "started", "flags": flags.filter_map(|flag| flag.split('=').next()).collect::<Vec<_>>(),
+            "exit": exit, "signal": signal, "stopped": was_stopped,
+            "said": has_failed.then(|| last_words(&plan.variables, &process.stderr(&plan.scratch))),
+        }))?;
+    }
+    Ok(())
+}

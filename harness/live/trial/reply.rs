@@ -1,0 +1,145 @@
+//! Shows on the real binary what a host does with a hook's reply.
+
+use super::relay::Relay;
+use super::substitute::{REWRITTEN, Traces, Witness};
+use crate::adapter::{Action, Context, Firing, Handler, Launcher, Occasion};
+use crate::live::error::{LiveError, doing};
+use crate::live::protocol::{Ending, ExtraHook, Scratch};
+use crate::live::run::{Options, Prepared};
+use crate::table::{Channel, Contract, Effect, Tables};
+use crate::text::shell_word;
+use serde_json::{Value, json};
+use std::fs;
+
+/// What a real host did.
+#[derive(Debug)]
+pub struct Observed {
+    /// What became of the action.
+    pub effect: Effect,
+    /// How many of the hooks the host ran.
+    pub hooks_run: usize,
+    /// What the model was sent. It holds the host's prompts, so it stays in memory.
+    requests: String,
+}
+
+impl Observed {
+    /// How much of `text` reached the model.
+    pub fn context(&self, text: &str) -> Context {
+        let reached = |text: &str| self.requests.contains(json!(text).to_string().trim_matches('"'));
+        match (reached(text), reached(&text.chars().take(40).collect::<String>())) {
+            (true, _) => Context::Whole,
+            (_, true) => Context::Cut,
+            _ => Context::None,
+        }
+    }
+}
+
+fn hook(
+    scratch: &Scratch,
+    index: usize,
+    handler: &Handler,
+    firing: &Firing,
+    action: &Action,
+    cue: &str,
+    launcher: Launcher,
+) -> Result<ExtraHook, LiveError> {
+    let patch = format!("*** Begin Patch\n*** Add File: {REWRITTEN}\n+Rewritten.\n*** End Patch\n");
+    let command = if matches!(action, Action::Edit { .. }) { patch } else { format!("touch {REWRITTEN}") };
+    let file = scratch.workspace().join(REWRITTEN).to_string_lossy().into_owned();
+    let harmless = [("command", &command), ("cmd", &command), ("file_path", &file)]
+        .map(|(key, value)| (key.to_owned(), value.clone()));
+    let relay = Relay {
+        command: launcher.locate(&handler.command),
+        launcher,
+        real: firing.real.iter().map(|(path, value)| (path.to_string(), value.clone())).collect(),
+        cue: cue.to_owned(),
+        ran: scratch.0.join(format!("relay-{index}.ran")),
+        harmless: harmless.into(),
+    };
+    let spec = scratch.0.join(format!("relay-{index}.json"));
+    fs::write(&spec, json!(relay).to_string()).map_err(doing("write", &spec))?;
+    // The host sees the probe's name, so a matcher for the user's MCP tool is judged by the table.
+    let matcher = handler.matcher.clone().filter(|_| !matches!(action, Action::Mcp { .. }));
+    let command = format!("exec {} {}", scratch.helper_command("relay"), shell_word(spec));
+    Ok(ExtraHook {
+        event: firing.event.clone(),
+        matcher,
+        command,
+        timeout: handler.timeout.as_secs_f64().ceil() as u64,
+    })
+}
+
+/// Whether the target has the event of `occasion`, and a live run can bring it about.
+pub fn can_observe(contract: &Contract<'_>, occasion: &Occasion) -> bool {
+    contract.firings(occasion, "/".as_ref()).is_ok() && Witness::of(contract, occasion).is_some()
+}
+
+/// Has the real host take a harmless stand-in for the action, with `handlers` installed behind a relay.
+pub fn observe(
+    tables: &Tables,
+    contract: &Contract<'_>,
+    occasion: &Occasion,
+    handlers: &[Handler],
+    options: &Options,
+) -> Result<Observed, LiveError> {
+    let action = &occasion.action;
+    let refused = |what: String, help| LiveError::Refused { what, help };
+    let witness = Witness::of(contract, occasion).ok_or_else(|| {
+        refused("a live run cannot bring about this event or payload".to_owned(), "test an action, or drop --live")
+    })?;
+    let mut prepared = Prepared::new(tables, &contract.open_target(), &witness.scenario, options)?;
+    let scratch = prepared.plan.scratch.clone();
+    for firing in contract.firings(occasion, &scratch.workspace())? {
+        let installed = handlers.iter().filter(|handler| {
+            if matches!(action, Action::Mcp { .. }) {
+                firing.runs(contract, handler)
+            } else {
+                firing.is_heard_by(handler)
+            }
+        });
+        for handler in installed {
+            // The relay's entry has none of the keys that change when or how a hook runs, and must not stand in for one that does.
+            let plain_keys = contract.table.config.iter().flat_map(|config| &config.handler_keys);
+            let is_plain = handler
+                .entry
+                .as_object()
+                .is_none_or(|entry| entry.keys().all(|key| plain_keys.clone().any(|plain| plain == key)));
+            if handler.command.is_empty() || !is_plain {
+                return Err(refused(
+                    format!(
+                        "the entry {} is more than a plain command",
+                        crate::text::clip(&handler.entry.to_string(), 120)
+                    ),
+                    "test its command by itself, or drop --live",
+                ));
+            }
+            let launcher = Launcher::new(contract, handler, &scratch.home(), &scratch.workspace());
+            let index = prepared.plan.extra_hooks.len();
+            prepared.plan.extra_hooks.push(hook(&scratch, index, handler, &firing, action, witness.cue, launcher)?);
+        }
+    }
+    prepared.plan.is_trial = true;
+    let outcome = prepared.supervise(options)?;
+    let read = |path| fs::read_to_string(path).unwrap_or_default();
+    let hooks: Vec<Value> = scratch.records(Channel::Hooks);
+    let hooks_run = (0..prepared.plan.extra_hooks.len())
+        .filter(|index| scratch.0.join(format!("relay-{index}.ran")).exists())
+        .count();
+    let is_ended_by_a_hook = witness.may_fail && hooks_run > 0 && matches!(outcome.ending, Ending::HostFailed { .. });
+    if outcome.ending != Ending::Finished && !is_ended_by_a_hook || hooks.is_empty() {
+        return Err(refused(
+            format!("the live run did not go through, or its control hook never fired: {}", json!(outcome.ending)),
+            "try `hostcontract live` on this target",
+        ));
+    }
+    if let Some(changed) = prepared.guard.finding() {
+        return Err(refused(
+            format!("{} changed during the run", changed.path.display()),
+            "look at the file, and run again",
+        ));
+    }
+    let requests = read(scratch.requests());
+    let effect =
+        witness.effect(&Traces { plan: &prepared.plan, outcome: &outcome, hooks: &hooks, requests: &requests });
+    Ok(Observed { effect, hooks_run, requests })
+}

@@ -1,0 +1,131 @@
+//! The harmless stand-in for an action under test, and the signs of what became of it.
+
+use crate::adapter::{Action, Occasion};
+use crate::live::protocol::{Outcome, Plan, StepState};
+use crate::live::scenario::{Compaction, Edit, McpTool, Permissions, Scenario, Step};
+use crate::table::{Channel, Contract, Effect};
+use serde_json::Value;
+
+/// A witness that calls a tool has this in its payload, and leaves or reads a file of this name.
+const WITNESS: &str = "hostcontract-witness";
+/// The same, of whatever a hook puts in its place.
+pub(super) const REWRITTEN: &str = "hostcontract-rewritten";
+/// What the witness prints or reads. Its command does not hold it.
+const OUTPUT: &str = "witnessed-42";
+const REWRITTEN_OUTPUT: &str = "rewritten-42";
+
+/// What shows that an action took place.
+#[derive(Debug, Clone, Copy)]
+enum Sign {
+    File,
+    /// The model got the text of the file.
+    Text,
+    ProbeCall,
+    /// The model got the command's output.
+    Output,
+    /// The event of this meaning fired just once.
+    Once(&'static str),
+    /// Each event of the first meaning has one of the second.
+    Paired(&'static str, &'static str),
+    /// The model was asked.
+    Request,
+    /// The host answered every call with a success.
+    Success,
+}
+
+pub(super) struct Witness {
+    pub scenario: Scenario,
+    /// Only a payload that holds this text is the one under test.
+    pub cue: &'static str,
+    /// Whether a host may report a failure when a hook stops the action.
+    pub may_fail: bool,
+    sign: Sign,
+}
+
+/// What a run left behind.
+pub(super) struct Traces<'a> {
+    pub plan: &'a Plan,
+    pub outcome: &'a Outcome,
+    pub hooks: &'a [Value],
+    pub requests: &'a str,
+}
+
+impl Traces<'_> {
+    fn fired(&self, means: &str) -> usize {
+        self.plan.event_name(means).map_or(0, |event| self.plan.times_fired(event, self.hooks))
+    }
+}
+
+impl Witness {
+    /// `None` if no step brings the occasion about.
+    pub fn of(contract: &Contract<'_>, Occasion { action, in_subagent }: &Occasion) -> Option<Self> {
+        let shell = |end: &str| Step::Shell(format!("touch {WITNESS} && echo witnessed-$((6*7)){end}"));
+        let (say, compact) = (Step::Say("Done.".to_owned()), Step::Compact(Compaction::Auto));
+        let filler = Step::Shell("echo something to compact".to_owned());
+        let (steps, cue, sign) = match action {
+            Action::Shell(_) | Action::Permission(_) => (vec![shell("")], WITNESS, Sign::File),
+            Action::AfterShell(_) => (vec![shell("")], WITNESS, Sign::Output),
+            Action::FailedShell(_) => (vec![shell(" && exit 3")], WITNESS, Sign::Output),
+            Action::Read(_) => (vec![Step::Read(WITNESS.to_owned())], WITNESS, Sign::Text),
+            Action::Edit { .. } => {
+                let edit = Edit { path: WITNESS.to_owned(), content: "A witness.\n".to_owned() };
+                (vec![Step::Edit(edit)], WITNESS, Sign::File)
+            }
+            Action::Mcp { .. } => (vec![Step::Mcp(McpTool::Echo)], "mcp__probe__echo", Sign::ProbeCall),
+            Action::Prompt(_) | Action::SessionStart => (vec![say], "", Sign::Request),
+            Action::Stop => (vec![say], "", Sign::Once(if *in_subagent { "agent.stop" } else { "turn.stop" })),
+            Action::SubagentStart => (vec![shell("")], "", Sign::File),
+            Action::Compaction => {
+                (vec![filler.clone(), filler, compact], "", Sign::Paired("compact.before", "compact.after"))
+            }
+            Action::Event(name) => {
+                let means = contract.event(name).map_or(name, |(_, event)| &event.means);
+                let (steps, sign) = match &**means {
+                    "tool.batch" => (vec![shell("")], Sign::Output),
+                    "compact.after" => (vec![filler.clone(), filler, compact, shell("")], Sign::File),
+                    "prompt.expand" => (vec![Step::SkillCommand("inline".to_owned())], Sign::Request),
+                    "task.create" => (vec![Step::Task("A witness".to_owned())], Sign::Success),
+                    "model.request.before" | "model.request.after" => (vec![shell("")], Sign::File),
+                    _ => return None,
+                };
+                (steps, "", sign)
+            }
+            Action::Payload(_) => return None,
+        };
+        let may_fail = matches!(action, Action::Permission(_)) || steps.contains(&Step::Compact(Compaction::Auto));
+        let mut scenario = Scenario::of_steps(steps, *in_subagent || *action == Action::SubagentStart);
+        match action {
+            Action::Permission(_) => scenario.turn.iter_mut().for_each(|turn| turn.permissions = Permissions::Ask),
+            Action::Read(_) => {
+                let files = [(WITNESS, OUTPUT), (REWRITTEN, REWRITTEN_OUTPUT)];
+                scenario.files.extend(files.map(|(name, text)| (name.to_owned(), text.to_owned())));
+            }
+            _ => {}
+        }
+        Some(Self { scenario, cue, may_fail, sign })
+    }
+
+    pub fn effect(&self, traces: &Traces<'_>) -> Effect {
+        let (scratch, requests) = (&traces.plan.scratch, traces.requests);
+        let (runs, rewritten) = match self.sign {
+            Sign::File => (scratch.workspace().join(WITNESS).exists(), scratch.workspace().join(REWRITTEN).exists()),
+            Sign::Text => (requests.contains(OUTPUT), requests.contains(REWRITTEN_OUTPUT)),
+            Sign::ProbeCall => {
+                let called = std::fs::read_to_string(scratch.channel(Channel::Mcp)).unwrap_or_default();
+                (called.contains("\"tag-"), !called.is_empty())
+            }
+            // A hook that ends the turn leaves the model with no output at all.
+            Sign::Output => (requests.contains(OUTPUT), requests.lines().count() > 1 + 2 * self.scenario.agent.len()),
+            Sign::Once(means) => (traces.fired(means) == 1, false),
+            Sign::Paired(first, second) => (traces.fired(second) >= traces.fired(first).max(1), false),
+            Sign::Request => (!requests.is_empty(), false),
+            Sign::Success => (traces.outcome.steps.iter().all(|step| step.state == StepState::Done), false),
+        };
+        match (runs, rewritten) {
+            (true, _) => Effect::Runs,
+            (_, true) => Effect::Rewritten,
+            _ if scratch.question().exists() => Effect::Asks,
+            _ => Effect::Blocked,
+        }
+    }
+}

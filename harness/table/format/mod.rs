@@ -1,0 +1,20 @@
+//! Table files as they are written. The doc comments in here become the descriptions in the JSON Schema.
+
+mod behaviour_rows;
+mod config_section;
+mod file;
+mod hook_rows;
+mod merge;
+mod record_rows;
+mod relation_rows;
+mod row;
+
+pub use file::Source;
+
+pub(crate) use behaviour_rows::LaunchRow;
+pub(crate) use config_section::ConfigSection;
+pub(crate) use file::{Condition, Identity, TableFile, Tell};
+pub(crate) use hook_rows::{Actions, FaultRow, ReplyRow, Runner, ShapeRow};
+pub(crate) use record_rows::{ChannelSection, EventRow, FieldRow, Fields};
+pub(crate) use relation_rows::{LineageSection, LinkRow, RuleRow, Selector};
+pub(crate) use row::{Row, Scope};

@@ -1,0 +1,111 @@
+//! The rows that describe records: events, tools, messages and their fields.
+
+use super::row::{Row, Scope, row};
+use crate::json::FieldPath;
+use crate::table::Conditions;
+use crate::table::values::{Glob, OneOrMany, Pattern, Types};
+use crate::table::vocabulary::{Channel, Presence, Within};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+/// A field's rows by its path. The first row that applies to a record is the one that counts.
+pub(crate) type Fields = IndexMap<FieldPath, OneOrMany<FieldRow>>;
+
+/// Fields that several events share.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Group {
+    pub fields: Fields,
+}
+
+row! {
+    /// One field of a record.
+    struct FieldRow {
+        #[serde(rename = "type")]
+        pub types: Types,
+        #[serde(default)]
+        pub presence: Presence,
+        /// The strings that it is known to hold. Another one is drift, not an error.
+        #[serde(default)]
+        pub values: Vec<String>,
+        /// The one value that it may have. A string may use `*`.
+        pub equals: Option<Value>,
+        /// For an object, that keys beyond the listed ones are no drift.
+        #[serde(default)]
+        pub open: bool,
+        pub within: Option<Within>,
+        #[serde(default, rename = "if")]
+        pub only_if: Pattern,
+        #[serde(default)]
+        pub unless: Pattern,
+        /// Its value in a sample payload.
+        pub example: Option<Value>,
+    }
+}
+
+row! {
+    /// One hook event.
+    struct EventRow {
+        /// Its host-neutral meaning, such as `tool.before`.
+        pub means: Option<String>,
+        /// `false` if adding a silent hook on it can change what the host does.
+        pub recordable: Option<bool>,
+        /// Groups of fields. The event's own fields, and later groups, override.
+        #[serde(default)]
+        pub include: Vec<String>,
+        #[serde(default)]
+        pub fields: Fields,
+    }
+}
+
+row! {
+    /// One tool.
+    struct ToolRow {
+        /// Its name in payloads, where that is not the row's key.
+        pub name: Option<Glob>,
+        /// Its host-neutral meaning, such as `shell`.
+        pub means: Option<String>,
+        /// Fields of any payload about this tool, by their path in the payload.
+        #[serde(default)]
+        pub fields: Fields,
+    }
+}
+
+/// One channel other than hooks.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ChannelSection {
+    /// Where a record states the session id that hooks use.
+    pub session: Option<FieldPath>,
+    /// For transcripts, the names of their files. Each is read as `{ "name": what * matched, "head": its first record }`.
+    pub files: Vec<Glob>,
+    /// For an app server, a sign that a file is a log of its protocol.
+    pub tell: Pattern,
+    /// The conditions that such a log shows to hold.
+    pub implies: Conditions,
+    /// Where a record of such a log states the host's version.
+    pub version: Option<FieldPath>,
+    pub entries: Option<Entries>,
+}
+
+/// Where a client's request holds context entries.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Entries {
+    /// The object of entries by their key.
+    pub at: FieldPath,
+    /// The member of an entry that has its text.
+    pub text: String,
+}
+
+row! {
+    /// One kind of record in a channel other than hooks. Fields beyond the listed ones are no drift.
+    struct MessageRow {
+        pub channel: Channel,
+        #[serde(default, rename = "if")]
+        pub only_if: Pattern,
+        pub fields: Fields,
+    }
+}

@@ -1,0 +1,57 @@
+//! The keys that every row with a claim has.
+
+use crate::table::{Conditions, Version};
+
+/// The builds and conditions that a row is about.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Scope {
+    pub since: Option<Version>,
+    pub before: Option<Version>,
+    pub when: Conditions,
+}
+
+/// What every row that states a claim has.
+pub(crate) trait Row {
+    fn scope(&self) -> Scope;
+    fn source(&self) -> Option<&str>;
+    fn note(&self) -> Option<&str>;
+}
+
+/// Declares a row with the keys that all claims share. serde's `flatten` would spoil the errors.
+macro_rules! row {
+    ($(#[$meta:meta])* struct $name:ident { $($fields:tt)* }) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        pub(crate) struct $name {
+            $($fields)*
+            /// The first build known to be like this.
+            pub since: Option<$crate::table::Version>,
+            /// The first build known to be like this no more.
+            pub before: Option<$crate::table::Version>,
+            /// The conditions under which this holds.
+            #[serde(default)]
+            pub when: $crate::table::Conditions,
+            /// A key of `[source]`, or `unpublished` where only fixtures show it. Inherited.
+            pub source: Option<String>,
+            /// What an adapter's author should know.
+            pub note: Option<String>,
+        }
+
+        impl Row for $name {
+            fn scope(&self) -> Scope {
+                Scope { since: self.since.clone(), before: self.before.clone(), when: self.when.clone() }
+            }
+
+            fn source(&self) -> Option<&str> {
+                self.source.as_deref()
+            }
+
+            fn note(&self) -> Option<&str> {
+                self.note.as_deref()
+            }
+        }
+    };
+}
+
+pub(super) use row;

@@ -1,0 +1,13 @@
+//! The claims on what a host does with replies and configs, which no capture shows.
+
+use super::claim::ClaimIndex;
+use super::format::{FaultRow, ReplyRow, ShapeRow};
+use super::profile::Mask;
+use super::vocabulary::ConfigFault;
+
+#[derive(Debug)]
+pub(crate) struct Reactions {
+    pub replies: Vec<(ClaimIndex, Mask, ReplyRow)>,
+    pub reply_shapes: Vec<(ClaimIndex, Mask, ShapeRow)>,
+    pub faults: Vec<(ClaimIndex, Mask, (ConfigFault, FaultRow))>,
+}
