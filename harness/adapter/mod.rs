@@ -22,5 +22,5 @@ pub use spec::Spec;
 #[doc(hidden)]
 pub use spec::{Action, Occasion};
 
-pub(crate) use host::{CANCELLED, Launcher, Predictor, Probe, Trouble, probes, run_process};
+pub(crate) use host::{CANCELLED, Launcher, Predictor, Probe, probes, run_process};
 pub(crate) use spec::{ANY_HOST, Case, Hooks};

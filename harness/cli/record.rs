@@ -133,24 +133,24 @@ impl ConfigFile {
         if before.as_ref() == Some(&after) {
             return Ok(false);
         }
-        let original = self.without_recorder(before)?;
+        let original = self.without_recorder(config, before)?;
         replace(&self.backup, &serde_json::json!({ "format": 1, "before": original, "after": after }).to_string())?;
         replace(&self.path, &after).map(|()| true)
     }
 
     /// The very bytes from before, if nothing has changed since. Otherwise `text` with the recorder taken out.
-    fn without_recorder(&self, text: Option<String>) -> Result<Option<String>, FileError> {
+    fn without_recorder(&self, config: &ConfigSection, text: Option<String>) -> Result<Option<String>, FileError> {
         let backup: serde_json::Value =
             fs::read(&self.backup).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
         match text {
             Some(text) if backup["after"] == text => Ok(backup["before"].as_str().map(str::to_owned)),
-            text => text.map(|text| without_recorder(&self.path, &text)).transpose(),
+            text => text.map(|text| without_recorder(&self.path, &text, config)).transpose(),
         }
     }
 
-    fn uninstall(&self) -> Result<bool, FileError> {
+    fn uninstall(&self, config: &ConfigSection) -> Result<bool, FileError> {
         let before = self.read()?;
-        let after = self.without_recorder(before.clone())?;
+        let after = self.without_recorder(config, before.clone())?;
         match &after {
             _ if after == before => return Ok(false),
             Some(text) => replace(&self.path, text)?,
@@ -178,7 +178,7 @@ pub(super) fn configure(tables: &Tables, args: &RecordArgs) -> Result<Status, Er
     let shown = file.path.display();
 
     let lines = if args.uninstall.is_some() {
-        vec![if file.uninstall()? {
+        vec![if file.uninstall(config)? {
             format!("took the recorder out of {shown}")
         } else {
             format!("{shown} has no recorder")

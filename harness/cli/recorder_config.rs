@@ -1,10 +1,10 @@
 //! Puts the recorder into the text of a hooks config, and takes it out, leaving the rest as it is written.
 
 use crate::FileError;
-use crate::table::ConfigSection;
+use crate::table::{ConfigKeys, ConfigSection};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstRootNode};
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::path::Path;
 
 const BOM: char = '\u{feff}';
@@ -44,8 +44,8 @@ fn edit(
     Ok(format!("{}{root}", &text[..text.len() - body.len()]))
 }
 
-fn recorder_command(handler: &CstNode) -> Option<String> {
-    let command = handler.as_object()?.get("command")?.value()?.as_string_lit()?.decoded_value().ok()?;
+fn recorder_command(handler: &CstNode, keys: &ConfigKeys) -> Option<String> {
+    let command = handler.as_object()?.get(&keys.command)?.value()?.as_string_lit()?.decoded_value().ok()?;
     let is_ours = |program: &str| {
         Path::new(program).file_name().is_some_and(|name| name.to_string_lossy().starts_with("hostcontract"))
     };
@@ -54,12 +54,12 @@ fn recorder_command(handler: &CstNode) -> Option<String> {
 }
 
 /// Removes the recorders from an event's entries, but for the first that runs `kept`. Says whether that one is there.
-fn prune(entries: &CstArray, mut kept: Option<&str>) -> bool {
+fn prune(entries: &CstArray, keys: &ConfigKeys, mut kept: Option<&str>) -> bool {
     let wanted = kept.is_some();
     for entry in entries.elements() {
-        let group = entry.as_object().and_then(|group| group.array_value("hooks"));
+        let group = entry.as_object().and_then(|group| group.array_value(&keys.handlers));
         for handler in group.as_ref().map_or_else(|| vec![entry.clone()], CstArray::elements) {
-            let Some(command) = recorder_command(&handler) else { continue };
+            let Some(command) = recorder_command(&handler, keys) else { continue };
             if kept.take_if(|kept| *kept == command).is_none() {
                 let is_alone = group.as_ref().is_some_and(|group| group.elements().len() == 1);
                 if is_alone { entry.clone() } else { handler }.remove();
@@ -70,15 +70,15 @@ fn prune(entries: &CstArray, mut kept: Option<&str>) -> bool {
 }
 
 /// Removes the recorder from every event but `spared`, and the events that this leaves empty.
-fn prune_events(root: &CstRootNode, spared: &[&str]) {
-    let events = root.object_value().and_then(|top| top.object_value("hooks")).map(|hooks| hooks.properties());
+fn prune_events(root: &CstRootNode, keys: &ConfigKeys, spared: &[&str]) {
+    let events = root.object_value().and_then(|top| top.object_value(&keys.events)).map(|hooks| hooks.properties());
     for event in events.unwrap_or_default() {
         let is_spared =
             event.name().and_then(|name| name.decoded_value().ok()).is_some_and(|name| spared.contains(&&*name));
         let Some(entries) = event.array_value().filter(|entries| !is_spared && !entries.elements().is_empty()) else {
             continue;
         };
-        prune(&entries, None);
+        prune(&entries, keys, None);
         if entries.elements().is_empty() {
             event.remove();
         }
@@ -92,24 +92,23 @@ pub(super) fn with_recorder(
     events: &[&str],
     command: &str,
 ) -> Result<String, FileError> {
+    let keys = &config.keys;
     edit(path, text, |root| {
         let top = root.object_value_or_create().ok_or_else(|| refusal(path, "it is not a JSON object"))?;
         for (key, value) in config.required.iter().filter(|(key, _)| top.get(key).is_none()) {
             top.append(key, input(value));
         }
-        let hooks = top.object_value_or_create("hooks").ok_or_else(|| refusal(path, "`hooks` is not an object"))?;
-        prune_events(root, events);
-        let entry = if config.grouped {
-            json!({ "hooks": [{ "type": "command", "command": command }] })
-        } else {
-            json!({ "command": command })
-        };
+        let hooks = top
+            .object_value_or_create(&keys.events)
+            .ok_or_else(|| refusal(path, format!("`{}` is not an object", keys.events)))?;
+        prune_events(root, keys, events);
+        let entry = config.entry_for(command);
         for event in events {
             let entries = hooks
                 .array_value_or_create(event)
-                .ok_or_else(|| refusal(path, format!("`hooks.{event}` is not a list")))?;
+                .ok_or_else(|| refusal(path, format!("`{}.{event}` is not a list", keys.events)))?;
             // At the end, since a host may know the user's own hooks by their place.
-            if !prune(&entries, Some(command)) {
+            if !prune(&entries, keys, Some(command)) {
                 entries.append(input(&entry));
             }
         }
@@ -117,9 +116,9 @@ pub(super) fn with_recorder(
     })
 }
 
-pub(super) fn without_recorder(path: &Path, text: &str) -> Result<String, FileError> {
+pub(super) fn without_recorder(path: &Path, text: &str, config: &ConfigSection) -> Result<String, FileError> {
     edit(path, text, |root| {
-        prune_events(root, &[]);
+        prune_events(root, &config.keys, &[]);
         Ok(())
     })
 }

@@ -4,7 +4,7 @@ use super::args::{ReportFormat, With};
 use super::{Error, print, print_json, print_report};
 use crate::adapter::{self, ANY_HOST, Action, Case, Hooks, Occasion, Spec};
 use crate::report::{self, Colour};
-use crate::table::{Effect, Tables, Target};
+use crate::table::{ConfigSection, Effect, Tables, Target};
 use crate::text::{join, shell_word};
 use crate::toml_file::{TomlFile, read_text};
 use crate::{FileError, Severity, Status};
@@ -243,11 +243,12 @@ expect = "runs"
 "#;
 
 pub(super) fn init(tables: &Tables) -> Result<Status, Error> {
-    let has_hooks = |path: &&String| read_text(Path::new(path)).is_ok_and(|text| text.contains("\"hooks\""));
-    let configs: Vec<_> = tables
-        .iter()
-        .filter_map(|table| Some((table, table.config.as_ref()?.project.iter().find(has_hooks)?)))
-        .collect();
+    let with_hooks = |config: &ConfigSection| {
+        let key = format!("\"{}\"", config.keys.events);
+        config.project.iter().find(|path| read_text(Path::new(path)).is_ok_and(|text| text.contains(&key))).cloned()
+    };
+    let configs: Vec<_> =
+        tables.iter().filter_map(|table| Some((table, with_hooks(table.config.as_ref()?)?))).collect();
     if configs.is_empty() {
         let places = crate::text::quoted_list(
             tables.iter().filter_map(|table| table.config.as_ref()).flat_map(|config| config.project.iter()),

@@ -249,3 +249,33 @@ words! {
         File = "file",
     }
 }
+
+words! {
+    /// The unit in which a config gives a time.
+    #[derive(Default)]
+    pub(crate) enum TimeUnit {
+        #[default]
+        Seconds = "seconds",
+        Milliseconds = "milliseconds",
+    }
+}
+
+impl TimeUnit {
+    pub fn in_seconds(self, number: f64) -> f64 {
+        match self {
+            Self::Seconds => number,
+            Self::Milliseconds => number / 1000.0,
+        }
+    }
+}
+
+words! {
+    /// What a host gives a hook as its standard streams.
+    #[derive(Default)]
+    pub(crate) enum Streams {
+        #[default]
+        Pipes = "pipes",
+        /// On Linux, a hook then cannot open `/dev/stdin`, `/dev/stdout` or `/dev/stderr`.
+        Sockets = "sockets",
+    }
+}

@@ -20,6 +20,39 @@ fn only_the_drivers_and_the_help_name_a_host() {
 }
 
 #[test]
+fn only_the_drivers_know_a_hosts_tools_replies_streams_and_wording() {
+    let words = [
+        "\"Bash\"",
+        "\"Agent\"",
+        "mcp__",
+        "Begin Patch",
+        "hookSpecificOutput",
+        "\"file_path\"",
+        "\"cmd\"",
+        "stream-json",
+        "event-stream",
+        "data: {",
+        "unknown option",
+        "unexpected argument",
+        "Usage: ",
+        "[\"timeout\"]",
+        "[\"hooks\"]",
+    ];
+    // The MCP tap speaks that protocol's own event stream.
+    let is_exempt = |path: &Path| path.starts_with("live/drivers") || path.starts_with("live/mcp");
+    for (path, code) in harness().iter().filter(|(path, _)| !is_exempt(path)) {
+        assert_eq!(words.iter().find(|word| code.contains(**word)), None, "{}", path.display());
+    }
+}
+
+#[test]
+fn only_one_module_starts_and_ends_process_groups() {
+    for (path, code) in harness().iter().filter(|(path, _)| !path.starts_with("system/process")) {
+        assert!(!code.contains("process_group"), "{}", path.display());
+    }
+}
+
+#[test]
 fn only_one_module_knows_linux() {
     for (path, code) in harness().iter().filter(|(path, _)| !path.starts_with("system")) {
         assert!(!code.contains("target_os = \"linux\"") && !code.contains("\"/proc"), "{}", path.display());

@@ -66,3 +66,15 @@ fn a_reply_rule_after_the_last_resort_is_a_mistake() {
     folder.write("tables/acme/host.toml", folder.read("tables/acme/host.toml") + rule);
     folder.run("show acme --tables tables").code(2).says("the rule `late` is never tried");
 }
+
+#[test]
+fn its_config_may_have_other_keys_and_another_unit_of_time() {
+    let folder = with_the_manuals_table();
+    let config = "[config]\nhome.path = '.acme'\nuser = 'on.json'\nproject = '.acme/on.json'\n\
+                  timeout_unit = 'milliseconds'\nkeys = { events = 'on', command = 'bash', timeout = 'within' }\n\
+                  [reply.rule.late]\nevent = 'will_run'\nif.exit = 'timeout'\neffect = 'blocked'\nwhy = 'too late'";
+    folder.write("tables/acme/more.toml", format!("format = 1\n{config}"));
+    folder.write(".acme/on.json", r#"{"on":{"will_run":[{"bash":"sleep 30","within":50}]}}"#);
+    folder.run("init --tables tables").success().says(".acme/on.json");
+    folder.run("test --tables tables").code(1).says("too late");
+}

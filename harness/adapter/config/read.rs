@@ -3,7 +3,7 @@
 use super::handler::{DEFAULT_TIMEOUT, Handler};
 use crate::finding::{Excerpt, Finding, Severity};
 use crate::json::escape_token;
-use crate::table::{ConfigFault, ConfigSection, Contract, Event, Loss, Tables};
+use crate::table::{ConfigFault, ConfigKeys, ConfigSection, Contract, Event, Loss, Tables};
 use crate::text::{clip, closest, quoted_list, same_but_for_casing};
 use crate::toml_file::{FileError, read_text};
 use serde_json::Value;
@@ -93,7 +93,9 @@ impl Reader<'_> {
     /// Reports `fault` if the target minds it. Says whether the hook survives it.
     fn fault(&mut self, fault: ConfigFault, pointer: Option<&str>, message: &str, help: &str) -> bool {
         let host = format!("{} {}", self.contract.table.title, self.contract.version);
-        let event = pointer.and_then(|pointer| pointer.strip_prefix("/hooks/")?.split('/').next()).unwrap_or_default();
+        let event = pointer
+            .and_then(|pointer| pointer.strip_prefix(&format!("/{}/", self.section.keys.events))?.split('/').next())
+            .unwrap_or_default();
         let (claim, loss) = self.contract.loss(fault, event).unzip();
         let (severity, consequence) = match loss {
             Some(Loss::Nothing) => return true,
@@ -108,12 +110,13 @@ impl Reader<'_> {
     }
 
     fn root(&mut self, root: &Value) {
+        let hooks = &self.section.keys.events;
         let Some(members) = root.as_object() else {
             self.fault(
                 ConfigFault::Syntax,
                 Some(""),
                 "the file is not a JSON object",
-                "write `{ \"hooks\": { ... } }`",
+                &format!("write `{{ \"{hooks}\": {{ ... }} }}`"),
             );
             return;
         };
@@ -125,7 +128,7 @@ impl Reader<'_> {
                 &format!("add `\"{key}\": {value}`"),
             );
         }
-        for key in members.keys().filter(|key| *key != "hooks" && !self.section.required.contains_key(*key)) {
+        for key in members.keys().filter(|key| *key != hooks && !self.section.required.contains_key(*key)) {
             let pointer = format!("/{}", escape_token(key));
             if self.section.off_switch.as_ref() == Some(key) && members[key] == true {
                 self.fault(ConfigFault::SwitchedOff, Some(&pointer), &format!("`{key}` is true"), "remove the key");
@@ -134,7 +137,7 @@ impl Reader<'_> {
                     ConfigFault::NoHooks,
                     Some(&pointer),
                     &format!("the event `{key}` stands at the top level"),
-                    "move it under `hooks`",
+                    &format!("move it under `{hooks}`"),
                 );
             } else {
                 let fault = if key == "description" { ConfigFault::Description } else { ConfigFault::RootKey };
@@ -146,12 +149,12 @@ impl Reader<'_> {
                 );
             }
         }
-        match members.get("hooks") {
+        match members.get(hooks) {
             Some(Value::Object(events)) => events.iter().for_each(|(name, entries)| self.event(name, entries)),
             Some(_) => drop(self.fault(
                 ConfigFault::EventType,
-                Some("/hooks"),
-                "`hooks` is not an object",
+                Some(&format!("/{hooks}")),
+                &format!("`{hooks}` is not an object"),
                 "make it an object with one list for each event",
             )),
             None => {}
@@ -159,7 +162,8 @@ impl Reader<'_> {
     }
 
     fn event(&mut self, name: &str, entries: &Value) {
-        let pointer = format!("/hooks/{}", escape_token(name));
+        let ConfigKeys { events, handlers: list, matcher, .. } = &self.section.keys;
+        let pointer = format!("/{events}/{}", escape_token(name));
         let Ok((_, event)) = self.contract.event(name) else {
             let elsewhere = [self.contract.table]
                 .into_iter()
@@ -197,27 +201,33 @@ impl Reader<'_> {
         };
         for (index, entry) in entries.iter().enumerate() {
             let pointer = format!("{pointer}/{index}");
-            let handlers: Vec<(String, &Value)> = match (self.section.grouped, entry["hooks"].as_array()) {
+            let handlers: Vec<(String, &Value)> = match (self.section.grouped, entry[list].as_array()) {
                 (true, Some(group)) => group
                     .iter()
                     .enumerate()
-                    .map(|(index, handler)| (format!("{pointer}/hooks/{index}"), handler))
+                    .map(|(index, handler)| (format!("{pointer}/{list}/{index}"), handler))
                     .collect(),
                 (false, None) => vec![(pointer.clone(), entry)],
                 (grouped, _) => {
                     let (message, help) = if grouped {
-                        ("this entry has no `hooks` list", "write it as { \"hooks\": [ handler ] }")
+                        (
+                            format!("this entry has no `{list}` list"),
+                            format!("write it as {{ \"{list}\": [ handler ] }}"),
+                        )
                     } else {
-                        ("this entry has a `hooks` list", "list the handlers directly under the event")
+                        (
+                            format!("this entry has a `{list}` list"),
+                            "list the handlers directly under the event".to_owned(),
+                        )
                     };
-                    self.fault(ConfigFault::Grouping, Some(&pointer), message, help);
+                    self.fault(ConfigFault::Grouping, Some(&pointer), &message, &help);
                     continue;
                 }
             };
-            let is_heard = self.matcher(event, &entry["matcher"], &format!("{pointer}/matcher"));
+            let is_heard = self.matcher(event, &entry[matcher], &format!("{pointer}/{matcher}"));
             for (pointer, handler) in handlers {
                 let loaded = self.handler(handler, &pointer).filter(|_| is_heard);
-                let matcher = entry["matcher"].as_str().map(str::to_owned);
+                let matcher = entry[matcher].as_str().map(str::to_owned);
                 self.config.handlers.extend(loaded.map(|handler| Handler {
                     means: Some(event.means.clone()),
                     matcher,
@@ -307,6 +317,7 @@ impl Reader<'_> {
     }
 
     fn handler(&mut self, entry: &Value, pointer: &str) -> Option<Handler> {
+        let ConfigKeys { kind, command, timeout, .. } = &self.section.keys;
         let mut survives = true;
         for key in entry
             .as_object()
@@ -321,22 +332,22 @@ impl Reader<'_> {
                 "remove the key",
             );
         }
-        if entry.get("type").is_none() && self.section.handler_keys.iter().any(|key| key == "type") {
+        if entry.get(kind).is_none() && self.section.handler_keys.iter().any(|key| key == kind) {
             survives &= self.fault(
                 ConfigFault::HandlerType,
                 Some(pointer),
-                "this handler has no `type`",
-                "add \"type\": \"command\"",
+                &format!("this handler has no `{kind}`"),
+                &format!("add \"{kind}\": \"command\""),
             );
         }
-        let at = format!("{pointer}/timeout");
-        let seconds = entry["timeout"].as_f64();
-        if seconds.is_none() && !entry["timeout"].is_null() {
+        let at = format!("{pointer}/{timeout}");
+        let seconds = entry[timeout].as_f64().map(|number| self.section.timeout_unit.in_seconds(number));
+        if seconds.is_none() && !entry[timeout].is_null() {
             survives &= self.fault(
                 ConfigFault::TimeoutType,
                 Some(&at),
                 "this time-out is not a number",
-                "write it as seconds, without quotes",
+                &format!("write it as {}, without quotes", self.section.timeout_unit),
             );
         }
         if let Some(seconds) = seconds.filter(|seconds| *seconds >= SUSPICIOUS_TIMEOUT && seconds % 500.0 == 0.0) {
@@ -356,15 +367,16 @@ impl Reader<'_> {
             .filter(|seconds| *seconds > 0.0)
             .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
             .unwrap_or(DEFAULT_TIMEOUT);
-        // A plugin keeps its hooks in `hooks/hooks.json`.
-        let plugin = std::path::absolute(self.path)
-            .ok()
-            .and_then(|path| Some(path.parent().filter(|folder| folder.ends_with("hooks"))?.parent()?.to_owned()));
+        let inside = Path::new(&self.section.plugin_file);
+        let plugin = std::path::absolute(self.path).ok().and_then(|path| {
+            let folder = path.parent().filter(|folder| inside.parent().is_some_and(|own| folder.ends_with(own)))?;
+            Some(folder.ancestors().nth(inside.components().count() - 1)?.to_owned())
+        });
         survives.then(|| Handler {
             timeout,
             plugin,
             entry: entry.clone(),
-            ..Handler::new(entry["command"].as_str().unwrap_or_default(), self.project)
+            ..Handler::new(entry[command].as_str().unwrap_or_default(), self.project)
         })
     }
 }

@@ -1,7 +1,7 @@
 //! The shell, folder and variables with which a host starts a hook.
 
 use crate::adapter::config::Handler;
-use crate::table::Contract;
+use crate::table::{Contract, Streams};
 use crate::text::{fill, shell_word};
 use serde::{Deserialize, Serialize};
 use std::os::unix::fs::PermissionsExt;
@@ -14,6 +14,7 @@ const SCRIPT_ENDINGS: [&str; 10] = ["sh", "bash", "js", "mjs", "cjs", "ts", "py"
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Launcher {
     shell: Vec<String>,
+    pub streams: Streams,
     variables: Vec<(String, String)>,
     folder: PathBuf,
     project: PathBuf,
@@ -44,6 +45,7 @@ impl Launcher {
         variables.extend(of_host.clone().map(|(name, value)| (name.clone(), fill(value, slot))));
         Self {
             shell: runner.map_or_else(|| vec!["/bin/sh".to_owned(), "-c".to_owned()], |runner| runner.shell.to_vec()),
+            streams: runner.map(|runner| runner.streams).unwrap_or_default(),
             variables,
             folder: folder.to_owned(),
             project: handler.project.clone(),

@@ -14,7 +14,7 @@ pub use prediction::{Context, Prediction};
 pub use reply::{Exit, Reply};
 
 pub(crate) use launcher::Launcher;
-pub(crate) use process::{CANCELLED, Trouble, run as run_process};
+pub(crate) use process::{CANCELLED, run as run_process};
 pub(crate) use sample_replies::{Predictor, Probe, probes};
 
 pub(super) use simulated::{Answer, Bench, Crash};

@@ -2,8 +2,9 @@
 
 use super::prediction::Prediction;
 use super::reply::{Exit, Reply};
+use crate::adapter::spec::Action;
 use crate::json::{FieldPath, Segment};
-use crate::table::{Contract, Event, ReplyRow, ShapeRow, sample_of};
+use crate::table::{ActionKind, Contract, Event, ReplyRow, ShapeRow, sample_of};
 use crate::text::same_but_for_casing;
 use serde_json::{Value, json};
 use std::collections::HashMap;
@@ -81,9 +82,22 @@ impl Maker<'_> {
         let allowed = types.find(|(own, _)| Some(own.segments()) == path.segments().get(1..)).map(|(_, types)| *types);
         match allowed.and_then(|types| types.iter().next()).map_or(json!(""), sample_of) {
             Value::String(_) => json!(TEXT),
-            Value::Object(_) => json!({ "command": "echo other" }),
+            Value::Object(_) => self.tool_input(),
             other => other,
         }
+    }
+
+    /// The only object that a reply passes on is a tool's input, so this is that of another shell command.
+    fn tool_input(&self) -> Value {
+        let action = Action::Shell("echo other".to_owned());
+        let rows = self.contract.table.actions.get(&ActionKind::Shell).into_iter().flat_map(|rows| rows.first());
+        let mut payload = json!({});
+        for (path, template) in rows.flat_map(|row| &row.set) {
+            path.put(&mut payload, Some(&action.fill(template, "/".as_ref())));
+        }
+        let mut objects =
+            payload.as_object().into_iter().flat_map(|fields| fields.values()).filter(|field| field.is_object());
+        objects.next().cloned().unwrap_or_else(|| json!({}))
     }
 
     /// What the rules are matched against, made to match `row`.

@@ -3,10 +3,11 @@
 use super::launcher::Launcher;
 use super::payloads::Firing;
 use super::prediction::Prediction;
-use super::process::{self, Trouble};
+use super::process;
 use super::reply::{Exit, Reply};
 use crate::adapter::config::Handler;
 use crate::json::FieldPath;
+use crate::system::process::{End, OUTPUT_LIMIT};
 use crate::table::{Contract, Effect};
 use std::io;
 use std::path::PathBuf;
@@ -120,16 +121,20 @@ impl<'a> Bench<'a> {
         let launcher = Launcher::new(self.contract, handler, &self.scratch.path().join("home"), &self.workspace());
         let ran = process::run(
             launcher.command(&launcher.locate(&handler.command)),
+            launcher.streams,
             format!("{prefix}{}\n", firing.payload).as_bytes(),
             handler.timeout,
         )?;
-        let prediction = match ran.trouble {
-            Some(Trouble::Flooded) => unknown("the hook wrote more than the limit of 16 MiB, and was ended"),
-            Some(Trouble::HeldPipes) => unknown(
+        let reply = Reply::of(&ran);
+        let prediction = match ran.end {
+            End::Flooded => {
+                unknown(&format!("the hook wrote more than the limit of {} MiB, and was ended", OUTPUT_LIMIT >> 20))
+            }
+            _ if ran.is_held_open => unknown(
                 "the hook left a child that keeps its output open, which a host may wait for until the time-out; redirect the child's output",
             ),
-            None => self.contract.predict_for(&firing.payload, &ran.reply, &handler.entry),
+            _ => self.contract.predict_for(&firing.payload, &reply, &handler.entry),
         };
-        Ok((prediction, Some(ran.reply)))
+        Ok((prediction, Some(reply)))
     }
 }

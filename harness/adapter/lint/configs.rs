@@ -3,7 +3,7 @@
 use crate::adapter::config::Config;
 use crate::check::{Report, Verdict};
 use crate::finding::Severity;
-use crate::table::{Contract, Table, Tables, Target};
+use crate::table::{ConfigSection, Contract, Table, Tables, Target};
 use crate::toml_file::{FileError, read_text};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
@@ -18,23 +18,17 @@ fn hosts_of<'t>(tables: &'t Tables, path: &Path) -> Result<Vec<&'t Table>, FileE
         return Ok(vec![table]);
     }
     let root: Value = serde_json::from_str(read_text(path)?.trim_start_matches('\u{feff}')).unwrap_or_default();
-    let entries: Vec<&Value> = root["hooks"]
-        .as_object()
-        .into_iter()
-        .flat_map(|events| events.values())
-        .filter_map(Value::as_array)
-        .flatten()
-        .collect();
-    let is_grouped = entries.iter().any(|entry| entry.get("hooks").is_some());
+    let has_the_shape = |config: &ConfigSection| {
+        let events = root[&config.keys.events].as_object().into_iter().flat_map(|events| events.values());
+        let entries: Vec<&Value> = events.filter_map(Value::as_array).flatten().collect();
+        !entries.is_empty() && config.grouped == entries.iter().any(|entry| entry.get(&config.keys.handlers).is_some())
+    };
     let by_name: Vec<_> = described()
         .filter(|(_, config)| config.project.iter().any(|known| Path::new(known).file_name() == path.file_name()))
         .collect();
     let hosts: Vec<&Table> = match by_name[..] {
         [(only, _)] => vec![only],
-        _ => described()
-            .filter(|(_, config)| !entries.is_empty() && config.grouped == is_grouped)
-            .map(|(table, _)| table)
-            .collect(),
+        _ => described().filter(|(_, config)| has_the_shape(config)).map(|(table, _)| table).collect(),
     };
     if hosts.is_empty() {
         Err(FileError::new(path, "cannot tell which host this config is for", "name the host with --host"))

@@ -3,12 +3,11 @@
 use crate::live::drivers::Driver;
 use crate::live::error::{LiveError, doing};
 use crate::live::protocol::Scratch;
+use crate::system::process::{self, Limits, Transport};
 use crate::table::{Table, Version};
-use std::fs::File;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::time::Duration;
 
 const SYSTEM_PATH: &str = "/usr/bin:/bin:/usr/local/bin";
 const VERSION_TIMEOUT: Duration = Duration::from_secs(20);
@@ -63,8 +62,6 @@ fn with_node() -> String {
 }
 
 fn ask_version(program: &Path, search_path: &str, scratch: &Scratch) -> Result<String, LiveError> {
-    let log = scratch.stderr();
-    let output = File::create(&log).map_err(doing("create", &log))?;
     let mut command = Command::new(program);
     command
         .arg("--version")
@@ -72,17 +69,8 @@ fn ask_version(program: &Path, search_path: &str, scratch: &Scratch) -> Result<S
         .env("PATH", search_path)
         .env("HOME", scratch.home())
         .env("TMPDIR", scratch.temp());
-    command.current_dir(scratch.workspace()).stdin(Stdio::null()).stdout(output).stderr(Stdio::null()).process_group(0);
-    let mut child = command.spawn().map_err(doing("run", program))?;
-    let started = Instant::now();
-    while child.try_wait().map_err(doing("run", program))?.is_none() && started.elapsed() < VERSION_TIMEOUT {
-        std::thread::sleep(Duration::from_millis(2));
-    }
-    let _ =
-        rustix::process::kill_process_group(rustix::process::Pid::from_child(&child), rustix::process::Signal::KILL);
-    child
-        .wait()
-        .and_then(|_| std::fs::read(&log))
-        .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
-        .map_err(doing("run", program))
+    command.current_dir(scratch.workspace());
+    let output =
+        process::run(command, Transport::Pipes, b"", Limits::of(VERSION_TIMEOUT)).map_err(doing("run", program))?;
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -37,3 +37,14 @@ pub(super) fn real_settings(variable: &str, default: PathBuf) -> PathBuf {
 pub(super) fn guard_all(folder: &Path, names: &[&str]) -> Vec<Guarded> {
     names.iter().map(|name| Guarded { path: folder.join(name), only_keys: &[] }).collect()
 }
+
+/// The whole lines of a JSON Lines file that `is_wanted` picks.
+pub(super) fn json_lines(text: &str, is_wanted: impl Fn(&serde_json::Value) -> bool) -> Vec<&str> {
+    let whole = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+    whole.filter(|line| serde_json::from_str(line).is_ok_and(|row| is_wanted(&row))).collect()
+}
+
+/// What stands in single quotes right after `words` in `output`.
+pub(super) fn quoted_after<'o>(output: &'o str, words: &str) -> Option<&'o str> {
+    Some(output.split_once(words)?.1.strip_prefix(" '")?.split_once('\'')?.0)
+}

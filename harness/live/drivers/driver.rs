@@ -8,11 +8,9 @@ use crate::live::scenario::{Step, TreeSize};
 use crate::live::standin::Wire;
 use crate::table::{Channel, Conditions, Version};
 use futures_util::future::LocalBoxFuture;
-use serde_json::Value;
 use std::path::{Path, PathBuf};
-use std::process::ExitStatus;
+use std::process::{Command, ExitStatus};
 use std::{fs, io};
-use tokio::process::Command;
 
 pub(in crate::live) trait Driver: Sync {
     /// The names that its program may have.
@@ -57,15 +55,27 @@ pub(in crate::live) trait Driver: Sync {
     /// Gives how the process ended, or `None` if it was left running for the next turn.
     fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<Option<ExitStatus>>>;
 
-    /// Whether a row of a transcript is one that a resume reads the conversation from.
-    fn is_conversation(&self, _row: &Value) -> bool {
-        true
+    /// Whether the file at `path` in the throwaway home is a transcript, and if `session` is given, that session's.
+    fn is_transcript(&self, path: &Path, session: Option<&str>) -> bool {
+        path.to_string_lossy().ends_with(&format!("{}.jsonl", session.unwrap_or_default()))
     }
 
+    /// The rows of a transcript that a resume reads the conversation from. A row that is still being written is none.
+    fn conversation<'t>(&self, transcript: &'t str) -> Vec<&'t str>;
+
     /// The channel that a process with these arguments writes to standard output.
-    fn output_channel(&self, arguments: &[String]) -> Option<Channel> {
-        arguments.iter().any(|word| word.ends_with("stream-json")).then_some(Channel::Stream)
+    fn output_channel(&self, arguments: &[String]) -> Option<Channel>;
+
+    /// The flag that the host says it does not know, if `output` says so.
+    fn refused_flag<'o>(&self, output: &'o str) -> Option<&'o str>;
+
+    /// The line of the host's help that shows its name, and then the subcommands that the help is about.
+    fn usage<'o>(&self, help: &'o str) -> Option<&'o str> {
+        help.lines().find_map(|line| line.strip_prefix("Usage: "))
     }
+
+    /// The keys of a tool's input that say what to run or write, each with a value that only makes the file at `file`.
+    fn harmless_input(&self, file: &Path, is_an_edit: bool) -> Vec<(&'static str, String)>;
 
     /// The host's program with the only environment that it ever gets.
     fn command(&self, stage: &Stage<'_>) -> Command {

@@ -6,6 +6,7 @@ mod common;
 mod cursor;
 mod driver;
 mod extra_hooks;
+mod model_api;
 mod process;
 mod stage;
 

@@ -3,18 +3,17 @@
 use crate::capture::append_line;
 use crate::live::protocol::Plan;
 use crate::system::PORTABLE;
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use crate::system::process::Group;
 use serde_json::Value;
 use std::cell::Cell;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::rc::Rc;
-
 use std::time::{Duration, Instant};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::process::{ChildStdin, ChildStdout};
 
 /// The discard port. Nothing listens on it in a normal system.
 const DEAD_END: &str = "http://127.0.0.1:9";
@@ -63,8 +62,7 @@ pub(in crate::live) struct Account {
 }
 
 pub(in crate::live) struct HostProcess {
-    child: Child,
-    group: Option<Pid>,
+    group: Group,
     stdin: Option<ChildStdin>,
     stdout: BufReader<ChildStdout>,
     line: Vec<u8>,
@@ -75,18 +73,14 @@ pub(in crate::live) struct HostProcess {
 impl HostProcess {
     /// Starts `command`. The time until it is dropped is added to `account`.
     pub fn start(mut command: Command, plan: &Plan, account: Rc<Account>) -> io::Result<Self> {
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(File::create(plan.scratch.stderr())?)
-            .process_group(0);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(File::create(plan.scratch.stderr())?);
         let started = Instant::now();
-        let mut child = command
-            .spawn()
+        let mut group = Group::start(command)
             .map_err(|cause| io::Error::other(format!("cannot start {}: {cause}", plan.program.display())))?;
-        let stdout = BufReader::new(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
-        let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        Ok(Self { stdin: child.stdin.take(), child, group, stdout, line: Vec::new(), started, account })
+        let stdout =
+            BufReader::new(ChildStdout::from_std(group.leader().stdout.take().ok_or(io::ErrorKind::BrokenPipe)?)?);
+        let stdin = group.leader().stdin.take().map(ChildStdin::from_std).transpose()?;
+        Ok(Self { stdin, group, stdout, line: Vec::new(), started, account })
     }
 
     /// A host that has stopped reading shows that in how it exits, so a failed write is passed over.
@@ -107,7 +101,7 @@ impl HostProcess {
     /// The next line of output, or `None` at its end. It may be cancelled without loss.
     pub async fn next_line(&mut self) -> io::Result<Option<String>> {
         let exited = async {
-            let _ = self.child.wait().await;
+            let _ = self.group.ended().await;
             tokio::time::sleep(DRAIN).await;
         };
         tokio::select! {
@@ -118,7 +112,7 @@ impl HostProcess {
         let line = std::mem::take(&mut self.line);
         if line.is_empty() {
             // How it ended is known a moment after its output does.
-            let _ = tokio::time::timeout(DRAIN, self.child.wait()).await;
+            let _ = tokio::time::timeout(DRAIN, self.group.ended()).await;
         }
         Ok((!line.is_empty()).then(|| String::from_utf8_lossy(line.trim_ascii_end()).into_owned()))
     }
@@ -136,22 +130,18 @@ impl HostProcess {
 
     /// Does what Ctrl-C does.
     pub fn interrupt(&self) -> io::Result<()> {
-        Ok(self.group.map_or(Ok(()), |pid| kill_process(pid, Signal::INT))?)
+        self.group.interrupt()
     }
 
     pub async fn wait(mut self) -> io::Result<ExitStatus> {
         self.close_stdin();
-        self.child.wait().await
+        self.group.ended().await
     }
 }
 
 impl Drop for HostProcess {
     fn drop(&mut self) {
         self.account.time.set(self.account.time.get() + self.started.elapsed());
-        self.account.status.set(self.child.try_wait().ok().flatten());
-        // Everything of the host's is throwaway, so there is nothing that a gentler signal would save.
-        if let Some(group) = self.group {
-            let _ = kill_process_group(group, Signal::KILL);
-        }
+        self.account.status.set(self.group.status().ok().flatten());
     }
 }

@@ -119,7 +119,7 @@ impl<'a> Stage<'a> {
         })
     }
 
-    pub(super) fn start(&self, command: tokio::process::Command) -> io::Result<HostProcess> {
+    pub(super) fn start(&self, command: std::process::Command) -> io::Result<HostProcess> {
         HostProcess::start(command, self.plan, Rc::clone(&self.account))
     }
 }

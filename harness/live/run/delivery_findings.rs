@@ -2,6 +2,7 @@
 
 use crate::finding::{Finding, Severity};
 use crate::json::{FieldPath, Tape};
+use crate::live::drivers;
 use crate::live::mcp::{Traffic, missed};
 use crate::live::protocol::Ended;
 use crate::live::protocol::{Loss, Plan};
@@ -47,10 +48,10 @@ fn behaviour(contract: &Contract<'_>, fact: &Value) -> Option<Cause> {
 }
 
 fn refused_option(contract: &Contract<'_>, fact: &Value) -> Option<Cause> {
-    let is_named = |flag: &str| fact["said"].as_str().is_some_and(|said| said.contains(&format!("'{flag}'")));
+    let refused = drivers::of(contract.table.name()).ok()?.refused_flag(fact["said"].as_str()?)?;
     let mut options = contract.table.conduct.launch.iter().filter(|option| option.mask & contract.profile != 0);
     let option =
-        options.find(|option| !option.row.is_accepted() && option.words.rsplit(' ').next().is_some_and(is_named))?;
+        options.find(|option| !option.row.is_accepted() && option.words.rsplit(' ').next() == Some(refused))?;
     let fix = option.row.instead.as_ref().map(|instead| format!("use `{instead}`"));
     Some(Cause(option.claim, format!("`{}` is refused", option.words), fix))
 }

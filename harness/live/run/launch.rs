@@ -3,9 +3,9 @@
 use crate::live::error::{LiveError, doing};
 use crate::live::protocol::{Answer, HELPER_FLAG, Isolation, Outcome, Plan, Scratch};
 use crate::system::PORTABLE;
+use crate::system::process::Group;
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -54,10 +54,10 @@ fn ask(plan: &Plan, cancel: &AtomicBool) -> Result<Answer, LiveError> {
     let line = serde_json::to_string(plan).map_err(|cause| failed(&cause))?;
     // In a group of its own, it does not get the terminal's Ctrl-C, and so can end the host in order.
     let mut command = Command::new(plan.scratch.helper());
-    command.args([HELPER_FLAG, "supervise"]).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
+    command.args([HELPER_FLAG, "supervise"]).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped());
     command.envs(env::var_os(PORTABLE).map(|value| (PORTABLE, value)));
-    let mut supervisor = command.spawn().map_err(|cause| failed(&cause))?;
-    let (mut stdin, stdout) = (supervisor.stdin.take(), supervisor.stdout.take());
+    let mut supervisor = Group::start(command).map_err(|cause| failed(&cause))?;
+    let (mut stdin, stdout) = (supervisor.leader().stdin.take(), supervisor.leader().stdout.take());
     // The plan can hold the user's key, so it goes through a pipe and not a file.
     let sent = stdin.as_mut().map_or(Ok(()), |stdin| writeln!(stdin, "{line}"));
 
@@ -73,6 +73,6 @@ fn ask(plan: &Plan, cancel: &AtomicBool) -> Result<Answer, LiveError> {
             answer => break answer.unwrap_or_default(),
         }
     };
-    let status = supervisor.wait().and_then(|status| sent.map(|()| status)).map_err(|cause| failed(&cause))?;
+    let status = supervisor.leader().wait().and_then(|status| sent.map(|()| status)).map_err(|cause| failed(&cause))?;
     serde_json::from_str(&answer).map_err(|_| LiveError::Supervisor(format!("it ended with {status} and no answer")))
 }

@@ -3,7 +3,6 @@
 //! A marker in a spawn's prompt ties the child's requests to its script. Hooks play no part in that.
 
 use super::actor::{Actor, Life, Pending};
-use super::roles::task_marker;
 use super::wire::{Action, Block, Message, Request, RequestKind, Wire};
 use super::{DENIED_WORD, failing_word, skill_marker};
 use crate::live::mcp::Traffic;
@@ -45,6 +44,10 @@ pub(super) struct Director {
     /// The model channel.
     pub(super) facts: Vec<Value>,
     pub(super) refusals: Vec<u32>,
+}
+
+pub(super) fn task_marker(actor: usize) -> String {
+    format!("[[task:{actor}]]")
 }
 
 fn done_marker(actor: usize) -> String {

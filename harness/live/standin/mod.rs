@@ -141,12 +141,10 @@ impl Shared {
     }
 }
 
-fn refuse(status: StatusCode, message: &str) -> Response {
-    let body = json!({ "type": "error", "error": { "type": "invalid_request_error", "message": message } });
-    (status, [(header::CONTENT_TYPE, "application/json")], body.to_string()).into_response()
-}
-
 async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap, bytes: Bytes) -> Response {
+    let refuse = |status: StatusCode, message: &str| {
+        (status, [(header::CONTENT_TYPE, "application/json")], shared.wire.error(message).to_string()).into_response()
+    };
     let body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
     let Some(request) = shared.wire.read(uri.path(), &headers, body, String::from_utf8_lossy(&bytes).into_owned())
     else {
@@ -176,14 +174,12 @@ async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap,
             }
         }
     };
-    let groups =
-        futures_util::stream::iter(shared.wire.write(&shared.plan, &request.body, &message).into_iter().enumerate());
-    let frames = groups.then(move |(index, events)| async move {
+    let parts = shared.wire.write(&shared.plan, &request.body, &message);
+    let frames = futures_util::stream::iter(parts.into_iter().enumerate()).then(move |(index, part)| async move {
         if index > 0 && !pace.is_zero() {
             tokio::time::sleep(pace).await;
         }
-        let frame = |event: &Value| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default());
-        Ok::<_, Infallible>(events.iter().map(frame).collect::<String>())
+        Ok::<_, Infallible>(part)
     });
-    ([(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(frames)).into_response()
+    ([(header::CONTENT_TYPE, shared.wire.content_type())], Body::from_stream(frames)).into_response()
 }

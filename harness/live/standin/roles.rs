@@ -1,16 +1,12 @@
 //! Tells whose a request is: a child's by the marker in its prompt, and otherwise a root's.
 
 use super::actor::{Actor, Life};
-use super::director::Director;
+use super::director::{Director, task_marker};
 use super::wire::{Request, RequestKind};
 use crate::live::protocol::Loss;
 use crate::live::scenario::{Compaction, Opening, Permissions, Step, Turn};
 use crate::table::Channel;
 use serde_json::json;
-
-pub(super) fn task_marker(actor: usize) -> String {
-    format!("[[task:{actor}]]")
-}
 
 impl Director {
     pub(super) fn root_of(&self, actor: usize) -> usize {

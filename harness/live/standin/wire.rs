@@ -90,8 +90,14 @@ pub(in crate::live) trait Wire: Sync {
     /// `None` for a path that is not the model's.
     fn read(&self, path: &str, headers: &HeaderMap, body: Value, text: String) -> Option<Request>;
 
-    /// The events of a streamed answer to `request`: one group for each block, and the frame around them in the first and last.
-    fn write(&self, plan: &Plan, request: &Value, message: &Message) -> Vec<Vec<Value>>;
+    /// The body of a streamed answer to `request`, in the parts that a pause may come between: its opening, each block, and its end.
+    fn write(&self, plan: &Plan, request: &Value, message: &Message) -> Vec<String>;
+
+    /// The media type of that body.
+    fn content_type(&self) -> &'static str;
+
+    /// The body of an answer with an error status.
+    fn error(&self, message: &str) -> Value;
 
     /// Whether `result` shows that `action` worked.
     fn succeeded(&self, action: &Action, result: &ToolResult) -> bool;

@@ -2,28 +2,22 @@
 
 use crate::live::drivers::{Driver, Stage};
 use crate::live::protocol::Question;
+use crate::system::process::{self, End, Limits, Transport};
 use serde_json::json;
 use std::io;
-use std::process::Stdio;
 
 /// A parser names the first flag that it does not know. If that is this one, it took those before.
 const SENTINEL: &str = "--hostcontract-sentinel";
 
 impl Question {
     /// `None` if `output` does not tell.
-    fn is_accepted(&self, output: &str) -> Option<bool> {
+    fn is_accepted(&self, driver: &dyn Driver, output: &str) -> Option<bool> {
         if let Some(flag) = self.flag() {
-            let error = output.lines().find(|line| line.to_lowercase().starts_with("error"))?;
-            let is_unknown = |flag: &str| {
-                ["unknown option", "unexpected argument"]
-                    .iter()
-                    .any(|words| error.contains(&format!("{words} '{flag}'")))
-            };
-            return (is_unknown(SENTINEL) || is_unknown(flag)).then(|| is_unknown(SENTINEL));
+            let refused = driver.refused_flag(output)?;
+            return [SENTINEL, flag].contains(&refused).then_some(refused == SENTINEL);
         }
         // An unknown subcommand is taken for a prompt, and then the usage is that of the command above it.
-        let usage = output.lines().find_map(|line| line.strip_prefix("Usage: "))?;
-        let mut shown = usage.split(' ').skip(1);
+        let mut shown = driver.usage(output)?.split(' ').skip(1);
         Some(
             self.words
                 .split(' ')
@@ -37,12 +31,17 @@ pub(super) async fn ask_all(driver: &dyn Driver, stage: &Stage<'_>) -> io::Resul
     for question in &stage.plan.launch_questions {
         let mut command = driver.command(stage);
         command.args(question.words.split(' ')).args(&question.value);
-        command
-            .arg(if question.flag().is_some() { SENTINEL } else { "--help" })
-            .stdin(Stdio::null())
-            .kill_on_drop(true);
-        let output = tokio::time::timeout(stage.plan.turn_timeout, command.output()).await??;
-        let accepted = question.is_accepted(&String::from_utf8_lossy(&[output.stderr, output.stdout].concat()));
+        command.arg(if question.flag().is_some() { SENTINEL } else { "--help" });
+        let limits = Limits::of(stage.plan.turn_timeout);
+        let output =
+            tokio::task::spawn_blocking(move || process::run(command, Transport::Pipes, b"", limits)).await??;
+        if output.end == End::Timeout {
+            return Err(io::Error::new(
+                io::ErrorKind::TimedOut,
+                format!("the host did not answer `{}`", question.words),
+            ));
+        }
+        let accepted = question.is_accepted(driver, &String::from_utf8_lossy(&[output.stderr, output.stdout].concat()));
         stage.plan.scratch.note_run(json!({ "kind": "launch", "words": question.words, "accepted": accepted }))?;
     }
     Ok(())
@@ -60,6 +59,7 @@ mod tests {
     #[case("plugin", "Usage: host plugin|plugins [options]", Some(true))]
     #[case("exec fork", "Usage: host exec [OPTIONS] [PROMPT]", Some(false))]
     fn the_answer_is_read(#[case] words: String, #[case] output: &str, #[case] accepted: Option<bool>) {
-        assert_eq!(super::Question { words, value: None }.is_accepted(output), accepted);
+        let driver = crate::live::drivers::of("codex").unwrap();
+        assert_eq!(super::Question { words, value: None }.is_accepted(driver, output), accepted);
     }
 }

@@ -8,8 +8,9 @@ use crate::live::protocol::{Ended, last_words};
 use crate::live::protocol::{Ending, Orchestrator, Plan};
 use crate::live::scenario::Step;
 use crate::live::standin::StandIn;
+use crate::system::process::Group;
 use crate::text::shell_word;
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
@@ -36,15 +37,6 @@ fn install_shim(driver: &dyn Driver, stage: &Stage<'_>) -> io::Result<PathBuf> {
     let script = folder.join(driver.programs()[0]);
     fs::write(&script, format!("#!/bin/sh\nexec {} {} \"$@\"\n", scratch.helper_command("shim"), shell_word(spec)))?;
     fs::set_permissions(script, fs::Permissions::from_mode(0o755)).map(|()| folder)
-}
-
-/// Ends the orchestrator's process group when the run ends, however that comes about.
-struct Group(Option<Pid>);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        self.0.map(|group| kill_process_group(group, Signal::KILL));
-    }
 }
 
 /// Takes the scenario's `kill` steps, which stand for a crash of the host. It never resolves.
@@ -81,12 +73,12 @@ pub(super) async fn run(
     // A program that starts the host by its full path is not recorded, but must not reach a real model either.
     command.args(arguments).current_dir(folder).envs(driver.variables(stage));
     command.env("PATH", format!("{}:{}:{}", install_shim(driver, stage)?.display(), plan.users_path, plan.search_path));
-    command.stdin(Stdio::null()).stdout(io::stderr()).process_group(0);
-    let mut child = command.spawn().map_err(|cause| io::Error::other(format!("cannot start `{program}`: {cause}")))?;
-    let _group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
+    command.stdin(Stdio::null()).stdout(io::stderr());
+    let mut group =
+        Group::start(command).map_err(|cause| io::Error::other(format!("cannot start `{program}`: {cause}")))?;
     let patience = plan.turn_timeout.saturating_mul(plan.scenario.turn.len().try_into().unwrap_or(u32::MAX));
     let status = tokio::select! {
-        status = tokio::time::timeout(patience, child.wait()) => status,
+        status = tokio::time::timeout(patience, group.ended()) => status,
         () = kill_on_cue(driver, plan, stand_in, killed) => return Err(io::ErrorKind::Other.into()),
     };
     let Ok(status) = status else { return Ok((Ending::TimedOut { turn: stand_in.turn() }, Ended::default())) };

@@ -5,27 +5,25 @@ use crate::live::protocol::Scratch;
 use std::fs;
 use std::path::PathBuf;
 
-fn files(scratch: &Scratch) -> impl Iterator<Item = PathBuf> {
+fn files<'a>(
+    driver: &'a dyn Driver,
+    scratch: &Scratch,
+    session: Option<&'a str>,
+) -> impl Iterator<Item = PathBuf> + use<'a> {
     let paths = walkdir::WalkDir::new(scratch.home()).into_iter().flatten().map(walkdir::DirEntry::into_path);
-    paths.filter(|path| path.extension().is_some_and(|extension| extension == "jsonl"))
+    paths.filter(move |path| driver.is_transcript(path, session))
 }
 
-/// Hosts name a transcript after its session.
-pub(super) fn is_written(scratch: &Scratch, session: &str) -> bool {
-    files(scratch)
-        .filter(|path| path.to_string_lossy().ends_with(&format!("{session}.jsonl")))
-        .any(|path| path.metadata().is_ok_and(|file| file.len() > 0))
+pub(super) fn is_written(driver: &dyn Driver, scratch: &Scratch, session: &str) -> bool {
+    files(driver, scratch, Some(session)).any(|path| path.metadata().is_ok_and(|file| file.len() > 0))
 }
 
 /// How many rows of conversation have the command that cues a kill.
 pub(super) fn cued_calls(driver: &dyn Driver, scratch: &Scratch) -> usize {
     let cue = scratch.cue().to_string_lossy().into_owned();
-    let count = |text: &str| {
-        // A row is whole only once its line has ended.
-        let lines = text.split_inclusive('\n').filter(|line| line.ends_with('\n') && line.contains(&cue));
-        lines.filter(|line| serde_json::from_str(line).is_ok_and(|row| driver.is_conversation(&row))).count()
-    };
-    files(scratch).filter_map(|path| fs::read(path).ok()).map(|bytes| count(&String::from_utf8_lossy(&bytes))).sum()
+    let count = |text: &str| driver.conversation(text).iter().filter(|row| row.contains(&cue)).count();
+    let transcripts = files(driver, scratch, None).filter_map(|path| fs::read(path).ok());
+    transcripts.map(|bytes| count(&String::from_utf8_lossy(&bytes))).sum()
 }
 
 #[cfg(test)]
@@ -53,7 +51,8 @@ mod tests {
         let scratch = Scratch(folder.path().to_owned());
         fs::create_dir_all(scratch.home()).unwrap();
         fs::write(scratch.home().join("s.jsonl"), row.replace("CUE", &scratch.cue().to_string_lossy()) + end).unwrap();
-        assert_eq!(cued_calls(drivers::of(host).unwrap(), &scratch), calls);
-        assert!(is_written(&scratch, "s") && !is_written(&scratch, "t"));
+        let driver = drivers::of(host).unwrap();
+        assert_eq!(cued_calls(driver, &scratch), calls);
+        assert!(is_written(driver, &scratch, "s") && !is_written(driver, &scratch, "t"));
     }
 }

@@ -109,7 +109,8 @@ impl<'a> Turns<'a> {
         let said =
             has_failed.then(|| trouble.clone().unwrap_or_else(|| last_words(&plan.variables, &plan.scratch.stderr())));
         let is_refused = has_failed && self.last_exit.signal.is_none() && heard["asked_model"] == false;
-        let transcript = was_killed.map(|_| named.as_deref().is_some_and(|id| is_written(&plan.scratch, id)));
+        let transcript =
+            was_killed.map(|_| named.as_deref().is_some_and(|id| is_written(self.driver, &plan.scratch, id)));
 
         if let Some(ended) = ended {
             let written = |is_written: bool| if is_written { "written" } else { "unwritten" };

@@ -3,8 +3,9 @@
 //! The host is only ever asked for a witness. The relay puts the real text into the hook's input, and makes
 //! whatever the reply would have the host run or write harmless.
 
-use crate::adapter::{Exit, Launcher, Trouble, run_process};
+use crate::adapter::{Launcher, run_process};
 use crate::json::FieldPath;
+use crate::system::process::End;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::io::{self, Read, Write};
@@ -77,15 +78,20 @@ pub(in crate::live) fn act_as_relay(spec: &Path) -> io::Result<u8> {
         path.parse::<FieldPath>().map_err(io::Error::other)?.put(&mut payload, Some(value));
     }
     // The host keeps the time, and the supervisor ends what it leaves.
-    let ran = run_process(relay.launcher.command(&relay.command), format!("{payload}\n").as_bytes(), Duration::MAX)?;
-    if ran.trouble == Some(Trouble::Flooded) {
+    let ran = run_process(
+        relay.launcher.command(&relay.command),
+        relay.launcher.streams,
+        format!("{payload}\n").as_bytes(),
+        Duration::MAX,
+    )?;
+    if ran.end == End::Flooded {
         return Ok(1);
     }
-    io::stdout().write_all(&defuse(&ran.raw_stdout, &relay.harmless))?;
+    io::stdout().write_all(&defuse(&ran.stdout, &relay.harmless))?;
     io::stdout().flush()?;
-    io::stderr().write_all(ran.reply.stderr.as_bytes())?;
-    match ran.reply.exit {
-        Exit::Code(code) => Ok(code as u8),
+    io::stderr().write_all(&ran.stderr)?;
+    match ran.end {
+        End::Code(code) => Ok(code as u8),
         _ => Ok(rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::KILL).map(|()| 1)?),
     }
 }

@@ -3,8 +3,9 @@
 use super::relay::Relay;
 use super::substitute::{REWRITTEN, Traces, Witness};
 use crate::adapter::{Action, Context, Firing, Handler, Launcher, Occasion};
+use crate::live::drivers;
 use crate::live::error::{LiveError, doing};
-use crate::live::protocol::{Ending, ExtraHook, Scratch};
+use crate::live::protocol::{Ending, ExtraHook, Plan};
 use crate::live::run::{Options, Prepared};
 use crate::table::{Channel, Contract, Effect, Tables};
 use crate::text::shell_word;
@@ -35,26 +36,23 @@ impl Observed {
 }
 
 fn hook(
-    scratch: &Scratch,
-    index: usize,
+    plan: &Plan,
     handler: &Handler,
     firing: &Firing,
     action: &Action,
     cue: &str,
     launcher: Launcher,
 ) -> Result<ExtraHook, LiveError> {
-    let patch = format!("*** Begin Patch\n*** Add File: {REWRITTEN}\n+Rewritten.\n*** End Patch\n");
-    let command = if matches!(action, Action::Edit { .. }) { patch } else { format!("touch {REWRITTEN}") };
-    let file = scratch.workspace().join(REWRITTEN).to_string_lossy().into_owned();
-    let harmless = [("command", &command), ("cmd", &command), ("file_path", &file)]
-        .map(|(key, value)| (key.to_owned(), value.clone()));
+    let (scratch, host, index) = (&plan.scratch, &plan.host, plan.extra_hooks.len());
+    let file = scratch.workspace().join(REWRITTEN);
+    let harmless = drivers::of(host)?.harmless_input(&file, matches!(action, Action::Edit { .. }));
     let relay = Relay {
         command: launcher.locate(&handler.command),
         launcher,
         real: firing.real.iter().map(|(path, value)| (path.to_string(), value.clone())).collect(),
         cue: cue.to_owned(),
         ran: scratch.0.join(format!("relay-{index}.ran")),
-        harmless: harmless.into(),
+        harmless: harmless.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
     };
     let spec = scratch.0.join(format!("relay-{index}.json"));
     fs::write(&spec, json!(relay).to_string()).map_err(doing("write", &spec))?;
@@ -114,8 +112,8 @@ pub fn observe(
                 ));
             }
             let launcher = Launcher::new(contract, handler, &scratch.home(), &scratch.workspace());
-            let index = prepared.plan.extra_hooks.len();
-            prepared.plan.extra_hooks.push(hook(&scratch, index, handler, &firing, action, witness.cue, launcher)?);
+            let relayed = hook(&prepared.plan, handler, &firing, action, witness.cue, launcher)?;
+            prepared.plan.extra_hooks.push(relayed);
         }
     }
     prepared.plan.is_trial = true;

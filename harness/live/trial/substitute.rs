@@ -14,6 +14,9 @@ pub(super) const REWRITTEN: &str = "hostcontract-rewritten";
 const OUTPUT: &str = "witnessed-42";
 const REWRITTEN_OUTPUT: &str = "rewritten-42";
 
+/// How the input of a call to the probe server starts, as JSON.
+const PROBE_TAG: &str = "\"tag-";
+
 /// What shows that an action took place.
 #[derive(Debug, Clone, Copy)]
 enum Sign {
@@ -71,7 +74,7 @@ impl Witness {
                 let edit = Edit { path: WITNESS.to_owned(), content: "A witness.\n".to_owned() };
                 (vec![Step::Edit(edit)], WITNESS, Sign::File)
             }
-            Action::Mcp { .. } => (vec![Step::Mcp(McpTool::Echo)], "mcp__probe__echo", Sign::ProbeCall),
+            Action::Mcp { .. } => (vec![Step::Mcp(McpTool::Echo)], PROBE_TAG, Sign::ProbeCall),
             Action::Prompt(_) | Action::SessionStart => (vec![say], "", Sign::Request),
             Action::Stop => (vec![say], "", Sign::Once(if *in_subagent { "agent.stop" } else { "turn.stop" })),
             Action::SubagentStart => (vec![shell("")], "", Sign::File),
@@ -112,7 +115,7 @@ impl Witness {
             Sign::Text => (requests.contains(OUTPUT), requests.contains(REWRITTEN_OUTPUT)),
             Sign::ProbeCall => {
                 let called = std::fs::read_to_string(scratch.channel(Channel::Mcp)).unwrap_or_default();
-                (called.contains("\"tag-"), !called.is_empty())
+                (called.contains(PROBE_TAG), !called.is_empty())
             }
             // A hook that ends the turn leaves the model with no output at all.
             Sign::Output => (requests.contains(OUTPUT), requests.lines().count() > 1 + 2 * self.scenario.agent.len()),

@@ -1,10 +1,11 @@
 //! The `[config]` section: where a host's hooks are configured.
 
 use crate::table::values::OneOrMany;
+use crate::table::vocabulary::TimeUnit;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Where hooks are configured, and in what shape.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -18,6 +19,15 @@ pub(crate) struct ConfigSection {
     /// Whether handlers stand in groups, as in `{ "matcher": "", "hooks": [handler] }`.
     #[serde(default)]
     pub grouped: bool,
+    /// What the file calls the parts of a hook.
+    #[serde(default)]
+    pub keys: ConfigKeys,
+    /// The unit of a handler's time-out.
+    #[serde(default)]
+    pub timeout_unit: TimeUnit,
+    /// Where a plugin keeps its hooks, inside its folder.
+    #[serde(default = "default_plugin_file")]
+    pub plugin_file: String,
     /// Top-level keys that the file must have, with their values.
     #[serde(default)]
     pub required: IndexMap<String, Value>,
@@ -46,4 +56,42 @@ pub(crate) struct ConfigHome {
     pub path: String,
     /// The environment variable that moves it.
     pub variable: Option<String>,
+}
+
+fn default_plugin_file() -> String {
+    "hooks/hooks.json".to_owned()
+}
+
+/// The keys of a hooks config. Each has its own name as its default, but for `events` and `handlers`, which have `hooks`.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ConfigKeys {
+    /// At the top level, the object with a list for each event.
+    pub events: String,
+    /// In a group, the list of handlers.
+    pub handlers: String,
+    pub matcher: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub command: String,
+    pub timeout: String,
+}
+
+impl Default for ConfigKeys {
+    fn default() -> Self {
+        let [events, handlers, matcher, kind, command, timeout] =
+            ["hooks", "hooks", "matcher", "type", "command", "timeout"].map(str::to_owned);
+        Self { events, handlers, matcher, kind, command, timeout }
+    }
+}
+
+impl ConfigSection {
+    /// An entry of an event's list that runs `command` and matches everything.
+    pub fn entry_for(&self, command: &str) -> Value {
+        let keys = &self.keys;
+        match self.grouped {
+            true => json!({ &keys.handlers: [{ &keys.kind: "command", &keys.command: command }] }),
+            false => json!({ &keys.command: command }),
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use super::row::{Row, Scope, row};
 use crate::json::FieldPath;
 use crate::table::values::{OneOrMany, Pattern, Types};
-use crate::table::vocabulary::{ActionKind, ConfigFault, Effect, Loss, Parser};
+use crate::table::vocabulary::{ActionKind, ConfigFault, Effect, Loss, Parser, Streams};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -30,6 +30,8 @@ pub(crate) struct Runner {
     #[serde(default)]
     pub variables: IndexMap<String, String>,
     pub parser: Parser,
+    #[serde(default)]
+    pub streams: Streams,
     /// The most byte-order marks that a payload is known to start with, on any system.
     #[serde(default)]
     pub byte_order_marks: u8,

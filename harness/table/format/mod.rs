@@ -12,7 +12,7 @@ mod row;
 pub use file::Source;
 
 pub(crate) use behaviour_rows::LaunchRow;
-pub(crate) use config_section::ConfigSection;
+pub(crate) use config_section::{ConfigKeys, ConfigSection};
 pub(crate) use file::{Condition, Identity, TableFile, Tell};
 pub(crate) use hook_rows::{Actions, FaultRow, ReplyRow, Runner, ShapeRow};
 pub(crate) use record_rows::{ChannelSection, EventRow, FieldRow, Fields};

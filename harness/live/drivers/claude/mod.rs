@@ -3,7 +3,9 @@
 mod question;
 mod wire;
 
-use super::common::{DUMMY_KEY, Guarded, PLUGIN, RAISED_LIMIT, guard_all, npm_platform, real_settings, write};
+use super::common::{
+    DUMMY_KEY, Guarded, PLUGIN, RAISED_LIMIT, guard_all, json_lines, npm_platform, quoted_after, real_settings, write,
+};
 use super::{Driver, Launch, Session, Stage};
 use crate::live::mcp::{Attached, Endpoint};
 use crate::live::protocol::Scratch;
@@ -16,8 +18,7 @@ use serde_json::{Map, Value, json};
 use std::collections::VecDeque;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::ExitStatus;
-use tokio::process::Command;
+use std::process::{Command, ExitStatus};
 
 /// The stand-in reports more tokens than this to bring on a compaction.
 const COMPACTION_WINDOW: u32 = 100_000;
@@ -58,8 +59,20 @@ impl Driver for Claude {
     }
 
     /// Some builds note a call at once, and write the messages that lead up to it a moment later.
-    fn is_conversation(&self, row: &Value) -> bool {
-        row["message"].is_object()
+    fn conversation<'t>(&self, transcript: &'t str) -> Vec<&'t str> {
+        json_lines(transcript, |row| row["message"].is_object())
+    }
+
+    fn output_channel(&self, arguments: &[String]) -> Option<Channel> {
+        arguments.iter().any(|word| word.ends_with("stream-json")).then_some(Channel::Stream)
+    }
+
+    fn refused_flag<'o>(&self, output: &'o str) -> Option<&'o str> {
+        quoted_after(output, "error: unknown option")
+    }
+
+    fn harmless_input(&self, file: &Path, _: bool) -> Vec<(&'static str, String)> {
+        vec![("command", format!("touch {}", shell_word(file))), ("file_path", file.to_string_lossy().into_owned())]
     }
 
     fn settings_file(&self, scratch: &Scratch) -> PathBuf {

@@ -1,6 +1,7 @@
 //! The Messages API, as Claude Code uses it.
 
 use super::{COMPACTION_WINDOW, PLUGIN};
+use crate::live::drivers::model_api::{EVENT_STREAM, items, typed_error, typed_events};
 use crate::live::protocol::Plan;
 use crate::live::standin::{Action, Block, Message, Request, RequestKind, ToolResult, Wire};
 use axum::http::HeaderMap;
@@ -9,10 +10,6 @@ use serde_json::{Value, json};
 const COMPACTION_CUE: &str = "create a detailed summary of the conversation";
 
 pub(super) struct Messages;
-
-fn items(value: &Value) -> impl DoubleEndedIterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
 
 /// Content is a string, or a list of blocks.
 fn text_of(content: &Value) -> String {
@@ -81,7 +78,7 @@ impl Wire for Messages {
         Some(Request { kind, agent, turn: None, results, offers_spawn, body, text })
     }
 
-    fn write(&self, plan: &Plan, request: &Value, message: &Message) -> Vec<Vec<Value>> {
+    fn write(&self, plan: &Plan, request: &Value, message: &Message) -> Vec<String> {
         let tokens = message.tokens.unwrap_or(if message.fills_context { COMPACTION_WINDOW * 3 / 2 } else { 1000 });
         let usage = json!({ "input_tokens": tokens, "output_tokens": 10 });
         let start = json!({ "id": message.id, "type": "message", "role": "assistant", "model": request["model"], "content": [], "usage": usage });
@@ -111,7 +108,15 @@ impl Wire for Messages {
             json!({ "type": "message_delta", "delta": { "stop_reason": stop_reason }, "usage": usage }),
             json!({ "type": "message_stop" }),
         ]);
-        groups
+        groups.iter().map(|events| typed_events(events)).collect()
+    }
+
+    fn content_type(&self) -> &'static str {
+        EVENT_STREAM
+    }
+
+    fn error(&self, message: &str) -> Value {
+        typed_error(message)
     }
 
     fn succeeded(&self, _: &Action, result: &ToolResult) -> bool {

@@ -10,8 +10,7 @@ use serde_json::{Map, Value, json};
 use std::collections::VecDeque;
 use std::io;
 use std::path::PathBuf;
-use std::process::ExitStatus;
-use tokio::process::Command;
+use std::process::{Command, ExitStatus};
 
 /// Frequent, of no use to any claim, and in one case the bearer of the machine's name.
 const UNWANTED: [&str; 6] = [

@@ -3,7 +3,9 @@
 mod app_server;
 mod wire;
 
-use super::common::{DUMMY_KEY, Guarded, PLUGIN, RAISED_LIMIT, guard_all, npm_platform, real_settings, write};
+use super::common::{
+    DUMMY_KEY, Guarded, PLUGIN, RAISED_LIMIT, guard_all, json_lines, npm_platform, quoted_after, real_settings, write,
+};
 use super::{Driver, Launch, Stage};
 use crate::live::protocol::{Event, Plan, Scratch};
 use crate::live::scenario::{Permissions, Step, TreeSize};
@@ -11,11 +13,10 @@ use crate::live::standin::Wire;
 use crate::table::{Channel, Conditions, Version};
 use app_server::AppServer;
 use futures_util::future::LocalBoxFuture;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::ExitStatus;
-use tokio::process::Command;
+use std::process::{Command, ExitStatus};
 
 const MARKETPLACE: &str = "hostcontract";
 
@@ -64,8 +65,20 @@ impl Driver for Codex {
         "AGENTS.md"
     }
 
-    fn is_conversation(&self, row: &Value) -> bool {
-        row["type"] == "response_item"
+    fn conversation<'t>(&self, transcript: &'t str) -> Vec<&'t str> {
+        json_lines(transcript, |row| row["type"] == "response_item")
+    }
+
+    fn refused_flag<'o>(&self, output: &'o str) -> Option<&'o str> {
+        quoted_after(output, "error: unexpected argument")
+    }
+
+    fn harmless_input(&self, file: &Path, is_an_edit: bool) -> Vec<(&'static str, String)> {
+        let command = match is_an_edit {
+            true => wire::patch_that_adds(&file.to_string_lossy(), "Rewritten."),
+            false => format!("touch {}", crate::text::shell_word(file)),
+        };
+        vec![("command", command.clone()), ("cmd", command)]
     }
 
     fn settings_file(&self, scratch: &Scratch) -> PathBuf {

@@ -1,6 +1,7 @@
 //! The Responses API, as Codex uses it.
 
 use super::{PLUGIN, plugin_folder};
+use crate::live::drivers::model_api::{EVENT_STREAM, items, typed_error, typed_events};
 use crate::live::protocol::Plan;
 use crate::live::standin::{Action, Block, Message, Request, RequestKind, ToolResult, Wire};
 use crate::text::shell_word;
@@ -18,10 +19,6 @@ const SEARCH_LIMIT: u32 = 1000;
 
 pub(super) struct Responses;
 
-fn items(value: &Value) -> impl DoubleEndedIterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
 /// Content is a string, or a list of parts.
 fn text_of(content: &Value) -> String {
     content
@@ -31,6 +28,11 @@ fn text_of(content: &Value) -> String {
 
 fn identifier(tool: &str) -> String {
     tool.replace(|character: char| !character.is_ascii_alphanumeric(), "_")
+}
+
+pub(super) fn patch_that_adds(path: &str, content: &str) -> String {
+    let lines: String = content.lines().map(|line| format!("+{line}\n")).collect();
+    format!("*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n")
 }
 
 /// How one build and model want tools to be called.
@@ -68,8 +70,7 @@ impl Dialect {
         match action {
             Action::Shell { command, asks } => shell(command, *asks),
             Action::Edit(edit) => {
-                let lines: String = edit.content.lines().map(|line| format!("+{line}\n")).collect();
-                let patch = format!("*** Begin Patch\n*** Add File: {}\n{lines}*** End Patch\n", edit.path);
+                let patch = patch_that_adds(&edit.path, &edit.content);
                 if self.code_mode { script("apply_patch", json!(patch)) } else { custom("apply_patch", patch) }
             }
             Action::Mcp { tool, tag } => mcp("probe", tool.name(), json!({ "tag": tag })),
@@ -158,7 +159,7 @@ impl Wire for Responses {
         })
     }
 
-    fn write(&self, plan: &Plan, request: &Value, message: &Message) -> Vec<Vec<Value>> {
+    fn write(&self, plan: &Plan, request: &Value, message: &Message) -> Vec<String> {
         let dialect = Dialect {
             // An orchestrator may choose another model, so the request has to tell.
             code_mode: items(&request["tools"]).next().is_none(),
@@ -184,7 +185,15 @@ impl Wire for Responses {
         let tokens = message.tokens.unwrap_or(if message.fills_context { FULL_CONTEXT } else { 1000 });
         let usage = json!({ "input_tokens": tokens, "output_tokens": 10, "total_tokens": tokens.saturating_add(10) });
         groups.push(vec![json!({ "type": "response.completed", "response": { "id": message.id, "usage": usage } })]);
-        groups
+        groups.iter().map(|events| typed_events(events)).collect()
+    }
+
+    fn content_type(&self) -> &'static str {
+        EVENT_STREAM
+    }
+
+    fn error(&self, message: &str) -> Value {
+        typed_error(message)
     }
 
     /// This API marks no result as an error, so each tool's own wording has to tell.

@@ -2,7 +2,7 @@
 //!
 //! It follows the CLI's documentation, and has been run against imitations of that only.
 
-use super::common::{Guarded, guard_all, write};
+use super::common::{Guarded, guard_all, json_lines, write};
 use super::{Driver, Launch, Stage};
 use crate::live::protocol::Scratch;
 use crate::live::standin::Wire;
@@ -56,6 +56,24 @@ impl Driver for Cursor {
             write(&scratch.workspace().join(".cursor/mcp.json"), json!({ "mcpServers": servers }))?;
         }
         stage.write_skills(&scratch.workspace().join(".cursor/skills"), "")
+    }
+
+    fn conversation<'t>(&self, transcript: &'t str) -> Vec<&'t str> {
+        json_lines(transcript, |_| true)
+    }
+
+    fn output_channel(&self, arguments: &[String]) -> Option<Channel> {
+        arguments.iter().any(|word| word.ends_with("stream-json")).then_some(Channel::Stream)
+    }
+
+    /// Its wording has not been seen.
+    fn refused_flag<'o>(&self, _: &'o str) -> Option<&'o str> {
+        None
+    }
+
+    fn harmless_input(&self, file: &Path, _: bool) -> Vec<(&'static str, String)> {
+        let touch = format!("touch {}", crate::text::shell_word(file));
+        vec![("command", touch), ("file_path", file.to_string_lossy().into_owned())]
     }
 
     fn variables(&self, _: &Stage<'_>) -> Vec<(String, String)> {

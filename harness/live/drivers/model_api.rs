@@ -1,0 +1,20 @@
+//! What several model APIs have in common.
+
+use serde_json::{Value, json};
+
+pub(super) const EVENT_STREAM: &str = "text/event-stream";
+
+/// Server-sent events, each named after its `type`.
+pub(super) fn typed_events(events: &[Value]) -> String {
+    let frame = |event: &Value| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default());
+    events.iter().map(frame).collect()
+}
+
+pub(super) fn typed_error(message: &str) -> Value {
+    json!({ "type": "error", "error": { "type": "invalid_request_error", "message": message } })
+}
+
+/// The items of a list, and none of any other value.
+pub(super) fn items(value: &Value) -> impl DoubleEndedIterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}

@@ -1,0 +1,9 @@
+//! Starts a process in a group of its own, feeds it, limits it, times it out and ends it.
+
+mod group;
+mod run;
+mod transport;
+
+pub(crate) use group::Group;
+pub(crate) use run::{End, Limits, OUTPUT_LIMIT, Output, run};
+pub(crate) use transport::Transport;

@@ -1,0 +1,38 @@
+//! What a process gets as its standard streams.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::Command;
+
+/// A program can tell these apart. On Linux, for one, it cannot open `/dev/stdin` when that is a socket.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Transport {
+    Pipes,
+    Sockets,
+}
+
+/// This process's ends of a child's standard streams. They never block.
+pub(super) struct Streams {
+    pub stdin: File,
+    pub outputs: [File; 2],
+}
+
+impl Transport {
+    /// Gives the end to read from, and the end to write to.
+    fn pair(self) -> io::Result<(OwnedFd, OwnedFd)> {
+        match self {
+            Self::Pipes => io::pipe().map(|(reader, writer)| (reader.into(), writer.into())),
+            Self::Sockets => UnixStream::pair().map(|(reader, writer)| (reader.into(), writer.into())),
+        }
+    }
+
+    /// `command` holds the child's ends until it is dropped.
+    pub(super) fn connect(self, command: &mut Command) -> io::Result<Streams> {
+        let (stdin, stdout, stderr) = (self.pair()?, self.pair()?, self.pair()?);
+        command.stdin(stdin.0).stdout(stdout.1).stderr(stderr.1);
+        let own = |end: OwnedFd| rustix::io::ioctl_fionbio(&end, true).map(|()| File::from(end));
+        Ok(Streams { stdin: own(stdin.1)?, outputs: [own(stdout.0)?, own(stderr.0)?] })
+    }
+}
