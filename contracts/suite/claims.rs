@@ -31,7 +31,7 @@ fn prove(suite: &'static Suite, table: &Table, build: &Version, claim: &Claim) -
         {
             continue;
         }
-        let trials = fixture.specimen(&suite.tables)?.trials(claim)?;
+        let trials = fixture.good_capture(&suite.tables)?.trials(claim)?;
         if trials.is_empty() {
             return Err(format!(
                 "no mutation of {} contradicts this claim, so nothing shows that it can fail",

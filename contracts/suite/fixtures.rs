@@ -5,7 +5,7 @@ use crate::{Suite, refuse};
 use hostcontract::capture::{Capture, Manifest, discover};
 use hostcontract::check::{Options, Report, check};
 use hostcontract::lineage::{self, trace};
-use hostcontract::mutation::Specimen;
+use hostcontract::mutation::GoodCapture;
 use hostcontract::table::{Channel, Claim, Tables};
 use hostcontract::{Severity, Status};
 use libtest_mimic::{Failed, Trial};
@@ -23,7 +23,7 @@ pub struct Fixture {
     pub manifest: Manifest,
     capture: Capture,
     report: OnceLock<Result<Report, String>>,
-    specimen: OnceLock<Result<Specimen<'static>, String>>,
+    good_capture: OnceLock<Result<GoodCapture<'static>, String>>,
 }
 
 /// Gzips the channels of a new fixture that are large, and that no reviewer reads.
@@ -66,7 +66,7 @@ pub fn find(tables: &Tables) -> Result<Vec<Fixture>, Box<dyn std::error::Error>>
             .unwrap_or(path)
             .display()
             .to_string();
-        Ok(Fixture { name, manifest, capture, report: OnceLock::new(), specimen: OnceLock::new() })
+        Ok(Fixture { name, manifest, capture, report: OnceLock::new(), good_capture: OnceLock::new() })
     };
     captures.map(fixture).collect()
 }
@@ -79,15 +79,16 @@ impl Fixture {
         Ok(self.report.get_or_init(checked).as_ref()?)
     }
 
-    pub fn specimen(&self, tables: &'static Tables) -> Result<&Specimen<'static>, Failed> {
-        let read = || Specimen::new(tables, &self.capture, &self.manifest).map_err(|error| error.to_string());
-        Ok(self.specimen.get_or_init(read).as_ref()?)
+    pub fn good_capture(&self, tables: &'static Tables) -> Result<&GoodCapture<'static>, Failed> {
+        let read = || GoodCapture::new(tables, &self.capture, &self.manifest).map_err(|error| error.to_string());
+        Ok(self.good_capture.get_or_init(read).as_ref()?)
     }
 
     /// A build between two known ones cannot fail a claim on which those differ, nor a partial capture one that only asks for a partner.
     pub fn can_fail(&self, tables: &'static Tables, claim: &Claim) -> Result<bool, Failed> {
-        let is_lenient =
-            !self.manifest.complete && claim.id.contains(".rule.") && self.specimen(tables)?.trials(claim)?.is_empty();
+        let is_lenient = !self.manifest.complete
+            && claim.id.contains(".rule.")
+            && self.good_capture(tables)?.trials(claim)?.is_empty();
         Ok(!is_lenient && tables.contract(&self.manifest.target())?.is_certain(claim))
     }
 

@@ -1,7 +1,7 @@
 //! What the real hosts did with generated replies and faulty configs, and the tables' predictions of that.
 
 use crate::paths::{CONFIGS, REPLIES, fixtures_folder};
-use crate::reply_batch::{ACTIONS, Batch, LOG_LINE, MARK, occasion};
+use crate::reply_batch::{ACTIONS, Batch, LOG_LINE, MARK, trigger};
 use crate::{Suite, is_updating, variable};
 use hostcontract::adapter::{Context, Exit, Handler, Reply};
 use hostcontract::live::{self, Options};
@@ -50,7 +50,7 @@ impl Observation {
     pub fn judge(&self, contract: &Contract<'_>) -> (Vec<String>, Option<String>) {
         match self {
             Self::Reply { action, reply, effect, context } => {
-                let firings = contract.firings(&occasion(action), Path::new("/workspace")).unwrap_or_default();
+                let firings = contract.firings(&trigger(action), Path::new("/workspace")).unwrap_or_default();
                 let predicted = contract.predict(firings.first().map_or(&Value::Null, |firing| &firing.payload), reply);
                 let shown =
                     format!("{:?} {} {}", reply.exit, json!(reply.stdout.replace("........", "")), json!(reply.stderr));
@@ -150,7 +150,7 @@ fn observe(tables: &Tables, contract: &Contract<'_>, action: &str, reply: Reply)
     let mut handler =
         Handler::new(format!("cd '{}'; cat out; cat err >&2; {end}", folder.path().display()), folder.path());
     handler.timeout = Duration::from_secs(seconds);
-    let observed = live::observe(tables, contract, &occasion(action), &[handler], &Options::default())?;
+    let observed = live::observe(tables, contract, &trigger(action), &[handler], &Options::default())?;
     if observed.hooks_run != 1 {
         return Err(format!("the hook for {action} never ran").into());
     }
@@ -192,7 +192,7 @@ fn keep(target: &Target, name: &str, all: &[Observation]) -> Result<(), Failed> 
 pub fn are_replies_unmodelled(tables: &Tables, target: &Target) -> bool {
     let silence = Reply { exit: Exit::Code(0), stdout: String::new(), stderr: String::new() };
     tables.contract(target).is_ok_and(|contract| {
-        let firings = contract.firings(&occasion(ACTIONS[0].0), Path::new("/")).unwrap_or_default();
+        let firings = contract.firings(&trigger(ACTIONS[0].0), Path::new("/")).unwrap_or_default();
         firings.first().is_some_and(|firing| contract.predict(&firing.payload, &silence).effect == Effect::Unknown)
     })
 }
@@ -204,7 +204,7 @@ fn wanted_replies(contract: &Contract<'_>) -> Result<Vec<(&'static str, Reply)>,
     let actions: Vec<(&str, String)> = ACTIONS
         .iter()
         .filter(|(name, _)| only.is_none_or(|only| only.split(',').any(|chosen| chosen == *name)))
-        .filter_map(|(name, _)| Some((*name, contract.firings(&occasion(name), Path::new("/")).ok()?.remove(0).event)))
+        .filter_map(|(name, _)| Some((*name, contract.firings(&trigger(name), Path::new("/")).ok()?.remove(0).event)))
         .collect();
     if actions.is_empty() {
         return Err(format!("this build has none of the actions in `{wanted}`").into());
@@ -247,7 +247,7 @@ pub fn run_configs(tables: &Tables, target: &Target) -> Result<(), Failed> {
     let mut all = Vec::new();
     // A host may treat a broken guard more harshly than another broken hook.
     for (action, _) in &ACTIONS[..2] {
-        let event = contract.firings(&occasion(action), Path::new("/"))?.remove(0).event;
+        let event = contract.firings(&trigger(action), Path::new("/"))?.remove(0).event;
         let observe = |fault| live::observe_config(tables, &contract, &event, fault, &Options::default());
         if observe(None)? != Loss::Nothing {
             return Err("the control, a config with no fault, lost its hook".into());

@@ -1,6 +1,6 @@
 //! Generates replies that vary in event, syntax, keys, value types, exit code and channel.
 
-use hostcontract::adapter::{Exit, Occasion, Reply};
+use hostcontract::adapter::{Exit, Reply, Trigger};
 use serde_json::{Value, json};
 
 /// Free text starts with this, so that it can be looked for in what reaches the model.
@@ -28,8 +28,8 @@ pub const ACTIONS: [(&str, &str); 16] = [
     ("after_model_request", "model.request.after"),
 ];
 
-pub fn occasion(action: &str) -> Occasion {
-    Occasion::that_fires(ACTIONS.iter().find(|(name, _)| *name == action).map_or(action, |(_, means)| means))
+pub fn trigger(action: &str) -> Trigger {
+    Trigger::that_fires(ACTIONS.iter().find(|(name, _)| *name == action).map_or(action, |(_, means)| means))
 }
 
 pub struct Batch(fastrand::Rng);

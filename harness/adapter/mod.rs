@@ -20,7 +20,7 @@ pub use results::{CaseResult, Results};
 pub use run::{Observer, Options};
 pub use spec::Spec;
 #[doc(hidden)]
-pub use spec::{Action, Occasion};
+pub use spec::{Action, Trigger, Trigger as Occasion};
 
 pub(crate) use host::{CANCELLED, Launcher, Predictor, Probe, probes, run_process};
 pub(crate) use spec::{ANY_HOST, Case, Hooks};

@@ -5,7 +5,7 @@ mod chunks;
 mod discover;
 mod frames;
 mod input;
-mod intake;
+mod input_log;
 mod manifest;
 mod payload;
 mod recent;
@@ -20,13 +20,13 @@ mod unwrap;
 pub use append::record;
 pub use discover::discover;
 pub use input::{Input, ReadError};
-pub use intake::PassedOver;
+pub use input_log::PassedOver;
 pub use manifest::{Manifest, Provenance};
 
 #[cfg(feature = "live")]
 pub(crate) use append::append_line;
 pub(crate) use frames::replace_lone_surrogates;
-pub(crate) use intake::{Intake, NO_PAYLOAD};
+pub(crate) use input_log::{InputLog, NO_PAYLOAD};
 pub(crate) use payload::{Payload, Text};
 pub(crate) use recent::Recent;
 pub(crate) use record::{Record, member_in_any_casing};

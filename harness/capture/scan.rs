@@ -128,7 +128,7 @@ impl<D, F: Fn(&Record<'_>) -> D> Reader<'_, F> {
             let digest = (self.digest)(&record);
             Payload { host, session: record.session.unwrap_or_default(), version, line, number: 0, text, digest }
         };
-        let mut told = self.tables.iter().enumerate().filter(|(_, table)| table.is_told_by(json));
+        let mut told = self.tables.iter().enumerate().filter(|(_, table)| table.detects(json));
         if let (Some(only), None) = (told.next(), told.next()) {
             return Readings::Told(read(only, text));
         }

@@ -88,7 +88,7 @@ impl<'t> Unwrapper<'t> {
         }) || self.tables.iter().any(|table| {
             (wrappers == 0 || table.unnamed != 0)
                 && value.get(&table.identity.session).is_some()
-                && table.is_told_by(value)
+                && table.detects(value)
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Puts a fault into words: what was expected, what follows for an adapter, and what to do.
 
-use super::fault::{Breach, Fault, Kind};
+use super::fault::{Fault, FaultKind, Kind};
 use super::session::Occurrence;
 use crate::finding::{Finding, Severity};
 use crate::json::JsonType;
@@ -37,13 +37,15 @@ impl Explainer<'_> {
             Kind::Missing | Kind::LinkLacks(_) if self.is_older => Severity::Warning,
             Kind::RecorderKey(_) | Kind::NewTool(_) => Severity::Note,
             // The trap that a `never` rule describes is what every such session looks like, so --strict must not fail on it.
-            Kind::Rule(index, Breach::Hazard) if self.table.rules[*index].relation == Relation::Never => Severity::Note,
+            Kind::Rule(index, FaultKind::Hazard) if self.table.rules[*index].relation == Relation::Never => {
+                Severity::Note
+            }
             Kind::Misplaced
             | Kind::Refused(_)
             | Kind::NewValue(_)
             | Kind::NewField(..)
             | Kind::NewEvent(_)
-            | Kind::Rule(_, Breach::Hazard) => Severity::Warning,
+            | Kind::Rule(_, FaultKind::Hazard) => Severity::Warning,
             _ => Severity::Error,
         }
     }
@@ -208,12 +210,12 @@ impl Explainer<'_> {
                 "correct the request of that id".to_owned(),
             ),
             Kind::Unlike(index, found) => (
-                format!("{found}, but with {sender}, {}", table.conduct.behaviours[*index].says),
+                format!("{found}, but with {sender}, {}", table.behaviours.rows[*index].says),
                 "an adapter or orchestrator that counts on that goes wrong".to_owned(),
                 REPORT_IT.to_owned(),
             ),
             Kind::OtherLimit { limit, size, is_whole } => {
-                let limit = &table.conduct.size_limits[*limit];
+                let limit = &table.behaviours.size_limits[*limit];
                 let (noun, unit, max) = (limit.of.noun(), limit.unit(), limit.max);
                 let arrived = if *is_whole { "arrived whole" } else { "did not arrive whole" };
                 (
@@ -223,7 +225,7 @@ impl Explainer<'_> {
                 )
             }
             Kind::WillBeCut { limit, key, size } => {
-                let limit = &table.conduct.size_limits[*limit];
+                let limit = &table.behaviours.size_limits[*limit];
                 (
                     format!(
                         "the {} `{key}` has {size} {}; {sender} cuts one of over {}",
@@ -235,9 +237,9 @@ impl Explainer<'_> {
                     "shorten it, or split it into several".to_owned(),
                 )
             }
-            Kind::Rule(index, breach) => {
+            Kind::Rule(index, kind) => {
                 let rule = &table.rules[*index];
-                match rule.hazard.as_ref().filter(|_| *breach == Breach::Hazard) {
+                match rule.hazard.as_ref().filter(|_| *kind == FaultKind::Hazard) {
                     Some(hazard) => (
                         format!("{detail}; this is known behaviour of {}", table.title),
                         hazard.clone(),

@@ -26,7 +26,7 @@ pub(crate) enum Kind {
     LinkLacks(String),
     LinkConflict(LineageFact),
     /// By the place of the rule's row.
-    Rule(usize, Breach),
+    Rule(usize, FaultKind),
     TooDeep(u32),
     /// By the place of the behaviour's row, with what was found instead.
     Unlike(usize, String),
@@ -47,7 +47,7 @@ pub(crate) enum Kind {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Breach {
+pub(crate) enum FaultKind {
     OutOfOrder,
     NoPartner,
     Forbidden,
@@ -75,7 +75,7 @@ impl Kind {
             | Self::NewTool(_)
             | Self::Refused(_)
             | Self::WillBeCut { .. }
-            | Self::Rule(_, Breach::Hazard) => Weight::Remark,
+            | Self::Rule(_, FaultKind::Hazard) => Weight::Remark,
             _ => Weight::Error,
         }
     }

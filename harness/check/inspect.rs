@@ -1,7 +1,7 @@
 //! Holds one record against its table, for every version at once.
 
 use super::fault::{Fault, Kind};
-use super::marks::{Mark, Watchers};
+use super::marks::{Mark, RuleSelectors};
 use super::outline::{Outlines, Walked};
 use crate::capture::{Capture, Record, member_in_any_casing};
 use crate::json::{Json, JsonType, escape_token};
@@ -32,7 +32,7 @@ pub(crate) struct Inspector<'t> {
     tables: &'t Tables,
     channels: Vec<Channel>,
     /// For each table, made when its first record comes.
-    prepared: Vec<OnceLock<(Watchers<'t>, Outlines<'t>)>>,
+    prepared: Vec<OnceLock<(RuleSelectors<'t>, Outlines<'t>)>>,
 }
 
 impl<'t> Inspector<'t> {
@@ -43,7 +43,7 @@ impl<'t> Inspector<'t> {
     pub fn inspect(&self, record: &Record<'_>) -> Inspection<'_> {
         let own = self.tables.iter().zip(&self.prepared).find(|(table, _)| std::ptr::eq(*table, record.table));
         let prepared = own.map(|(table, prepared)| {
-            prepared.get_or_init(|| (Watchers::new(table, &self.channels), Outlines::new(table)))
+            prepared.get_or_init(|| (RuleSelectors::new(table, &self.channels), Outlines::new(table)))
         });
         // The value of an event's key in another casing is no part of an outline.
         let fields = match prepared
@@ -54,11 +54,11 @@ impl<'t> Inspector<'t> {
         };
         let (clues, mut walker) = (Clues::of(record), Walker { record, walked: Walked::default() });
         walker.links(&clues);
-        super::conduct::judge(record, self.channels.contains(&Channel::Model), &mut walker.walked);
+        super::behaviours::judge(record, self.channels.contains(&Channel::Model), &mut walker.walked);
         Inspection {
             fields,
             links: walker.walked,
-            marks: prepared.map(|(watchers, _)| watchers.marks(record)).unwrap_or_default(),
+            marks: prepared.map(|(selectors, _)| selectors.marks(record)).unwrap_or_default(),
             clues,
         }
     }

@@ -30,12 +30,12 @@ pub(crate) struct Mark {
 
 /// The selectors of one table's rules, sorted by the event that they pick.
 #[derive(Debug)]
-pub(super) struct Watchers<'t> {
+pub(super) struct RuleSelectors<'t> {
     /// By event. The last entry is for records of no known event.
     by_event: Vec<Vec<(usize, Role, &'t Selector)>>,
 }
 
-impl<'t> Watchers<'t> {
+impl<'t> RuleSelectors<'t> {
     /// Leaves out the rules that need a channel which the capture lacks.
     pub fn new(table: &'t Table, channels: &[Channel]) -> Self {
         let mut by_event = vec![Vec::new(); table.events.len() + 1];
@@ -49,11 +49,11 @@ impl<'t> Watchers<'t> {
                 .into_iter()
                 .chain(rule.by.iter().map(|by| (Role::By, by)))
             {
-                for (event, watchers) in by_event.iter_mut().enumerate() {
+                for (event, selectors) in by_event.iter_mut().enumerate() {
                     if selector.event.is_empty()
                         || table.events.get(event).is_some_and(|event| selector.event.contains(&event.name))
                     {
-                        watchers.push((index, role, selector));
+                        selectors.push((index, role, selector));
                     }
                 }
             }
@@ -62,9 +62,9 @@ impl<'t> Watchers<'t> {
     }
 
     pub fn marks(&self, record: &Record<'_>) -> Vec<Mark> {
-        let watchers = &self.by_event[record.event.unwrap_or(self.by_event.len() - 1)];
-        let mut marks = Vec::with_capacity(watchers.len());
-        for &(rule, role, selector) in watchers.iter().filter(|(_, _, selector)| record.is_but_for_its_event(selector))
+        let selectors = &self.by_event[record.event.unwrap_or(self.by_event.len() - 1)];
+        let mut marks = Vec::with_capacity(selectors.len());
+        for &(rule, role, selector) in selectors.iter().filter(|(_, _, selector)| record.is_but_for_its_event(selector))
         {
             add(record, selector, |key, value| marks.push(Mark { rule, role, key, value }));
         }

@@ -1,10 +1,10 @@
 //! Holds captures against the tables, and gives a verdict per claim.
 
-mod conduct;
+mod behaviours;
 mod explain;
 mod fault;
+mod finding_set;
 mod inspect;
-mod ledger;
 mod marks;
 mod outline;
 mod report;
@@ -17,13 +17,13 @@ pub(crate) use fault::Kind;
 pub(crate) use inspect::Inspector;
 pub use report::{Checked, ClaimCounts, Fit, Report, Verdict};
 
-use crate::capture::{Capture, Intake, Payload, read_side, scan};
+use crate::capture::{Capture, InputLog, Payload, read_side, scan};
 use crate::finding::{Finding, Severity};
 use crate::lineage::Place;
 use crate::table::{Channel, Conditions, Table, Tables, Target, TargetError, Version};
+use finding_set::FindingSet;
 use indexmap::IndexMap;
 use inspect::Inspection;
-use ledger::Ledger;
 use sender::{Context, Sender};
 
 /// About how many bytes the open sessions of a capture may hold.
@@ -50,16 +50,16 @@ impl Options {
 
 /// Checks `captures`. Input that cannot be read is a finding, and makes the status [`Unchecked`](crate::Status::Unchecked).
 pub fn check(tables: &Tables, captures: &[Capture], options: &Options) -> Result<Report, TargetError> {
-    let (mut report, mut ledger, mut intake) = (Report::default(), Ledger::default(), Intake::default());
+    let (mut report, mut finding_set, mut input_log) = (Report::default(), FindingSet::default(), InputLog::default());
     for (input, capture) in captures.iter().enumerate() {
-        let asked = Intake::sender(tables, capture, options.target.as_ref())?;
+        let asked = InputLog::sender(tables, capture, options.target.as_ref())?;
         let complete = options.complete || capture.manifest.as_ref().is_some_and(|manifest| manifest.complete);
         let inspector = Inspector::new(tables, capture);
         let context = Context { tables, capture, input, complete };
-        let mut fold = Fold {
+        let mut fold = SenderSorter {
             context,
             asked: asked.as_ref(),
-            ledger: &mut ledger,
+            finding_set: &mut finding_set,
             senders: IndexMap::new(),
             foreign: IndexMap::new(),
             remarks: Vec::new(),
@@ -71,23 +71,23 @@ pub fn check(tables: &Tables, captures: &[Capture], options: &Options) -> Result
             |record| inspector.inspect(record),
             |payload| fold.add(payload),
         );
-        intake.add_hooks(capture, &tally, true);
+        input_log.add_hooks(capture, &tally, true);
         fold.context.complete &= tally.failure.is_none();
-        fold.finish(&inspector, &mut intake, &mut report);
+        fold.finish(&inspector, &mut input_log, &mut report);
     }
-    (report.passed_over, report.other_files) = (intake.passed_over, std::mem::take(&mut intake.other_files));
-    let mut findings = intake.finish();
+    (report.passed_over, report.other_files) = (input_log.passed_over, std::mem::take(&mut input_log.other_files));
+    let mut findings = input_log.finish();
     report.has_unchecked = findings.iter().any(|finding| finding.severity == Severity::Error);
     findings.append(&mut report.findings);
-    report.findings = ledger.finish(findings);
+    report.findings = finding_set.finish(findings);
     Ok(report)
 }
 
 /// Sorts the payloads of one capture by their sender.
-struct Fold<'a> {
+struct SenderSorter<'a> {
     context: Context<'a>,
     asked: Option<&'a (usize, Target)>,
-    ledger: &'a mut Ledger,
+    finding_set: &'a mut FindingSet,
     /// By host and stated version.
     senders: IndexMap<(usize, Option<String>), Sender<'a>>,
     /// By host, the finding for payloads that are not of the one asked for.
@@ -95,7 +95,7 @@ struct Fold<'a> {
     remarks: Vec<Finding>,
 }
 
-impl<'a> Fold<'a> {
+impl<'a> SenderSorter<'a> {
     fn table(&self, host: usize) -> &'a Table {
         &self.context.tables.iter().as_slice()[host]
     }
@@ -119,7 +119,7 @@ impl<'a> Fold<'a> {
         sender.records += 1;
         sender.add(Some(&session), Place { input: 0, number, line, channel: Channel::Hooks }, text, digest);
         if self.senders.values().map(|sender| sender.size).sum::<usize>() > OPEN_SESSIONS_SIZE {
-            self.senders.values_mut().for_each(|sender| sender.set_aside(&self.context, self.ledger));
+            self.senders.values_mut().for_each(|sender| sender.set_aside(&self.context, self.finding_set));
         }
     }
 
@@ -143,7 +143,7 @@ impl<'a> Fold<'a> {
         Sender::new(self.table(host), given.or(stated), target.map_or(&Conditions::new(), |target| &target.conditions))
     }
 
-    fn finish(mut self, inspector: &'a Inspector<'_>, intake: &mut Intake, report: &mut Report) {
+    fn finish(mut self, inspector: &'a Inspector<'_>, input_log: &mut InputLog, report: &mut Report) {
         let capture = self.context.capture;
         if let Some(((host, target), server)) = self.asked.zip(capture.server.as_ref()) {
             if server.host == target.host {
@@ -165,9 +165,9 @@ impl<'a> Fold<'a> {
                     sender.messages += u64::from(record.channel == Channel::Rpc);
                     sender.add(record.session.as_deref(), place, text, inspector.inspect(record));
                 });
-                tallies.iter().for_each(|(input, tally)| intake.add_side(input.path(), tally));
+                tallies.iter().for_each(|(input, tally)| input_log.add_side(input.path(), tally));
             }
-            sender.finish(&self.context, self.ledger, report);
+            sender.finish(&self.context, self.finding_set, report);
         }
         for (host, finding) in std::mem::take(&mut self.foreign) {
             let (path, host) = (finding.path.clone(), self.table(host).name.clone());

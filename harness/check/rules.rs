@@ -1,6 +1,6 @@
 //! Judges order, pairing and agreement over the records of one session.
 
-use super::fault::Breach;
+use super::fault::FaultKind;
 use super::marks::{Mark, Role, Term};
 use crate::lineage::{Place, Tree};
 use crate::table::{Channel, Relation, Rule, Table};
@@ -30,7 +30,7 @@ pub(super) struct Setting<'a> {
 pub(super) enum Judgement {
     Held,
     /// With the record to point at, and what to say of it.
-    Breached(Breach, Place, String),
+    Breached(FaultKind, Place, String),
 }
 
 /// The first and last record of one role with one key.
@@ -118,14 +118,14 @@ fn judge_group(
     group: &Group<'_>,
 ) -> Option<Judgement> {
     let each = group.each?;
-    let breach = |breach, place, what: String| {
+    let kind = |kind, place, what: String| {
         let subject = rule.each.key.as_ref().map(|operand| format!(" with {operand} {}", crate::text::clip(key, 80)));
         let record = if rule.each.event.len() == 1 {
             rule.each.event[0].clone()
         } else {
             format!("the {} record", rule.each.channel)
         };
-        Some(Judgement::Breached(breach, place, format!("{record}{} {what}", subject.unwrap_or_default())))
+        Some(Judgement::Breached(kind, place, format!("{record}{} {what}", subject.unwrap_or_default())))
     };
     let Some(partner) = group.partner else {
         let is_absent =
@@ -134,13 +134,13 @@ fn judge_group(
         let is_overdue = state.has_partners && state.last_deadline > Some(each.last);
         return match rule.relation {
             Relation::Never if rule.hazard.is_some() => {
-                breach(Breach::Hazard, each.first, format!("has no {}", rule.partner))
+                kind(FaultKind::Hazard, each.first, format!("has no {}", rule.partner))
             }
             Relation::Never => is_absent.then_some(Judgement::Held),
             Relation::Agrees => None,
-            _ if is_absent => breach(Breach::NoPartner, each.first, format!("has no {}", rule.partner)),
+            _ if is_absent => kind(FaultKind::NoPartner, each.first, format!("has no {}", rule.partner)),
             _ if is_overdue && rule.hazard.is_some() => {
-                breach(Breach::Hazard, each.first, format!("has no {}", rule.partner))
+                kind(FaultKind::Hazard, each.first, format!("has no {}", rule.partner))
             }
             _ => None,
         };
@@ -156,13 +156,13 @@ fn judge_group(
     let (earliest, latest) = if setting.complete { (each.first, each.last) } else { (each.last, each.first) };
     match rule.relation {
         Relation::Follows if earliest < partner.first => {
-            breach(Breach::OutOfOrder, each.first, format!("comes before its {} {}", rule.partner, at(partner.first)))
+            kind(FaultKind::OutOfOrder, each.first, format!("comes before its {} {}", rule.partner, at(partner.first)))
         }
         Relation::Precedes if latest > partner.last => {
-            breach(Breach::OutOfOrder, each.last, format!("comes after its {} {}", rule.partner, at(partner.last)))
+            kind(FaultKind::OutOfOrder, each.last, format!("comes after its {} {}", rule.partner, at(partner.last)))
         }
         Relation::Never => {
-            breach(Breach::Forbidden, each.first, format!("has a {} {}", rule.partner, at(partner.first)))
+            kind(FaultKind::Forbidden, each.first, format!("has a {} {}", rule.partner, at(partner.first)))
         }
         Relation::Agrees => {
             let of = |role| group.values.iter().filter(move |(of, ..)| *of == role);
@@ -171,8 +171,8 @@ fn judge_group(
                 return Some(Judgement::Held);
             };
             let clip = |text| crate::text::clip(text, 80);
-            breach(
-                Breach::Disagrees,
+            kind(
+                FaultKind::Disagrees,
                 *place,
                 format!("gives {}, but the {} {} gives {}", clip(own), rule.partner, at(*other_place), clip(other)),
             )

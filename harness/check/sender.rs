@@ -2,8 +2,8 @@
 
 use super::explain::Explainer;
 use super::fault::Kind;
+use super::finding_set::FindingSet;
 use super::inspect::Inspection;
-use super::ledger::Ledger;
 use super::report::{Checked, Fit, Report, Verdict};
 use super::session::Session;
 use crate::capture::{Capture, Recent, Text};
@@ -92,20 +92,20 @@ impl<'t> Sender<'t> {
         let clues = std::mem::take(&mut inspection.clues);
         if self.table.identity.agent.is_some() {
             return self.with_session(session, |open| {
-                let sender = open.trail.add(session, place, clues);
+                let sender = open.clue_log.add(session, place, clues);
                 open.add(place, sender, text, inspection);
             });
         }
         // Children have sessions of their own, so one tree spans them all. It is kept with the events of no session.
         self.with_session(Some(""), |open| {
             open.last_number = place.number;
-            open.trail.add(session, place, clues)
+            open.clue_log.add(session, place, clues)
         });
         self.with_session(session, |open| open.add(place, None, text, inspection));
     }
 
     /// Concludes the sessions that were idle longest, until half of the memory is free.
-    pub fn set_aside(&mut self, context: &Context<'_>, ledger: &mut Ledger) {
+    pub fn set_aside(&mut self, context: &Context<'_>, finding_set: &mut FindingSet) {
         self.sessions.sort_unstable_by(|_, left, _, right| right.last_number.cmp(&left.last_number));
         let wanted = self.size / 2;
         while self.size > wanted
@@ -113,7 +113,7 @@ impl<'t> Sender<'t> {
         {
             self.size -= session.size();
             self.set_aside += 1;
-            let fits = self.conclude(context, ledger, &id, session, false);
+            let fits = self.conclude(context, finding_set, &id, session, false);
             self.idle.insert(&id, fits);
         }
     }
@@ -121,7 +121,7 @@ impl<'t> Sender<'t> {
     fn conclude(
         &mut self,
         context: &Context<'_>,
-        ledger: &mut Ledger,
+        finding_set: &mut FindingSet,
         id: &str,
         mut session: Session<'t>,
         complete: bool,
@@ -159,7 +159,7 @@ impl<'t> Sender<'t> {
             }
             let input =
                 capture.input(occurrence.place.channel).or(capture.transcript_files.get(occurrence.place.input));
-            ledger.add(&explainer, fault, occurrence, context.input, input.unwrap_or(&capture.hooks).path());
+            finding_set.add(&explainer, fault, occurrence, context.input, input.unwrap_or(&capture.hooks).path());
         }
         let fits = best.iter().fold(0, |fits, build| fits | build.profile);
         self.checked |= build.profile;
@@ -170,13 +170,13 @@ impl<'t> Sender<'t> {
     }
 
     /// Concludes the open sessions, and adds verdicts and remarks to `report`.
-    pub fn finish(mut self, context: &Context<'_>, ledger: &mut Ledger, report: &mut Report) {
+    pub fn finish(mut self, context: &Context<'_>, finding_set: &mut FindingSet, report: &mut Report) {
         if self.sessions.is_empty() && self.set_aside == 0 {
             // What records of no session show is concluded with the first session, so there has to be one.
             self.with_session(Some(""), |_| ());
         }
         for (id, session) in std::mem::take(&mut self.sessions) {
-            self.conclude(context, ledger, &id, session, context.complete);
+            self.conclude(context, finding_set, &id, session, context.complete);
         }
         let path = context.capture.hooks.path();
         let mut remark = |severity, message: String, consequence: &str| {
@@ -221,7 +221,7 @@ impl<'t> Sender<'t> {
         let claims = self.table.claims.iter().zip(self.verdicts);
         let verdicts: Vec<_> = claims
             .filter(|(claim, verdict)| {
-                claim.applies_to(self.checked) && !matches!(claim.subject, Subject::Reaction | Subject::Lack)
+                claim.applies_to(self.checked) && !matches!(claim.subject, Subject::HookClaim | Subject::Lack)
                     || *verdict != Verdict::NotExercised
             })
             .collect();

@@ -1,12 +1,12 @@
 //! Gathers what the records of one session show, until it can be told which version they are of.
 
-use super::fault::{Breach, Fault, Kind, Weight};
+use super::fault::{Fault, FaultKind, Kind, Weight};
 use super::inspect::Inspection;
 use super::outline::Walked;
 use super::rules::{Judgement, PlacedMark, Setting, judge};
 use crate::capture::Text;
 use crate::finding::Excerpt;
-use crate::lineage::{Place, Trail, Tree};
+use crate::lineage::{ClueLog, Place, Tree};
 use crate::table::{Build, Channel, ClaimIndex, Mask, Table};
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
@@ -55,7 +55,7 @@ impl Occurrence {
 
 /// The records of one outline. Most of their faults are other builds', so they are taken in only once the build is known.
 #[derive(Debug)]
-struct Alike<'i> {
+struct SameOutline<'i> {
     walked: &'i Walked,
     count: u64,
     first: Place,
@@ -69,9 +69,9 @@ pub(super) struct Session<'i> {
     held: HashMap<ClaimIndex, Mask>,
     faults: IndexMap<Fault, Occurrence, RandomState>,
     /// What these show is not yet in `held` and `faults`.
-    outlines: Vec<Alike<'i>>,
+    outlines: Vec<SameOutline<'i>>,
     marks: Vec<PlacedMark>,
-    pub trail: Trail,
+    pub clue_log: ClueLog,
     pub last_number: u64,
     text_size: usize,
 }
@@ -79,7 +79,7 @@ pub(super) struct Session<'i> {
 impl<'i> Session<'i> {
     /// About how many bytes it holds.
     pub fn size(&self) -> usize {
-        let lists = 64 * self.held.len() + 256 * (self.marks.len() + self.outlines.len()) + 400 * self.trail.len();
+        let lists = 64 * self.held.len() + 256 * (self.marks.len() + self.outlines.len()) + 400 * self.clue_log.len();
         1024 * (1 + self.faults.len()) + lists + self.text_size
     }
 
@@ -96,7 +96,7 @@ impl<'i> Session<'i> {
                 text.detach();
                 self.text_size += text.len();
             }
-            self.outlines.push(Alike { walked, count: 1, first: place, text });
+            self.outlines.push(SameOutline { walked, count: 1, first: place, text });
         } else {
             self.take(walked, place, &mut text);
         }
@@ -142,7 +142,7 @@ impl<'i> Session<'i> {
     /// Takes in the outlines' faults that are `wanted`.
     fn unfold(&mut self, wanted: impl Fn(&Fault) -> bool) {
         for index in 0..self.outlines.len() {
-            let Alike { walked, count, first, .. } = self.outlines[index];
+            let SameOutline { walked, count, first, .. } = self.outlines[index];
             if let Some(mut text) = self.outlines[index].text.take() {
                 self.take_faults(walked.faults.iter().filter(|(fault, _)| wanted(fault)), first, count, &mut text);
             }
@@ -155,19 +155,19 @@ impl<'i> Session<'i> {
         for (fault, occurrence) in shared.faults.drain(..) {
             self.faults.entry(fault).and_modify(|first| first.count += occurrence.count).or_insert(occurrence);
         }
-        self.trail.extend_from(&shared.trail);
+        self.clue_log.extend_from(&shared.clue_log);
     }
 
     /// Judges the claims that are about several records.
     pub fn conclude(&mut self, table: &Table, shared: &Self, channels: &[Channel], complete: bool) {
-        let Self { held, faults, marks, trail, .. } = self;
+        let Self { held, faults, marks, clue_log, .. } = self;
         let mut fault = |claim, mask, kind, place, detail| {
             let first = Occurrence { place, count: 1, pointer: None, detail: Some(detail), quote: Quote::Nothing };
             faults.entry(Fault::new(Some(claim), kind, mask)).and_modify(|first| first.count += 1).or_insert(first);
         };
-        let tree = Tree::stated(table, trail, |_| true);
+        let tree = Tree::stated(table, clue_log, |_| true);
         let tree_of_hooks =
-            (channels.len() > 1).then(|| Tree::stated(table, trail, |channel| channel == Channel::Hooks));
+            (channels.len() > 1).then(|| Tree::stated(table, clue_log, |channel| channel == Channel::Hooks));
 
         for conflict in &tree.conflicts {
             let [one, other] = conflict.sides;
@@ -207,12 +207,12 @@ impl<'i> Session<'i> {
             let rule = &table.rules[index];
             match judgement {
                 Judgement::Held => *held.entry(rule.claim).or_default() |= rule.mask,
-                Judgement::Breached(breach, place, detail) => {
+                Judgement::Breached(kind, place, detail) => {
                     // The hazard of a `never` rule is what the rule itself describes.
-                    if breach == Breach::Hazard && rule.by.is_none() && complete {
+                    if kind == FaultKind::Hazard && rule.by.is_none() && complete {
                         *held.entry(rule.claim).or_default() |= rule.mask;
                     }
-                    fault(rule.claim, rule.mask, Kind::Rule(index, breach), place, detail);
+                    fault(rule.claim, rule.mask, Kind::Rule(index, kind), place, detail);
                 }
             }
         });

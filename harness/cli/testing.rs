@@ -2,7 +2,7 @@
 
 use super::args::{ReportFormat, With};
 use super::{Error, print, print_json, print_report};
-use crate::adapter::{self, ANY_HOST, Action, Case, Hooks, Occasion, Spec};
+use crate::adapter::{self, ANY_HOST, Action, Case, Hooks, Spec, Trigger};
 use crate::report::{self, Colour};
 use crate::table::{ConfigSection, Effect, Tables, Target};
 use crate::text::{join, shell_word};
@@ -105,7 +105,7 @@ fn default_targets(tables: &Tables, action: Option<&Action>) -> Vec<Target> {
     let text = if let Some(Action::Payload(payload)) = action { payload.to_string() } else { String::new() };
     let tape = crate::json::Tape::of(&text).ok();
     let fits = |table: &&crate::table::Table| match action {
-        Some(Action::Payload(_)) => tape.as_ref().is_some_and(|tape| table.is_told_by(tape.root())),
+        Some(Action::Payload(_)) => tape.as_ref().is_some_and(|tape| table.detects(tape.root())),
         Some(Action::Event(name)) => table.events.iter().any(|event| event.name == *name || event.means == *name),
         _ => action.and_then(|action| action.kind(false)).is_none_or(|kind| table.actions.contains_key(&kind)),
     };
@@ -150,10 +150,10 @@ fn spec(tables: &Tables, args: &TestArgs) -> Result<Spec, Error> {
         }
     };
     if let Some(action) = action {
-        let occasion = Occasion { action, in_subagent: args.subagent };
+        let trigger = Trigger { action, in_subagent: args.subagent };
         let expect = args.expect.as_ref().and_then(|word| serde_json::from_value::<Effect>(word.as_str().into()).ok());
         (spec.cases, spec.uses) = (
-            vec![Case { name: occasion.name(), occasion, hosts: None, expect, known_failures: Default::default() }],
+            vec![Case { name: trigger.name(), trigger, hosts: None, expect, known_failures: Default::default() }],
             Default::default(),
         );
     }
@@ -193,18 +193,18 @@ pub(super) fn test(tables: &Tables, args: &TestArgs) -> Result<Status, Error> {
     let spec = spec(tables, args)?;
     super::cancel_on_signals(&adapter::CANCELLED);
     #[cfg(feature = "live")]
-    let observe = |contract: &crate::table::Contract<'_>, occasion: &Occasion, handlers: &[adapter::Handler]| {
+    let observe = |contract: &crate::table::Contract<'_>, trigger: &Trigger, handlers: &[adapter::Handler]| {
         let options = crate::live::Options {
             cancel: Arc::clone(&adapter::CANCELLED),
             on_fetch: super::builds::announce_fetch,
             ..Default::default()
         };
-        crate::live::observe(tables, contract, occasion, handlers, &options)
+        crate::live::observe(tables, contract, trigger, handlers, &options)
             .map(|observed| observed.effect)
             .map_err(|error| adapter::TestError::Live(error.into()))
     };
     #[cfg(not(feature = "live"))]
-    let observe = |_: &crate::table::Contract<'_>, _: &Occasion, _: &[adapter::Handler]| {
+    let observe = |_: &crate::table::Contract<'_>, _: &Trigger, _: &[adapter::Handler]| {
         Err(adapter::TestError::Live("this build has no live runs".into()))
     };
     let results = spec.run(tables, &adapter::Options { robust: args.robust, live: args.live.then_some(&observe) })?;

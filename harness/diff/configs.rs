@@ -20,7 +20,7 @@ fn faults(sides: &Sides<'_>) -> Vec<Change> {
     let kinds: BTreeSet<ConfigFault> = sides
         .both()
         .into_iter()
-        .flat_map(|contract| &contract.table.reactions.faults)
+        .flat_map(|contract| &contract.table.hook_claims.faults)
         .map(|(_, _, (fault, _))| *fault)
         .collect();
     let name = |contract: &Contract<'_>, means: &str| {

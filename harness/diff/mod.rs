@@ -12,7 +12,6 @@
 //! ```
 
 mod change;
-mod conduct;
 mod configs;
 mod fields;
 mod pairing;
@@ -20,6 +19,7 @@ mod records;
 mod render;
 mod replies;
 mod revisions;
+mod whole_claims;
 mod wording;
 
 pub use change::{Change, Impact};
@@ -105,7 +105,7 @@ fn between(sides: [Vec<Contract<'_>>; 2], compared: &mut HashMap<[Mask; 2], Vec<
     for (old, new) in &pairs {
         let sides = Sides { old, new };
         let compare = || {
-            [records::compare, conduct::compare, replies::compare, configs::compare]
+            [records::compare, whole_claims::compare, replies::compare, configs::compare]
                 .iter()
                 .flat_map(|part| part(&sides))
                 .collect()

@@ -35,11 +35,11 @@ fn impact(probe: &Probe, old: &Prediction, new: &Prediction) -> Impact {
 
 /// The rows in their order, without what only cites or dates them.
 fn rows(contract: &Contract<'_>) -> Vec<String> {
-    let reactions = &contract.table.reactions;
-    let rules = reactions.replies.iter().filter(|(_, mask, _)| mask & contract.profile != 0).map(|(.., row)| {
+    let hook_claims = &contract.table.hook_claims;
+    let rules = hook_claims.replies.iter().filter(|(_, mask, _)| mask & contract.profile != 0).map(|(.., row)| {
         format!("{:?}", (&row.event, &row.only_if, &row.unless, &row.filled, &row.misfit, row.effect, &row.adds))
     });
-    let shapes = reactions.reply_shapes.iter().filter(|(_, mask, _)| mask & contract.profile != 0);
+    let shapes = hook_claims.reply_shapes.iter().filter(|(_, mask, _)| mask & contract.profile != 0);
     let shapes = shapes.map(|(.., row)| {
         format!("{:?}", (&row.event, &row.only_if, &row.types, &row.values, &row.required, &row.forbidden, row.closed))
     });

@@ -87,7 +87,7 @@ fn of_evidence([old, new]: [&Table; 2], changed: &[Change]) -> Result<Vec<Change
                 changes.extend(change.before.is_some().then_some(change));
             }
             // Such a reply rule changes the answer to none of the replies that were tried.
-            (one, other) if one.or(other).is_some_and(|claim| claim.subject == Subject::Reaction) && !is_told(id) => {
+            (one, other) if one.or(other).is_some_and(|claim| claim.subject == Subject::HookClaim) && !is_told(id) => {
                 let says = |claim: &&Claim| sorted(claim.statements.iter().map(|statement| &statement.says), "; ");
                 changes.push(Change::new(id, Impact::Evidence, one.map(says), other.map(says)));
             }

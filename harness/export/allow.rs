@@ -137,9 +137,9 @@ impl AllowList {
         {
             self.place(Channel::Hooks, &FieldPath::key(key)).is_version |= Some(key) == identity.version.as_ref();
         }
-        for tell in &table.tells {
-            self.add_pattern(Channel::Hooks, &tell.only_if);
-            self.add_pattern(Channel::Hooks, &tell.unless);
+        for sign in &table.detections {
+            self.add_pattern(Channel::Hooks, &sign.only_if);
+            self.add_pattern(Channel::Hooks, &sign.unless);
         }
         for event in &table.events {
             self.words.insert(event.name.clone());
@@ -172,7 +172,7 @@ impl AllowList {
             .chain(&table.lineage.root)
             .chain(&table.lineage.helper)
             .for_each(|selector| self.add_selector(selector));
-        for behaviour in &table.conduct.behaviours {
+        for behaviour in &table.behaviours.rows {
             self.add_selector(&behaviour.on);
             self.add_pattern(behaviour.on.channel, &behaviour.is);
         }

@@ -1,9 +1,9 @@
 //! Proposes the edits that make a table describe a build, from captures of that build.
 
 mod documents;
-mod lessons;
 mod ranges;
 mod survey;
+mod table_editor;
 
 use crate::capture::{Capture, Provenance};
 use crate::check::{self, Report, check};
@@ -11,9 +11,9 @@ use crate::finding::{Severity, Status};
 use crate::table::{Contract, Target, TargetError, Version};
 use crate::toml_file::FileError;
 use documents::Documents;
-use lessons::Teacher;
 use ranges::Span;
 use std::path::{Path, PathBuf};
+use table_editor::TableEditor;
 
 /// An edit can bring the next to light, as a new event does its fields.
 const ROUNDS: usize = 8;
@@ -116,10 +116,10 @@ pub(crate) fn learn(
         let tables = documents.tables()?;
         let (contract, before) = (tables.contract(&target)?, edits.len());
         let survey = survey::survey(&tables, &contract, &captures);
-        let teacher = Teacher { tables: &tables, table: contract.table, survey: &survey, span: &span };
+        let editor = TableEditor { tables: &tables, table: contract.table, survey: &survey, span: &span };
         for (claim, kind) in &survey.faults {
             let mut edited = documents.clone();
-            let mut made = teacher.teach(&mut edited, *claim, kind).unwrap_or_default();
+            let mut made = editor.teach(&mut edited, *claim, kind).unwrap_or_default();
             made.iter_mut().for_each(|edit| edit.included = may_weaken || !edit.weakens);
             if !made.is_empty() && !made.iter().any(|edit| edits.contains(edit)) {
                 documents = if made.iter().all(|edit| edit.included) { edited } else { documents };

@@ -11,11 +11,11 @@ use std::collections::BTreeSet;
 const DEPTH: usize = 4;
 /// Keys can be data too, as in a map of file names.
 const PATH_LIMIT: usize = 2000;
-/// What it takes to call a field required: so many sightings, in so many sessions, and no payload without it.
+/// What it takes to call a field required: so many field_counts, in so many sessions, and no payload without it.
 const ENOUGH: (u64, usize) = (3, 2);
 
 #[derive(Debug, Default)]
-pub(super) struct Sightings {
+pub(super) struct FieldCounts {
     pub count: u64,
     /// How many of them were objects.
     pub objects: u64,
@@ -23,11 +23,11 @@ pub(super) struct Sightings {
     sessions: BTreeSet<String>,
 }
 
-/// The sightings in one kind of payload, by path. The payload itself has the empty one.
+/// The field_counts in one kind of payload, by path. The payload itself has the empty one.
 #[derive(Debug, Default)]
-pub(super) struct Census(pub IndexMap<String, Sightings>);
+pub(super) struct PayloadCounts(pub IndexMap<String, FieldCounts>);
 
-impl Census {
+impl PayloadCounts {
     /// How often `path` could have been there.
     pub fn chances(&self, path: &str) -> u64 {
         self.0.get(path.rsplit_once('.').map_or("", |(parent, _)| parent)).map_or(0, |parent| parent.objects)
@@ -54,7 +54,7 @@ impl Census {
 
 #[derive(Debug, Default)]
 pub(super) struct Survey {
-    pub of: IndexMap<Owner, Census>,
+    pub of: IndexMap<Owner, PayloadCounts>,
     pub faults: IndexSet<(Option<ClaimIndex>, Kind)>,
 }
 
@@ -102,7 +102,7 @@ pub(super) fn survey(tables: &Tables, contract: &Contract<'_>, captures: &[Captu
         });
     }
     // An event that has no field yet may hold anything, so the check finds nothing new in it.
-    for (owner, census) in survey
+    for (owner, counts) in survey
         .of
         .iter()
         .filter(|(owner, _)| matches!(owner, Owner::Event(_)) && table.shape(**owner).members.is_empty())
@@ -112,7 +112,7 @@ pub(super) fn survey(tables: &Tables, contract: &Contract<'_>, captures: &[Captu
         };
         survey
             .faults
-            .extend(census.0.keys().filter(is_a_field).map(|path| (None, Kind::NewField(*owner, path.clone()))));
+            .extend(counts.0.keys().filter(is_a_field).map(|path| (None, Kind::NewField(*owner, path.clone()))));
     }
     survey
 }

@@ -3,7 +3,7 @@
 //! Siblings race, so nothing is paired by position: a link is made only where one answer is left.
 
 use super::Basis;
-use super::trail::Place;
+use super::clue_log::Place;
 use super::tree::{Spawn, Tree};
 use foldhash::{HashMap, HashSet};
 use std::collections::BTreeMap;

@@ -1,15 +1,15 @@
 //! The agent tree: who sent each record, who spawned them, and how that is known.
 
 mod clue;
+mod clue_log;
 mod infer;
-mod trail;
 mod tree;
 
 pub(crate) use clue::Clues;
-pub(crate) use trail::{Place, Trail};
+pub(crate) use clue_log::{ClueLog, Place};
 pub(crate) use tree::Tree;
 
-use crate::capture::{Capture, Intake, read_side, scan};
+use crate::capture::{Capture, InputLog, read_side, scan};
 use crate::finding::{Finding, Severity, Status, lossy_path};
 use crate::table::{Channel, LineageFact, Table, Tables, Target, TargetError, Version};
 use serde::Serialize;
@@ -147,11 +147,11 @@ impl fmt::Display for LineageFact {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn trace(tables: &Tables, captures: &[Capture], options: &Options) -> Result<Lineage, TargetError> {
-    let mut intake = Intake::default();
-    let mut trails: Vec<Trail> = tables.iter().map(|_| Trail::default()).collect();
+    let mut input_log = InputLog::default();
+    let mut trails: Vec<ClueLog> = tables.iter().map(|_| ClueLog::default()).collect();
     let (mut paths, mut sent) = (Vec::new(), Vec::new());
     for capture in captures {
-        let sender = Intake::sender(tables, capture, options.target.as_ref())?;
+        let sender = InputLog::sender(tables, capture, options.target.as_ref())?;
         let version =
             |host| sender.as_ref().filter(|(of, _)| *of == host).and_then(|(_, target)| target.version.as_ref());
         let all_roots: Vec<bool> =
@@ -168,8 +168,8 @@ pub fn trace(tables: &Tables, captures: &[Capture], options: &Options) -> Result
                 sent.push((place, payload.host, agent));
             }
         });
-        intake.add_hooks(capture, &tally, false);
-        for ((table, trail), _) in
+        input_log.add_hooks(capture, &tally, false);
+        for ((table, clue_log), _) in
             tables.iter().zip(&mut trails).zip(has_payloads).filter(|(_, has_payloads)| *has_payloads)
         {
             let tallies = read_side(table, capture, |record, input, _, line| {
@@ -177,16 +177,16 @@ pub fn trace(tables: &Tables, captures: &[Capture], options: &Options) -> Result
                     paths.push(input.path());
                 }
                 let place = Place { input: paths.len() - 1, number: line, line, channel: record.channel };
-                trail.add(record.session.as_deref(), place, Clues::of(record));
+                clue_log.add(record.session.as_deref(), place, Clues::of(record));
             });
-            tallies.iter().for_each(|(input, tally)| intake.add_side(input.path(), tally));
+            tallies.iter().for_each(|(input, tally)| input_log.add_side(input.path(), tally));
         }
     }
 
-    let mut lineage = Lineage { findings: intake.finish(), ..Lineage::default() };
+    let mut lineage = Lineage { findings: input_log.finish(), ..Lineage::default() };
     let mut offsets = Vec::new();
-    for (table, trail) in tables.iter().zip(&trails) {
-        let mut tree = Tree::stated(table, trail, |_| true);
+    for (table, clue_log) in tables.iter().zip(&trails) {
+        let mut tree = Tree::stated(table, clue_log, |_| true);
         tree.infer();
         offsets.push(lineage.agents.len());
         lineage.agents.extend(agents(table, &tree, lineage.agents.len()));

@@ -1,7 +1,7 @@
 //! Builds the agent tree from what the host states. The order of the records plays no part here.
 
 use super::Basis;
-use super::trail::{Place, Sighting, Statement, Trail};
+use super::clue_log::{ClueLog, FirstSeen, Place, Statement};
 use crate::table::{Channel, LineageFact, Table};
 use foldhash::{HashMap, HashMapExt};
 
@@ -25,7 +25,7 @@ impl<'a> Slot<'a> {
 pub(crate) struct Node<'a> {
     pub session: &'a str,
     pub id: &'a str,
-    pub(super) sighting: Option<&'a Sighting>,
+    pub(super) sighting: Option<&'a FirstSeen>,
     /// Whether a hook payload is from it or names it.
     pub(super) in_hooks: bool,
     pub(super) basis: Basis,
@@ -87,19 +87,19 @@ pub(crate) struct Tree<'a> {
 
 impl<'a> Tree<'a> {
     /// The tree that the records of `channels` state.
-    pub fn stated(table: &Table, trail: &'a Trail, channels: impl Fn(Channel) -> bool) -> Self {
+    pub fn stated(table: &Table, clue_log: &'a ClueLog, channels: impl Fn(Channel) -> bool) -> Self {
         let mut tree = Self {
-            nodes: Vec::with_capacity(trail.agents.len()),
+            nodes: Vec::with_capacity(clue_log.agents.len()),
             conflicts: Vec::new(),
             children_in_session: table.identity.agent.is_some(),
             spawns: HashMap::new(),
             by_key: HashMap::new(),
             by_id: HashMap::new(),
         };
-        for (key, sighting) in &trail.agents {
+        for (key, sighting) in &clue_log.agents {
             tree.add(&key.0, &key.1, Some(sighting), true);
         }
-        let statements = || trail.statements.iter().filter(|statement| channels(statement.place.channel));
+        let statements = || clue_log.statements.iter().filter(|statement| channels(statement.place.channel));
         let named = statements().filter_map(|statement| Some((statement.stated.alias.as_deref()?, statement.sender?)));
         let mut aliases = HashMap::<&str, Option<usize>>::new();
         for (alias, agent) in named {
@@ -126,7 +126,7 @@ impl<'a> Tree<'a> {
         tree
     }
 
-    fn add(&mut self, session: &'a str, id: &'a str, sighting: Option<&'a Sighting>, in_hooks: bool) -> usize {
+    fn add(&mut self, session: &'a str, id: &'a str, sighting: Option<&'a FirstSeen>, in_hooks: bool) -> usize {
         let index = self.nodes.len();
         self.nodes.push(Node {
             session,

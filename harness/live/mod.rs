@@ -33,7 +33,9 @@ pub use builds::Cache;
 pub use error::LiveError;
 pub use helper::act_as_helper;
 pub use protocol::{Ending, Isolation, StepReport, StepState};
-pub use run::{Closing, Counts, Model, Options, Run, run};
+/// The name of [`Summary`] in the first release.
+pub use run::Summary as Closing;
+pub use run::{Counts, Model, Options, Run, Summary, run};
 #[doc(hidden)]
 pub use run::{is_on_path, scripted_target};
 pub use scenario::Scenario;

@@ -1,6 +1,6 @@
 //! Mutations of one record: drop, retype and recase.
 
-use super::{Mutant, Row, Specimen};
+use super::{GoodCapture, Mutant, Row};
 use crate::json::{FieldPath, JsonType, Segment};
 use crate::table::{ClaimIndex, Owner, sample_of};
 use serde_json::{Value, json};
@@ -23,7 +23,7 @@ fn recase(name: &str) -> String {
     }
 }
 
-impl Specimen<'_> {
+impl GoodCapture<'_> {
     pub(super) fn rename(&self, owner: Owner, row: &Row) -> Vec<Mutant> {
         let identity = &self.contract.table.identity;
         let key = if matches!(owner, Owner::Tool(_)) {
@@ -42,17 +42,17 @@ impl Specimen<'_> {
         let Some((_, field)) = self.contract.table.field(claim) else { return Vec::new() };
         let mut mutants = Vec::new();
         let mut rules_done = Vec::new();
-        for (witness, _) in self.rows.iter().zip(&self.held).filter(|(_, held)| held.contains(&claim)) {
+        for (example, _) in self.rows.iter().zip(&self.held).filter(|(_, held)| held.contains(&claim)) {
             if rules_done.len() == field.rows.iter().filter(|(mask, _)| mask & self.contract.profile != 0).count() {
                 break;
             }
             let rule =
-                self.read(witness, |record| field.row_for(self.contract.profile, record.json, record.in_subagent));
+                self.read(example, |record| field.row_for(self.contract.profile, record.json, record.in_subagent));
             let Some(rule) = rule.filter(|rule| !rules_done.contains(&std::ptr::from_ref(*rule))) else { continue };
             rules_done.push(std::ptr::from_ref(rule));
 
             let mut mutate = |change: String, edits: &[(&FieldPath, Option<&Value>)]| {
-                let mut row = witness.clone();
+                let mut row = example.clone();
                 edits.iter().for_each(|(path, value)| path.put(&mut row.value, *value));
                 mutants.push(self.alone(change, row));
             };

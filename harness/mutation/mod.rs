@@ -1,8 +1,8 @@
 //! Shows that a claim can fail: each mutation of a capture contradicts one claim, which has to notice.
 
-mod behaviour;
-mod conduct;
+mod behaviours;
 mod fields;
+mod relations;
 
 use crate::capture::{Capture, Input, Manifest, Record, read_side, scan};
 use crate::check::{Inspector, Options, Report, Verdict, check};
@@ -12,7 +12,7 @@ use serde_json::Value;
 
 /// A capture that is known to be good, held in memory so that it can be changed.
 #[derive(Debug)]
-pub struct Specimen<'t> {
+pub struct GoodCapture<'t> {
     tables: &'t Tables,
     contract: Contract<'t>,
     manifest: Manifest,
@@ -47,7 +47,7 @@ pub struct Trial {
     pub report: Report,
 }
 
-impl<'t> Specimen<'t> {
+impl<'t> GoodCapture<'t> {
     /// Reads `capture`, which `manifest` describes.
     pub fn new(tables: &'t Tables, capture: &Capture, manifest: &Manifest) -> Result<Self, TargetError> {
         let contract = tables.contract(&manifest.target())?;
@@ -85,12 +85,12 @@ impl<'t> Specimen<'t> {
         let Some(index) = self.contract.table.claims.iter().position(|known| known.id == claim.id) else {
             return Ok(Vec::new());
         };
-        let witness = self.rows.iter().zip(&self.held).find(|(_, held)| held.contains(&index)).map(|(row, _)| row);
-        let mutants = match (claim.subject, witness) {
+        let example = self.rows.iter().zip(&self.held).find(|(_, held)| held.contains(&index)).map(|(row, _)| row);
+        let mutants = match (claim.subject, example) {
             (Subject::Name(owner), Some(row)) => self.rename(owner, row),
             (Subject::Field(_), Some(_)) => self.change_field(index),
             (Subject::Link, Some(row)) => self.relink(index, row),
-            (Subject::Behaviour | Subject::Launch, Some(row)) => self.misbehave(index, row),
+            (Subject::Behaviour | Subject::Launch, Some(row)) => self.change_behaviour(index, row),
             (Subject::SizeLimit, Some(row)) => self.move_limit(row),
             (Subject::Rule, _) => self.break_rule(index),
             (Subject::DepthLimit, _) => self.deepen(),
@@ -129,3 +129,6 @@ impl<'t> Specimen<'t> {
         row.channel == selector.channel && self.read(row, |record| Some(record.is(selector))) == Some(true)
     }
 }
+
+/// The name of [`GoodCapture`] in the first release.
+pub use GoodCapture as Specimen;

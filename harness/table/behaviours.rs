@@ -36,8 +36,8 @@ pub(crate) struct SizeLimit {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Conduct {
-    pub behaviours: Vec<Behaviour>,
+pub(crate) struct Behaviours {
+    pub rows: Vec<Behaviour>,
     pub launch: Vec<LaunchOption>,
     pub size_limits: Vec<SizeLimit>,
 }

@@ -73,7 +73,7 @@ pub(crate) enum Subject {
     Launch,
     Lack,
     /// What a host does with a reply or a config, which no capture shows.
-    Reaction,
+    HookClaim,
 }
 
 /// A kind of record, by its place in its table.

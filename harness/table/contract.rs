@@ -116,7 +116,7 @@ impl<'t> Contract<'t> {
     pub fn loss(&self, fault: super::ConfigFault, event: &str) -> Option<(&'t Claim, super::Loss)> {
         let of_side = |side: Mask| {
             self.table
-                .reactions
+                .hook_claims
                 .faults
                 .iter()
                 .find(|(_, mask, (kind, row))| {

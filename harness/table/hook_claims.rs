@@ -6,7 +6,7 @@ use super::profile::Mask;
 use super::vocabulary::ConfigFault;
 
 #[derive(Debug)]
-pub(crate) struct Reactions {
+pub(crate) struct HookClaims {
     pub replies: Vec<(ClaimIndex, Mask, ReplyRow)>,
     pub reply_shapes: Vec<(ClaimIndex, Mask, ShapeRow)>,
     pub faults: Vec<(ClaimIndex, Mask, (ConfigFault, FaultRow))>,

@@ -58,7 +58,7 @@ pub struct Table {
     pub(crate) event_casing: Option<String>,
     pub(crate) verified: Vec<Version>,
     pub(crate) identity: format::Identity,
-    pub(crate) tells: Vec<format::Tell>,
+    pub(crate) detections: Vec<format::HostDetection>,
     /// The profiles whose payloads may lack the event's name.
     pub(crate) unnamed: Mask,
     pub(crate) profiles: profile::Profiles,
@@ -71,8 +71,8 @@ pub struct Table {
     pub(crate) config: Option<format::ConfigSection>,
     pub(crate) runner: Option<format::Runner>,
     pub(crate) actions: format::Actions,
-    pub(crate) reactions: hook_claims::Reactions,
-    pub(crate) conduct: behaviours::Conduct,
+    pub(crate) hook_claims: hook_claims::HookClaims,
+    pub(crate) behaviours: behaviours::Behaviours,
     pub(crate) links: Vec<Link>,
     pub(crate) rules: Vec<Rule>,
     pub(crate) depth_limits: Vec<(ClaimIndex, Mask, u32)>,
@@ -173,7 +173,7 @@ impl Table {
     }
 
     /// Whether `payload` shows a sign of this host.
-    pub(crate) fn is_told_by(&self, payload: Json<'_>) -> bool {
-        self.tells.iter().any(|tell| tell.only_if.admits(&tell.unless, payload))
+    pub(crate) fn detects(&self, payload: Json<'_>) -> bool {
+        self.detections.iter().any(|tell| tell.only_if.admits(&tell.unless, payload))
     }
 }

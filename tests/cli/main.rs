@@ -20,7 +20,6 @@ mod learning;
 mod limits;
 mod manual;
 mod matrix;
-mod occasions;
 mod outside_captures;
 mod portable;
 mod real_hosts;
@@ -29,6 +28,7 @@ mod real_model;
 mod recording;
 mod scenarios;
 mod server_logs;
+mod triggers;
 
 use assert_cmd::Command;
 use assert_cmd::assert::Assert;

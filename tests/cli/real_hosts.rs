@@ -100,7 +100,7 @@ fn the_command_under_test_is_never_run(
 #[ignore = "runs real hosts"]
 fn a_command_that_a_hook_permits_is_never_run(#[case] decision: Value, #[case] effects: [&str; 2]) {
     for (target, effect) in ["claude@2.1.358", "codex@0.177.3"].into_iter().zip(effects) {
-        assert_never_run(target, "--permission", &occasions::deciding(decision.clone()), effect);
+        assert_never_run(target, "--permission", &triggers::deciding(decision.clone()), effect);
     }
 }
 

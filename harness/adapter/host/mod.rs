@@ -17,4 +17,4 @@ pub(crate) use launcher::Launcher;
 pub(crate) use process::{CANCELLED, run as run_process};
 pub(crate) use sample_replies::{Predictor, Probe, probes};
 
-pub(super) use simulated::{Answer, Bench, Crash};
+pub(super) use simulated::{Answer, Crash, SimulatedHost};

@@ -1,7 +1,7 @@
 //! The events that an action fires on a target, and their payloads.
 
 use crate::adapter::config::Handler;
-use crate::adapter::spec::{Action, Occasion};
+use crate::adapter::spec::{Action, Trigger};
 use crate::json::FieldPath;
 use crate::table::{Contract, Effect, TargetError};
 use serde_json::{Value, json};
@@ -53,20 +53,20 @@ impl Firing {
 }
 
 impl Contract<'_> {
-    /// The events that this target fires for `occasion`, in order.
+    /// The events that this target fires for `trigger`, in order.
     #[doc(hidden)]
-    pub fn firings(&self, occasion: &Occasion, workspace: &Path) -> Result<Vec<Firing>, TargetError> {
-        self.varied_firings(occasion, workspace, &|_, _| 0)
+    pub fn firings(&self, trigger: &Trigger, workspace: &Path) -> Result<Vec<Firing>, TargetError> {
+        self.varied_firings(trigger, workspace, &|_, _| 0)
     }
 
     /// As [`firings`](Self::firings), with the fields that do not describe the action chosen as in [`payload`](Self::payload).
     pub(crate) fn varied_firings(
         &self,
-        occasion: &Occasion,
+        trigger: &Trigger,
         workspace: &Path,
         choose: &dyn Fn(&str, usize) -> usize,
     ) -> Result<Vec<Firing>, TargetError> {
-        let Occasion { action, in_subagent } = occasion;
+        let Trigger { action, in_subagent } = trigger;
         let (table, identity) = (self.table, &self.table.identity);
         let firing = |is_first, event: &str, real: Vec<(FieldPath, Value)>, subjects| {
             let mut fixed = json!({});

@@ -152,7 +152,7 @@ impl Reader<'_> {
         let mut remarks = Vec::new();
         let rules = self
             .table
-            .reactions
+            .hook_claims
             .replies
             .iter()
             .filter(|(_, mask, row)| mask & self.profile != 0 && self.applies(row, tape.root()));
@@ -194,7 +194,7 @@ impl Reader<'_> {
     }
 
     fn deliver(&self, text: &str, claims: &mut Vec<ClaimIndex>, dropped: &mut Vec<Dropped>) -> Context {
-        let limits = self.table.conduct.size_limits.iter();
+        let limits = self.table.behaviours.size_limits.iter();
         let mut limits = limits.filter(|limit| limit.of == SizeLimited::Context && limit.mask & self.profile != 0);
         let Some(limit) = limits.find(|limit| limit.size_of(text) > limit.max as usize) else { return Context::Whole };
         let (claim, length, unit) = (&limit.claim, limit.size_of(text), limit.unit());

@@ -41,7 +41,7 @@ fn rows_for<'t>(table: &'t Table, profile: Mask, event: &str, reply: Json<'_>) -
             && (row.event.is_empty() || row.event.iter().any(|name| name == event))
             && row.only_if.matches(reply)
     };
-    let shapes = table.reactions.reply_shapes.iter();
+    let shapes = table.hook_claims.reply_shapes.iter();
     shapes.filter(|(_, mask, row)| applies(mask, row)).map(|(claim, _, row)| (*claim, row)).unzip()
 }
 

@@ -187,13 +187,13 @@ impl Maker<'_> {
 
 /// The probes of `contract`: one for each rule and event, and for the shortest that blocks, its variations.
 pub(crate) fn probes(contract: &Contract<'_>) -> Vec<Probe> {
-    let (reactions, mut all) = (&contract.table.reactions, Vec::new());
+    let (hook_claims, mut all) = (&contract.table.hook_claims, Vec::new());
     for event in contract.table.events.iter().filter(|event| event.mask & contract.profile != 0) {
-        let shapes = reactions.reply_shapes.iter().filter(|(_, mask, shape)| {
+        let shapes = hook_claims.reply_shapes.iter().filter(|(_, mask, shape)| {
             mask & contract.profile != 0 && (shape.event.is_empty() || shape.event.contains(&event.name))
         });
         let maker = Maker { contract, event, shapes: shapes.map(|(.., shape)| shape).collect() };
-        let rules = reactions
+        let rules = hook_claims
             .replies
             .iter()
             .filter(|(_, mask, row)| mask & contract.profile != 0 && row.event.contains(&event.name));

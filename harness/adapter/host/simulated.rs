@@ -31,7 +31,7 @@ pub(in crate::adapter) struct Crash {
     pub reply: Reply,
 }
 
-pub(in crate::adapter) struct Bench<'a> {
+pub(in crate::adapter) struct SimulatedHost<'a> {
     pub contract: &'a Contract<'a>,
     pub handlers: &'a [Handler],
     scratch: tempfile::TempDir,
@@ -45,7 +45,7 @@ fn weight(effect: Effect, course: Effect) -> u8 {
         .unwrap_or(0) as u8
 }
 
-impl<'a> Bench<'a> {
+impl<'a> SimulatedHost<'a> {
     pub fn new(contract: &'a Contract<'a>, handlers: &'a [Handler]) -> io::Result<Self> {
         let scratch = tempfile::Builder::new().prefix("hostcontract-").tempdir()?;
         ["home", "workspace"].iter().try_for_each(|name| std::fs::create_dir(scratch.path().join(name)))?;
@@ -104,7 +104,7 @@ impl<'a> Bench<'a> {
     /// Whether a hook says something by exiting like this: 0, or a code by which a rule of the host decides.
     fn is_an_answer(&self, exit: Exit) -> bool {
         let Exit::Code(code) = exit else { return false };
-        let deciding = self.contract.table.reactions.replies.iter().filter(|(.., row)| {
+        let deciding = self.contract.table.hook_claims.replies.iter().filter(|(.., row)| {
             row.effect.is_some_and(|effect| ![Effect::Runs, Effect::Asks].contains(&effect))
                 && !row.only_if.0.keys().any(|path| path.pointer().starts_with("/handler"))
         });

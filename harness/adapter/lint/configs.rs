@@ -51,7 +51,7 @@ pub fn lint(tables: &Tables, paths: &[PathBuf], contracts: &[Contract<'_>]) -> R
             let findings = Config::read(tables, contract, path, Path::new("."))?.findings;
             let claims = contract
                 .table
-                .reactions
+                .hook_claims
                 .faults
                 .iter()
                 .filter(|(_, mask, _)| mask & contract.profile != 0)

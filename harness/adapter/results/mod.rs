@@ -34,7 +34,7 @@ pub struct CaseResult {
     pub observed: bool,
     /// The reason that the spec gives for a failure.
     pub known_failure: Option<String>,
-    /// How many legal forms of the payload make the hook fail or decide otherwise. With any, it is not ok.
+    /// The number of failing variants: legal forms of the payload that make the hook fail or decide otherwise. With any, it is not ok.
     pub upsets: usize,
     /// The file of the adapter.
     #[serde(skip)]

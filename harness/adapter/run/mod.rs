@@ -6,17 +6,17 @@ mod scope;
 
 use super::config::Handler;
 use super::error::TestError;
-use super::host::{Answer, Bench, Crash};
+use super::host::{Answer, Crash, SimulatedHost};
 use super::lint::check_used_fields;
 use super::results::{CaseResult, Results};
-use super::spec::{ANY_HOST, Case, Occasion, Spec};
+use super::spec::{ANY_HOST, Case, Spec, Trigger};
 use crate::finding::{Finding, Severity, Status};
 use crate::table::{Contract, Effect, Grade, Tables, Target};
 use crate::toml_file::FileError;
 use std::path::PathBuf;
 
-/// Tries an occasion on the real host, with these handlers installed.
-pub type Observer<'a> = dyn Fn(&Contract<'_>, &Occasion, &[Handler]) -> Result<Effect, TestError> + 'a;
+/// Tries a trigger on the real host, with these handlers installed.
+pub type Observer<'a> = dyn Fn(&Contract<'_>, &Trigger, &[Handler]) -> Result<Effect, TestError> + 'a;
 
 /// How to test.
 #[derive(Default)]
@@ -44,12 +44,12 @@ impl Spec {
             }
             let (handlers, path) = self.handlers(tables, &contract, &mut all.findings)?;
             for case in self.cases_for(target) {
-                let bench = Bench::new(&contract, &handlers)?;
-                let answer = bench.ask(&contract.firings(&case.occasion, &bench.workspace())?, "")?;
+                let host = SimulatedHost::new(&contract, &handlers)?;
+                let answer = host.ask(&contract.firings(&case.trigger, &host.workspace())?, "")?;
                 let mut result = result(&contract, target, case, &answer)?;
                 let label = format!("{} on {}", crate::text::clip(&case.name, 60), result.target);
                 if let Some(observe) = options.live {
-                    all.findings.extend(confirm(observe, &bench, case, answer.course, &mut result)?.map(|message| {
+                    all.findings.extend(confirm(observe, &host, case, answer.course, &mut result)?.map(|message| {
                         Finding::new(Severity::Warning, path, format!("{label}: {message}"))
                             .so("offline results for such a reply are not to be trusted")
                             .help("unless the hook answers differently each time, correct the table")
@@ -85,10 +85,10 @@ impl Spec {
                         .help(sample + "; if the hook needs your own home and folder, add --in-place")
                 }));
                 if options.robust {
-                    let upsets = robust::probe(&bench, &case.occasion, &answer, &label, path)?;
-                    result.upsets = upsets.len();
-                    result.ok &= upsets.is_empty();
-                    all.findings.extend(upsets);
+                    let failing_variants = robust::probe(&host, &case.trigger, &answer, &label, path)?;
+                    result.upsets = failing_variants.len();
+                    result.ok &= failing_variants.is_empty();
+                    all.findings.extend(failing_variants);
                 }
                 result.path = path.to_owned();
                 all.results.push(result);
@@ -116,7 +116,7 @@ impl Spec {
             let contract = tables.contract(&target)?;
             let cases: Vec<Case> = self
                 .cases_for(lender.target())
-                .filter(|case| contract.firings(&case.occasion, &self.project).is_ok())
+                .filter(|case| contract.firings(&case.trigger, &self.project).is_ok())
                 .map(|case| Case { hosts: None, ..case.clone() })
                 .collect();
             let run = |target| {
@@ -201,14 +201,14 @@ fn result(contract: &Contract<'_>, target: &Target, case: &Case, answer: &Answer
 /// Replaces the predicted effect with the observed one. Says so if they differ.
 fn confirm(
     observe: &Observer<'_>,
-    bench: &Bench<'_>,
+    host: &SimulatedHost<'_>,
     case: &Case,
     course: Effect,
     result: &mut CaseResult,
 ) -> Result<Option<String>, TestError> {
-    let effect = observe(bench.contract, &case.occasion, bench.handlers)?;
+    let effect = observe(host.contract, &case.trigger, host.handlers)?;
     // Hosts refuse some things by themselves, and that must not pass for the hook's doing.
-    if effect != course && observe(bench.contract, &case.occasion, &[])? != course {
+    if effect != course && observe(host.contract, &case.trigger, &[])? != course {
         return Err(TestError::Live(
             format!("on {} the effect is not `{course}` even with no hook, so the run shows nothing", result.target)
                 .into(),

@@ -1,7 +1,7 @@
-//! Feeds a hook every legal form of a payload, and shrinks what upsets it.
+//! Feeds a hook every legal form of a payload, and shrinks each failing variant to the fewest changes.
 
-use crate::adapter::host::{Answer, Bench, Firing};
-use crate::adapter::spec::Occasion;
+use crate::adapter::host::{Answer, Firing, SimulatedHost};
+use crate::adapter::spec::Trigger;
 use crate::finding::{Finding, Severity};
 use crate::table::Effect;
 use crate::text::{clip, join};
@@ -26,8 +26,8 @@ enum Change {
 }
 
 struct Prober<'a> {
-    bench: &'a Bench<'a>,
-    occasion: &'a Occasion,
+    host: &'a SimulatedHost<'a>,
+    trigger: &'a Trigger,
     usual: &'a Answer,
 }
 
@@ -43,9 +43,9 @@ impl Prober<'_> {
                 .unwrap_or(0)
         };
         let mut firings = self
-            .bench
+            .host
             .contract
-            .varied_firings(self.occasion, &self.bench.workspace(), &choose)
+            .varied_firings(self.trigger, &self.host.workspace(), &choose)
             .map_err(io::Error::other)?;
         for change in changes {
             let Change::Large(key) = change else { continue };
@@ -58,11 +58,11 @@ impl Prober<'_> {
     }
 
     /// What goes wrong with these changes, if anything does.
-    fn upset(&self, changes: &[Change]) -> io::Result<Option<String>> {
+    fn failure_with(&self, changes: &[Change]) -> io::Result<Option<String>> {
         let marks =
             changes.iter().find_map(|change| if let Change::Marks(marks) = change { Some(*marks) } else { None });
         let answer =
-            self.bench.ask(&self.firings(changes, &RefCell::default())?, &"\u{feff}".repeat(marks.unwrap_or(0)))?;
+            self.host.ask(&self.firings(changes, &RefCell::default())?, &"\u{feff}".repeat(marks.unwrap_or(0)))?;
         let (usual, now) = (self.usual.prediction.effect, answer.prediction.effect);
         Ok(match answer.crash.filter(|_| self.usual.crash.is_none()) {
             Some(crash) => Some(format!("the hook fails ({}), and the effect is `{now}`", crash.reply.failure())),
@@ -93,13 +93,13 @@ impl Prober<'_> {
 
 /// One finding for each smallest set of changes that makes the hook crash or decide otherwise.
 pub(in crate::adapter) fn probe(
-    bench: &Bench<'_>,
-    occasion: &Occasion,
+    host: &SimulatedHost<'_>,
+    trigger: &Trigger,
     usual: &Answer,
     label: &str,
     path: &Path,
 ) -> io::Result<Vec<Finding>> {
-    let prober = Prober { bench, occasion, usual };
+    let prober = Prober { host, trigger, usual };
     let seen = RefCell::default();
     let firings = prober.firings(&[], &seen)?;
     // Fields inside one that is usually absent show only once it is there.
@@ -129,7 +129,7 @@ pub(in crate::adapter) fn probe(
             .filter(is_free_text)
             .map(|(key, _)| vec![Change::Large(key.clone())]),
     );
-    let marks = bench.contract.table.runner.as_ref().map_or(0, |runner| runner.byte_order_marks);
+    let marks = host.contract.table.runner.as_ref().map_or(0, |runner| runner.byte_order_marks);
     sets.extend((1..=usize::from(marks)).map(|marks| vec![Change::Marks(marks)]));
     sets.extend((1..COMBINATIONS).map(|form| all_of(&seen.borrow(), form)));
 
@@ -142,10 +142,10 @@ pub(in crate::adapter) fn probe(
             })
         };
         changes.retain(|change| !is_known(change));
-        let Some(mut what) = (if changes.is_empty() { None } else { prober.upset(&changes)? }) else { continue };
+        let Some(mut what) = (if changes.is_empty() { None } else { prober.failure_with(&changes)? }) else { continue };
         for index in (0..changes.len()).rev() {
             let fewer = [&changes[..index], &changes[index + 1..]].concat();
-            if let Some(still) = if fewer.is_empty() { None } else { prober.upset(&fewer)? } {
+            if let Some(still) = if fewer.is_empty() { None } else { prober.failure_with(&fewer)? } {
                 (changes, what) = (fewer, still);
             }
         }

@@ -16,7 +16,7 @@ impl Spec {
             let of_cases = self
                 .cases
                 .iter()
-                .filter_map(|case| contract.firings(&case.occasion, &self.project).ok()?.into_iter().next());
+                .filter_map(|case| contract.firings(&case.trigger, &self.project).ok()?.into_iter().next());
             of_config.chain(of_cases.map(|firing| firing.means)).for_each(|means| _ = heard.entry(means).or_default());
             for (key, fields) in &self.uses {
                 let named =
@@ -33,7 +33,7 @@ impl Spec {
         for target in &self.targets {
             let contract = tables.contract(target)?;
             let firings =
-                self.cases.iter().filter_map(|case| contract.firings(&case.occasion, &self.project).ok()).flatten();
+                self.cases.iter().filter_map(|case| contract.firings(&case.trigger, &self.project).ok()).flatten();
             let names: Vec<String> = firings
                 .filter_map(|firing| Some(firing.payload[contract.table.identity.tool.as_ref()?].as_str()?.to_owned()))
                 .collect();

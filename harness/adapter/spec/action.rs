@@ -42,12 +42,12 @@ pub enum Action {
 /// An action, and who takes it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[allow(missing_docs)]
-pub struct Occasion {
+pub struct Trigger {
     pub action: Action,
     pub in_subagent: bool,
 }
 
-impl Occasion {
+impl Trigger {
     /// One that fires the event of this meaning.
     pub fn that_fires(means: &str) -> Self {
         let command = "echo real".to_owned();

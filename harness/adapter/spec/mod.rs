@@ -2,7 +2,7 @@
 
 mod action;
 
-pub use action::{Action, Occasion};
+pub use action::{Action, Trigger};
 
 use crate::table::{Effect, Tables, Target};
 use crate::toml_file::{FileError, Mistake, TomlFile, blame};
@@ -94,7 +94,7 @@ pub(crate) enum Hooks {
 #[derive(Debug, Clone)]
 pub(crate) struct Case {
     pub name: String,
-    pub occasion: Occasion,
+    pub trigger: Trigger,
     /// The only hosts that it is for.
     pub hosts: Option<Vec<String>>,
     pub expect: Option<Effect>,
@@ -165,10 +165,10 @@ impl CaseRow {
         if self.hosts.as_ref().is_some_and(Vec::is_empty) {
             return Err(Mistake::new(&at, "this case is for no host", "name one, or drop `hosts`"));
         }
-        let occasion = Occasion { action, in_subagent: self.subagent };
+        let trigger = Trigger { action, in_subagent: self.subagent };
         Ok(Case {
-            name: self.name.unwrap_or_else(|| occasion.name()),
-            occasion,
+            name: self.name.unwrap_or_else(|| trigger.name()),
+            trigger,
             hosts: self.hosts,
             expect: Some(self.expect),
             known_failures: self.known_failure,

@@ -1,6 +1,6 @@
 //! Tries one claim on one build, as the contract of another build states it.
 
-use crate::adapter::{Exit, Handler, Occasion, Predictor, probes};
+use crate::adapter::{Exit, Handler, Predictor, Trigger, probes};
 use crate::check::Verdict;
 use crate::live::{Ending, LiveError, Options, Scenario, can_observe, observe, observe_config, run};
 use crate::table::{Claim, Contract, Effect, Subject, Tables, Target, Version};
@@ -45,7 +45,7 @@ impl Attempt<'_> {
     pub fn on(&self, build: &Version, scenario: &Scenario) -> Result<Outcome, LiveError> {
         let target = Target { version: Some(build.clone()), ..self.reference.clone() };
         let tried = match self.claim.subject {
-            Subject::Reaction => self.reaction(&self.tables.contract(&target)?),
+            Subject::HookClaim => self.reaction(&self.tables.contract(&target)?),
             _ => self.scenario(&target, scenario),
         };
         if self.options.cancel.load(std::sync::atomic::Ordering::Relaxed) {
@@ -87,7 +87,7 @@ impl Attempt<'_> {
         let table = reference.table;
         let is_ours = |claim: usize, mask| table.claims[claim].id == self.claim.id && mask & reference.profile != 0;
         if let Some((_, _, (fault, row))) =
-            table.reactions.faults.iter().find(|(claim, mask, _)| is_ours(*claim, *mask))
+            table.hook_claims.faults.iter().find(|(claim, mask, _)| is_ours(*claim, *mask))
         {
             let guard = table.events.iter().find(|event| event.means == "tool.before").map(|event| &event.name);
             let Some(event) = row.event.first().or(guard) else { return Ok(Outcome::NotExercised) };
@@ -100,15 +100,15 @@ impl Attempt<'_> {
         let predictor = Predictor::new(&reference);
         let decided = probes(&reference).into_iter().find_map(|probe| {
             let prediction = predictor.predict(&probe)?;
-            let occasion = Some(Occasion::that_fires(&probe.means)).filter(|occasion| can_observe(build, occasion))?;
+            let trigger = Some(Trigger::that_fires(&probe.means)).filter(|trigger| can_observe(build, trigger))?;
             let Exit::Code(code) = probe.reply.exit else { return None };
             let is_decided = prediction.claims.last() == Some(&self.claim.id) && prediction.effect != Effect::Unknown;
             let (stdout, stderr) = (shell_word(probe.reply_of(&reference).stdout), shell_word(&probe.reply.stderr));
             let command = format!("cat >/dev/null; printf %s {stdout}; printf %s {stderr} >&2; exit {code}");
-            (is_decided && probe.handler.is_null()).then_some((occasion, command, prediction.effect))
+            (is_decided && probe.handler.is_null()).then_some((trigger, command, prediction.effect))
         });
-        let Some((occasion, command, expected)) = decided else { return Ok(Outcome::NotExercised) };
-        let observed = observe(self.tables, build, &occasion, &[Handler::new(command, "/")], self.options)?;
+        let Some((trigger, command, expected)) = decided else { return Ok(Outcome::NotExercised) };
+        let observed = observe(self.tables, build, &trigger, &[Handler::new(command, "/")], self.options)?;
         Ok(compare("the effect is", observed.effect, expected))
     }
 }

@@ -29,14 +29,14 @@ pub struct Bisection {
 }
 
 /// The outcomes so far, kept in the cache so that a bisection goes on where it was stopped.
-struct Journal<'a> {
+struct SavedOutcomes<'a> {
     attempt: Attempt<'a>,
     path: PathBuf,
     entries: Vec<(Version, String, Outcome)>,
     progress: &'a dyn Fn(&str),
 }
 
-impl<'a> Journal<'a> {
+impl<'a> SavedOutcomes<'a> {
     fn open(attempt: Attempt<'a>, scenarios: &[Scenario], progress: &'a dyn Fn(&str)) -> Result<Self, LiveError> {
         let cache = attempt.options.cache.clone().map_or_else(Cache::of_user, Ok)?;
         // An outcome counts only for the very question that it answered.
@@ -109,11 +109,11 @@ pub fn bisect(
     let mut scenarios = scenario.map_or_else(Scenario::built_in, |own| Ok(vec![own.clone()]))?;
     scenarios.retain(|scenario| super::scripted_target(tables, reference, scenario).is_some());
     scenarios.sort_by_key(|scenario| (scenario.turn.len(), scenario.steps().count()));
-    scenarios.truncate(if claim.subject == Subject::Reaction { 1 } else { usize::MAX });
-    let mut journal = Journal::open(Attempt { tables, claim, reference, options }, &scenarios, progress)?;
+    scenarios.truncate(if claim.subject == Subject::HookClaim { 1 } else { usize::MAX });
+    let mut saved = SavedOutcomes::open(Attempt { tables, claim, reference, options }, &scenarios, progress)?;
     let mut chosen = None;
     for scenario in &scenarios {
-        match journal.outcome(&from, scenario, &format!("in {}", scenario.name()))? {
+        match saved.outcome(&from, scenario, &format!("in {}", scenario.name()))? {
             Outcome::NotExercised => continue,
             Outcome::Held => chosen = Some(scenario),
             other => {
@@ -129,7 +129,7 @@ pub fn bisect(
         )
     };
     let scenario = chosen.ok_or_else(unexercised)?;
-    let far = journal.outcome(&to, scenario, "the other end")?;
+    let far = saved.outcome(&to, scenario, "the other end")?;
     if matches!(far, Outcome::Held | Outcome::Failed(_)) {
         return Err(refuse(format!("{host}@{to} {far}"), "name a build that runs, and on which the claim differs"));
     }
@@ -143,7 +143,7 @@ pub fn bisect(
     let mut difference = far.to_string();
     let (like, unlike) = search::narrow::<LiveError>(builds.len(), |place, left| {
         let outcome =
-            journal.outcome(&builds[place], scenario, &format!("{} left", crate::text::count(left, "build")))?;
+            saved.outcome(&builds[place], scenario, &format!("{} left", crate::text::count(left, "build")))?;
         // Silence is the change itself only if the other end is silent too.
         let differs = matches!(outcome, Outcome::Broken(_)) || outcome == far;
         if differs {
@@ -156,7 +156,7 @@ pub fn bisect(
     let (like, unlike) = (&builds[like], &builds[unlike]);
     Ok(Bisection {
         claim: claim.id.clone(),
-        scenario: (claim.subject != Subject::Reaction).then(|| scenario.name().to_owned()),
+        scenario: (claim.subject != Subject::HookClaim).then(|| scenario.name().to_owned()),
         last: like.min(unlike).clone(),
         first: like.max(unlike).clone(),
         skipped,

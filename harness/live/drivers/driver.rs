@@ -1,11 +1,11 @@
 //! What hostcontract has to know about a host in order to install it, start it and talk to it.
 
 use super::common::{Guarded, write};
+use super::context::{Launch, RunContext};
 use super::process::isolated_command;
-use super::stage::{Launch, Stage};
 use crate::live::protocol::{Plan, Scratch};
 use crate::live::scenario::{Step, TreeSize};
-use crate::live::standin::Wire;
+use crate::live::standin::ModelApi;
 use crate::table::{Channel, Conditions, Version};
 use futures_util::future::LocalBoxFuture;
 use std::path::{Path, PathBuf};
@@ -25,7 +25,7 @@ pub(in crate::live) trait Driver: Sync {
     }
 
     /// `None` for a host that cannot be pointed at another model.
-    fn wire(&self) -> Option<&'static dyn Wire>;
+    fn model_api(&self) -> Option<&'static dyn ModelApi>;
 
     /// What a tree counts for against the table's depth limit.
     fn depth_needed(&self, _: &Conditions, size: TreeSize) -> u32 {
@@ -42,13 +42,13 @@ pub(in crate::live) trait Driver: Sync {
     fn guarded(&self, real_home: &Path) -> Vec<Guarded>;
 
     /// Writes the host's settings, hooks and plugin.
-    fn configure(&self, stage: &Stage<'_>) -> io::Result<()>;
+    fn configure(&self, context: &RunContext<'_>) -> io::Result<()>;
 
     /// The variables that give it the throwaway settings, and point it at the stand-in.
-    fn variables(&self, stage: &Stage<'_>) -> Vec<(String, String)>;
+    fn variables(&self, context: &RunContext<'_>) -> Vec<(String, String)>;
 
     /// What has to be done with the host itself before the first turn.
-    fn prepare<'a>(&self, _: &'a Stage<'a>) -> LocalBoxFuture<'a, io::Result<()>> {
+    fn prepare<'a>(&self, _: &'a RunContext<'a>) -> LocalBoxFuture<'a, io::Result<()>> {
         Box::pin(async { Ok(()) })
     }
 
@@ -78,15 +78,15 @@ pub(in crate::live) trait Driver: Sync {
     fn harmless_input(&self, file: &Path, is_an_edit: bool) -> Vec<(&'static str, String)>;
 
     /// The host's program with the only environment that it ever gets.
-    fn command(&self, stage: &Stage<'_>) -> Command {
-        let mut command = isolated_command(stage.plan, stage.plan.program.clone());
-        command.envs(self.variables(stage));
+    fn command(&self, context: &RunContext<'_>) -> Command {
+        let mut command = isolated_command(context.plan, context.plan.program.clone());
+        command.envs(self.variables(context));
         command
     }
 
     /// Fills the throwaway home and workspace.
-    fn set_up_folders(&self, stage: &Stage<'_>) -> io::Result<()> {
-        let Plan { scenario, scratch, .. } = stage.plan;
+    fn set_up_folders(&self, context: &RunContext<'_>) -> io::Result<()> {
+        let Plan { scenario, scratch, .. } = context.plan;
         let workspace = scratch.workspace();
         for (path, content) in &scenario.files {
             write(&workspace.join(path), content)?;
@@ -101,11 +101,11 @@ pub(in crate::live) trait Driver: Sync {
                 _ => {}
             }
         }
-        if let Some(original) = &stage.plan.sign_in {
+        if let Some(original) = &context.plan.sign_in {
             let copy = self.sign_in_file(scratch);
             copy.parent().map_or(Ok(()), fs::create_dir_all)?;
             fs::copy(original, copy)?;
         }
-        self.configure(stage)
+        self.configure(context)
     }
 }

@@ -3,17 +3,17 @@
 mod claude;
 mod codex;
 mod common;
+mod context;
 mod cursor;
 mod driver;
 mod extra_hooks;
-mod model_api;
 mod process;
-mod stage;
+mod streaming;
 
 pub(super) use common::Guarded;
+pub(super) use context::{CUE_POLL, Launch, RunContext, Session};
 pub(super) use driver::Driver;
 pub(super) use process::{isolated_command, isolated_variables};
-pub(super) use stage::{CUE_POLL, Launch, Session, Stage};
 
 use super::error::LiveError;
 

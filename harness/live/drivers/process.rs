@@ -55,7 +55,7 @@ pub(in crate::live) fn isolated_command(plan: &Plan, program: PathBuf) -> Comman
 
 /// What the processes of a run leave behind when they end.
 #[derive(Debug, Default)]
-pub(in crate::live) struct Account {
+pub(in crate::live) struct ProcessTotals {
     pub time: Cell<Duration>,
     /// That of the last one, if it ended by itself.
     pub status: Cell<Option<ExitStatus>>,
@@ -67,12 +67,12 @@ pub(in crate::live) struct HostProcess {
     stdout: BufReader<ChildStdout>,
     line: Vec<u8>,
     started: Instant,
-    account: Rc<Account>,
+    totals: Rc<ProcessTotals>,
 }
 
 impl HostProcess {
     /// Starts `command`. The time until it is dropped is added to `account`.
-    pub fn start(mut command: Command, plan: &Plan, account: Rc<Account>) -> io::Result<Self> {
+    pub fn start(mut command: Command, plan: &Plan, totals: Rc<ProcessTotals>) -> io::Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(File::create(plan.scratch.stderr())?);
         let started = Instant::now();
         let mut group = Group::start(command)
@@ -80,7 +80,7 @@ impl HostProcess {
         let stdout =
             BufReader::new(ChildStdout::from_std(group.leader().stdout.take().ok_or(io::ErrorKind::BrokenPipe)?)?);
         let stdin = group.leader().stdin.take().map(ChildStdin::from_std).transpose()?;
-        Ok(Self { stdin, group, stdout, line: Vec::new(), started, account })
+        Ok(Self { stdin, group, stdout, line: Vec::new(), started, totals })
     }
 
     /// A host that has stopped reading shows that in how it exits, so a failed write is passed over.
@@ -141,7 +141,7 @@ impl HostProcess {
 
 impl Drop for HostProcess {
     fn drop(&mut self) {
-        self.account.time.set(self.account.time.get() + self.started.elapsed());
-        self.account.status.set(self.group.status().ok().flatten());
+        self.totals.time.set(self.totals.time.get() + self.started.elapsed());
+        self.totals.status.set(self.group.status().ok().flatten());
     }
 }

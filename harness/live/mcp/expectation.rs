@@ -1,6 +1,6 @@
 //! Holds the calls and results of a run against what its scenario expects.
 
-use super::tap::{Passage, Traffic, value_at};
+use super::tap::{Exchange, Traffic, value_at};
 use crate::live::scenario::ExpectedResults;
 use crate::text::{clip, count, join};
 use std::collections::HashSet;
@@ -8,14 +8,16 @@ use std::collections::HashSet;
 /// What is wrong, if `traffic` does not meet `expected`.
 pub(in crate::live) fn missed(expected: &ExpectedResults, traffic: &Traffic) -> Option<String> {
     let ExpectedResults { server, tool, with, distinct, before, .. } = expected;
-    let is_the_end = |passage: &&Passage| matches!(passage, Passage::Call { tool } if Some(tool) == before.as_ref());
-    if let Some(before) = before.as_ref().filter(|_| !traffic.of(server).any(|passage| is_the_end(&passage))) {
+    let is_the_end =
+        |exchange: &&Exchange| matches!(exchange, Exchange::Call { tool } if Some(tool) == before.as_ref());
+    if let Some(before) = before.as_ref().filter(|_| !traffic.of(server).any(|exchange| is_the_end(&exchange))) {
         return Some(format!("`{before}` of the server `{server}` was never called, so no result came before it"));
     }
-    let results = traffic.of(server).take_while(|passage| !is_the_end(passage)).filter_map(|passage| match passage {
-        Passage::Result { tool: called, value, is_error: false, .. } if called == tool => Some(value),
-        _ => None,
-    });
+    let results =
+        traffic.of(server).take_while(|exchange| !is_the_end(exchange)).filter_map(|exchange| match exchange {
+            Exchange::Result { tool: called, value, is_error: false, .. } if called == tool => Some(value),
+            _ => None,
+        });
     let given = join(results.clone().take(3).map(|value| clip(&value.to_string(), 120).into_owned()), ", ");
     let fitting = results.filter(|value| with.iter().all(|(path, wanted)| value_at(value, path) == Some(wanted)));
     let found = match distinct {
@@ -50,17 +52,17 @@ mod tests {
     #[case::error("a error status", Some("gave 1 result"))]
     #[case::other_value("a not status", Some("gave 1 result"))]
     #[case::no_end("a b", Some("was never called"))]
-    fn two_launches_before_a_status(#[case] passages: &str, #[case] words: Option<&str>) {
-        let passage = |word: &str| match word {
-            "status" => Passage::Call { tool: word.into() },
-            id => Passage::Result {
+    fn two_launches_before_a_status(#[case] texts: &str, #[case] words: Option<&str>) {
+        let exchange = |word: &str| match word {
+            "status" => Exchange::Call { tool: word.into() },
+            id => Exchange::Result {
                 tool: "launch".into(),
                 value: serde_json::json!({ "id": id, "ok": id != "not" }),
                 is_error: id == "error",
                 took: Default::default(),
             },
         };
-        let traffic = Traffic(passages.split(' ').map(|word| ("s".to_owned(), passage(word))).collect());
+        let traffic = Traffic(texts.split(' ').map(|word| ("s".to_owned(), exchange(word))).collect());
         let expected = "server = 's'\ntool = 'launch'\ncount = 2\ndistinct = 'id'\nbefore = 'status'\nwith.ok = true";
         let missed = missed(&toml::from_str(expected).unwrap(), &traffic);
         assert_eq!(missed.is_some(), words.is_some(), "{missed:?}");

@@ -11,7 +11,7 @@ pub(super) use expectation::missed;
 pub(super) use probe::answer_to;
 pub(super) use spec::Endpoint;
 pub(super) use stdio::main;
-pub(super) use tap::{Passage, Traffic};
+pub(super) use tap::{Exchange, Traffic};
 
 use super::scenario::Server;
 use crate::live::protocol::Plan;

@@ -15,7 +15,7 @@ use std::time::{Duration, SystemTime};
 
 /// One thing that passed between a host and a server.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(in crate::live) enum Passage {
+pub(in crate::live) enum Exchange {
     Tools(Vec<Value>),
     Call {
         tool: String,
@@ -44,12 +44,12 @@ impl Tap {
         Self { server: spec.name.clone(), scratch: spec.scratch.clone(), awaited: Mutex::default() }
     }
 
-    fn log(&self, passage: &Passage) -> io::Result<()> {
-        append_line(&self.scratch.traffic(), &serde_json::to_vec(&(&self.server, passage))?)
+    fn log(&self, exchange: &Exchange) -> io::Result<()> {
+        append_line(&self.scratch.traffic(), &serde_json::to_vec(&(&self.server, exchange))?)
     }
 
     pub fn note_failure(&self, failure: &io::Error) -> io::Result<()> {
-        self.log(&Passage::Failure(failure.to_string()))
+        self.log(&Exchange::Failure(failure.to_string()))
     }
 
     pub fn note_request(&self, text: &[u8]) -> io::Result<()> {
@@ -61,7 +61,7 @@ impl Tap {
         };
         if let Some(tool) = tool.clone() {
             crate::capture::record(text, &self.scratch.channel(Channel::Mcp))?;
-            self.log(&Passage::Call { tool })?;
+            self.log(&Exchange::Call { tool })?;
         }
         let mut awaited = self.awaited.lock().unwrap_or_else(PoisonError::into_inner);
         awaited.insert(message["id"].to_string(), (tool, SystemTime::now()));
@@ -77,8 +77,8 @@ impl Tap {
         let result = &message["result"];
         self.log(&match request {
             None => return Ok(()),
-            Some((None, _)) => Passage::Tools(result["tools"].as_array().cloned().unwrap_or_default()),
-            Some((Some(tool), since)) => Passage::Result {
+            Some((None, _)) => Exchange::Tools(result["tools"].as_array().cloned().unwrap_or_default()),
+            Some((Some(tool), since)) => Exchange::Result {
                 tool,
                 value: message.get("error").cloned().unwrap_or_else(|| value_of(result)),
                 is_error: result.is_null() || result["isError"] == true,
@@ -97,7 +97,7 @@ fn value_of(result: &Value) -> Value {
 
 /// The log of all taps so far: each passage with its server.
 #[derive(Debug, Default)]
-pub(in crate::live) struct Traffic(pub Vec<(String, Passage)>);
+pub(in crate::live) struct Traffic(pub Vec<(String, Exchange)>);
 
 impl Traffic {
     pub fn read(scratch: &Scratch) -> Self {
@@ -105,20 +105,21 @@ impl Traffic {
         Self(log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
     }
 
-    pub fn of<'a>(&'a self, server: &'a str) -> impl Iterator<Item = &'a Passage> + Clone {
-        self.0.iter().filter(move |(of, _)| of == server).map(|(_, passage)| passage)
+    pub fn of<'a>(&'a self, server: &'a str) -> impl Iterator<Item = &'a Exchange> + Clone {
+        self.0.iter().filter(move |(of, _)| of == server).map(|(_, exchange)| exchange)
     }
 
     /// The tools that `server` advertised, on any page of its list.
     pub fn tools<'a>(&'a self, server: &'a str) -> indexmap::IndexMap<&'a str, &'a Value> {
         let pages =
-            self.of(server).filter_map(|passage| if let Passage::Tools(page) = passage { Some(page) } else { None });
+            self.of(server).filter_map(|exchange| if let Exchange::Tools(page) = exchange { Some(page) } else { None });
         pages.flatten().filter_map(|tool| Some((tool["name"].as_str()?, tool))).collect()
     }
 
     /// Why `server` could not be run, if that is known.
     pub fn failure<'a>(&'a self, server: &'a str) -> Option<&'a str> {
-        self.of(server).find_map(|passage| if let Passage::Failure(why) = passage { Some(why.as_str()) } else { None })
+        self.of(server)
+            .find_map(|exchange| if let Exchange::Failure(why) = exchange { Some(why.as_str()) } else { None })
     }
 
     /// `input` with each `{TOOL.N.PATH}` filled in from that tool's result number N, counted from 1.
@@ -129,8 +130,8 @@ impl Traffic {
             let is_a_name = |name: &&str| name.starts_with(char::is_alphabetic) && !name.contains(['"', ' ']);
             let (wanted, number, path) =
                 (parts.next().filter(is_a_name)?, parts.next()?.parse::<usize>().ok()?, parts.next()?);
-            let mut results = self.of(server).filter_map(|passage| match passage {
-                Passage::Result { tool, value, .. } if tool == wanted => Some(value),
+            let mut results = self.of(server).filter_map(|exchange| match exchange {
+                Exchange::Result { tool, value, .. } if tool == wanted => Some(value),
                 _ => None,
             });
             let result = number.checked_sub(1).and_then(|place| results.nth(place));
@@ -172,7 +173,7 @@ mod tests {
 
     #[test]
     fn slots_take_the_values_of_earlier_results() {
-        let result = |id| Passage::Result {
+        let result = |id| Exchange::Result {
             tool: "launch".into(),
             value: json!({ "id": id }),
             is_error: false,

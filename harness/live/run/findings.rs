@@ -5,14 +5,14 @@ use crate::check::{Report, Verdict};
 use crate::finding::{Finding, Severity};
 use crate::lineage::{self, Agent};
 use crate::live::protocol::{Ending, Outcome, Plan, StepReport, StepState, TrueAgent};
-use crate::live::scenario::Casting;
+use crate::live::scenario::FittedScenario;
 use crate::live::scenario::{Moment, Permissions, Step};
 use crate::table::{Contract, Tables, TargetError};
 use indexmap::IndexSet;
 
-pub(super) struct Judge<'a> {
+pub(super) struct RunChecker<'a> {
     pub tables: &'a Tables,
-    pub casting: &'a Casting<'a>,
+    pub fitted: &'a FittedScenario<'a>,
     pub outcome: &'a Outcome,
     pub capture: &'a Capture,
     pub plan: &'a Plan,
@@ -42,9 +42,9 @@ fn expected_meanings(plan: &Plan) -> IndexSet<String> {
     meanings.into_iter().map(str::to_owned).chain(scenario.expect.clone()).collect()
 }
 
-impl Judge<'_> {
+impl RunChecker<'_> {
     fn contract(&self) -> &Contract<'_> {
-        &self.casting.contract
+        &self.fitted.contract
     }
 
     fn error(&self, message: String) -> Finding {

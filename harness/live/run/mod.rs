@@ -12,7 +12,7 @@ mod validate;
 
 pub use options::{Model, Options};
 pub use prepare::{is_on_path, scripted_target};
-pub use summary::{Closing, Counts};
+pub use summary::{Counts, Summary};
 
 pub(super) use prepare::Prepared;
 
@@ -23,7 +23,7 @@ use crate::capture::{Manifest, Provenance, discover};
 use crate::check::{self, Report};
 use crate::finding::{Finding, Severity};
 use crate::table::{Channel, Tables, Target};
-use findings::Judge;
+use findings::RunChecker;
 use std::path::Path;
 
 /// A run that was made, whatever came of it.
@@ -38,7 +38,7 @@ pub struct Run {
     /// How it ended.
     pub ending: Ending,
     /// The one record that sums it up.
-    pub closing: Closing,
+    pub closing: Summary,
     /// Each step of each agent.
     pub steps: Vec<StepReport>,
     /// How long it took, from the choice of the build to the end of the check.
@@ -54,21 +54,21 @@ pub struct Run {
 pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Options) -> Result<Run, LiveError> {
     let mut prepared = Prepared::new(tables, target, scenario, options)?;
     let outcome = prepared.supervise(options)?;
-    let Prepared { plan, guard, casting, started, .. } = &mut prepared;
-    let (scratch, table) = (plan.scratch.clone(), casting.contract.table());
+    let Prepared { plan, guard, fitted, started, .. } = &mut prepared;
+    let (scratch, table) = (plan.scratch.clone(), fitted.contract.table());
 
     let mut conditions = plan.conditions.clone();
     // An orchestrator chooses the surface and the model itself, and only the channels that it used tell.
     if plan.orchestrator.is_some() {
         let used = table.channels.iter().filter(|(channel, _)| scratch.channel(**channel).exists());
         conditions = used.flat_map(|(_, section)| section.implies.clone()).chain(target.conditions.clone()).collect();
-        casting.contract =
-            tables.contract(&Target { conditions: conditions.clone(), ..casting.contract.target.clone() })?;
+        fitted.contract =
+            tables.contract(&Target { conditions: conditions.clone(), ..fitted.contract.target.clone() })?;
     }
     let manifest = Manifest {
         format: crate::toml_file::FORMAT,
         host: target.host.clone(),
-        version: casting.contract.version.clone(),
+        version: fitted.contract.version.clone(),
         scenario: scenario.name().to_owned(),
         date: jiff::Timestamp::now().strftime("%F").to_string(),
         provenance: if plan.is_scripted() { Provenance::Scripted } else { Provenance::RealModel },
@@ -80,7 +80,7 @@ pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Opti
     let captures = discover(tables, &[scratch.capture()])?;
     let mut report = check::check(tables, &captures, &check::Options::default())?;
     for capture in &captures {
-        Judge { tables, casting, outcome: &outcome, capture, plan }.add_to(&mut report)?;
+        RunChecker { tables, fitted, outcome: &outcome, capture, plan }.add_to(&mut report)?;
     }
     let shown = options.out.clone().unwrap_or_else(|| format!("{}@{}", manifest.host, manifest.version).into());
     show_as(&mut report, &scratch.capture(), &shown);
@@ -103,12 +103,12 @@ pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Opti
             state: StepState::Unobserved,
         }));
     }
-    steps.extend(casting.not_exercised.iter().map(|skipped| StepReport {
+    steps.extend(fitted.not_exercised.iter().map(|skipped| StepReport {
         agent: skipped.agent.clone(),
         step: skipped.step.clone(),
         state: StepState::NotExercised(skipped.claim.id.clone()),
     }));
-    let closing = Closing::new(&outcome, &steps, &report);
+    let closing = Summary::new(&outcome, &steps, &report);
     save::close(&scratch, &closing, options.out.as_deref())?;
     let (seconds, host_seconds) = (started.elapsed().as_secs_f64(), outcome.host_time.as_secs_f64());
     Ok(Run {

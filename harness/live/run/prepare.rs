@@ -2,34 +2,34 @@
 
 use super::home_guard::HomeGuard;
 use super::options::{Model, Options};
-use super::validate::admit;
+use super::validate::validate_options;
 use super::{launch, save};
 use crate::live::builds::{Cache, Lease, Program};
 use crate::live::drivers;
 use crate::live::error::{LiveError, doing};
 use crate::live::protocol::{Event, Identity, Isolation, Orchestrator, Outcome, Plan, Question};
-use crate::live::scenario::{Casting, Scenario, cast};
+use crate::live::scenario::{FittedScenario, Scenario, fit_scenario};
 use crate::table::{Channel, Tables, Target};
 use std::path::Path;
 use std::time::Instant;
 
 /// `target` with the conditions that a scripted run of `scenario` would choose. `None` if there can be no such run.
 pub fn scripted_target(tables: &Tables, target: &Target, scenario: &Scenario) -> Option<Target> {
-    let driver = drivers::of(&target.host).ok().filter(|driver| driver.wire().is_some())?;
-    let casting = cast(tables, target, scenario, |conditions, size| driver.depth_needed(conditions, size));
-    Some(casting.ok()?.contract.target().clone())
+    let driver = drivers::of(&target.host).ok().filter(|driver| driver.model_api().is_some())?;
+    let fitted = fit_scenario(tables, target, scenario, |conditions, size| driver.depth_needed(conditions, size));
+    Some(fitted.ok()?.contract.target().clone())
 }
 
 /// Whether a program of `host` is on PATH, and can run against the stand-in.
 pub fn is_on_path(host: &str) -> bool {
-    drivers::of(host).is_ok_and(|driver| driver.wire().is_some() && Program::find_on_path(driver).is_some())
+    drivers::of(host).is_ok_and(|driver| driver.model_api().is_some() && Program::find_on_path(driver).is_some())
 }
 
 /// A run that is ready to start. Its scratch folder goes when it is dropped.
 pub(in crate::live) struct Prepared<'t> {
     pub plan: Plan,
     pub guard: HomeGuard,
-    pub(super) casting: Casting<'t>,
+    pub(super) fitted: FittedScenario<'t>,
     pub(super) started: Instant,
     _folder: tempfile::TempDir,
     _lease: Option<Lease>,
@@ -39,7 +39,7 @@ impl<'t> Prepared<'t> {
     pub fn new(tables: &'t Tables, target: &Target, scenario: &Scenario, options: &Options) -> Result<Self, LiveError> {
         let table = tables.get(target)?;
         let driver = drivers::of(&target.host)?;
-        let variables = admit(driver, target, scenario, options)?;
+        let variables = validate_options(driver, target, scenario, options)?;
         options.out.as_deref().map_or(Ok(()), save::prepare)?;
         let (folder, scratch) = launch::new_scratch()?;
         let guard = HomeGuard::watch(driver);
@@ -54,22 +54,24 @@ impl<'t> Prepared<'t> {
 
         let started = Instant::now();
         let version = options.judged_as.clone().unwrap_or(program.version);
-        let casting =
-            cast(tables, &Target { version: Some(version), ..target.clone() }, scenario, |conditions, size| {
-                driver.depth_needed(conditions, size)
-            })?;
+        let fitted = fit_scenario(
+            tables,
+            &Target { version: Some(version), ..target.clone() },
+            scenario,
+            |conditions, size| driver.depth_needed(conditions, size),
+        )?;
         let entries = table.channels.get(&Channel::Rpc).and_then(|section| section.entries.as_ref());
         let here = std::env::current_dir().map_err(doing("use", Path::new(".")))?;
         let questions = table
-            .conduct
+            .behaviours
             .launch
             .iter()
-            .filter(|option| scenario.launch_options && option.mask & casting.contract.profile != 0);
+            .filter(|option| scenario.launch_options && option.mask & fitted.contract.profile != 0);
         let mut launch_questions: Vec<_> =
             questions.map(|option| Question { words: option.words.clone(), value: option.row.value.clone() }).collect();
         launch_questions.dedup();
 
-        let Casting { contract, .. } = &casting;
+        let FittedScenario { contract, .. } = &fitted;
         let sign_in = if let Model::Real { sign_in, .. } = &options.model { sign_in.as_deref() } else { None };
         let events = table.events.iter().filter(|event| event.mask & contract.profile != 0);
         let plan = Plan {
@@ -77,8 +79,8 @@ impl<'t> Prepared<'t> {
             program: program.path,
             conditions: contract.target().conditions.clone(),
             events: events.map(|event| Event { name: event.name.clone(), means: event.means.clone() }).collect(),
-            scenario: casting.scenario.clone(),
-            left_out: casting.left_out.clone(),
+            scenario: fitted.scenario.clone(),
+            left_out: fitted.left_out.clone(),
             scenario_folder: scenario.folder.clone(),
             identity: Identity {
                 event: table.identity.event.clone(),
@@ -106,7 +108,7 @@ impl<'t> Prepared<'t> {
             config_fault: None,
             is_trial: false,
         };
-        Ok(Self { plan, guard, casting, started, _folder: folder, _lease: lease })
+        Ok(Self { plan, guard, fitted, started, _folder: folder, _lease: lease })
     }
 
     pub fn supervise(&mut self, options: &Options) -> Result<Outcome, LiveError> {

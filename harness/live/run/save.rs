@@ -1,6 +1,6 @@
 //! Completes a run's capture, and copies it to where the user wants it.
 
-use super::summary::Closing;
+use super::summary::Summary;
 use crate::capture::{Input, Manifest, transcript_record};
 use crate::json::Tape;
 use crate::live::error::{LiveError, doing};
@@ -75,7 +75,7 @@ pub(super) fn copy(scratch: &Scratch, folder: &Path) -> Result<(), LiveError> {
 }
 
 /// Ends the run channel with the closing record, also where the capture is kept.
-pub(super) fn close(scratch: &Scratch, closing: &Closing, kept: Option<&Path>) -> Result<(), LiveError> {
+pub(super) fn close(scratch: &Scratch, closing: &Summary, kept: Option<&Path>) -> Result<(), LiveError> {
     let mut record = json!({ "kind": "closing" });
     record
         .as_object_mut()

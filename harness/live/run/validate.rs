@@ -8,7 +8,7 @@ use crate::live::scenario::{Opening, Scenario};
 use crate::table::Target;
 
 /// Gives the variables to pass on.
-pub(super) fn admit(
+pub(super) fn validate_options(
     driver: &dyn Driver,
     target: &Target,
     scenario: &Scenario,
@@ -55,7 +55,7 @@ pub(super) fn admit(
         );
     }
     let Model::Real { variables, sign_in } = &options.model else {
-        return match (driver.wire(), options.isolation) {
+        return match (driver.model_api(), options.isolation) {
             (None, _) => refuse(
                 format!("{} cannot be pointed at a stand-in model", target.host),
                 "use --model real with your own account",

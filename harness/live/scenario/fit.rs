@@ -11,7 +11,7 @@ pub(in crate::live) struct SkippedStep<'t> {
     pub claim: &'t Claim,
 }
 
-pub(in crate::live) struct Casting<'t> {
+pub(in crate::live) struct FittedScenario<'t> {
     pub contract: Contract<'t>,
     pub scenario: Scenario,
     pub not_exercised: Vec<SkippedStep<'t>>,
@@ -20,12 +20,12 @@ pub(in crate::live) struct Casting<'t> {
 }
 
 /// Of the conditions that `target` leaves open, takes the first choice under which the most of `scenario` can run.
-pub(in crate::live) fn cast<'t>(
+pub(in crate::live) fn fit_scenario<'t>(
     tables: &'t Tables,
     target: &Target,
     scenario: &Scenario,
     depth_needed: impl Fn(&Conditions, TreeSize) -> u32,
-) -> Result<Casting<'t>, LiveError> {
+) -> Result<FittedScenario<'t>, LiveError> {
     let meanings = || tables.iter().flat_map(|table| &table.events).map(|event| event.means.as_str());
     if let Some(unknown) = scenario.expect.iter().find(|meaning| !meanings().any(|known| known == *meaning)) {
         let known: indexmap::IndexSet<&str> = meanings().collect();
@@ -36,8 +36,8 @@ pub(in crate::live) fn cast<'t>(
         contract.depth_limit().is_some_and(|limit| depth_needed(&contract.target().conditions, size) > limit)
     };
     let castings = tables.contracts(target)?.into_iter().map(|contract| prune(contract, scenario));
-    let best = castings.min_by_key(|casting| (casting.not_exercised.len(), is_too_shallow(&casting.contract)));
-    best.filter(|casting| casting.left_out.len() < scenario.turn.len()).ok_or_else(|| LiveError::Refused {
+    let best = castings.min_by_key(|fitted| (fitted.not_exercised.len(), is_too_shallow(&fitted.contract)));
+    best.filter(|fitted| fitted.left_out.len() < scenario.turn.len()).ok_or_else(|| LiveError::Refused {
         what: format!("{target} lacks every step of the scenario `{}`", scenario.name()),
         help: "choose another scenario or target; `show` lists what a target lacks",
     })
@@ -83,7 +83,7 @@ fn prune_steps<'t>(
     excused
 }
 
-fn prune<'t>(contract: Contract<'t>, whole: &Scenario) -> Casting<'t> {
+fn prune<'t>(contract: Contract<'t>, whole: &Scenario) -> FittedScenario<'t> {
     let (mut scenario, mut not_exercised, mut left_out) = (whole.clone(), Vec::new(), Vec::new());
     let report = |agent: &str, step: String, claim| SkippedStep { agent: agent.to_owned(), step, claim };
     for (index, turn) in scenario.turn.iter_mut().enumerate() {
@@ -100,5 +100,5 @@ fn prune<'t>(contract: Contract<'t>, whole: &Scenario) -> Casting<'t> {
         let excused = prune_steps(&contract, whole, &mut agent.steps, None);
         not_exercised.extend(excused.into_iter().map(|(step, claim)| report(name, step.to_string(), claim)));
     }
-    Casting { contract, scenario, not_exercised, left_out }
+    FittedScenario { contract, scenario, not_exercised, left_out }
 }

@@ -84,7 +84,7 @@ pub(in crate::live) struct Server {
     pub url: Option<String>,
     /// Serve the probe over streamable HTTP, not stdio.
     pub http: bool,
-    /// Tell a host that has such a setting that its tools can run at the same time.
+    /// HostDetection a host that has such a setting that its tools can run at the same time.
     pub parallel: bool,
     /// Only record which descriptions the model is offered. Otherwise a lost one fails the run.
     pub measure: bool,

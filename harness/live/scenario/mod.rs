@@ -6,7 +6,7 @@ mod prompt;
 mod step;
 mod validate;
 
-pub(super) use fit::{Casting, cast};
+pub(super) use fit::{FittedScenario, fit_scenario};
 pub(super) use material::{ExpectedResults, Server, Text};
 pub(super) use step::{Call, Compaction, Edit, McpTool, Moment, Step, Touched};
 

@@ -1,7 +1,7 @@
 //! Finds a scenario's texts in a request to the model. What was sent to the host plays no part in that.
 
 use super::facts::{Arrival, Facts};
-use super::passages::{Passages, Sighting};
+use super::request_texts::{RequestTexts, TextPlace};
 use crate::live::protocol::{Loss, Scratch};
 use crate::live::scenario::{Opening, Scenario, Step, Text};
 use crate::text::{clip, quoted_list};
@@ -13,7 +13,7 @@ fn key_of<'s>(name: &'s str, text: &'s Text) -> &'s str {
 }
 
 /// One text that a turn gives the host.
-struct Supply<'s> {
+struct GivenText<'s> {
     turn: usize,
     /// The place of its step in that turn.
     step: usize,
@@ -23,7 +23,7 @@ struct Supply<'s> {
 }
 
 /// What the turns of the session of `turn` have supplied up to and with it.
-fn supplies(scenario: &Scenario, turn: usize) -> Vec<Supply<'_>> {
+fn supplies(scenario: &Scenario, turn: usize) -> Vec<GivenText<'_>> {
     let turns = scenario.turn.get(..=turn).unwrap_or_default();
     let first = turns.iter().rposition(|turn| turn.opening() != Opening::Resume).unwrap_or(0);
     let steps = turns
@@ -33,8 +33,10 @@ fn supplies(scenario: &Scenario, turn: usize) -> Vec<Supply<'_>> {
         .flat_map(|(turn, script)| script.steps.iter().enumerate().map(move |(place, step)| (turn, place, step)));
     steps
         .flat_map(|(turn, place, step)| match step {
-            Step::Entries(names) => names.iter().map(|name| Supply { turn, step: place, name, event: None }).collect(),
-            Step::HookAdds(adds) => vec![Supply { turn, step: place, name: &adds.text, event: Some(&adds.event) }],
+            Step::Entries(names) => {
+                names.iter().map(|name| GivenText { turn, step: place, name, event: None }).collect()
+            }
+            Step::HookAdds(adds) => vec![GivenText { turn, step: place, name: &adds.text, event: Some(&adds.event) }],
             _ => Vec::new(),
         })
         .collect()
@@ -53,7 +55,7 @@ pub(super) struct Receiver<'a> {
 }
 
 /// How the supplies of one text stand to `turn`.
-fn occasion(scenario: &Scenario, own: &[&Supply<'_>], turn: usize) -> &'static str {
+fn trigger(scenario: &Scenario, own: &[&GivenText<'_>], turn: usize) -> &'static str {
     if own.iter().all(|supply| supply.turn < turn) {
         return "earlier";
     }
@@ -72,7 +74,7 @@ fn occasion(scenario: &Scenario, own: &[&Supply<'_>], turn: usize) -> &'static s
     }
 }
 
-fn describe(name: &str, text: &Text, sighting: &Sighting<'_>, receiver: &Receiver<'_>) -> String {
+fn describe(name: &str, text: &Text, sighting: &TextPlace<'_>, receiver: &Receiver<'_>) -> String {
     let (bytes, label) = (text.content().len(), receiver.label);
     match text.content().trim().get(sighting.intact..).filter(|_| sighting.arrived == Arrival::Cut) {
         Some(rest) => format!(
@@ -84,19 +86,19 @@ fn describe(name: &str, text: &Text, sighting: &Sighting<'_>, receiver: &Receive
     }
 }
 
-fn find<'a>(scenario: &Scenario, name: &str, passages: &Passages<'a>) -> Sighting<'a> {
+fn find<'a>(scenario: &Scenario, name: &str, texts: &RequestTexts<'a>) -> TextPlace<'a> {
     let text = &scenario.text[name];
-    passages.find(key_of(name, text), text.content(), scenario.text.values().map(Text::content))
+    texts.find(key_of(name, text), text.content(), scenario.text.values().map(Text::content))
 }
 
 /// How each text that was supplied so far stands in an agent's last request.
-pub(super) fn survey(scenario: &Scenario, receiver: &Receiver<'_>, passages: &Passages<'_>) -> Facts {
+pub(super) fn survey(scenario: &Scenario, receiver: &Receiver<'_>, texts: &RequestTexts<'_>) -> Facts {
     let (supplies, mut facts) = (supplies(scenario, receiver.turn), Facts::default());
-    let (mut ways, mut new_entries) = (IndexMap::<_, Vec<&Supply<'_>>>::new(), Vec::new());
+    let (mut ways, mut new_entries) = (IndexMap::<_, Vec<&GivenText<'_>>>::new(), Vec::new());
     supplies.iter().for_each(|supply| ways.entry((supply.name, supply.event)).or_default().push(supply));
     for (&(name, event), own) in &ways {
         let (text, Some(last)) = (&scenario.text[name], own.last()) else { continue };
-        let (supplied, sighting) = (occasion(scenario, own, receiver.turn), find(scenario, name, passages));
+        let (supplied, sighting) = (trigger(scenario, own, receiver.turn), find(scenario, name, texts));
         let is_addressed = (receiver.depth > 0) == (event == Some("agent.start"));
         let is_wanted = supplied != "earlier" && is_addressed && !text.measure;
         if event.is_some() && !receiver.scratch.step_hook(last.turn, last.step).with_extension("ran").exists() {
@@ -146,10 +148,10 @@ pub(super) fn survey(scenario: &Scenario, receiver: &Receiver<'_>, passages: &Pa
 
 /// How the entries that an orchestrator sent stand in a request. Only one that is cut is a loss: of one that is
 /// absent it is not known whether it was meant for this turn.
-pub(super) fn survey_sent(entries: &[(String, Text)], receiver: &Receiver<'_>, passages: &Passages<'_>) -> Facts {
+pub(super) fn survey_sent(entries: &[(String, Text)], receiver: &Receiver<'_>, texts: &RequestTexts<'_>) -> Facts {
     let mut facts = Facts::default();
     for (key, text) in entries.iter().filter(|(_, text)| receiver.depth == 0 && !text.content().trim().is_empty()) {
-        let sighting = passages.find(key, text.content(), entries.iter().map(|(_, text)| text.content()));
+        let sighting = texts.find(key, text.content(), entries.iter().map(|(_, text)| text.content()));
         let (bytes, arrived) = (text.content().len(), sighting.arrived);
         let fact = json!({ "kind": "delivery", "text": key, "via": "entry", "bytes": bytes, "wanted": true, "arrived": arrived });
         if arrived == Arrival::Cut {
@@ -165,14 +167,14 @@ pub(super) fn expect(
     scenario: &Scenario,
     names: &[String],
     receiver: &Receiver<'_>,
-    passages: &Passages<'_>,
+    texts: &RequestTexts<'_>,
 ) -> Vec<Loss> {
     let (mut losses, mut found) = (Vec::new(), Vec::new());
     for (name, text) in names.iter().filter_map(|name| scenario.text.get_key_value(name)) {
-        match find(scenario, name, passages) {
-            Sighting { arrived: Arrival::Whole, place, .. } => found.push((place, name)),
+        match find(scenario, name, texts) {
+            TextPlace { arrived: Arrival::Whole, place, .. } => found.push((place, name)),
             sighting => {
-                let records = survey(scenario, receiver, passages).records;
+                let records = survey(scenario, receiver, texts).records;
                 let fact = records.into_iter().find(|fact| fact["text"] == *name).unwrap_or_default();
                 losses.push(Loss::text(format!("the text {}", describe(name, text, &sighting, receiver)), &fact));
             }
@@ -220,7 +222,7 @@ mod tests {
             scratch: &Scratch("".into()),
         };
         let names: Vec<String> = names.split(' ').map(str::to_owned).collect();
-        let said: String = expect(&scenario, &names, &receiver, &Passages::of(&request))
+        let said: String = expect(&scenario, &names, &receiver, &RequestTexts::of(&request))
             .into_iter()
             .map(|loss| loss.message)
             .collect();

@@ -1,17 +1,17 @@
 //! The stand-in model: an HTTP server on loopback that answers as the scenario says.
 
-mod actor;
 mod delivery;
-mod director;
 mod facts;
+mod identify;
+mod model_api;
 mod observing;
-mod passages;
+mod request_texts;
 mod results;
-mod roles;
+mod script_runner;
+mod scripted_agent;
 mod tools;
-mod wire;
 
-pub(super) use wire::{Action, Block, Message, Request, RequestKind, ToolResult, Wire};
+pub(super) use model_api::{Action, Block, Message, ModelApi, Request, RequestKind, ToolResult};
 
 use super::scenario::Touched;
 use crate::live::protocol::{Outcome, Plan};
@@ -21,8 +21,8 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
-use director::{Direction, Director};
 use futures_util::StreamExt;
+use script_runner::{NextStep, ScriptRunner};
 use serde_json::{Value, json};
 use std::convert::Infallible;
 use std::hash::BuildHasher;
@@ -55,19 +55,19 @@ pub(super) struct StandIn {
 }
 
 struct Shared {
-    wire: &'static dyn Wire,
+    model_api: &'static dyn ModelApi,
     plan: Arc<Plan>,
     settings_file: PathBuf,
-    director: Mutex<Director>,
+    runner: Mutex<ScriptRunner>,
 }
 
 impl StandIn {
-    pub async fn serve(wire: &'static dyn Wire, plan: Arc<Plan>, settings_file: PathBuf) -> io::Result<Self> {
+    pub async fn serve(model_api: &'static dyn ModelApi, plan: Arc<Plan>, settings_file: PathBuf) -> io::Result<Self> {
         let listener = tokio::net::TcpListener::bind(("127.0.0.1", 0)).await?;
         let url = format!("http://{}", listener.local_addr()?);
         let shared = Arc::new(Shared {
-            wire,
-            director: Mutex::new(Director::new(wire, Arc::clone(&plan))),
+            model_api,
+            runner: Mutex::new(ScriptRunner::new(model_api, Arc::clone(&plan))),
             plan,
             settings_file,
         });
@@ -84,22 +84,22 @@ impl StandIn {
     }
 
     pub fn begin_turn(&self, index: usize) {
-        self.shared.director().begin_turn(index);
+        self.shared.runner().begin_turn(index);
     }
 
     /// Gives what the turn's requests showed, as members for the record of its process.
     pub fn end_turn(&self, as_planned: bool) -> Value {
-        self.shared.director().end_turn(as_planned)
+        self.shared.runner().end_turn(as_planned)
     }
 
     /// The number of the latest turn, counted from 1.
     pub fn turn(&self) -> usize {
-        self.shared.director().turn_number()
+        self.shared.runner().turn_number()
     }
 
     /// Writes the model channel, and adds to `outcome` what the stand-in knows.
     pub fn finish(&self, outcome: &mut Outcome) -> io::Result<()> {
-        let facts = self.shared.director().finish(outcome);
+        let facts = self.shared.runner().finish(outcome);
         std::fs::write(
             self.shared.plan.scratch.channel(Channel::Model),
             facts.iter().map(|fact| format!("{fact}\n")).collect::<String>(),
@@ -108,8 +108,8 @@ impl StandIn {
 }
 
 impl Shared {
-    fn director(&self) -> MutexGuard<'_, Director> {
-        self.director.lock().unwrap_or_else(PoisonError::into_inner)
+    fn runner(&self) -> MutexGuard<'_, ScriptRunner> {
+        self.runner.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Changes a file until a hook reports it. If none does, the run's expectations say so.
@@ -143,10 +143,11 @@ impl Shared {
 
 async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap, bytes: Bytes) -> Response {
     let refuse = |status: StatusCode, message: &str| {
-        (status, [(header::CONTENT_TYPE, "application/json")], shared.wire.error(message).to_string()).into_response()
+        (status, [(header::CONTENT_TYPE, "application/json")], shared.model_api.error(message).to_string())
+            .into_response()
     };
     let body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-    let Some(request) = shared.wire.read(uri.path(), &headers, body, String::from_utf8_lossy(&bytes).into_owned())
+    let Some(request) = shared.model_api.read(uri.path(), &headers, body, String::from_utf8_lossy(&bytes).into_owned())
     else {
         return refuse(StatusCode::NOT_FOUND, "the stand-in model has no such endpoint");
     };
@@ -158,28 +159,28 @@ async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap,
     {
         return refuse(StatusCode::BAD_REQUEST, "the stand-in model cannot keep the request");
     }
-    let actor = shared.director().hear(&request);
+    let agent = shared.runner().hear(&request);
     let (message, pace) = loop {
-        let direction = shared.director().direct(actor, &request);
-        match direction {
-            Direction::Say(message, pace) => break (message, pace),
-            Direction::Fail(status) => {
+        let next_step = shared.runner().next_step(agent, &request);
+        match next_step {
+            NextStep::Say(message, pace) => break (message, pace),
+            NextStep::Fail(status) => {
                 return refuse(StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST), "a scripted error");
             }
-            Direction::Hold => tokio::time::sleep(POLL).await,
-            Direction::Touch(touched) => {
+            NextStep::Hold => tokio::time::sleep(POLL).await,
+            NextStep::Touch(touched) => {
                 if let Err(cause) = shared.touch(touched).await {
                     return refuse(StatusCode::BAD_REQUEST, &cause.to_string());
                 }
             }
         }
     };
-    let parts = shared.wire.write(&shared.plan, &request.body, &message);
+    let parts = shared.model_api.write(&shared.plan, &request.body, &message);
     let frames = futures_util::stream::iter(parts.into_iter().enumerate()).then(move |(index, part)| async move {
         if index > 0 && !pace.is_zero() {
             tokio::time::sleep(pace).await;
         }
         Ok::<_, Infallible>(part)
     });
-    ([(header::CONTENT_TYPE, shared.wire.content_type())], Body::from_stream(frames)).into_response()
+    ([(header::CONTENT_TYPE, shared.model_api.content_type())], Body::from_stream(frames)).into_response()
 }

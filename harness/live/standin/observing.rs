@@ -1,12 +1,12 @@
-//! The director's steps that look at a request, or at the traffic of a server, and decide nothing.
+//! The script runner's steps that look at a request, or at the traffic of a server, and decide nothing.
 
 use super::delivery::{self, Receiver};
-use super::director::Director;
 use super::facts::Facts;
-use super::passages::Passages;
+use super::model_api::{Action, Request};
+use super::request_texts::RequestTexts;
+use super::script_runner::ScriptRunner;
 use super::tools;
-use super::wire::{Action, Request};
-use crate::live::mcp::{Passage, Traffic};
+use crate::live::mcp::{Exchange, Traffic};
 use crate::live::protocol::{Orchestrator, Plan};
 use crate::live::scenario::{Call, Text};
 use crate::table::Channel;
@@ -20,13 +20,13 @@ fn last_entries(plan: &Plan, (pointer, text_key): &(String, String), thread: &st
     entries.into_iter().filter_map(|(key, entry)| Some((key, Text::of(entry[text_key].as_str()?)))).collect()
 }
 
-impl Director {
+impl ScriptRunner {
     fn receiver(&self, index: usize) -> Receiver<'_> {
-        let actor = &self.actors[index];
+        let agent = &self.agents[index];
         Receiver {
-            label: &actor.label,
+            label: &agent.label,
             turn: self.root_of(index),
-            depth: actor.depth,
+            depth: agent.depth,
             compacted: self.compacted,
             earlier: &self.facts,
             scratch: &self.plan.scratch,
@@ -42,11 +42,11 @@ impl Director {
         let plan = self.plan.clone();
         let facts = match &plan.orchestrator {
             None if !plan.scenario.text.is_empty() => {
-                delivery::survey(&plan.scenario, &self.receiver(index), &Passages::of(&request.body))
+                delivery::survey(&plan.scenario, &self.receiver(index), &RequestTexts::of(&request.body))
             }
             Some(Orchestrator { entries: Some(place), .. }) => {
                 let entries = last_entries(&plan, place, &request.agent);
-                delivery::survey_sent(&entries, &self.receiver(index), &Passages::of(&request.body))
+                delivery::survey_sent(&entries, &self.receiver(index), &RequestTexts::of(&request.body))
             }
             _ => return,
         };
@@ -54,7 +54,8 @@ impl Director {
     }
 
     pub(super) fn expect_texts(&mut self, index: usize, names: &[String], request: &Request) {
-        let losses = delivery::expect(&self.plan.scenario, names, &self.receiver(index), &Passages::of(&request.body));
+        let losses =
+            delivery::expect(&self.plan.scenario, names, &self.receiver(index), &RequestTexts::of(&request.body));
         self.losses.extend(losses);
     }
 
@@ -62,7 +63,7 @@ impl Director {
     pub(super) fn search_for_tools(&self, server: &str, request: &Request) -> Option<Action> {
         let traffic = Traffic::read(&self.plan.scratch);
         let tools = traffic.tools(server);
-        let hidden = tools.keys().filter(|tool| self.wire.offered(&request.body, server, tool).is_none());
+        let hidden = tools.keys().filter(|tool| self.model_api.offered(&request.body, server, tool).is_none());
         let tools: Vec<String> = hidden.map(|tool| (*tool).to_owned()).collect();
         (!tools.is_empty()).then(|| Action::FindTools { server: server.to_owned(), tools })
     }
@@ -74,7 +75,7 @@ impl Director {
             return Err(traffic.failure(name).unwrap_or("the server gave the host no tools").to_owned());
         }
         for (tool, advertised) in advertised {
-            let offered = self.wire.offered(&request.body, name, tool);
+            let offered = self.model_api.offered(&request.body, name, tool);
             self.keep(index, tools::compare((name, server), advertised, offered.as_ref()));
         }
         Ok(())
@@ -83,13 +84,14 @@ impl Director {
     /// Whether each of the calls of one message got a result from its server that is no error.
     pub(super) fn review_calls(&mut self, index: usize, calls: &[Call], answer: &str) -> Result<(), String> {
         let (plan, traffic) = (self.plan.clone(), Traffic::read(&self.plan.scratch));
-        let since = traffic.0.get(self.actors[index].traffic_before..).unwrap_or_default();
+        let since = traffic.0.get(self.agents[index].traffic_before..).unwrap_or_default();
         for (name, server) in &plan.scenario.server {
             let own: Vec<&Call> = calls.iter().filter(|call| call.server == *name).collect();
-            let passed: Vec<&Passage> = since.iter().filter(|(of, _)| of == name).map(|(_, passage)| passage).collect();
+            let passed: Vec<&Exchange> =
+                since.iter().filter(|(of, _)| of == name).map(|(_, exchange)| exchange).collect();
             for call in &own {
-                let results = passed.iter().filter_map(|passage| match passage {
-                    Passage::Result { tool, value, is_error, .. } if *tool == call.tool => Some((value, *is_error)),
+                let results = passed.iter().filter_map(|exchange| match exchange {
+                    Exchange::Result { tool, value, is_error, .. } if *tool == call.tool => Some((value, *is_error)),
                     _ => None,
                 });
                 if let Some((error, _)) = results.clone().find(|(_, is_error)| *is_error) {

@@ -1,27 +1,29 @@
 //! Reads from a tool's result what came of the step that called it.
 
-use super::actor::{Life, Pending};
-use super::director::Director;
-use super::wire::{Action, Request, ToolResult};
+use super::model_api::{Action, Request, ToolResult};
+use super::script_runner::ScriptRunner;
+use super::scripted_agent::{AgentState, Pending};
 use super::{failing_word, skill_marker};
 use crate::live::mcp::answer_to;
 use crate::live::scenario::{Permissions, Step};
 use crate::text::clip;
 use serde_json::json;
 
-impl Director {
+impl ScriptRunner {
     pub(super) fn take_result(&mut self, index: usize, call: &Pending, result: &ToolResult, request: &Request) {
         let Some(step_index) = call.step else { return };
-        let step = self.actors[index].steps[step_index].clone();
+        let step = self.agents[index].steps[step_index].clone();
         let answer = clip(result.text.trim(), 200).into_owned();
-        let is_last = self.actors[index].pending.is_empty();
+        let is_last = self.agents[index].pending.is_empty();
         let observed = match &step {
             Step::Offered(server) => Some(self.compare_tools(index, server, request)),
             Step::Call(calls) if is_last => Some(self.review_calls(index, calls, &answer)),
             Step::Call(_) => return,
             Step::FailingHook(keys) => {
-                let (hook_ran, tool_ran) =
-                    (self.plan.scratch.0.join(failing_word(keys)).exists(), self.wire.succeeded(&call.action, result));
+                let (hook_ran, tool_ran) = (
+                    self.plan.scratch.0.join(failing_word(keys)).exists(),
+                    self.model_api.succeeded(&call.action, result),
+                );
                 self.note("failing_hook", index, json!({ "entry": keys, "hook_ran": hook_ran, "tool_ran": tool_ran }));
                 Some(Ok(()))
             }
@@ -29,23 +31,23 @@ impl Director {
                 // A host may end the sentence its own way.
                 let reason = reason.trim_end_matches('.');
                 self.note("denied", index, json!({ "result": answer.replace(reason, "{reason}") }));
-                let is_denied = result.text.contains(reason) && !self.wire.succeeded(&call.action, result);
+                let is_denied = result.text.contains(reason) && !self.model_api.succeeded(&call.action, result);
                 Some(if is_denied { Ok(()) } else { Err(format!("the host answered: {answer}")) })
             }
             _ => None,
         };
         if let Some(verdict) = observed {
-            return self.actors[index].settle(step_index, verdict);
+            return self.agents[index].settle(step_index, verdict);
         }
         let workspace = self.plan.scratch.workspace();
         let worked = match &call.action {
             Action::Mcp { tool, tag } => result.text.contains(&answer_to(tool.name(), tag)),
             Action::Skill(name) => {
-                request.text.contains(&skill_marker(name)) && self.wire.succeeded(&call.action, result)
+                request.text.contains(&skill_marker(name)) && self.model_api.succeeded(&call.action, result)
             }
             Action::Edit(edit) => std::fs::read_to_string(workspace.join(&edit.path))
                 .is_ok_and(|content| content.trim_end() == edit.content.trim_end()),
-            action => self.wire.succeeded(action, result),
+            action => self.model_api.succeeded(action, result),
         };
         let permissions = self.permissions(index);
         let is_to_be_denied =
@@ -53,12 +55,12 @@ impl Director {
         let mut verdict = if worked == is_to_be_denied { Err(format!("the host answered: {answer}")) } else { Ok(()) };
         match (call.child.filter(|_| !worked), &step) {
             (Some(child), Step::Spawn(spawn)) => {
-                self.actors[child].life = Life::Refused;
-                self.refusals.extend(spawn.until_refused.then_some(self.actors[index].depth));
+                self.agents[child].state = AgentState::Refused;
+                self.refusals.extend(spawn.until_refused.then_some(self.agents[index].depth));
                 self.note(
                     "refused",
                     index,
-                    json!({ "call": call.id, "offered": self.actors[index].offered_spawn, "result": answer }),
+                    json!({ "call": call.id, "offered": self.agents[index].offered_spawn, "result": answer }),
                 );
                 verdict = verdict.or_else(|failure| if spawn.until_refused { Ok(()) } else { Err(failure) });
             }
@@ -71,6 +73,6 @@ impl Director {
                 self.note("step", index, json!({ "step": step.kind(), "call": call.id, "text": text }));
             }
         }
-        self.actors[index].settle(step_index, verdict);
+        self.agents[index].settle(step_index, verdict);
     }
 }

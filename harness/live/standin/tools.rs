@@ -2,7 +2,7 @@
 
 use super::facts::{Arrival, Facts};
 use crate::json::escape_token;
-use crate::live::mcp::{Passage, Traffic};
+use crate::live::mcp::{Exchange, Traffic};
 use crate::live::protocol::Loss;
 use crate::live::scenario::{Call, Server};
 use crate::text::clip;
@@ -132,13 +132,13 @@ pub(super) fn compare((name, server): (&str, &Server), advertised: &Value, offer
 }
 
 /// Whether the calls of one message to one server overlapped, where `passed`, the traffic since then, can tell.
-pub(super) fn concurrency(server: &Server, calls: &[&Call], passed: &[&Passage], traffic: &Traffic) -> Option<Value> {
+pub(super) fn concurrency(server: &Server, calls: &[&Call], passed: &[&Exchange], traffic: &Traffic) -> Option<Value> {
     let [first, _, ..] = calls else { return None };
-    let (place, took) = passed.iter().enumerate().find_map(|(place, passage)| match passage {
-        Passage::Result { took, .. } => Some((place, *took)),
+    let (place, took) = passed.iter().enumerate().find_map(|(place, exchange)| match exchange {
+        Exchange::Result { took, .. } => Some((place, *took)),
         _ => None,
     })?;
-    let overlapped = passed[..place].iter().filter(|passage| matches!(passage, Passage::Call { .. })).count() > 1;
+    let overlapped = passed[..place].iter().filter(|exchange| matches!(exchange, Exchange::Call { .. })).count() > 1;
     let tools = traffic.tools(&first.server);
     let is_read_only =
         |call: &&Call| tools.get(&*call.tool).is_some_and(|tool| tool["annotations"]["readOnlyHint"] == true);

@@ -1,6 +1,6 @@
 //! Asks the real binary whether it takes a flag or subcommand, without letting it do anything.
 
-use crate::live::drivers::{Driver, Stage};
+use crate::live::drivers::{Driver, RunContext};
 use crate::live::protocol::Question;
 use crate::system::process::{self, End, Limits, Transport};
 use serde_json::json;
@@ -27,12 +27,12 @@ impl Question {
 }
 
 /// Notes in the run channel what the host answers to each question of the plan.
-pub(super) async fn ask_all(driver: &dyn Driver, stage: &Stage<'_>) -> io::Result<()> {
-    for question in &stage.plan.launch_questions {
-        let mut command = driver.command(stage);
+pub(super) async fn ask_all(driver: &dyn Driver, context: &RunContext<'_>) -> io::Result<()> {
+    for question in &context.plan.launch_questions {
+        let mut command = driver.command(context);
         command.args(question.words.split(' ')).args(&question.value);
         command.arg(if question.flag().is_some() { SENTINEL } else { "--help" });
-        let limits = Limits::of(stage.plan.turn_timeout);
+        let limits = Limits::of(context.plan.turn_timeout);
         let output =
             tokio::task::spawn_blocking(move || process::run(command, Transport::Pipes, b"", limits)).await??;
         if output.end == End::Timeout {
@@ -42,7 +42,7 @@ pub(super) async fn ask_all(driver: &dyn Driver, stage: &Stage<'_>) -> io::Resul
             ));
         }
         let accepted = question.is_accepted(driver, &String::from_utf8_lossy(&[output.stderr, output.stdout].concat()));
-        stage.plan.scratch.note_run(json!({ "kind": "launch", "words": question.words, "accepted": accepted }))?;
+        context.plan.scratch.note_run(json!({ "kind": "launch", "words": question.words, "accepted": accepted }))?;
     }
     Ok(())
 }

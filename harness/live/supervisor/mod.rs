@@ -10,7 +10,7 @@ mod turns;
 
 pub(super) use shim::{act_as_shim, become_host};
 
-use crate::live::drivers::{self, Driver, Stage};
+use crate::live::drivers::{self, Driver, RunContext};
 use crate::live::mcp;
 use crate::live::protocol::{Answer, Ending, Isolation, Outcome, Plan};
 use crate::live::protocol::{Ended, last_words};
@@ -50,30 +50,32 @@ fn supervise(plan: &Arc<Plan>) -> io::Result<Outcome> {
 }
 
 async fn run(driver: &'static dyn Driver, plan: &Arc<Plan>) -> io::Result<Outcome> {
-    let stand_in = match driver.wire().filter(|_| plan.is_scripted()) {
-        Some(wire) => Some(StandIn::serve(wire, Arc::clone(plan), driver.settings_file(&plan.scratch)).await?),
+    let stand_in = match driver.model_api().filter(|_| plan.is_scripted()) {
+        Some(model_api) => {
+            Some(StandIn::serve(model_api, Arc::clone(plan), driver.settings_file(&plan.scratch)).await?)
+        }
         None => None,
     };
     let mut stop = std::pin::pin!(asked_to_stop()?);
     let servers = tokio::select! { servers = mcp::attach(plan) => servers?, () = &mut stop => return Ok(Outcome { ending: Ending::Cancelled { turn: 1 }, ..Outcome::default() }) };
-    let stage = Stage::new(plan, stand_in.as_ref().map(StandIn::url), servers);
-    driver.set_up_folders(&stage)?;
+    let context = RunContext::new(plan, stand_in.as_ref().map(StandIn::url), servers);
+    driver.set_up_folders(&context)?;
 
-    let (mut turns, mut killed) = (Turns::new(driver, &stage, stand_in.as_ref()), Vec::new());
+    let (mut turns, mut killed) = (Turns::new(driver, &context, stand_in.as_ref()), Vec::new());
     let all = async {
-        match tokio::time::timeout(plan.turn_timeout, driver.prepare(&stage)).await {
+        match tokio::time::timeout(plan.turn_timeout, driver.prepare(&context)).await {
             Err(_) => return Ok((Ending::TimedOut { turn: 1 }, Ended::default())),
             Ok(Err(cause)) => {
-                let ended = stage.last_status().map(Ended::from).unwrap_or_default();
+                let ended = context.last_status().map(Ended::from).unwrap_or_default();
                 return Ok((
                     ended.failure(1, Some(cause.to_string()), &last_words(&plan.variables, &plan.scratch.stderr())),
                     ended,
                 ));
             }
-            Ok(Ok(())) => launch_options::ask_all(driver, &stage).await?,
+            Ok(Ok(())) => launch_options::ask_all(driver, &context).await?,
         }
         match plan.orchestrator.as_ref().zip(stand_in.as_ref()) {
-            Some((program, stand_in)) => orchestrator::run(driver, &stage, stand_in, program, &mut killed).await,
+            Some((program, stand_in)) => orchestrator::run(driver, &context, stand_in, program, &mut killed).await,
             None => turns.run().await.map(|ending| (ending, turns.last_exit)),
         }
     };
@@ -82,7 +84,7 @@ async fn run(driver: &'static dyn Driver, plan: &Arc<Plan>) -> io::Result<Outcom
     let (ending, last_exit) = ended.unwrap_or((Ending::Cancelled { turn }, Ended::default()));
     orchestrator::note_processes(plan, &killed)?;
 
-    let mut outcome = Outcome { ending, last_exit, host_time: stage.close(), ..Outcome::default() };
+    let mut outcome = Outcome { ending, last_exit, host_time: context.close(), ..Outcome::default() };
     stand_in.as_ref().map_or(Ok(()), |stand_in| stand_in.finish(&mut outcome))?;
     Ok(outcome)
 }

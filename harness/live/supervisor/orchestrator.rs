@@ -2,7 +2,7 @@
 
 use super::shim::{Shim, Started};
 use super::transcripts::cued_calls;
-use crate::live::drivers::{CUE_POLL, Driver, Stage};
+use crate::live::drivers::{CUE_POLL, Driver, RunContext};
 use crate::live::drivers::{isolated_command, isolated_variables};
 use crate::live::protocol::{Ended, last_words};
 use crate::live::protocol::{Ending, Orchestrator, Plan};
@@ -22,13 +22,13 @@ use std::{fs, io};
 const TRANSCRIPT_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Gives the folder that holds the shim.
-fn install_shim(driver: &dyn Driver, stage: &Stage<'_>) -> io::Result<PathBuf> {
-    let Plan { host, program, scratch, .. } = stage.plan;
+fn install_shim(driver: &dyn Driver, context: &RunContext<'_>) -> io::Result<PathBuf> {
+    let Plan { host, program, scratch, .. } = context.plan;
     let shim = Shim {
         host: host.clone(),
         program: program.clone(),
-        variables: driver.variables(stage),
-        defaults: isolated_variables(stage.plan),
+        variables: driver.variables(context),
+        defaults: isolated_variables(context.plan),
         scratch: scratch.clone(),
     };
     let (spec, folder) = (scratch.0.join("shim.json"), scratch.0.join("bin"));
@@ -62,17 +62,18 @@ async fn kill_on_cue(driver: &dyn Driver, plan: &Plan, stand_in: &StandIn, kille
 /// Gives how the run ended, and how the orchestrator did.
 pub(super) async fn run(
     driver: &dyn Driver,
-    stage: &Stage<'_>,
+    context: &RunContext<'_>,
     stand_in: &StandIn,
     Orchestrator { command: words, folder, .. }: &Orchestrator,
     killed: &mut Vec<i32>,
 ) -> io::Result<(Ending, Ended)> {
-    let plan = stage.plan;
+    let plan = context.plan;
     let (program, arguments) = words.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
     let mut command = isolated_command(plan, if program.contains('/') { folder.join(program) } else { program.into() });
     // A program that starts the host by its full path is not recorded, but must not reach a real model either.
-    command.args(arguments).current_dir(folder).envs(driver.variables(stage));
-    command.env("PATH", format!("{}:{}:{}", install_shim(driver, stage)?.display(), plan.users_path, plan.search_path));
+    command.args(arguments).current_dir(folder).envs(driver.variables(context));
+    command
+        .env("PATH", format!("{}:{}:{}", install_shim(driver, context)?.display(), plan.users_path, plan.search_path));
     command.stdin(Stdio::null()).stdout(io::stderr());
     let mut group =
         Group::start(command).map_err(|cause| io::Error::other(format!("cannot start `{program}`: {cause}")))?;

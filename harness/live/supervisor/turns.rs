@@ -1,7 +1,7 @@
 //! Runs the host through a scenario's turns, and notes how each of its processes ended.
 
 use super::transcripts::{cued_calls, is_written};
-use crate::live::drivers::{Driver, Launch, Session, Stage};
+use crate::live::drivers::{Driver, Launch, RunContext, Session};
 use crate::live::protocol::{Ended, last_words};
 use crate::live::protocol::{Ending, Plan};
 use crate::live::scenario::{Moment, Opening, Permissions, Step, Turn};
@@ -16,7 +16,7 @@ const UNKNOWN_NAME: &str = "no-session-has-this-name";
 
 pub(super) struct Turns<'a> {
     driver: &'static dyn Driver,
-    stage: &'a Stage<'a>,
+    context: &'a RunContext<'a>,
     stand_in: Option<&'a StandIn>,
     /// The session of the turn before.
     session: Option<String>,
@@ -29,12 +29,21 @@ pub(super) struct Turns<'a> {
 }
 
 impl<'a> Turns<'a> {
-    pub fn new(driver: &'static dyn Driver, stage: &'a Stage<'a>, stand_in: Option<&'a StandIn>) -> Self {
-        Self { driver, stage, stand_in, session: None, killed: None, payloads: 0, turn: 0, last_exit: Ended::default() }
+    pub fn new(driver: &'static dyn Driver, context: &'a RunContext<'a>, stand_in: Option<&'a StandIn>) -> Self {
+        Self {
+            driver,
+            context,
+            stand_in,
+            session: None,
+            killed: None,
+            payloads: 0,
+            turn: 0,
+            last_exit: Ended::default(),
+        }
     }
 
     pub async fn run(&mut self) -> io::Result<Ending> {
-        let plan = self.stage.plan;
+        let plan = self.context.plan;
         for (index, script) in plan.scenario.turn.iter().enumerate() {
             if script.opening() == Opening::New {
                 self.session = None;
@@ -62,9 +71,9 @@ impl<'a> Turns<'a> {
 
     /// Resolves when the host is to be killed: at its cue, once the recorder has what came before that, and the transcript the open call.
     async fn moment_to_kill(&self, moment: Moment, earlier_calls: usize) {
-        let plan = self.stage.plan;
+        let plan = self.context.plan;
         while !plan.scratch.cue().exists()
-            || self.stage.named().is_none() && plan.scratch.records(Channel::Hooks).len() <= self.payloads
+            || self.context.named().is_none() && plan.scratch.records(Channel::Hooks).len() <= self.payloads
             || moment == Moment::Tool && cued_calls(self.driver, &plan.scratch) <= earlier_calls
         {
             tokio::time::sleep(crate::live::drivers::CUE_POLL).await;
@@ -72,7 +81,7 @@ impl<'a> Turns<'a> {
     }
 
     async fn take(&mut self, index: usize, script: &Turn) -> io::Result<Option<Ending>> {
-        let (plan, turn) = (self.stage.plan, index + 1);
+        let (plan, turn) = (self.context.plan, index + 1);
         self.stand_in.iter().for_each(|stand_in| stand_in.begin_turn(index));
         let prompt = match self.stand_in {
             Some(_) => plan.scenario.scripted_prompt(index),
@@ -82,8 +91,8 @@ impl<'a> Turns<'a> {
         let goes_on =
             plan.scenario.turn.get(turn).is_some_and(|next| next.same_process && !plan.left_out.contains(&turn));
         let launch =
-            Launch { stage: self.stage, turn: script, session: &session, prompt: &prompt, keeps_running: goes_on };
-        self.stage.begin_turn(index)?;
+            Launch { context: self.context, turn: script, session: &session, prompt: &prompt, keeps_running: goes_on };
+        self.context.begin_turn(index)?;
         let moment = script.kill();
         let earlier_calls = if moment == Some(Moment::Tool) { cued_calls(self.driver, &plan.scratch) } else { 0 };
         let ran = tokio::select! {
@@ -96,13 +105,13 @@ impl<'a> Turns<'a> {
             Ok(None) => (Some(Ended::KILLED), None),
             Ok(Some(Ok(status))) => (status.map(Ended::from), None),
             Ok(Some(Err(cause))) => {
-                (Some(self.stage.last_status().map(Ended::from).unwrap_or_default()), Some(cause.to_string()))
+                (Some(self.context.last_status().map(Ended::from).unwrap_or_default()), Some(cause.to_string()))
             }
         };
         let was_killed = moment.filter(|_| ended == Some(Ended::KILLED));
         self.last_exit = ended.unwrap_or_default();
         let sent: Vec<Value> = plan.scratch.records(Channel::Hooks).into_iter().skip(self.payloads).collect();
-        let named = self.stage.named().or_else(|| Some(sent.first()?[&plan.identity.session].as_str()?.to_owned()));
+        let named = self.context.named().or_else(|| Some(sent.first()?[&plan.identity.session].as_str()?.to_owned()));
         let heard = self.stand_in.map(|stand_in| stand_in.end_turn(trouble.is_none())).unwrap_or_default();
         let has_failed =
             was_killed.is_none() && (trouble.is_some() || ended.is_some_and(|ended| ended.exit != Some(0)));

@@ -1,6 +1,6 @@
 //! Stands between the host and a hook under test, so that the action under test is never taken.
 //!
-//! The host is only ever asked for a witness. The relay puts the real text into the hook's input, and makes
+//! The host is only ever asked for a substitute. The relay puts the real text into the hook's input, and makes
 //! whatever the reply would have the host run or write harmless.
 
 use crate::adapter::{Launcher, run_process};

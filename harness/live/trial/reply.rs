@@ -1,8 +1,8 @@
 //! Shows on the real binary what a host does with a hook's reply.
 
 use super::relay::Relay;
-use super::substitute::{REWRITTEN, Traces, Witness};
-use crate::adapter::{Action, Context, Firing, Handler, Launcher, Occasion};
+use super::substitute::{REWRITTEN, Substitute, Traces};
+use crate::adapter::{Action, Context, Firing, Handler, Launcher, Trigger};
 use crate::live::drivers;
 use crate::live::error::{LiveError, doing};
 use crate::live::protocol::{Ending, ExtraHook, Plan};
@@ -67,27 +67,27 @@ fn hook(
     })
 }
 
-/// Whether the target has the event of `occasion`, and a live run can bring it about.
-pub fn can_observe(contract: &Contract<'_>, occasion: &Occasion) -> bool {
-    contract.firings(occasion, "/".as_ref()).is_ok() && Witness::of(contract, occasion).is_some()
+/// Whether the target has the event of `trigger`, and a live run can bring it about.
+pub fn can_observe(contract: &Contract<'_>, trigger: &Trigger) -> bool {
+    contract.firings(trigger, "/".as_ref()).is_ok() && Substitute::of(contract, trigger).is_some()
 }
 
 /// Has the real host take a harmless stand-in for the action, with `handlers` installed behind a relay.
 pub fn observe(
     tables: &Tables,
     contract: &Contract<'_>,
-    occasion: &Occasion,
+    trigger: &Trigger,
     handlers: &[Handler],
     options: &Options,
 ) -> Result<Observed, LiveError> {
-    let action = &occasion.action;
+    let action = &trigger.action;
     let refused = |what: String, help| LiveError::Refused { what, help };
-    let witness = Witness::of(contract, occasion).ok_or_else(|| {
+    let substitute = Substitute::of(contract, trigger).ok_or_else(|| {
         refused("a live run cannot bring about this event or payload".to_owned(), "test an action, or drop --live")
     })?;
-    let mut prepared = Prepared::new(tables, &contract.open_target(), &witness.scenario, options)?;
+    let mut prepared = Prepared::new(tables, &contract.open_target(), &substitute.scenario, options)?;
     let scratch = prepared.plan.scratch.clone();
-    for firing in contract.firings(occasion, &scratch.workspace())? {
+    for firing in contract.firings(trigger, &scratch.workspace())? {
         let installed = handlers.iter().filter(|handler| {
             if matches!(action, Action::Mcp { .. }) {
                 firing.runs(contract, handler)
@@ -112,7 +112,7 @@ pub fn observe(
                 ));
             }
             let launcher = Launcher::new(contract, handler, &scratch.home(), &scratch.workspace());
-            let relayed = hook(&prepared.plan, handler, &firing, action, witness.cue, launcher)?;
+            let relayed = hook(&prepared.plan, handler, &firing, action, substitute.cue, launcher)?;
             prepared.plan.extra_hooks.push(relayed);
         }
     }
@@ -123,7 +123,8 @@ pub fn observe(
     let hooks_run = (0..prepared.plan.extra_hooks.len())
         .filter(|index| scratch.0.join(format!("relay-{index}.ran")).exists())
         .count();
-    let is_ended_by_a_hook = witness.may_fail && hooks_run > 0 && matches!(outcome.ending, Ending::HostFailed { .. });
+    let is_ended_by_a_hook =
+        substitute.may_fail && hooks_run > 0 && matches!(outcome.ending, Ending::HostFailed { .. });
     if outcome.ending != Ending::Finished && !is_ended_by_a_hook || hooks.is_empty() {
         return Err(refused(
             format!("the live run did not go through, or its control hook never fired: {}", json!(outcome.ending)),
@@ -138,6 +139,6 @@ pub fn observe(
     }
     let requests = read(scratch.requests());
     let effect =
-        witness.effect(&Traces { plan: &prepared.plan, outcome: &outcome, hooks: &hooks, requests: &requests });
+        substitute.effect(&Traces { plan: &prepared.plan, outcome: &outcome, hooks: &hooks, requests: &requests });
     Ok(Observed { effect, hooks_run, requests })
 }

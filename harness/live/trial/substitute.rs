@@ -1,16 +1,16 @@
 //! The harmless stand-in for an action under test, and the signs of what became of it.
 
-use crate::adapter::{Action, Occasion};
+use crate::adapter::{Action, Trigger};
 use crate::live::protocol::{Outcome, Plan, StepState};
 use crate::live::scenario::{Compaction, Edit, McpTool, Permissions, Scenario, Step};
 use crate::table::{Channel, Contract, Effect};
 use serde_json::Value;
 
-/// A witness that calls a tool has this in its payload, and leaves or reads a file of this name.
-const WITNESS: &str = "hostcontract-witness";
+/// A substitute that calls a tool has this in its payload, and leaves or reads a file of this name.
+const MARKER: &str = "hostcontract-witness";
 /// The same, of whatever a hook puts in its place.
 pub(super) const REWRITTEN: &str = "hostcontract-rewritten";
-/// What the witness prints or reads. Its command does not hold it.
+/// What the substitute prints or reads. Its command does not hold it.
 const OUTPUT: &str = "witnessed-42";
 const REWRITTEN_OUTPUT: &str = "rewritten-42";
 
@@ -36,7 +36,7 @@ enum Sign {
     Success,
 }
 
-pub(super) struct Witness {
+pub(super) struct Substitute {
     pub scenario: Scenario,
     /// Only a payload that holds this text is the one under test.
     pub cue: &'static str,
@@ -59,20 +59,20 @@ impl Traces<'_> {
     }
 }
 
-impl Witness {
-    /// `None` if no step brings the occasion about.
-    pub fn of(contract: &Contract<'_>, Occasion { action, in_subagent }: &Occasion) -> Option<Self> {
-        let shell = |end: &str| Step::Shell(format!("touch {WITNESS} && echo witnessed-$((6*7)){end}"));
+impl Substitute {
+    /// `None` if no step brings the trigger about.
+    pub fn of(contract: &Contract<'_>, Trigger { action, in_subagent }: &Trigger) -> Option<Self> {
+        let shell = |end: &str| Step::Shell(format!("touch {MARKER} && echo witnessed-$((6*7)){end}"));
         let (say, compact) = (Step::Say("Done.".to_owned()), Step::Compact(Compaction::Auto));
         let filler = Step::Shell("echo something to compact".to_owned());
         let (steps, cue, sign) = match action {
-            Action::Shell(_) | Action::Permission(_) => (vec![shell("")], WITNESS, Sign::File),
-            Action::AfterShell(_) => (vec![shell("")], WITNESS, Sign::Output),
-            Action::FailedShell(_) => (vec![shell(" && exit 3")], WITNESS, Sign::Output),
-            Action::Read(_) => (vec![Step::Read(WITNESS.to_owned())], WITNESS, Sign::Text),
+            Action::Shell(_) | Action::Permission(_) => (vec![shell("")], MARKER, Sign::File),
+            Action::AfterShell(_) => (vec![shell("")], MARKER, Sign::Output),
+            Action::FailedShell(_) => (vec![shell(" && exit 3")], MARKER, Sign::Output),
+            Action::Read(_) => (vec![Step::Read(MARKER.to_owned())], MARKER, Sign::Text),
             Action::Edit { .. } => {
-                let edit = Edit { path: WITNESS.to_owned(), content: "A witness.\n".to_owned() };
-                (vec![Step::Edit(edit)], WITNESS, Sign::File)
+                let edit = Edit { path: MARKER.to_owned(), content: "A witness.\n".to_owned() };
+                (vec![Step::Edit(edit)], MARKER, Sign::File)
             }
             Action::Mcp { .. } => (vec![Step::Mcp(McpTool::Echo)], PROBE_TAG, Sign::ProbeCall),
             Action::Prompt(_) | Action::SessionStart => (vec![say], "", Sign::Request),
@@ -100,7 +100,7 @@ impl Witness {
         match action {
             Action::Permission(_) => scenario.turn.iter_mut().for_each(|turn| turn.permissions = Permissions::Ask),
             Action::Read(_) => {
-                let files = [(WITNESS, OUTPUT), (REWRITTEN, REWRITTEN_OUTPUT)];
+                let files = [(MARKER, OUTPUT), (REWRITTEN, REWRITTEN_OUTPUT)];
                 scenario.files.extend(files.map(|(name, text)| (name.to_owned(), text.to_owned())));
             }
             _ => {}
@@ -111,7 +111,7 @@ impl Witness {
     pub fn effect(&self, traces: &Traces<'_>) -> Effect {
         let (scratch, requests) = (&traces.plan.scratch, traces.requests);
         let (runs, rewritten) = match self.sign {
-            Sign::File => (scratch.workspace().join(WITNESS).exists(), scratch.workspace().join(REWRITTEN).exists()),
+            Sign::File => (scratch.workspace().join(MARKER).exists(), scratch.workspace().join(REWRITTEN).exists()),
             Sign::Text => (requests.contains(OUTPUT), requests.contains(REWRITTEN_OUTPUT)),
             Sign::ProbeCall => {
                 let called = std::fs::read_to_string(scratch.channel(Channel::Mcp)).unwrap_or_default();

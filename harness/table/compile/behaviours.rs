@@ -1,7 +1,7 @@
 //! Compiles the rows on behaviours, launch options and size limits.
 
 use super::Compiler;
-use crate::table::behaviours::{Behaviour, Conduct, LaunchOption, SizeLimit, unit};
+use crate::table::behaviours::{Behaviour, Behaviours, LaunchOption, SizeLimit, unit};
 use crate::table::claim::Subject;
 use crate::table::format::Selector;
 use crate::table::values::Pattern;
@@ -9,8 +9,8 @@ use crate::table::vocabulary::{Channel, Parser, SizeLimited};
 use crate::toml_file::Mistake;
 
 impl Compiler<'_> {
-    pub fn conduct(&mut self) -> Result<Conduct, Mistake> {
-        let (file, mut conduct) = (self.file, Conduct::default());
+    pub fn behaviours(&mut self) -> Result<Behaviours, Mistake> {
+        let (file, mut behaviours) = (self.file, Behaviours::default());
         for (key, rows) in &file.behaviour {
             for (index, row) in rows.iter().enumerate() {
                 let keys = ["behaviour", key, &index.to_string()];
@@ -21,7 +21,7 @@ impl Compiler<'_> {
             }
             let compiled =
                 self.plain("behaviour", key, Subject::Behaviour, rows, |row| (row.says.clone(), row.clone()))?;
-            conduct.behaviours.extend(compiled.into_iter().map(|(claim, mask, row)| Behaviour {
+            behaviours.rows.extend(compiled.into_iter().map(|(claim, mask, row)| Behaviour {
                 claim,
                 mask,
                 on: row.on,
@@ -35,7 +35,7 @@ impl Compiler<'_> {
                 self.plain("launch", words, Subject::Launch, rows, |row| (row.describe(words), row.clone()))?;
             for (claim, mask, row) in compiled {
                 let tried = Pattern::exactly([("kind", "launch"), ("words", words)]);
-                conduct.behaviours.push(Behaviour {
+                behaviours.rows.push(Behaviour {
                     claim,
                     mask,
                     on: Selector::of(Channel::Run, tried),
@@ -43,7 +43,7 @@ impl Compiler<'_> {
                     says: row.describe(words),
                     fix: None,
                 });
-                conduct.launch.push(LaunchOption { claim, mask, words: words.clone(), row });
+                behaviours.launch.push(LaunchOption { claim, mask, words: words.clone(), row });
             }
         }
         let is_lenient = file.reply.runner.as_ref().is_some_and(|runner| runner.parser == Parser::Lenient);
@@ -53,7 +53,7 @@ impl Compiler<'_> {
             let compiled = self.plain("limit", &of.to_string(), Subject::SizeLimit, rows, |row| {
                 (format!("{} of over {} {} {loss}", of.noun(), row.max, unit(in_utf16)), row.max)
             })?;
-            conduct.size_limits.extend(compiled.into_iter().map(|(claim, mask, max)| SizeLimit {
+            behaviours.size_limits.extend(compiled.into_iter().map(|(claim, mask, max)| SizeLimit {
                 claim,
                 mask,
                 of,
@@ -61,6 +61,6 @@ impl Compiler<'_> {
                 in_utf16,
             }));
         }
-        Ok(conduct)
+        Ok(behaviours)
     }
 }

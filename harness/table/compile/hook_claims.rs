@@ -3,7 +3,7 @@
 use super::Compiler;
 use crate::table::claim::{ClaimIndex, Subject};
 use crate::table::format::{ReplyRow, ShapeRow};
-use crate::table::hook_claims::Reactions;
+use crate::table::hook_claims::HookClaims;
 use crate::table::profile::Mask;
 use crate::text::join;
 use crate::toml_file::Mistake;
@@ -23,7 +23,7 @@ fn unreachable_rule(rules: &[(ClaimIndex, Mask, ReplyRow)]) -> Option<usize> {
 }
 
 impl Compiler<'_> {
-    pub fn reactions(&mut self) -> Result<Reactions, Mistake> {
+    pub fn hook_claims(&mut self) -> Result<HookClaims, Mistake> {
         let file = self.file;
         let (mut replies, mut reply_shapes, mut faults) = (Vec::new(), Vec::new(), Vec::new());
         for (key, rows) in &file.reply.shape {
@@ -37,7 +37,7 @@ impl Compiler<'_> {
                 )
             };
             reply_shapes
-                .extend(self.plain("reply.shape", key, Subject::Reaction, rows, |row| (says(row), row.clone()))?);
+                .extend(self.plain("reply.shape", key, Subject::HookClaim, rows, |row| (says(row), row.clone()))?);
         }
         let mut keys = Vec::new();
         for (key, rows) in &file.reply.rule {
@@ -50,7 +50,7 @@ impl Compiler<'_> {
                     row.why.replace("{problem}", "a wrong shape")
                 )
             };
-            replies.extend(self.plain("reply.rule", key, Subject::Reaction, rows, |row| (says(row), row.clone()))?);
+            replies.extend(self.plain("reply.rule", key, Subject::HookClaim, rows, |row| (says(row), row.clone()))?);
             keys.resize(replies.len(), key);
         }
         if let Some(key) = unreachable_rule(&replies).and_then(|index| keys.get(index)) {
@@ -62,7 +62,7 @@ impl Compiler<'_> {
         }
         for (fault, rows) in &file.fault {
             self.check_events(&["fault", &fault.to_string()], rows.iter().flat_map(|row| row.event.iter()))?;
-            faults.extend(self.plain("fault", &fault.to_string(), Subject::Reaction, rows, |row| {
+            faults.extend(self.plain("fault", &fault.to_string(), Subject::HookClaim, rows, |row| {
                 (
                     format!(
                         "in a hooks config it loses: {}{}",
@@ -77,6 +77,6 @@ impl Compiler<'_> {
             self.check_events(&["action", &action.to_string()], rows.iter().map(|row| &row.event))?;
         }
 
-        Ok(Reactions { replies, reply_shapes, faults })
+        Ok(HookClaims { replies, reply_shapes, faults })
     }
 }

@@ -57,8 +57,8 @@ pub(super) fn compile(name: &str, file: TableFile) -> Result<Table, Mistake> {
         })?);
     }
 
-    let reactions = compiler.reactions()?;
-    let conduct = compiler.conduct()?;
+    let hook_claims = compiler.hook_claims()?;
+    let behaviours = compiler.behaviours()?;
 
     let claims = compiler.claims;
     Ok(Table {
@@ -68,14 +68,14 @@ pub(super) fn compile(name: &str, file: TableFile) -> Result<Table, Mistake> {
         unnamed: unnamed.map_or(0, |scope| profiles.mask(&scope)),
         verified,
         identity,
-        tells: file.tell.into_values().collect(),
+        detections: file.detect.into_values().collect(),
         channels: file.channel,
         lineage: file.lineage,
         config: file.config,
         runner: file.reply.runner,
         actions: file.action,
-        reactions,
-        conduct,
+        hook_claims,
+        behaviours,
         profiles,
         claims,
         events,

@@ -27,8 +27,14 @@ impl Compiler<'_> {
                 "have the recorder copy that field to the top level",
             ));
         }
-        if let Some((key, _)) = self.file.tell.iter().find(|(_, tell)| tell.only_if.0.is_empty()) {
-            return Err(Mistake::new(&["tell", key], "this tell matches every payload", "name a field in `if`"));
+        for (section, signs) in [("tell", &self.file.tell), ("detect", &self.file.detect)] {
+            if let Some((key, _)) = signs.iter().find(|(_, sign)| sign.only_if.0.is_empty()) {
+                return Err(Mistake::new(
+                    &[section, key],
+                    "this sign of the host matches every payload",
+                    "name a field in `if`",
+                ));
+            }
         }
         for (key, selectors) in [("root", &self.file.lineage.root), ("helper", &self.file.lineage.helper)] {
             for (index, selector) in selectors.iter().enumerate() {

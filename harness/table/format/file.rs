@@ -23,7 +23,9 @@ pub(crate) struct TableFile {
     pub host: HostSection,
     pub identity: Option<Identity>,
     /// Signs that a payload comes from this host and no other.
-    pub tell: IndexMap<String, Tell>,
+    pub detect: IndexMap<String, HostDetection>,
+    /// An older name of `detect`.
+    pub tell: IndexMap<String, HostDetection>,
     /// What the contract depends on besides the version.
     pub condition: IndexMap<String, Condition>,
     /// What claims cite.
@@ -91,7 +93,7 @@ pub(crate) struct Identity {
 /// A sign of this host.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Tell {
+pub(crate) struct HostDetection {
     #[serde(rename = "if")]
     pub only_if: Pattern,
     #[serde(default)]

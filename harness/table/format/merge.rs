@@ -46,7 +46,9 @@ impl TableFile {
         self.host.verified.extend(later.host.verified);
         self.host.bisected.extend(later.host.bisected);
         replace(&mut self.identity, later.identity);
-        self.tell.extend(later.tell);
+        // Kept under its own name too, so that a mistake in it is found in its file.
+        self.tell.extend(later.tell.clone());
+        self.detect.extend(later.tell.into_iter().chain(later.detect));
         merge_rows(&mut self.condition, later.condition, |earlier, later| earlier.values.extend(later.values));
         self.source.extend(later.source);
         merge_rows(&mut self.group, later.group, |earlier, later| earlier.fields.extend(later.fields));

@@ -13,7 +13,7 @@ pub use file::Source;
 
 pub(crate) use behaviour_rows::LaunchRow;
 pub(crate) use config_section::{ConfigKeys, ConfigSection};
-pub(crate) use file::{Condition, Identity, TableFile, Tell};
+pub(crate) use file::{Condition, HostDetection, Identity, TableFile};
 pub(crate) use hook_rows::{Actions, FaultRow, ReplyRow, Runner, ShapeRow};
 pub(crate) use record_rows::{ChannelSection, EventRow, FieldRow, Fields};
 pub(crate) use relation_rows::{LineageSection, LinkRow, RuleRow, Selector};

@@ -1,16 +1,16 @@
 //! Claude Code, headless.
 
+mod model_api;
 mod question;
-mod wire;
 
 use super::common::{
     DUMMY_KEY, Guarded, PLUGIN, RAISED_LIMIT, guard_all, json_lines, npm_platform, quoted_after, real_settings, write,
 };
-use super::{Driver, Launch, Session, Stage};
+use super::{Driver, Launch, RunContext, Session};
 use crate::live::mcp::{Attached, Endpoint};
 use crate::live::protocol::Scratch;
 use crate::live::scenario::{Compaction, Permissions, Step};
-use crate::live::standin::Wire;
+use crate::live::standin::ModelApi;
 use crate::table::{Channel, Version};
 use crate::text::shell_word;
 use futures_util::future::LocalBoxFuture;
@@ -50,8 +50,8 @@ impl Driver for Claude {
         Some("@anthropic-ai/claude-code")
     }
 
-    fn wire(&self) -> Option<&'static dyn Wire> {
-        Some(&wire::Messages)
+    fn model_api(&self) -> Option<&'static dyn ModelApi> {
+        Some(&model_api::Messages)
     }
 
     fn instructions_file(&self) -> &'static str {
@@ -91,10 +91,10 @@ impl Driver for Claude {
         guarded
     }
 
-    fn configure(&self, stage: &Stage<'_>) -> io::Result<()> {
-        let scratch = &stage.plan.scratch;
+    fn configure(&self, context: &RunContext<'_>) -> io::Result<()> {
+        let scratch = &context.plan.scratch;
         let mut hooks = Map::new();
-        for event in &stage.plan.events {
+        for event in &context.plan.events {
             let mut command = scratch.recorder_command();
             let mut group = json!({});
             match &*event.means {
@@ -113,36 +113,36 @@ impl Driver for Claude {
         }
         let mut settings = json!({ "hooks": hooks });
         let servers: Map<_, _> =
-            stage.servers.iter().map(|server| (server.name.clone(), server_settings(server))).collect();
+            context.servers.iter().map(|server| (server.name.clone(), server_settings(server))).collect();
         let servers = json!({ "mcpServers": servers });
         write(&scratch.0.join("mcp.json"), &servers)?;
         // An orchestrator chooses the flags, so what they would say has to be in the settings.
-        if stage.plan.orchestrator.is_some() {
-            settings["permissions"]["allow"] = json!(allowed_tools(stage, Permissions::Allow));
+        if context.plan.orchestrator.is_some() {
+            settings["permissions"]["allow"] = json!(allowed_tools(context, Permissions::Allow));
             write(&settings_folder(scratch).join(".claude.json"), &servers)?;
         }
-        write(&self.settings_file(scratch), super::extra_hooks::text_with_extra_hooks(settings, stage.plan))?;
+        write(&self.settings_file(scratch), super::extra_hooks::text_with_extra_hooks(settings, context.plan))?;
         let plugin = scratch.0.join(PLUGIN);
         write(&plugin.join(".claude-plugin/plugin.json"), json!({ "name": PLUGIN, "version": "1.0.0" }))?;
-        stage.write_skills(&plugin.join("skills"), "!`echo inline`")
+        context.write_skills(&plugin.join("skills"), "!`echo inline`")
     }
 
-    fn variables(&self, stage: &Stage<'_>) -> Vec<(String, String)> {
-        let settings = settings_folder(&stage.plan.scratch).to_string_lossy().into_owned();
+    fn variables(&self, context: &RunContext<'_>) -> Vec<(String, String)> {
+        let settings = settings_folder(&context.plan.scratch).to_string_lossy().into_owned();
         let mut variables =
             vec![("CLAUDE_CONFIG_DIR", settings), ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".to_owned())];
-        if let Some(url) = stage.stand_in {
+        if let Some(url) = context.stand_in {
             let pointed =
                 [("ANTHROPIC_BASE_URL", url), ("ANTHROPIC_API_KEY", DUMMY_KEY), ("CLAUDE_CODE_MAX_RETRIES", "0")];
             variables.extend(pointed.map(|(name, value)| (name, value.to_owned())));
         }
-        if stage.plan.has("depth", "custom") {
+        if context.plan.has("depth", "custom") {
             variables.push(("CLAUDE_CODE_MAX_SUBAGENT_SPAWN_DEPTH", RAISED_LIMIT.to_string()));
         }
-        if stage.uses(|step| *step == Step::Compact(Compaction::Auto)) {
+        if context.uses(|step| *step == Step::Compact(Compaction::Auto)) {
             variables.push(("CLAUDE_CODE_AUTO_COMPACT_WINDOW", COMPACTION_WINDOW.to_string()));
         }
-        if stage.uses(|step| matches!(step, Step::Task(_))) {
+        if context.uses(|step| matches!(step, Step::Task(_))) {
             variables.extend(
                 ["CLAUDE_CODE_ENABLE_TODO_TOOLS", "CLAUDE_CODE_ENABLE_TASKS"].map(|name| (name, "1".to_owned())),
             );
@@ -163,20 +163,20 @@ fn server_settings(server: &Attached) -> Value {
     settings
 }
 
-fn allowed_tools(stage: &Stage<'_>, permissions: Permissions) -> Vec<String> {
+fn allowed_tools(context: &RunContext<'_>, permissions: Permissions) -> Vec<String> {
     let shell = (permissions == Permissions::Allow).then_some("Bash");
     let own = shell.into_iter().chain(["Agent", "Skill", "Read", "Write", "Edit", "EnterWorktree", "ExitWorktree"]);
-    own.map(str::to_owned).chain(stage.servers.iter().map(|server| format!("mcp__{}", server.name))).collect()
+    own.map(str::to_owned).chain(context.servers.iter().map(|server| format!("mcp__{}", server.name))).collect()
 }
 
 fn waits_for_hooks(launch: &Launch<'_>) -> bool {
-    launch.stage.plan.is_trial && launch.turn.permissions == Permissions::Ask
+    launch.context.plan.is_trial && launch.turn.permissions == Permissions::Ask
 }
 
 fn command(launch: &Launch<'_>) -> Command {
-    let plan = launch.stage.plan;
+    let plan = launch.context.plan;
     let scratch = &plan.scratch;
-    let mut command = Claude.command(launch.stage);
+    let mut command = Claude.command(launch.context);
     command.args(["-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"]);
     match launch.session {
         Session::Resume(id) => command.args(["--resume", id]),
@@ -188,7 +188,7 @@ fn command(launch: &Launch<'_>) -> Command {
             "--permission-mode",
             "default",
             "--allowedTools",
-            &allowed_tools(launch.stage, other).join(","),
+            &allowed_tools(launch.context, other).join(","),
         ]),
     };
     if plan.is_trial || launch.turn.permissions == Permissions::Ask {
@@ -197,10 +197,10 @@ fn command(launch: &Launch<'_>) -> Command {
     if waits_for_hooks(launch) {
         command.arg("--include-hook-events");
     }
-    if !launch.stage.servers.is_empty() {
+    if !launch.context.servers.is_empty() {
         command.arg("--mcp-config").arg(scratch.0.join("mcp.json"));
     }
-    if launch.stage.uses_skills() {
+    if launch.context.uses_skills() {
         command.arg("--plugin-dir").arg(scratch.0.join(PLUGIN));
     }
     for step in &launch.turn.steps {
@@ -225,7 +225,7 @@ fn refusal(scratch: &Scratch) -> io::Result<Value> {
 }
 
 async fn run_turn(launch: &Launch<'_>) -> io::Result<Option<ExitStatus>> {
-    let scratch = &launch.stage.plan.scratch;
+    let scratch = &launch.context.plan.scratch;
     let mut prompt = if launch.turn.is_compaction() { "/compact" } else { launch.prompt }.to_owned();
     // Each of these is sent when the one before has been answered.
     let mut outbox = VecDeque::new();
@@ -238,7 +238,7 @@ async fn run_turn(launch: &Launch<'_>) -> io::Result<Option<ExitStatus>> {
         }
     }
     let mut will_interrupt = launch.is_to_be_interrupted();
-    let is_trial = launch.stage.plan.is_trial;
+    let is_trial = launch.context.plan.is_trial;
     // The host does not wait for the hook of a failed turn, so open input has to keep it from exiting.
     let mut earlier_failures = launch.is_to_fail().then(|| launch.recorded_failures()).flatten();
     let is_duplex = is_trial
@@ -253,7 +253,7 @@ async fn run_turn(launch: &Launch<'_>) -> io::Result<Option<ExitStatus>> {
         command.args(["--input-format", "stream-json"]);
         outbox.push_back(json!({ "type": "user", "message": { "role": "user", "content": prompt } }));
     }
-    let mut host = launch.stage.running.take().map_or_else(|| launch.stage.start(command), Ok)?;
+    let mut host = launch.context.running.take().map_or_else(|| launch.context.start(command), Ok)?;
     // The prompt goes through standard input, so that one like `--help` stays a prompt.
     match outbox.pop_front() {
         Some(first) => host.send(&first).await,
@@ -279,12 +279,12 @@ async fn run_turn(launch: &Launch<'_>) -> io::Result<Option<ExitStatus>> {
             }
         };
         let Some(message) = message else { break };
-        launch.stage.name(&message["session_id"]);
+        launch.context.name(&message["session_id"]);
         if let Some(earlier) = earlier_failures.take_if(|_| message["type"] == "result") {
             launch.failure_recorded(earlier).await;
         }
         if waits_for_hooks(launch) {
-            question.hear(&message, launch.stage.plan.event_name("permission.request"));
+            question.hear(&message, launch.context.plan.event_name("permission.request"));
         }
         match message["type"].as_str() {
             Some("control_request") if waits_for_hooks(launch) => {}
@@ -302,7 +302,7 @@ async fn run_turn(launch: &Launch<'_>) -> io::Result<Option<ExitStatus>> {
                 host.send(&response(&message["request_id"], &answer)).await;
             }
             Some("result") if launch.keeps_running => {
-                launch.stage.running.replace(Some(host));
+                launch.context.running.replace(Some(host));
                 return Ok(None);
             }
             Some("result") => host.close_stdin(),

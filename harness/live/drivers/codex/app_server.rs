@@ -3,7 +3,7 @@
 use super::{Codex, turn_command};
 use crate::capture::append_line;
 use crate::live::drivers::process::HostProcess;
-use crate::live::drivers::{Driver, Launch, Stage};
+use crate::live::drivers::{Driver, Launch, RunContext};
 use crate::live::scenario::{Moment, Permissions, Step};
 use crate::table::Channel;
 use serde_json::{Map, Value, json};
@@ -23,7 +23,7 @@ const UNWANTED: [&str; 6] = [
 ];
 
 pub(super) struct AppServer<'a> {
-    stage: &'a Stage<'a>,
+    context: &'a RunContext<'a>,
     host: HostProcess,
     log: Option<PathBuf>,
 
@@ -32,19 +32,19 @@ pub(super) struct AppServer<'a> {
 }
 
 impl<'a> AppServer<'a> {
-    async fn start(stage: &'a Stage<'a>, mut command: Command, log: Option<PathBuf>) -> io::Result<Self> {
+    async fn start(context: &'a RunContext<'a>, mut command: Command, log: Option<PathBuf>) -> io::Result<Self> {
         command.arg("app-server");
-        let mut server = Self { stage, host: stage.start(command)?, log, inbox: VecDeque::new() };
+        let mut server = Self { context, host: context.start(command)?, log, inbox: VecDeque::new() };
         let client = json!({ "name": "hostcontract", "version": env!("CARGO_PKG_VERSION") });
         server.request("initialize", json!({ "clientInfo": client, "capabilities": { "experimentalApi": true, "optOutNotificationMethods": UNWANTED } })).await?;
         server.send(json!({ "method": "initialized" })).await?;
         Ok(server)
     }
 
-    fn record(&self, direction: &str, message: &Value) -> io::Result<()> {
+    fn record(&self, next_step: &str, message: &Value) -> io::Result<()> {
         self.log
             .as_ref()
-            .map_or(Ok(()), |log| append_line(log, json!({ "dir": direction, "msg": message }).to_string().as_bytes()))
+            .map_or(Ok(()), |log| append_line(log, json!({ "dir": next_step, "msg": message }).to_string().as_bytes()))
     }
 
     async fn send(&mut self, message: Value) -> io::Result<()> {
@@ -67,8 +67,8 @@ impl<'a> AppServer<'a> {
     }
 
     async fn request(&mut self, method: &str, params: Value) -> io::Result<Value> {
-        let id = self.stage.requests.get() + 1;
-        self.stage.requests.set(id);
+        let id = self.context.requests.get() + 1;
+        self.context.requests.set(id);
         self.send(json!({ "id": id, "method": method, "params": params })).await?;
         loop {
             let message = self.next().await?;
@@ -84,10 +84,11 @@ impl<'a> AppServer<'a> {
     }
 
     /// Trusts the recorder's hooks in the throwaway home, as a user does in the host's own review.
-    pub async fn trust_hooks(stage: &'a Stage<'a>) -> io::Result<()> {
-        let mut server = Self::start(stage, Codex.command(stage), None).await?;
-        let listed =
-            server.request("hooks/list", json!({ "cwds": [stage.plan.scratch.workspace().to_string_lossy()] })).await?;
+    pub async fn trust_hooks(context: &'a RunContext<'a>) -> io::Result<()> {
+        let mut server = Self::start(context, Codex.command(context), None).await?;
+        let listed = server
+            .request("hooks/list", json!({ "cwds": [context.plan.scratch.workspace().to_string_lossy()] }))
+            .await?;
         let hooks = listed["data"][0]["hooks"].as_array().into_iter().flatten();
         let state: Map<_, _> = hooks
             .filter_map(|hook| Some((hook["key"].as_str()?.to_owned(), json!({ "trusted_hash": hook["currentHash"] }))))
@@ -103,18 +104,18 @@ impl<'a> AppServer<'a> {
 
     /// The server of the turn before, or a new one with the turn's thread open, and the id of that thread.
     async fn open(launch: &'a Launch<'a>) -> io::Result<(Self, Value)> {
-        let (stage, log) = (launch.stage, Some(launch.stage.plan.scratch.channel(Channel::Rpc)));
-        if let Some(host) = stage.running.take() {
-            return Ok((Self { stage, host, log, inbox: VecDeque::new() }, json!(launch.session.id())));
+        let (context, log) = (launch.context, Some(launch.context.plan.scratch.channel(Channel::Rpc)));
+        if let Some(host) = context.running.take() {
+            return Ok((Self { context, host, log, inbox: VecDeque::new() }, json!(launch.session.id())));
         }
-        let mut server = Self::start(stage, turn_command(launch), log).await?;
+        let mut server = Self::start(context, turn_command(launch), log).await?;
         let opened = match launch.session.resumed() {
             Some(thread) => {
                 server.request("thread/resume", json!({ "threadId": thread, "excludeTurns": true })).await?
             }
             None => {
                 server
-                    .request("thread/start", json!({ "cwd": stage.plan.scratch.workspace().to_string_lossy() }))
+                    .request("thread/start", json!({ "cwd": context.plan.scratch.workspace().to_string_lossy() }))
                     .await?
             }
         };
@@ -124,10 +125,10 @@ impl<'a> AppServer<'a> {
     pub async fn run_turn(launch: &'a Launch<'a>) -> io::Result<Option<ExitStatus>> {
         let (mut server, thread) = Self::open(launch).await?;
         let thread = &thread;
-        launch.stage.name(thread);
+        launch.context.name(thread);
         // A thread has its id before any hook runs.
         if launch.turn.kill() == Some(Moment::Start) {
-            std::fs::write(launch.stage.plan.scratch.cue(), "")?;
+            std::fs::write(launch.context.plan.scratch.cue(), "")?;
             return std::future::pending().await;
         }
         let started = if launch.turn.is_compaction() {
@@ -136,7 +137,7 @@ impl<'a> AppServer<'a> {
             let mut turn = json!({ "threadId": thread, "input": [{ "type": "text", "text": launch.prompt }] });
             for step in launch.turn.steps.iter().filter(|step| matches!(step, Step::Entries(_))) {
                 for (name, text) in
-                    step.texts().iter().filter_map(|name| launch.stage.plan.scenario.text.get_key_value(name))
+                    step.texts().iter().filter_map(|name| launch.context.plan.scenario.text.get_key_value(name))
                 {
                     let kind = if text.untrusted { "untrusted" } else { "application" };
                     turn["additionalContext"][text.key.as_ref().unwrap_or(name)] =
@@ -165,9 +166,9 @@ impl<'a> AppServer<'a> {
             if message.get("id").is_some() && message.get("method").is_some() {
                 // Commands are approved with a decision, and MCP calls with an action.
                 let is_refused = launch.turn.permissions == Permissions::Unattended
-                    || launch.turn.permissions == Permissions::Ask && launch.stage.plan.is_trial;
+                    || launch.turn.permissions == Permissions::Ask && launch.context.plan.is_trial;
                 let answer = if is_refused { "decline" } else { "accept" };
-                std::fs::write(launch.stage.plan.scratch.question(), "")?;
+                std::fs::write(launch.context.plan.scratch.question(), "")?;
                 server.send(json!({ "id": message["id"], "result": { "decision": answer, "action": answer } })).await?;
             } else if message["method"] == "turn/completed" && message["params"]["threadId"] == *thread {
                 // Children complete turns too.
@@ -175,7 +176,7 @@ impl<'a> AppServer<'a> {
             }
         };
         let status = if launch.keeps_running {
-            launch.stage.running.replace(Some(server.host));
+            launch.context.running.replace(Some(server.host));
             None
         } else {
             server.host.close_stdin();

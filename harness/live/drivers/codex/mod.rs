@@ -1,15 +1,15 @@
 //! Codex, through `exec` or `app-server`.
 
 mod app_server;
-mod wire;
+mod model_api;
 
 use super::common::{
     DUMMY_KEY, Guarded, PLUGIN, RAISED_LIMIT, guard_all, json_lines, npm_platform, quoted_after, real_settings, write,
 };
-use super::{Driver, Launch, Stage};
+use super::{Driver, Launch, RunContext};
 use crate::live::protocol::{Event, Plan, Scratch};
 use crate::live::scenario::{Permissions, Step, TreeSize};
-use crate::live::standin::Wire;
+use crate::live::standin::ModelApi;
 use crate::table::{Channel, Conditions, Version};
 use app_server::AppServer;
 use futures_util::future::LocalBoxFuture;
@@ -48,8 +48,8 @@ impl Driver for Codex {
         Some("@openai/codex")
     }
 
-    fn wire(&self) -> Option<&'static dyn Wire> {
-        Some(&wire::Responses)
+    fn model_api(&self) -> Option<&'static dyn ModelApi> {
+        Some(&model_api::Responses)
     }
 
     fn depth_needed(&self, conditions: &Conditions, size: TreeSize) -> u32 {
@@ -75,7 +75,7 @@ impl Driver for Codex {
 
     fn harmless_input(&self, file: &Path, is_an_edit: bool) -> Vec<(&'static str, String)> {
         let command = match is_an_edit {
-            true => wire::patch_that_adds(&file.to_string_lossy(), "Rewritten."),
+            true => model_api::patch_that_adds(&file.to_string_lossy(), "Rewritten."),
             false => format!("touch {}", crate::text::shell_word(file)),
         };
         vec![("command", command.clone()), ("cmd", command)]
@@ -93,18 +93,18 @@ impl Driver for Codex {
         guard_all(&real_settings("CODEX_HOME", real_home.join(".codex")), &["config.toml", "hooks.json", "plugins"])
     }
 
-    fn configure(&self, stage: &Stage<'_>) -> io::Result<()> {
-        let Plan { scratch, events, .. } = stage.plan;
+    fn configure(&self, context: &RunContext<'_>) -> io::Result<()> {
+        let Plan { scratch, events, .. } = context.plan;
         let mut config = json!({
-            "model": if is_second_generation(stage.plan) { "gpt-5.6-sol" } else { "gpt-5.5" },
+            "model": if is_second_generation(context.plan) { "gpt-5.6-sol" } else { "gpt-5.5" },
             "approval_policy": "never",
             // A real model chooses its own commands, so it stays in the sandbox.
-            "sandbox_mode": if stage.stand_in.is_some() { "danger-full-access" } else { "workspace-write" },
+            "sandbox_mode": if context.stand_in.is_some() { "danger-full-access" } else { "workspace-write" },
             "check_for_update_on_startup": false,
             "analytics": { "enabled": false },
-            "features": { "plugins": stage.uses_skills(), "apps": false, "shell_snapshot": false },
+            "features": { "plugins": context.uses_skills(), "apps": false, "shell_snapshot": false },
         });
-        if let Some(url) = stage.stand_in {
+        if let Some(url) = context.stand_in {
             config["model_provider"] = json!("standin");
             config["model_providers"]["standin"] = json!({
                 "name": "standin",
@@ -115,22 +115,22 @@ impl Driver for Codex {
                 "stream_max_retries": 0,
             });
         }
-        if stage.plan.has("depth", "custom") {
-            if is_second_generation(stage.plan) {
+        if context.plan.has("depth", "custom") {
+            if is_second_generation(context.plan) {
                 config["features"]["multi_agent_v2"]["max_concurrent_threads_per_session"] = json!(RAISED_LIMIT);
             } else {
                 config["agents"] = json!({ "max_depth": RAISED_LIMIT, "max_threads": RAISED_LIMIT });
             }
         }
-        for server in &stage.servers {
+        for server in &context.servers {
             let settings = &mut config["mcp_servers"][&server.name];
             *settings = server.endpoint.settings();
             (settings["required"], settings["supports_parallel_tool_calls"]) = (json!(true), json!(server.parallel));
         }
-        if stage.uses_skills() {
+        if context.uses_skills() {
             config["plugins"][format!("{PLUGIN}@{MARKETPLACE}")]["enabled"] = json!(true);
             write(&plugin_folder(scratch).join(".codex-plugin/plugin.json"), json!({ "name": PLUGIN }))?;
-            stage.write_skills(&plugin_folder(scratch).join("skills"), "")?;
+            context.write_skills(&plugin_folder(scratch).join("skills"), "")?;
         }
         write(&self.settings_file(scratch), toml::to_string(&config).map_err(io::Error::other)?)?;
         // The closing events allow three seconds at most, and the host warns of more.
@@ -139,22 +139,22 @@ impl Driver for Codex {
         let hooks: Map<_, _> = events.iter().map(|event| (event.name.clone(), hook(event))).collect();
         write(
             &codex_home(scratch).join("hooks.json"),
-            super::extra_hooks::text_with_extra_hooks(json!({ "hooks": hooks }), stage.plan),
+            super::extra_hooks::text_with_extra_hooks(json!({ "hooks": hooks }), context.plan),
         )
     }
 
-    fn variables(&self, stage: &Stage<'_>) -> Vec<(String, String)> {
-        let home = ("CODEX_HOME".to_owned(), codex_home(&stage.plan.scratch).to_string_lossy().into_owned());
-        [home].into_iter().chain(stage.stand_in.map(|_| ("STANDIN_KEY".to_owned(), DUMMY_KEY.to_owned()))).collect()
+    fn variables(&self, context: &RunContext<'_>) -> Vec<(String, String)> {
+        let home = ("CODEX_HOME".to_owned(), codex_home(&context.plan.scratch).to_string_lossy().into_owned());
+        [home].into_iter().chain(context.stand_in.map(|_| ("STANDIN_KEY".to_owned(), DUMMY_KEY.to_owned()))).collect()
     }
 
     /// Untrusted hooks are skipped without a word, and only the app server says what there is to trust.
-    fn prepare<'a>(&self, stage: &'a Stage<'a>) -> LocalBoxFuture<'a, io::Result<()>> {
-        Box::pin(AppServer::trust_hooks(stage))
+    fn prepare<'a>(&self, context: &'a RunContext<'a>) -> LocalBoxFuture<'a, io::Result<()>> {
+        Box::pin(AppServer::trust_hooks(context))
     }
 
     fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<Option<ExitStatus>>> {
-        if launch.stage.plan.has("surface", "app-server") {
+        if launch.context.plan.has("surface", "app-server") {
             Box::pin(AppServer::run_turn(launch))
         } else {
             Box::pin(exec(launch))
@@ -171,12 +171,12 @@ impl Driver for Codex {
 
 /// The command for one turn, up to its subcommand.
 fn turn_command(launch: &Launch<'_>) -> Command {
-    let mut command = Codex.command(launch.stage);
+    let mut command = Codex.command(launch.context);
     // With a server attached, 0.177.3 takes over two seconds to exit.
     if !launch.keeps_running
         && !launch.turn.has(|step| matches!(step, Step::Mcp(_) | Step::Spawn(_)) || !step.servers().is_empty())
     {
-        for server in &launch.stage.servers {
+        for server in &launch.context.servers {
             command.args(["-c", &format!("mcp_servers.{}.enabled=false", server.name)]);
         }
     }
@@ -193,16 +193,16 @@ async fn exec(launch: &Launch<'_>) -> io::Result<Option<ExitStatus>> {
         .args(["exec", "--json", "--skip-git-repo-check"])
         .args(launch.session.resumed().iter().flat_map(|session| ["resume", session]))
         .arg("-");
-    let mut host = launch.stage.start(command)?;
+    let mut host = launch.context.start(command)?;
     host.write(launch.prompt).await;
     host.close_stdin();
 
-    let log = launch.stage.plan.scratch.channel(Channel::Stream);
+    let log = launch.context.plan.scratch.channel(Channel::Stream);
     let mut will_interrupt = launch.is_to_be_interrupted();
     loop {
         tokio::select! {
             message = host.next_message(&log) => match message? {
-                Some(message) if message["type"] == "thread.started" => launch.stage.name(&message["thread_id"]),
+                Some(message) if message["type"] == "thread.started" => launch.context.name(&message["thread_id"]),
                 Some(_) => {}
                 None => return host.wait().await.map(Some),
             },

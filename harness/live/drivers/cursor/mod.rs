@@ -3,9 +3,9 @@
 //! It follows the CLI's documentation, and has been run against imitations of that only.
 
 use super::common::{Guarded, guard_all, json_lines, write};
-use super::{Driver, Launch, Stage};
+use super::{Driver, Launch, RunContext};
 use crate::live::protocol::Scratch;
-use crate::live::standin::Wire;
+use crate::live::standin::ModelApi;
 use crate::table::{Channel, Version};
 use futures_util::future::LocalBoxFuture;
 use serde_json::{Map, json};
@@ -25,7 +25,7 @@ impl Driver for Cursor {
         None
     }
 
-    fn wire(&self) -> Option<&'static dyn Wire> {
+    fn model_api(&self) -> Option<&'static dyn ModelApi> {
         None
     }
 
@@ -45,17 +45,17 @@ impl Driver for Cursor {
         guard_all(&real_home.join(".cursor"), &["hooks.json", "mcp.json", "plugins"])
     }
 
-    fn configure(&self, stage: &Stage<'_>) -> io::Result<()> {
-        let scratch = &stage.plan.scratch;
+    fn configure(&self, context: &RunContext<'_>) -> io::Result<()> {
+        let scratch = &context.plan.scratch;
         let hook = json!([{ "command": scratch.recorder_command(), "timeout": 30 }]);
-        let hooks: Map<_, _> = stage.plan.events.iter().map(|event| (event.name.clone(), hook.clone())).collect();
+        let hooks: Map<_, _> = context.plan.events.iter().map(|event| (event.name.clone(), hook.clone())).collect();
         write(&self.settings_file(scratch), json!({ "version": 1, "hooks": hooks }))?;
-        if !stage.servers.is_empty() {
+        if !context.servers.is_empty() {
             let servers: Map<_, _> =
-                stage.servers.iter().map(|server| (server.name.clone(), server.endpoint.settings())).collect();
+                context.servers.iter().map(|server| (server.name.clone(), server.endpoint.settings())).collect();
             write(&scratch.workspace().join(".cursor/mcp.json"), json!({ "mcpServers": servers }))?;
         }
-        stage.write_skills(&scratch.workspace().join(".cursor/skills"), "")
+        context.write_skills(&scratch.workspace().join(".cursor/skills"), "")
     }
 
     fn conversation<'t>(&self, transcript: &'t str) -> Vec<&'t str> {
@@ -76,25 +76,25 @@ impl Driver for Cursor {
         vec![("command", touch), ("file_path", file.to_string_lossy().into_owned())]
     }
 
-    fn variables(&self, _: &Stage<'_>) -> Vec<(String, String)> {
+    fn variables(&self, _: &RunContext<'_>) -> Vec<(String, String)> {
         Vec::new()
     }
 
     fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<Option<ExitStatus>>> {
         Box::pin(async move {
-            let scratch = &launch.stage.plan.scratch;
-            let mut command = Self.command(launch.stage);
+            let scratch = &launch.context.plan.scratch;
+            let mut command = Self.command(launch.context);
             command
                 .args(["-p", "--output-format", "stream-json", "--trust", "--force", "--approve-mcps", "--workspace"])
                 .arg(scratch.workspace());
             command
                 .args(launch.session.resumed().iter().flat_map(|chat| ["--resume", chat]))
                 .args(["--", launch.prompt]);
-            let mut host = launch.stage.start(command)?;
+            let mut host = launch.context.start(command)?;
             host.close_stdin();
 
             while let Some(message) = host.next_message(&scratch.channel(Channel::Stream)).await? {
-                launch.stage.name(&message["session_id"]);
+                launch.context.name(&message["session_id"]);
             }
             host.wait().await.map(Some)
         })

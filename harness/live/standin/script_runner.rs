@@ -2,8 +2,8 @@
 //!
 //! A marker in a spawn's prompt ties the child's requests to its script. Hooks play no part in that.
 
-use super::actor::{Actor, Life, Pending};
-use super::wire::{Action, Block, Message, Request, RequestKind, Wire};
+use super::model_api::{Action, Block, Message, ModelApi, Request, RequestKind};
+use super::scripted_agent::{AgentState, Pending, ScriptedAgent};
 use super::{DENIED_WORD, failing_word, skill_marker};
 use crate::live::mcp::Traffic;
 use crate::live::protocol::{Loss, Outcome, Plan, TrueAgent};
@@ -16,11 +16,11 @@ use std::time::Duration;
 
 /// A chain that is to end in a refusal is given up at this depth, or this many agents.
 const CHAIN_LIMIT: u32 = 12;
-const ACTOR_LIMIT: usize = 1000;
+const AGENT_LIMIT: usize = 1000;
 /// How many seconds a command waits for its host to be killed.
 const KILL_PATIENCE: u32 = 30;
 
-pub(super) enum Direction {
+pub(super) enum NextStep {
     Say(Message, Duration),
     Fail(u16),
     /// Ask again shortly.
@@ -29,11 +29,11 @@ pub(super) enum Direction {
     Touch(Touched),
 }
 
-pub(super) struct Director {
-    pub(super) wire: &'static dyn Wire,
+pub(super) struct ScriptRunner {
+    pub(super) model_api: &'static dyn ModelApi,
     pub(super) plan: Arc<Plan>,
     /// One root for each turn, and then the children as they are spawned.
-    pub(super) actors: Vec<Actor>,
+    pub(super) agents: Vec<ScriptedAgent>,
     /// The root of the latest turn.
     pub(super) turn: usize,
     /// The root of the last turn in which the conversation was compacted.
@@ -46,25 +46,25 @@ pub(super) struct Director {
     pub(super) refusals: Vec<u32>,
 }
 
-pub(super) fn task_marker(actor: usize) -> String {
-    format!("[[task:{actor}]]")
+pub(super) fn task_marker(agent: usize) -> String {
+    format!("[[task:{agent}]]")
 }
 
-fn done_marker(actor: usize) -> String {
-    format!("[[done:{actor}]]")
+fn done_marker(agent: usize) -> String {
+    format!("[[done:{agent}]]")
 }
 
-impl Director {
-    pub fn new(wire: &'static dyn Wire, plan: Arc<Plan>) -> Self {
+impl ScriptRunner {
+    pub fn new(model_api: &'static dyn ModelApi, plan: Arc<Plan>) -> Self {
         let roots = plan
             .scenario
             .turn
             .iter()
             .enumerate()
-            .map(|(index, turn)| Actor::new(format!("turn {}", index + 1), &turn.steps));
+            .map(|(index, turn)| ScriptedAgent::new(format!("turn {}", index + 1), &turn.steps));
         Self {
-            wire,
-            actors: roots.collect(),
+            model_api,
+            agents: roots.collect(),
             plan,
             turn: 0,
             compacted: None,
@@ -85,21 +85,21 @@ impl Director {
 
     pub fn end_turn(&mut self, as_planned: bool) -> Value {
         let has_cue = std::fs::remove_file(self.plan.scratch.cue()).is_ok();
-        let root = &mut self.actors[self.turn];
+        let root = &mut self.agents[self.turn];
         let open = if root.steps == [Step::Kill(Moment::Start)] { Some((0, &root.steps[0])) } else { root.open_step() };
         let mut heard = root.memory.clone();
         heard["asked_model"] = json!(root.id.is_some());
         if let Some((index, step @ (Step::Interrupt(_) | Step::Kill(_)))) = open.filter(|_| as_planned) {
             let kind = step.kind();
             root.settle(index, if has_cue { Ok(()) } else { Err(format!("the moment to {kind} the host never came")) });
-            root.life = Life::Stopped;
+            root.state = AgentState::Stopped;
             self.note(&kind, self.turn, json!({}));
         }
         heard
     }
 
     pub fn finish(&mut self, outcome: &mut Outcome) -> Vec<Value> {
-        outcome.steps = self.actors.iter().flat_map(Actor::reports).collect();
+        outcome.steps = self.agents.iter().flat_map(ScriptedAgent::reports).collect();
         outcome.agents = self
             .facts
             .iter()
@@ -111,15 +111,15 @@ impl Director {
         std::mem::take(&mut self.facts)
     }
 
-    pub(super) fn note_fact(&mut self, actor: usize, fact: Value) {
-        self.note("", actor, fact);
+    pub(super) fn note_fact(&mut self, agent: usize, fact: Value) {
+        self.note("", agent, fact);
     }
 
-    pub(super) fn note(&mut self, kind: &str, actor: usize, details: Value) {
-        let root = self.root_of(actor);
-        let Actor { id, depth, turn, .. } = &self.actors[actor];
+    pub(super) fn note(&mut self, kind: &str, agent: usize, details: Value) {
+        let root = self.root_of(agent);
+        let ScriptedAgent { id, depth, turn, .. } = &self.agents[agent];
         let mut fact =
-            json!({ "kind": kind, "session": self.actors[root].id, "agent": id, "depth": depth, "turn": turn });
+            json!({ "kind": kind, "session": self.agents[root].id, "agent": id, "depth": depth, "turn": turn });
         if let (Some(fact), Value::Object(details)) = (fact.as_object_mut(), details) {
             fact.extend(details);
             fact.retain(|_, value| !value.is_null());
@@ -130,60 +130,60 @@ impl Director {
     /// Takes in what a request shows, and says whose it is.
     pub fn hear(&mut self, request: &Request) -> usize {
         let index = self.identify(request);
-        self.actors[index].turn.clone_from(&request.turn);
-        if self.actors[index].id.is_none() {
+        self.agents[index].turn.clone_from(&request.turn);
+        if self.agents[index].id.is_none() {
             self.introduce(index, request);
         }
-        while let Some(call) = self.actors[index].take_answered(request) {
+        while let Some(call) = self.agents[index].take_answered(request) {
             self.take_result(index, &call, &request.results[&call.id], request);
         }
-        for child in 0..self.actors.len() {
-            let Actor { parent, life, background, ref id, .. } = self.actors[child];
-            if parent == Some(index) && life == Life::Finished && request.text.contains(&done_marker(child)) {
+        for child in 0..self.agents.len() {
+            let ScriptedAgent { parent, state, background, ref id, .. } = self.agents[child];
+            if parent == Some(index) && state == AgentState::Finished && request.text.contains(&done_marker(child)) {
                 self.note("heard", index, json!({ "child": id, "background": background }));
-                self.actors[child].life = Life::Heard;
+                self.agents[child].state = AgentState::Heard;
             }
         }
         index
     }
 
-    pub fn direct(&mut self, index: usize, request: &Request) -> Direction {
-        if let Some((step, Step::ReportTokens(tokens))) = self.actors[index].open_step() {
+    pub fn next_step(&mut self, index: usize, request: &Request) -> NextStep {
+        if let Some((step, Step::ReportTokens(tokens))) = self.agents[index].open_step() {
             let compacted = request.kind == RequestKind::Compaction;
-            if compacted || self.actors[index].pending.is_empty() {
+            if compacted || self.agents[index].pending.is_empty() {
                 self.note("usage", index, json!({ "tokens": tokens, "compacted": compacted }));
-                self.actors[index].settle(step, Ok(()));
+                self.agents[index].settle(step, Ok(()));
             }
         }
         let root = self.root_of(index);
-        let actor = &mut self.actors[index];
+        let agent = &mut self.agents[index];
         if request.kind == RequestKind::Compaction {
             self.compacted = Some(root).filter(|_| root == index).or(self.compacted);
-            let manual = (actor.steps.first() == Some(&Step::Compact(Compaction::Manual))).then_some(0);
+            let manual = (agent.steps.first() == Some(&Step::Compact(Compaction::Manual))).then_some(0);
             let asked =
-                manual.or(actor.open_step().filter(|(_, step)| matches!(step, Step::Compact(_))).map(|(step, _)| step));
-            asked.into_iter().for_each(|step| actor.settle(step, Ok(())));
+                manual.or(agent.open_step().filter(|(_, step)| matches!(step, Step::Compact(_))).map(|(step, _)| step));
+            asked.into_iter().for_each(|step| agent.settle(step, Ok(())));
             // The results of earlier calls may go with the history that is summarised.
-            actor.pending.clear();
+            agent.pending.clear();
             self.note("compaction", index, json!({}));
-            return Direction::Say(
+            return NextStep::Say(
                 self.message(vec![Block::Text("<summary>The scenario goes on.</summary>".to_owned())]),
                 Duration::ZERO,
             );
         }
-        match (actor.open_step(), actor.cursor.checked_sub(1).map(|last| &actor.steps[last])) {
+        match (agent.open_step(), agent.cursor.checked_sub(1).map(|last| &agent.steps[last])) {
             // A host sends a failed request again, so the error has to last.
-            (_, Some(Step::Error(status))) => return Direction::Fail(*status),
-            _ if !actor.pending.is_empty() => return Direction::Say(actor.last.clone(), actor.pace),
+            (_, Some(Step::Error(status))) => return NextStep::Fail(*status),
+            _ if !agent.pending.is_empty() => return NextStep::Say(agent.last.clone(), agent.pace),
             (Some((step, Step::Compact(_))), _) => {
-                actor.settle(step, Err("the host went on without compacting".to_owned()))
+                agent.settle(step, Err("the host went on without compacting".to_owned()))
             }
             (Some((step, Step::Interrupt(_) | Step::Kill(_))), _) => {
-                actor.settle(step, Err("the host went on with the turn".to_owned()))
+                agent.settle(step, Err("the host went on with the turn".to_owned()))
             }
             _ => {}
         }
-        actor.offered_spawn = request.offers_spawn;
+        agent.offered_spawn = request.offers_spawn;
         self.advance(index, request)
     }
 
@@ -192,28 +192,28 @@ impl Director {
         Message { id: format!("msg_{}", self.serial), blocks, ..Message::default() }
     }
 
-    fn advance(&mut self, index: usize, request: &Request) -> Direction {
-        if let Some((step, action)) = self.actors[index].follow_up.take() {
+    fn advance(&mut self, index: usize, request: &Request) -> NextStep {
+        if let Some((step, action)) = self.agents[index].follow_up.take() {
             return self.call(index, Some(step), vec![(action, None)]);
         }
         // Text goes out with the next message, so it is passed over until that is known.
-        let actor = &mut self.actors[index];
-        let next = (actor.cursor..actor.steps.len()).find(|step| !matches!(actor.steps[*step], Step::Say(_)));
-        let is_ending = next.is_none_or(|step| actor.steps[step].ends_the_turn());
-        let awaited = self.actors.iter().filter(|child| {
+        let agent = &mut self.agents[index];
+        let next = (agent.cursor..agent.steps.len()).find(|step| !matches!(agent.steps[*step], Step::Say(_)));
+        let is_ending = next.is_none_or(|step| agent.steps[step].ends_the_turn());
+        let awaited = self.agents.iter().filter(|child| {
             child.parent == Some(index)
-                && matches!(child.life, Life::Running | Life::Finished)
+                && matches!(child.state, AgentState::Running | AgentState::Finished)
                 && (is_ending || !child.background)
         });
         if awaited.clone().next().is_some() {
-            let may_wait = awaited
-                .clone()
-                .all(|child| if self.wire.can_wait() { child.id.is_some() } else { child.life == Life::Finished });
+            let may_wait = awaited.clone().all(|child| {
+                if self.model_api.can_wait() { child.id.is_some() } else { child.state == AgentState::Finished }
+            });
             let ids = awaited.filter_map(|child| child.id.clone()).collect();
-            return if may_wait { self.call(index, None, vec![(Action::Wait(ids), None)]) } else { Direction::Hold };
+            return if may_wait { self.call(index, None, vec![(Action::Wait(ids), None)]) } else { NextStep::Hold };
         }
         let Some(step_index) = next else { return self.conclude(index, request) };
-        let step = self.actors[index].steps[step_index].clone();
+        let step = self.agents[index].steps[step_index].clone();
         let asks = matches!(self.permissions(index), Permissions::Ask | Permissions::Unattended);
         let shell = |command: String| Action::Shell { command, asks };
         let stall = |seconds| shell(format!("touch {} && sleep {seconds}", shell_word(self.plan.scratch.cue())));
@@ -235,7 +235,7 @@ impl Director {
             },
             Step::Call(ref calls) => {
                 let traffic = Traffic::read(&self.plan.scratch);
-                self.actors[index].traffic_before = traffic.0.len();
+                self.agents[index].traffic_before = traffic.0.len();
                 let filled = |call: &Call| {
                     let input = traffic
                         .fill(&call.server, &call.input.clone().into())?
@@ -247,7 +247,7 @@ impl Director {
                 return match calls.iter().map(filled).collect() {
                     Ok(calls) => self.call(index, Some(step_index), calls),
                     Err(why) => {
-                        self.actors[index].settle(step_index, Err(why));
+                        self.agents[index].settle(step_index, Err(why));
                         self.take_without_call(index, step_index, &step, request)
                     }
                 };
@@ -261,21 +261,21 @@ impl Director {
                 self.tasks += 1;
                 (Action::CreateTask(subject), Some(Action::CompleteTask(self.tasks)))
             }
-            Step::Spawn(spawn) if self.actors[index].depth < CHAIN_LIMIT || !spawn.until_refused => {
-                let calls = spawn.agents.iter().map(|name| self.cast(index, name, spawn.background)).collect();
-                return if self.actors.len() > ACTOR_LIMIT {
-                    Direction::Fail(400)
+            Step::Spawn(spawn) if self.agents[index].depth < CHAIN_LIMIT || !spawn.until_refused => {
+                let calls = spawn.agents.iter().map(|name| self.add_child(index, name, spawn.background)).collect();
+                return if self.agents.len() > AGENT_LIMIT {
+                    NextStep::Fail(400)
                 } else {
                     self.call(index, Some(step_index), calls)
                 };
             }
             other => return self.take_without_call(index, step_index, &other, request),
         };
-        self.actors[index].follow_up = second.map(|action| (step_index, action));
+        self.agents[index].follow_up = second.map(|action| (step_index, action));
         self.call(index, Some(step_index), vec![(first, None)])
     }
 
-    fn take_without_call(&mut self, index: usize, step_index: usize, step: &Step, request: &Request) -> Direction {
+    fn take_without_call(&mut self, index: usize, step_index: usize, step: &Step, request: &Request) -> NextStep {
         let result = match step {
             Step::Offered(server) => self.compare_tools(index, server, request),
             Step::Reached(names) => {
@@ -290,33 +290,33 @@ impl Director {
             }
             _ => Ok(()),
         };
-        let actor = &mut self.actors[index];
-        actor.settle(step_index, result);
+        let agent = &mut self.agents[index];
+        agent.settle(step_index, result);
         // Text before this step moves behind it, to go out with the next message.
-        actor.steps[actor.cursor..=step_index].rotate_right(1);
-        actor.states[actor.cursor..=step_index].rotate_right(1);
-        actor.cursor += 1;
+        agent.steps[agent.cursor..=step_index].rotate_right(1);
+        agent.states[agent.cursor..=step_index].rotate_right(1);
+        agent.cursor += 1;
         match *step {
-            Step::Touch(touched) => return Direction::Touch(touched),
-            Step::PaceMs(milliseconds) => actor.pace = Duration::from_millis(milliseconds),
+            Step::Touch(touched) => return NextStep::Touch(touched),
+            Step::PaceMs(milliseconds) => agent.pace = Duration::from_millis(milliseconds),
             Step::Error(status) => {
                 self.note("error", index, json!({ "status": status }));
-                return Direction::Fail(status);
+                return NextStep::Fail(status);
             }
             _ => {}
         }
         self.advance(index, request)
     }
 
-    fn cast(&mut self, parent: usize, name: &str, background: bool) -> (Action, Option<usize>) {
-        let index = self.actors.len();
-        let (depth, pace) = (self.actors[parent].depth + 1, self.actors[parent].pace);
-        self.actors.push(Actor {
+    fn add_child(&mut self, parent: usize, name: &str, background: bool) -> (Action, Option<usize>) {
+        let index = self.agents.len();
+        let (depth, pace) = (self.agents[parent].depth + 1, self.agents[parent].pace);
+        self.agents.push(ScriptedAgent {
             parent: Some(parent),
             depth,
             background,
             pace,
-            ..Actor::new(name.to_owned(), self.plan.scenario.script_of(name))
+            ..ScriptedAgent::new(name.to_owned(), self.plan.scenario.script_of(name))
         });
         (
             Action::Spawn {
@@ -330,48 +330,48 @@ impl Director {
 
     /// The `say` steps up to `end`, which are thereby done.
     fn take_text(&mut self, index: usize, end: usize) -> Vec<String> {
-        let actor = &mut self.actors[index];
+        let agent = &mut self.agents[index];
         let mut texts = Vec::new();
-        for step in actor.cursor..end {
-            if let Step::Say(text) = &actor.steps[step] {
+        for step in agent.cursor..end {
+            if let Step::Say(text) = &agent.steps[step] {
                 texts.push(text.clone());
-                actor.settle(step, Ok(()));
+                agent.settle(step, Ok(()));
             }
         }
-        actor.cursor = actor.cursor.max(end);
+        agent.cursor = agent.cursor.max(end);
         texts
     }
 
-    fn call(&mut self, index: usize, step: Option<usize>, calls: Vec<(Action, Option<usize>)>) -> Direction {
+    fn call(&mut self, index: usize, step: Option<usize>, calls: Vec<(Action, Option<usize>)>) -> NextStep {
         let texts = step.map(|step| self.take_text(index, step + 1)).unwrap_or_default();
         let mut message = self.message(texts.into_iter().map(Block::Text).collect());
         for (position, (action, child)) in calls.into_iter().enumerate() {
             let id = format!("call_{}_{position}", self.serial);
             if let Some(child) = child {
-                self.actors[child].call = Some(id.clone());
+                self.agents[child].call = Some(id.clone());
             }
             message.blocks.push(Block::Call { id: id.clone(), action: action.clone() });
-            self.actors[index].pending.push(Pending { id, action, step, child });
+            self.agents[index].pending.push(Pending { id, action, step, child });
         }
-        let actor = &mut self.actors[index];
-        message.fills_context = step.is_some_and(|step| matches!(actor.steps[step], Step::Compact(_)));
+        let agent = &mut self.agents[index];
+        message.fills_context = step.is_some_and(|step| matches!(agent.steps[step], Step::Compact(_)));
         message.tokens =
-            step.and_then(|step| if let Step::ReportTokens(tokens) = actor.steps[step] { Some(tokens) } else { None });
-        actor.last = message.clone();
-        Direction::Say(message, actor.pace)
+            step.and_then(|step| if let Step::ReportTokens(tokens) = agent.steps[step] { Some(tokens) } else { None });
+        agent.last = message.clone();
+        NextStep::Say(message, agent.pace)
     }
 
-    fn conclude(&mut self, index: usize, request: &Request) -> Direction {
-        if self.actors[index].life == Life::Running {
+    fn conclude(&mut self, index: usize, request: &Request) -> NextStep {
+        if self.agents[index].state == AgentState::Running {
             self.survey_texts(index, request);
         }
-        let mut texts = self.take_text(index, self.actors[index].steps.len());
-        let actor = &mut self.actors[index];
-        texts.extend(actor.parent.map(|_| done_marker(index)));
-        if actor.life == Life::Running {
-            actor.life = Life::Finished;
+        let mut texts = self.take_text(index, self.agents[index].steps.len());
+        let agent = &mut self.agents[index];
+        texts.extend(agent.parent.map(|_| done_marker(index)));
+        if agent.state == AgentState::Running {
+            agent.state = AgentState::Finished;
         }
-        let (text, pace) = (if texts.is_empty() { "Done.".to_owned() } else { texts.join(" ") }, actor.pace);
-        Direction::Say(self.message(vec![Block::Text(text)]), pace)
+        let (text, pace) = (if texts.is_empty() { "Done.".to_owned() } else { texts.join(" ") }, agent.pace);
+        NextStep::Say(self.message(vec![Block::Text(text)]), pace)
     }
 }

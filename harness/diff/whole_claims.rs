@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 #[derive(Debug, Clone, PartialEq)]
 enum Meaning {
     /// What is compared within a host, and what between hosts, whose names differ.
-    Conduct(String, String),
+    Behaviours(String, String),
     Link(String),
     Limit(u32),
     Accepted(bool, Option<String>),
@@ -62,7 +62,7 @@ fn stated(contract: &Contract<'_>) -> BTreeMap<String, Vec<Stated>> {
             .iter()
             .find(|statement| statement.mask == rule.mask)
             .and_then(|statement| statement.note.as_ref());
-        let meaning = Meaning::Conduct(exact, format!("{:?}", rule.relation));
+        let meaning = Meaning::Behaviours(exact, format!("{:?}", rule.relation));
         // Where builds differ, each row's note says how, in plainer words than the rule.
         let says = note.filter(|_| table.claims[rule.claim].statements.len() > 1).cloned();
         add(rule.claim, rule.mask, meaning, says, reach(contract, &[&rule.each, &rule.partner], ""));
@@ -72,25 +72,22 @@ fn stated(contract: &Contract<'_>) -> BTreeMap<String, Vec<Stated>> {
         let meaning = Meaning::Link(wording::selector(&link.row.on) + &slots);
         add(link.claim, link.mask, meaning, None, reach(contract, &[&link.row.on], ""));
     }
-    for row in table
-        .conduct
-        .behaviours
-        .iter()
-        .filter(|row| table.claims[row.claim].subject == crate::table::Subject::Behaviour)
+    for row in
+        table.behaviours.rows.iter().filter(|row| table.claims[row.claim].subject == crate::table::Subject::Behaviour)
     {
-        let meaning = Meaning::Conduct(
+        let meaning = Meaning::Behaviours(
             format!("{}: {}", wording::selector(&row.on), wording::pattern(&row.is)),
             wording::pattern(&row.is),
         );
 
         add(row.claim, row.mask, meaning, None, reach(contract, &[&row.on], &row.says));
     }
-    for option in &table.conduct.launch {
+    for option in &table.behaviours.launch {
         let (is_accepted, instead) = (option.row.is_accepted(), option.row.instead.clone());
         let says = format!("`{}` is {}", option.words, if is_accepted { "accepted" } else { "refused" });
         add(option.claim, option.mask, Meaning::Accepted(is_accepted, instead), Some(says), orchestrators());
     }
-    for limit in &table.conduct.size_limits {
+    for limit in &table.behaviours.size_limits {
         let reach = if limit.of == SizeLimited::Context { Reach::Hooks } else { orchestrators() };
         add(limit.claim, limit.mask, Meaning::Limit(limit.max), None, reach);
     }
@@ -111,7 +108,7 @@ fn stated(contract: &Contract<'_>) -> BTreeMap<String, Vec<Stated>> {
 fn impact(old: Option<&Meaning>, new: Option<&Meaning>, sides: &Sides<'_>) -> Option<Impact> {
     // Nobody has looked at what builds before the first verified one do.
     let is_unexplored = |side: &Contract<'_>| side.table.verified.first() > Some(&side.version);
-    use Meaning::{Accepted, Conduct, Lack, Limit, Link};
+    use Meaning::{Accepted, Behaviours, Lack, Limit, Link};
     Some(match (old, new) {
         (None, Some(Lack)) => Impact::Breaking,
         (Some(Lack), None) => Impact::Additive,
@@ -122,7 +119,7 @@ fn impact(old: Option<&Meaning>, new: Option<&Meaning>, sides: &Sides<'_>) -> Op
                 Impact::Additive
             }
         }
-        (Some(Conduct(_, old)), Some(Conduct(_, new))) if old != new => Impact::Behaviour,
+        (Some(Behaviours(_, old)), Some(Behaviours(_, new))) if old != new => Impact::Behaviour,
         _ if !sides.is_one_host() || old == new => return None,
         (None, _) if is_unexplored(sides.old) => Impact::Evidence,
         (_, None) if is_unexplored(sides.new) => Impact::Evidence,
@@ -152,7 +149,7 @@ pub(super) fn compare(sides: &Sides<'_>) -> Vec<Change> {
             let claim = sides.claim(old.map(|old| old.claim), new.map(|new| new.claim));
             let is_worded_alike = old.map(|old| &old.says) == new.map(|new| &new.says);
             let says = |row: &Stated| match &row.meaning {
-                Meaning::Conduct(exact, _) if is_worded_alike => format!("{} ({exact})", row.says),
+                Meaning::Behaviours(exact, _) if is_worded_alike => format!("{} ({exact})", row.says),
                 _ => row.says.clone(),
             };
             let change = Change::new(claim, impact, old.map(says), new.map(says));

@@ -29,7 +29,7 @@ impl Equivalent<AgentKey> for AgentRef<'_> {
 }
 
 #[derive(Debug)]
-pub(super) struct Sighting {
+pub(super) struct FirstSeen {
     pub first: Place,
     pub is_root: bool,
     pub is_helper: bool,
@@ -47,12 +47,12 @@ pub(super) struct Statement {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Trail {
-    pub(super) agents: IndexMap<AgentKey, Sighting, RandomState>,
+pub(crate) struct ClueLog {
+    pub(super) agents: IndexMap<AgentKey, FirstSeen, RandomState>,
     pub(super) statements: Vec<Statement>,
 }
 
-impl Trail {
+impl ClueLog {
     /// Adds one record's clues. For a hook payload in a session, returns the place of its agent in the tree.
     pub fn add(&mut self, session: Option<&str>, place: Place, clues: Clues) -> Option<usize> {
         let sender = session.filter(|session| place.channel == Channel::Hooks && !session.is_empty()).map(|session| {
@@ -72,7 +72,7 @@ impl Trail {
 
     fn sight(&mut self, session: &str, id: &str, place: Place) -> usize {
         let index = self.agents.get_index_of(&AgentRef(session, id)).unwrap_or_else(|| {
-            let sighting = Sighting { first: place, is_root: false, is_helper: false, shared: None, records: 0 };
+            let sighting = FirstSeen { first: place, is_root: false, is_helper: false, shared: None, records: 0 };
             self.agents.insert_full(AgentKey(session.to_owned(), id.to_owned()), sighting).0
         });
         self.agents[index].first = self.agents[index].first.min(place);

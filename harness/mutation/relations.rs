@@ -1,6 +1,6 @@
 //! Mutations of a whole capture: reorder, relink, and add or drop records.
 
-use super::{Mutant, Row, Specimen};
+use super::{GoodCapture, Mutant, Row};
 use crate::json::FieldPath;
 use crate::lineage::{self, trace};
 use crate::table::{Channel, ClaimIndex, Operand, Relation, Rule, Selector, Within};
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 const STRANGER: &str = "00000000-mutant";
 
-impl Specimen<'_> {
+impl GoodCapture<'_> {
     /// The field that `operand` is read from in a record of `channel`.
     fn field_of(&self, channel: Channel, operand: &Operand) -> Option<FieldPath> {
         let table = self.contract.table;
@@ -114,7 +114,7 @@ impl Specimen<'_> {
         mutants
     }
 
-    pub(super) fn relink(&self, claim: ClaimIndex, witness: &Row) -> Vec<Mutant> {
+    pub(super) fn relink(&self, claim: ClaimIndex, example: &Row) -> Vec<Mutant> {
         let Some(link) = self.contract.table.links.iter().find(|link| link.claim == claim) else { return Vec::new() };
         let row = &link.row;
         let mut mutants = Vec::new();
@@ -122,14 +122,14 @@ impl Specimen<'_> {
         for path in
             row.slots().filter_map(|(_, operand)| operand.field()).filter(|path| !row.on.only_if.0.contains_key(*path))
         {
-            let mut changed = witness.clone();
+            let mut changed = example.clone();
             let written = path.to_string();
             written.trim_end_matches("[]").parse().unwrap_or_else(|_| path.clone()).put(&mut changed.value, None);
             mutants.push(self.alone(format!("drop `{path}`"), changed));
         }
         if row.child.is_some() {
             for (slot, operand) in row.slots().filter(|(slot, _)| ["parent", "call", "depth"].contains(slot)) {
-                let mut second = witness.clone();
+                let mut second = example.clone();
                 if self.set(&mut second, operand, STRANGER).is_some() {
                     mutants.push(self.with(format!("state another {slot} for the same child"), [second]));
                 }

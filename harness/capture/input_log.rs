@@ -22,7 +22,7 @@ pub struct PassedOver {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Intake {
+pub(crate) struct InputLog {
     pub passed_over: PassedOver,
     pub other_files: Vec<PathBuf>,
     /// An error among these means that something went unchecked.
@@ -39,7 +39,7 @@ fn nothing_in(path: &Path) -> Finding {
         .help("give the JSON that hooks get on standard input; if it is empty, see that the hook runs at all")
 }
 
-impl Intake {
+impl InputLog {
     /// What is known of the sender of `capture`, and the place of its table.
     pub fn sender(
         tables: &Tables,

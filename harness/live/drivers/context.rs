@@ -2,7 +2,7 @@
 
 use super::common::write;
 use super::extra_hooks::step_hook_script;
-use crate::live::drivers::process::{Account, HostProcess};
+use crate::live::drivers::process::{HostProcess, ProcessTotals};
 use crate::live::mcp::Attached;
 use crate::live::protocol::Plan;
 use crate::live::scenario::{Step, Turn};
@@ -19,7 +19,7 @@ pub(in crate::live) const CUE_POLL: Duration = Duration::from_millis(20);
 /// A build that has dropped the event of a failed turn costs this much, and is then reported as such.
 const FAILURE_HOOK_WAIT: Duration = Duration::from_secs(5);
 
-pub(in crate::live) struct Stage<'a> {
+pub(in crate::live) struct RunContext<'a> {
     pub plan: &'a Plan,
     /// The stand-in's URL, unless the model is real.
     pub stand_in: Option<&'a str>,
@@ -28,7 +28,7 @@ pub(in crate::live) struct Stage<'a> {
     pub(super) running: RefCell<Option<HostProcess>>,
     pub(super) requests: Cell<u64>,
     named: RefCell<Option<String>>,
-    account: Rc<Account>,
+    totals: Rc<ProcessTotals>,
 }
 
 /// The session that a process is to run.
@@ -50,7 +50,7 @@ impl Session {
 }
 
 pub(in crate::live) struct Launch<'a> {
-    pub stage: &'a Stage<'a>,
+    pub context: &'a RunContext<'a>,
     pub turn: &'a Turn,
     pub session: &'a Session,
     pub prompt: &'a str,
@@ -58,10 +58,10 @@ pub(in crate::live) struct Launch<'a> {
     pub keeps_running: bool,
 }
 
-impl<'a> Stage<'a> {
+impl<'a> RunContext<'a> {
     pub fn new(plan: &'a Plan, stand_in: Option<&'a str>, servers: Vec<Attached>) -> Self {
-        let (running, requests, named, account) = Default::default();
-        Self { plan, stand_in, servers, running, requests, named, account }
+        let (running, requests, named, totals) = Default::default();
+        Self { plan, stand_in, servers, running, requests, named, totals }
     }
 
     /// Arms the hooks of this turn's steps, and disarms those of the turn before.
@@ -89,13 +89,13 @@ impl<'a> Stage<'a> {
 
     /// How the last process ended, if it did so by itself.
     pub fn last_status(&self) -> Option<ExitStatus> {
-        self.account.status.get()
+        self.totals.status.get()
     }
 
     /// Ends a process that is still running, and gives the time that all of them took.
     pub fn close(&self) -> Duration {
         self.running.take();
-        self.account.time.get()
+        self.totals.time.get()
     }
 
     pub(super) fn uses(&self, test: impl Fn(&Step) -> bool) -> bool {
@@ -120,7 +120,7 @@ impl<'a> Stage<'a> {
     }
 
     pub(super) fn start(&self, command: std::process::Command) -> io::Result<HostProcess> {
-        HostProcess::start(command, self.plan, Rc::clone(&self.account))
+        HostProcess::start(command, self.plan, Rc::clone(&self.totals))
     }
 }
 
@@ -135,7 +135,7 @@ impl Launch<'_> {
 
     /// How many failed turns the recorder has, or `None` if the build has no event for one.
     pub(super) fn recorded_failures(&self) -> Option<usize> {
-        let plan = self.stage.plan;
+        let plan = self.context.plan;
         Some(plan.times_fired(plan.event_name("turn.failure")?, &plan.scratch.records(Channel::Hooks)))
     }
 
@@ -151,7 +151,7 @@ impl Launch<'_> {
 
     /// Resolves once the command of an `interrupt` step runs.
     pub(super) async fn interrupt_cue(&self) {
-        while !self.stage.plan.scratch.cue().exists() {
+        while !self.context.plan.scratch.cue().exists() {
             tokio::time::sleep(CUE_POLL).await;
         }
     }

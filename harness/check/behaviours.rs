@@ -9,8 +9,8 @@ use crate::text::clip;
 
 /// `is_observed` says whether the capture shows what reached the model, which beats a guess from what was sent.
 pub(super) fn judge(record: &Record<'_>, is_observed: bool, walked: &mut Walked) {
-    let conduct = &record.table.conduct;
-    for (index, behaviour) in conduct.behaviours.iter().enumerate() {
+    let behaviours = &record.table.behaviours;
+    for (index, behaviour) in behaviours.rows.iter().enumerate() {
         if behaviour.on.channel == record.channel && record.is(&behaviour.on) {
             judge_behaviour(index, behaviour, record.json, walked);
         }
@@ -22,7 +22,7 @@ pub(super) fn judge(record: &Record<'_>, is_observed: bool, walked: &mut Walked)
         let fault = Fault::new(None, Kind::Refused(clip(refusal, 200).into_owned()), !0);
         walked.faults.push((fault, "/msg/error".to_owned()));
     }
-    for (index, limit) in conduct.size_limits.iter().enumerate() {
+    for (index, limit) in behaviours.size_limits.iter().enumerate() {
         match record.channel {
             Channel::Hooks => return,
             Channel::Model => judge_delivery(index, limit, record.json, walked),

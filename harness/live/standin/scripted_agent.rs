@@ -1,6 +1,6 @@
 //! One agent's way through its steps.
 
-use super::wire::{Action, Message, Request};
+use super::model_api::{Action, Message, Request};
 use crate::live::protocol::{StepReport, StepState};
 use crate::live::scenario::Step;
 use std::time::Duration;
@@ -12,12 +12,12 @@ pub(super) struct Pending {
     pub action: Action,
     /// The step that it is for. A wait is for none.
     pub step: Option<usize>,
-    /// The actor that it spawns.
+    /// The agent that it spawns.
     pub child: Option<usize>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Life {
+pub(super) enum AgentState {
     Running,
     /// It has been given its last message.
     Finished,
@@ -30,7 +30,7 @@ pub(super) enum Life {
 }
 
 #[derive(Debug)]
-pub(super) struct Actor {
+pub(super) struct ScriptedAgent {
     pub label: String,
     pub steps: Vec<Step>,
     pub states: Vec<StepState>,
@@ -43,7 +43,7 @@ pub(super) struct Actor {
     pub depth: u32,
     pub call: Option<String>,
     pub background: bool,
-    pub life: Life,
+    pub state: AgentState,
     pub pending: Vec<Pending>,
     /// The second call of a step that has two.
     pub follow_up: Option<(usize, Action)>,
@@ -59,7 +59,7 @@ pub(super) struct Actor {
     pub memory: serde_json::Value,
 }
 
-impl Actor {
+impl ScriptedAgent {
     pub fn new(label: String, steps: &[Step]) -> Self {
         Self {
             label,
@@ -72,7 +72,7 @@ impl Actor {
             depth: 0,
             call: None,
             background: false,
-            life: Life::Running,
+            state: AgentState::Running,
             pending: Vec::new(),
             follow_up: None,
             last: Message::default(),
@@ -93,8 +93,8 @@ impl Actor {
 
     /// Notes that an orchestrator went on to another prompt in the middle of this one's steps.
     pub fn cut_short(&mut self) {
-        if self.life == Life::Running {
-            self.life = Life::Stopped;
+        if self.state == AgentState::Running {
+            self.state = AgentState::Stopped;
             self.states
                 .iter_mut()
                 .filter(|state| **state == StepState::NotReached)
@@ -115,7 +115,7 @@ impl Actor {
     }
 
     pub fn reports(&self) -> impl Iterator<Item = StepReport> {
-        let steps = self.steps.iter().zip(&self.states).filter(|_| self.life != Life::Refused);
+        let steps = self.steps.iter().zip(&self.states).filter(|_| self.state != AgentState::Refused);
         steps.map(|(step, state)| StepReport {
             agent: self.label.clone(),
             step: step.to_string(),

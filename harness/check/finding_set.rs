@@ -17,7 +17,7 @@ const FINDING_LIMIT: usize = 500;
 type Findings = IndexMap<(Option<ClaimIndex>, Kind), (usize, Finding), RandomState>;
 
 #[derive(Debug, Default)]
-pub(super) struct Ledger {
+pub(super) struct FindingSet {
     /// By what the sender is called, which is part of the message.
     findings: IndexMap<String, Findings>,
     /// The events that have a new field, by the place of the sender and the path.
@@ -26,7 +26,7 @@ pub(super) struct Ledger {
     dropped: [Option<Finding>; 3],
 }
 
-impl Ledger {
+impl FindingSet {
     pub fn add(
         &mut self,
         explainer: &Explainer<'_>,

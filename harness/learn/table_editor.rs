@@ -3,7 +3,7 @@
 use super::Edit;
 use super::documents::Documents;
 use super::ranges::Span;
-use super::survey::{Census, Survey};
+use super::survey::{PayloadCounts, Survey};
 use crate::check::Kind;
 use crate::json::JsonType;
 use crate::table::{ClaimIndex, Owner, Subject, Table, Tables, UNPUBLISHED};
@@ -13,21 +13,21 @@ use toml_edit::{InlineTable, Item, Value, value};
 /// An object with more keys than this is taken for a map, whose keys are data.
 const MEMBER_LIMIT: usize = 16;
 
-pub(super) struct Teacher<'a> {
+pub(super) struct TableEditor<'a> {
     pub tables: &'a Tables,
     pub table: &'a Table,
     pub survey: &'a Survey,
     pub span: &'a Span,
 }
 
-fn types(census: &Census, path: &str) -> Option<String> {
-    let seen = &census.0.get(path)?.types;
+fn types(counts: &PayloadCounts, path: &str) -> Option<String> {
+    let seen = &counts.0.get(path)?.types;
     let listed = seen.iter().filter(|one| **one != JsonType::Integer || !seen.contains(&JsonType::Number));
     // Null alone says nothing about what else it can be.
     Some(if seen.iter().eq([&JsonType::Null]) { "any".to_owned() } else { join(listed.map(|one| one.name()), "|") })
 }
 
-impl Teacher<'_> {
+impl TableEditor<'_> {
     fn id(&self, claim: ClaimIndex) -> &str {
         &self.table.claims[claim].id
     }
@@ -87,8 +87,8 @@ impl Teacher<'_> {
     }
 
     fn add_field(&self, documents: &mut Documents, owner: Owner, path: &str) -> Option<Vec<Edit>> {
-        let ((section, id), census) = (self.section(owner)?, self.survey.of.get(&owner)?);
-        let (types, is_required) = (types(census, path)?, census.is_always_there(path));
+        let ((section, id), counts) = (self.section(owner)?, self.survey.of.get(&owner)?);
+        let (types, is_required) = (types(counts, path)?, counts.is_always_there(path));
         let mut row = InlineTable::from_iter([("type", &types)]);
         row.extend((!is_required).then_some(("presence", "optional")));
         let has_the_range = documents.get(&[section[0], section[1], "since"]).and_then(Item::as_str)
@@ -99,14 +99,14 @@ impl Teacher<'_> {
         documents.set_rows(section, path, vec![row])?;
 
         let presence = if is_required { "required" } else { "optional" };
-        let seen = format!("seen in {} of {}", census.0.get(path)?.count, count(census.chances(path), "payload"));
+        let seen = format!("seen in {} of {}", counts.0.get(path)?.count, count(counts.chances(path), "payload"));
         let mut edits = vec![Edit::new(&format!("{id}.{path}"), format!("add the field: {types}, {presence}; {seen}"))];
         let is_member = |other: &&String| {
             other
                 .rsplit_once('.')
                 .is_some_and(|(parent, key)| parent.trim_end_matches("[]") == path && !key.ends_with("[]"))
         };
-        let members: Vec<&String> = census.0.keys().filter(is_member).collect();
+        let members: Vec<&String> = counts.0.keys().filter(is_member).collect();
         if members.len() <= MEMBER_LIMIT && !self.is_free_form(path) {
             edits.extend(members.into_iter().filter_map(|member| self.add_field(documents, owner, member)).flatten());
         }
@@ -132,7 +132,7 @@ impl Teacher<'_> {
 
     fn change_field(&self, documents: &mut Documents, claim: ClaimIndex, kind: &Kind) -> Option<Edit> {
         let (owner, field) = self.table.field(claim)?;
-        let ((section, _), census, path) = (self.section(owner)?, self.survey.of.get(&owner)?, field.path.to_string());
+        let ((section, _), counts, path) = (self.section(owner)?, self.survey.of.get(&owner)?, field.path.to_string());
         let (rows, span, from) = (documents.rows(section, &path), self.span, &self.span.from);
         let set = |key: &str, new: Value| {
             span.split(&rows, |mut row| {
@@ -152,14 +152,14 @@ impl Teacher<'_> {
                     false,
                 )
             }
-            (Kind::Missing, [_]) if !census.0.contains_key(&path) && census.chances(&path) > 1 => {
+            (Kind::Missing, [_]) if !counts.0.contains_key(&path) && counts.chances(&path) > 1 => {
                 let message =
-                    format!("close its range at {from}; none of {} has it", count(census.chances(&path), "payload"));
+                    format!("close its range at {from}; none of {} has it", count(counts.chances(&path), "payload"));
                 (span.split(&rows, |_| None), message, true)
             }
             (Kind::Missing, [_]) => (set("presence", "optional".into()), format!("make it optional from {from}"), true),
             (Kind::WrongType(_), [_]) => {
-                let types = types(census, &path)?;
+                let types = types(counts, &path)?;
                 (set("type", (&types).into()), format!("make it {types} from {from}"), true)
             }
             _ => return None,

@@ -1,35 +1,38 @@
 //! Tells whose a request is: a child's by the marker in its prompt, and otherwise a root's.
 
-use super::actor::{Actor, Life};
-use super::director::{Director, task_marker};
-use super::wire::{Request, RequestKind};
+use super::model_api::{Request, RequestKind};
+use super::script_runner::{ScriptRunner, task_marker};
+use super::scripted_agent::{AgentState, ScriptedAgent};
 use crate::live::protocol::Loss;
 use crate::live::scenario::{Compaction, Opening, Permissions, Step, Turn};
 use crate::table::Channel;
 use serde_json::json;
 
-impl Director {
-    pub(super) fn root_of(&self, actor: usize) -> usize {
-        std::iter::successors(Some(actor), |actor| self.actors[*actor].parent).last().unwrap_or(actor)
+impl ScriptRunner {
+    pub(super) fn root_of(&self, agent: usize) -> usize {
+        std::iter::successors(Some(agent), |agent| self.agents[*agent].parent).last().unwrap_or(agent)
     }
 
-    pub(super) fn permissions(&self, actor: usize) -> Permissions {
-        self.plan.scenario.turn.get(self.root_of(actor)).map(|turn| turn.permissions).unwrap_or_default()
+    pub(super) fn permissions(&self, agent: usize) -> Permissions {
+        self.plan.scenario.turn.get(self.root_of(agent)).map(|turn| turn.permissions).unwrap_or_default()
     }
 
     pub fn turn_number(&self) -> usize {
-        self.actors[..=self.turn].iter().filter(|actor| actor.parent.is_none()).count()
+        self.agents[..=self.turn].iter().filter(|agent| agent.parent.is_none()).count()
     }
 
     pub(super) fn identify(&mut self, request: &Request) -> usize {
-        let is_asking = |actor: &Actor| actor.id.as_ref() == Some(&request.agent);
-        let children = || self.actors.iter().enumerate().filter(|(_, actor)| actor.parent.is_some());
+        let is_asking = |agent: &ScriptedAgent| agent.id.as_ref() == Some(&request.agent);
+        let children = || self.agents.iter().enumerate().filter(|(_, agent)| agent.parent.is_some());
         // A root's history holds its children's markers too.
-        let is_root = self.actors.iter().any(|actor| actor.parent.is_none() && is_asking(actor));
-        let is_new = |(index, actor): &(usize, &Actor)| {
-            !is_root && actor.id.is_none() && actor.life == Life::Running && request.text.contains(&task_marker(*index))
+        let is_root = self.agents.iter().any(|agent| agent.parent.is_none() && is_asking(agent));
+        let is_new = |(index, agent): &(usize, &ScriptedAgent)| {
+            !is_root
+                && agent.id.is_none()
+                && agent.state == AgentState::Running
+                && request.text.contains(&task_marker(*index))
         };
-        match children().find(|(_, actor)| is_asking(actor)).or_else(|| children().find(is_new)) {
+        match children().find(|(_, agent)| is_asking(agent)).or_else(|| children().find(is_new)) {
             Some((child, _)) => child,
             None if self.plan.orchestrator.is_some() => self.root_for_prompt(request),
             None => self.turn,
@@ -40,29 +43,29 @@ impl Director {
     /// not in the middle of a turn gets the next one, and past the last it gets a plain answer.
     fn root_for_prompt(&mut self, request: &Request) -> usize {
         let turns = &self.plan.scenario.turn;
-        let next = (0..turns.len()).find(|turn| self.actors[*turn].id.is_none() && !self.plan.left_out.contains(turn));
+        let next = (0..turns.len()).find(|turn| self.agents[*turn].id.is_none() && !self.plan.left_out.contains(turn));
         let is_due =
             request.kind == RequestKind::Turn || next.map(|next| &turns[next]).is_some_and(Turn::is_compaction);
         let latest =
-            self.actors.iter().rposition(|actor| actor.parent.is_none() && actor.id.as_ref() == Some(&request.agent));
+            self.agents.iter().rposition(|agent| agent.parent.is_none() && agent.id.as_ref() == Some(&request.agent));
         let (starts, prompts) = self.openings(&request.agent);
-        let is_over = |index: usize, root: &Actor| {
+        let is_over = |index: usize, root: &ScriptedAgent| {
             // A background child that ends can fire a prompt hook too.
-            let has_background = self.actors.iter().any(|child| child.parent == Some(index) && child.background);
-            root.life != Life::Running
+            let has_background = self.agents.iter().any(|child| child.parent == Some(index) && child.background);
+            root.state != AgentState::Running
                 || root.steps.first() == Some(&Step::Compact(Compaction::Manual))
                 || prompts > root.openings.1 && (starts > root.openings.0 || !has_background)
         };
         match latest {
-            Some(root) if !is_due || !is_over(root, &self.actors[root]) => return root,
-            Some(root) => self.actors[root].cut_short(),
+            Some(root) if !is_due || !is_over(root, &self.agents[root]) => return root,
+            Some(root) => self.agents[root].cut_short(),
             None => {}
         }
         self.turn = next.unwrap_or_else(|| {
-            self.actors.push(Actor::new("a further turn".to_owned(), &[]));
-            self.actors.len() - 1
+            self.agents.push(ScriptedAgent::new("a further turn".to_owned(), &[]));
+            self.agents.len() - 1
         });
-        self.actors[self.turn].openings = (starts, prompts);
+        self.agents[self.turn].openings = (starts, prompts);
         self.check_session(request);
         self.turn
     }
@@ -88,7 +91,7 @@ impl Director {
 
     /// Holds the session that an orchestrator runs the latest turn in against the one that the turn names.
     fn check_session(&mut self, request: &Request) {
-        let before = self.turn.checked_sub(1).and_then(|before| self.actors[before].id.as_ref());
+        let before = self.turn.checked_sub(1).and_then(|before| self.agents[before].id.as_ref());
         let found = match (self.plan.scenario.turn.get(self.turn).and_then(|turn| turn.session), before) {
             (Some(Opening::Resume), Some(before)) if *before != request.agent => "another session than",
             (Some(Opening::New), Some(before)) if *before == request.agent => "the same session as",
@@ -104,13 +107,13 @@ impl Director {
     }
 
     pub(super) fn introduce(&mut self, index: usize, request: &Request) {
-        let earlier_turns = self.actors.iter().filter(|actor| actor.id.as_ref() == Some(&request.agent));
+        let earlier_turns = self.agents.iter().filter(|agent| agent.id.as_ref() == Some(&request.agent));
         let answered_before =
-            earlier_turns.map(|root| root.life == Life::Finished).reduce(|any, finished| any || finished);
+            earlier_turns.map(|root| root.state == AgentState::Finished).reduce(|any, finished| any || finished);
         self.remember(index, request);
-        self.actors[index].id = Some(request.agent.clone());
-        let Actor { parent, call, background, label, .. } = &self.actors[index];
-        let parent = parent.and_then(|parent| self.actors[parent].id.clone());
+        self.agents[index].id = Some(request.agent.clone());
+        let ScriptedAgent { parent, call, background, label, .. } = &self.agents[index];
+        let parent = parent.and_then(|parent| self.agents[parent].id.clone());
         let goes_on = self.plan.scenario.turn.get(index).is_some_and(|turn| turn.same_process);
         match answered_before {
             Some(_) if goes_on => {}
@@ -134,9 +137,9 @@ impl Director {
         };
         let prompt = json!(self.plan.scenario.scripted_prompt(before)).to_string();
         let mut memory = json!({ "has_history": request.text.contains(prompt.trim_matches('"')) });
-        if let Some(call) = self.actors[before].pending.first() {
+        if let Some(call) = self.agents[before].pending.first() {
             memory["open_call"] = json!(if request.results.contains_key(&call.id) { "answered" } else { "dropped" });
         }
-        self.actors[index].memory = memory;
+        self.agents[index].memory = memory;
     }
 }

@@ -1,9 +1,9 @@
 //! The Messages API, as Claude Code uses it.
 
 use super::{COMPACTION_WINDOW, PLUGIN};
-use crate::live::drivers::model_api::{EVENT_STREAM, items, typed_error, typed_events};
+use crate::live::drivers::streaming::{EVENT_STREAM, items, typed_error, typed_events};
 use crate::live::protocol::Plan;
-use crate::live::standin::{Action, Block, Message, Request, RequestKind, ToolResult, Wire};
+use crate::live::standin::{Action, Block, Message, ModelApi, Request, RequestKind, ToolResult};
 use axum::http::HeaderMap;
 use serde_json::{Value, json};
 
@@ -53,7 +53,7 @@ fn tool_call(plan: &Plan, action: &Action) -> (String, Value) {
     (name.to_owned(), input)
 }
 
-impl Wire for Messages {
+impl ModelApi for Messages {
     fn read(&self, path: &str, headers: &HeaderMap, body: Value, text: String) -> Option<Request> {
         if path != "/v1/messages" {
             return None;

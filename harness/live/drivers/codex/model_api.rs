@@ -1,9 +1,9 @@
 //! The Responses API, as Codex uses it.
 
 use super::{PLUGIN, plugin_folder};
-use crate::live::drivers::model_api::{EVENT_STREAM, items, typed_error, typed_events};
+use crate::live::drivers::streaming::{EVENT_STREAM, items, typed_error, typed_events};
 use crate::live::protocol::Plan;
-use crate::live::standin::{Action, Block, Message, Request, RequestKind, ToolResult, Wire};
+use crate::live::standin::{Action, Block, Message, ModelApi, Request, RequestKind, ToolResult};
 use crate::text::shell_word;
 use axum::http::HeaderMap;
 use serde_json::{Value, json};
@@ -120,7 +120,7 @@ fn in_one_script(blocks: &[Block]) -> Option<Value> {
         .then(|| json!({ "type": "custom_tool_call", "call_id": ids.join(ID_JOINT), "name": "exec", "input": input }))
 }
 
-impl Wire for Responses {
+impl ModelApi for Responses {
     fn read(&self, path: &str, headers: &HeaderMap, body: Value, text: String) -> Option<Request> {
         if path != "/v1/responses" {
             return None;

@@ -86,7 +86,7 @@ pub(in crate::live) struct Message {
 }
 
 /// A model API, as one host speaks it.
-pub(in crate::live) trait Wire: Sync {
+pub(in crate::live) trait ModelApi: Sync {
     /// `None` for a path that is not the model's.
     fn read(&self, path: &str, headers: &HeaderMap, body: Value, text: String) -> Option<Request>;
 
@@ -102,7 +102,7 @@ pub(in crate::live) trait Wire: Sync {
     /// Whether `result` shows that `action` worked.
     fn succeeded(&self, action: &Action, result: &ToolResult) -> bool;
 
-    /// What `request` tells the model of one MCP tool.
+    /// What `request` detections the model of one MCP tool.
     fn offered(&self, request: &Value, server: &str, tool: &str) -> Option<Value>;
 
     /// Whether the model has a tool that blocks until a child ends.
