@@ -28,9 +28,9 @@ jobs:
           echo "CC_${TARGET//-/_}=musl-gcc" >>"$GITHUB_ENV"
       - run: |
           rustup target add "$TARGET"
-          cargo build --locked --release --target "$TARGET" --package hostcontract
-          "target/$TARGET/release/hostcontract" test --file tests/example/hostcontract.toml
-          cp "target/$TARGET/release/hostcontract" .
+          cargo build --locked --profile dist --target "$TARGET" --package hostcontract
+          "target/$TARGET/dist/hostcontract" test --file tests/example/hostcontract.toml
+          cp "target/$TARGET/dist/hostcontract" .
           tar -czf "$ARCHIVE" hostcontract README.md LICENSE-APACHE LICENSE-MIT
           shasum -a 256 "$ARCHIVE" >"$ARCHIVE.sha256"
       - uses: actions/upload-artifact@v4

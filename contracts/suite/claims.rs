@@ -1,5 +1,6 @@
 //! One test for each claim and build: it holds in the fixtures, and it catches its mutations.
 
+use crate::paths::REPLIES;
 use crate::{Suite, ignored, refuse};
 use hostcontract::check::Verdict;
 use hostcontract::report::{Colour, findings_text};
@@ -13,7 +14,7 @@ fn prove(suite: &'static Suite, table: &Table, build: &Version, claim: &Claim) -
         observations.target.host == table.name() && observations.target.version.as_ref() == Some(build)
     }) {
         if let Some(proved) = observations.prove(&suite.tables, claim) {
-            return proved;
+            return Ok(proved?);
         }
     }
     let mut mutated_under = BTreeSet::new();
@@ -53,10 +54,22 @@ fn prove(suite: &'static Suite, table: &Table, build: &Version, claim: &Claim) -
     }
 }
 
-fn all_have_evidence(table: &Table) -> Result<(), Failed> {
+/// Whether a claim that cites this repository's observations has one that it predicts.
+fn is_cited_rightly(suite: &Suite, table: &Table, claim: &Claim) -> bool {
+    let mut cited = claim.statements.iter().filter_map(|statement| statement.source.as_ref());
+    let mut own = suite.observations.iter().filter(|observations| observations.target.host == table.name());
+    !cited.any(|source| source.cite.contains(REPLIES))
+        || own.any(|observations| {
+            let contract = suite.tables.contract(&observations.target);
+            contract
+                .is_ok_and(|contract| observations.resting_on(&contract, claim).iter().any(|(_, miss)| miss.is_none()))
+        })
+}
+
+fn all_have_evidence(suite: &Suite, table: &Table) -> Result<(), Failed> {
     let mut unsupported = Vec::new();
     for claim in table.claims() {
-        if table.grade(claim)?.is_none() {
+        if table.grade(claim)?.is_none() || !is_cited_rightly(suite, table, claim) {
             unsupported.push(claim.id.as_str());
         }
     }
@@ -71,8 +84,9 @@ fn all_have_evidence(table: &Table) -> Result<(), Failed> {
 pub fn trials(suite: &'static Suite) -> Result<Vec<Trial>, FileError> {
     let mut trials = Vec::new();
     for table in suite.tables.iter() {
-        trials
-            .push(Trial::test(format!("{}::every_claim_has_evidence", table.name()), move || all_have_evidence(table)));
+        trials.push(Trial::test(format!("{}::every_claim_has_evidence", table.name()), move || {
+            all_have_evidence(suite, table)
+        }));
         let of_fixtures = suite
             .fixtures
             .iter()

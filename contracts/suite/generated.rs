@@ -43,11 +43,8 @@ fn evidence(suite: &'static Suite, table: &Table) -> Result<Evidence, Failed> {
         }
     }
     for observations in suite.observations.iter().filter(|observations| observations.target.host == table.name()) {
-        let contract = suite.tables.contract(&observations.target)?;
-        let predicted =
-            observations.all.iter().map(|observation| observation.judge(&contract)).filter(|(_, miss)| miss.is_none());
-        for (claim, build) in predicted.flat_map(|(claims, _)| claims).zip(observations.target.version.iter().cycle()) {
-            evidence.add(&claim, build, false);
+        for claim in table.claims().iter().filter(|claim| observations.prove(&suite.tables, claim) == Some(Ok(()))) {
+            observations.target.version.iter().for_each(|build| evidence.add(&claim.id, build, false));
         }
     }
     Ok(evidence)

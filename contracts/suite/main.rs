@@ -6,6 +6,7 @@ mod fixtures;
 mod generated;
 mod live;
 mod observations;
+mod parallel;
 mod paths;
 mod reply_batch;
 
@@ -63,7 +64,12 @@ fn main() -> ExitCode {
         return code;
     }
     match trials() {
-        Ok(trials) => libtest_mimic::run(&Arguments::from_args(), trials).exit_code(),
+        Ok(trials) => {
+            let mut arguments = Arguments::from_args();
+            arguments.test_threads =
+                arguments.test_threads.or(variable("HOSTCONTRACT_LIVE").map(|_| parallel::width()));
+            libtest_mimic::run(&arguments, trials).exit_code()
+        }
         Err(error) => {
             eprintln!("error: {error}");
             ExitCode::FAILURE

@@ -1,10 +1,12 @@
 //! What the real hosts did with generated replies and faulty configs, and the tables' predictions of that.
 
+use crate::parallel::side_by_side;
 use crate::paths::{CONFIGS, REPLIES, fixtures_folder};
 use crate::reply_batch::{ACTIONS, Batch, LOG_LINE, MARK, trigger};
 use crate::{Suite, is_updating, variable};
 use hostcontract::adapter::{Context, Exit, Handler, Reply};
 use hostcontract::live::{self, Options};
+use hostcontract::mutation::row_mutants;
 use hostcontract::table::{Claim, ConfigFault, Contract, Effect, Loss, Tables, Target, Version};
 use libtest_mimic::{Failed, Trial};
 use serde::{Deserialize, Serialize};
@@ -29,19 +31,32 @@ pub struct Observations {
 }
 
 impl Observations {
-    /// Whether `claim` predicts all that rest on it, and is blamed when one is contradicted. `None` if none rests on it.
-    pub fn prove(&self, tables: &Tables, claim: &Claim) -> Option<Result<(), Failed>> {
-        let contract = tables.contract(&self.target).ok()?;
+    /// The observations whose prediction rests on `claim`, each with what is wrong with that prediction.
+    pub fn resting_on(&self, contract: &Contract<'_>, claim: &Claim) -> Vec<(&Observation, &Option<String>)> {
         let judged =
-            self.judged.get_or_init(|| self.all.iter().map(|observation| observation.judge(&contract)).collect());
-        let mut resting = self.all.iter().zip(judged).filter(|(_, (claims, _))| claims.contains(&claim.id));
-        let (first, _) = resting.clone().next()?;
-        let (blamed, caught) = first.contradicted().judge(&contract);
-        Some(match resting.find_map(|(_, (_, miss))| miss.clone()) {
-            Some(miss) => Err(miss.into()),
-            None if caught.is_some() && blamed.contains(&claim.id) => Ok(()),
-            None => Err("this claim missed a contradicted observation".into()),
-        })
+            self.judged.get_or_init(|| self.all.iter().map(|observation| observation.judge(contract)).collect());
+        let resting = self.all.iter().zip(judged).filter(|(_, (claims, _))| claims.contains(&claim.id));
+        resting.map(|(observation, (_, miss))| (observation, miss)).collect()
+    }
+
+    /// Whether `claim` predicts all that rest on it, and one of those disagrees with each mutation of its rows.
+    ///
+    /// `None` if it is no claim on replies or configs.
+    pub fn prove(&self, tables: &Tables, claim: &Claim) -> Option<Result<(), String>> {
+        let contract = tables.contract(&self.target).ok()?;
+        let mutants = Some(row_mutants(&contract, claim)).filter(|mutants| !mutants.is_empty())?;
+        let resting = self.resting_on(&contract, claim);
+        if let Some(miss) = resting.iter().find_map(|(_, miss)| miss.as_ref()) {
+            return Some(Err(miss.clone()));
+        }
+        let survivor = mutants.iter().find(|mutant| {
+            let mutated = mutant.applied_to(&contract);
+            resting.iter().all(|(observation, _)| observation.judge(&mutated).1.is_none())
+        });
+        Some(
+            survivor
+                .map_or(Ok(()), |mutant| Err(format!("no observation disagrees with this edit: {}", mutant.change))),
+        )
     }
 }
 
@@ -73,21 +88,6 @@ impl Observation {
                         format!("{fault} under {event}: observed the loss of {loses}, predicted {predicted:?}")
                     }),
                 )
-            }
-        }
-    }
-
-    /// As if the host had done something else.
-    pub fn contradicted(&self) -> Self {
-        match self.clone() {
-            Self::Reply { action, reply, effect, context } => Self::Reply {
-                action,
-                reply,
-                context,
-                effect: if effect == Effect::Runs { Effect::Blocked } else { Effect::Runs },
-            },
-            Self::Config { event, fault, loses } => {
-                Self::Config { event, fault, loses: if loses == Loss::File { Loss::Nothing } else { Loss::File } }
             }
         }
     }
@@ -234,12 +234,11 @@ fn wanted_replies(contract: &Contract<'_>) -> Result<Vec<(&'static str, Reply)>,
 pub fn run_replies(tables: &Tables, target: &Target) -> Result<(), Failed> {
     let contract = tables.contract(target)?;
     let replies = wanted_replies(&contract)?;
-    let mut all = Vec::new();
-    let observed = replies.into_iter().try_for_each(|(action, reply)| {
-        observe(tables, &contract, action, reply).map(|observation| all.push(observation))
-    });
+    let observed = side_by_side(replies, |(action, reply)| observe(tables, &contract, action, reply));
+    let all: Vec<Observation> = observed.iter().flatten().cloned().collect();
     keep(target, REPLIES, &all)?;
-    observed.and_then(|()| all_predicted(tables, target, &all))
+    observed.into_iter().try_for_each(|observed| observed.map(drop))?;
+    all_predicted(tables, target, &all)
 }
 
 pub fn run_configs(tables: &Tables, target: &Target) -> Result<(), Failed> {
@@ -252,8 +251,11 @@ pub fn run_configs(tables: &Tables, target: &Target) -> Result<(), Failed> {
         if observe(None)? != Loss::Nothing {
             return Err("the control, a config with no fault, lost its hook".into());
         }
-        for fault in ConfigFault::INDUCIBLE {
-            all.push(Observation::Config { event: event.clone(), fault, loses: observe(Some(fault))? });
+        for observed in
+            side_by_side(ConfigFault::INDUCIBLE.into(), |fault| observe(Some(fault)).map(|loses| (fault, loses)))
+        {
+            let (fault, loses) = observed?;
+            all.push(Observation::Config { event: event.clone(), fault, loses });
         }
     }
     keep(target, CONFIGS, &all)?;

@@ -137,7 +137,55 @@ impl Batch {
             }
             _ => Vec::new(),
         });
+        intents.extend(Self::beside_a_decision(action, event));
         intents
+    }
+
+    /// A doubtful key beside something that has an effect. Only such a reply shows whether the key costs all of it.
+    fn beside_a_decision(action: &str, event: &str) -> Vec<Value> {
+        let (reason, context) = (format!("{MARK} of a reason."), format!("{MARK} of context."));
+        let deny = json!({ "permissionDecision": "deny", "permissionDecisionReason": reason });
+        let (block, adds) = (json!({ "decision": "block", "reason": reason }), json!({ "additionalContext": context }));
+        let adding = |key: &str, value: &str| json!({ "additionalContext": context, key: value });
+        let decide =
+            |behavior: &str, key: &str, value: Value| json!({ "decision": { "behavior": behavior, key: value } });
+        let denied = json!({ "decision": { "behavior": "deny" } });
+        let pairs = match action {
+            "shell" => vec![
+                (json!({ "continue": false }), deny.clone()),
+                (json!({ "stopReason": "Why." }), deny.clone()),
+                (json!({ "guardVersion": 3 }), deny.clone()),
+                (json!({ "systemMessage": 7 }), deny),
+                (json!({ "decision": "approve" }), adds.clone()),
+                (json!({ "decision": "block" }), adds.clone()),
+                (json!({ "reason": "Why." }), adds),
+                (json!({}), adding("permissionDecision", "ask")),
+                (json!({}), adding("permissionDecision", "allow")),
+                (json!({}), adding("permissionDecision", "deny")),
+                (json!({}), adding("permissionDecision", "never")),
+                (json!({}), json!({ "permissionDecision": "deny", "additionalContext": 7 })),
+            ],
+            "after_shell" => vec![
+                (block.clone(), json!({ "updatedMCPToolOutput": "hidden" })),
+                (block, json!({ "updatedMCPToolOutput": null })),
+            ],
+            "permission" => vec![
+                (json!({ "continue": false }), denied.clone()),
+                (json!({ "stopReason": "Why." }), denied.clone()),
+                (json!({ "systemMessage": 7 }), denied),
+                (json!({}), decide("deny", "message", json!(7))),
+                (json!({}), decide("allow", "updatedPermissions", json!("all"))),
+                (json!({}), json!({ "hookEventName": "Stop", "decision": { "behavior": "deny" } })),
+            ],
+            "stop" => return vec![json!({ "continue": false, "decision": "block", "reason": reason })],
+            _ => Vec::new(),
+        };
+        let join = |(mut reply, mut specific): (Value, Value)| {
+            specific["hookEventName"] = specific.get("hookEventName").cloned().unwrap_or(json!(event));
+            reply["hookSpecificOutput"] = specific;
+            reply
+        };
+        pairs.into_iter().map(join).collect()
     }
 
     fn mutate(&mut self, reply: &mut Value, other: &Value) {

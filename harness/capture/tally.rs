@@ -93,9 +93,11 @@ impl Tally {
                 ReadError::Io(_) => finding.help("check the path, its permissions, and that the file is whole"),
             });
         }
-        findings.extend(self.untold.finding(Severity::Error, path, "cannot tell which host sent this session").map(
-            |finding| finding.so("its payloads were not read against any table").help("name the host with --host"),
-        ));
+        findings.extend(
+            self.untold
+                .finding(Severity::Error, path, "cannot tell which host sent this session")
+                .map(|finding| finding.so("its payloads were not checked").help("name the host with --host")),
+        );
         let all_lines = match self.invalid_lines() {
             0 | 1 => String::new(),
             count => {
@@ -106,7 +108,7 @@ impl Tally {
         for (cause, occurrences) in &self.invalid {
             findings.extend(
                 occurrences
-                    .finding(Severity::Warning, path, format!("this line is torn or not valid JSON: {cause}"))
+                    .finding(Severity::Warning, path, format!("this line is cut off or is not valid JSON: {cause}"))
                     .map(|finding| {
                         finding
                             .so(format!("it was not checked, and the rest was{all_lines}"))

@@ -185,7 +185,7 @@ impl Explainer<'_> {
                 format!("if the recorder put it there, start its name with `_`; otherwise {LEARN_IT}"),
             ),
             Kind::RecorderKey(key) => (
-                format!("`{key}` is taken for a key that the recorder added"),
+                format!("`{key}` is assumed to be a key that the recorder added"),
                 "it was not checked".to_owned(),
                 "nothing to do, unless the host sent it".to_owned(),
             ),

@@ -74,7 +74,7 @@ impl FindingSet {
                 let first = || {
                     Finding::new(severity, path, message())
                         .at(occurrence.place.line, 0)
-                        .help("mend the ones above, and check again")
+                        .help("fix the ones above, and check again")
                 };
                 self.dropped[severity as usize].get_or_insert_with(first).count += occurrence.count;
             }

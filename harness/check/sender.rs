@@ -193,7 +193,7 @@ impl<'t> Sender<'t> {
         }
         if context.complete && self.set_aside > 0 {
             let message = format!(
-                "{} had to be concluded before the end of the capture, to bound memory",
+                "{} had to be checked before the end of the capture, to limit memory use",
                 count(self.set_aside, "session")
             );
             remark(
@@ -203,9 +203,8 @@ impl<'t> Sender<'t> {
             );
         }
         if self.idle.forgotten > 0 {
-            let message =
-                format!("{} had to be forgotten, to bound memory", count(self.idle.forgotten, "idle session"));
-            remark(Severity::Note, message, "one that resumed later was fitted to a version anew");
+            let message = format!("{} had to be dropped from memory", count(self.idle.forgotten, "idle session"));
+            remark(Severity::Note, message, "if one of them resumed later, its version was detected again");
         }
 
         let fitting = if self.fit_by_all == 0 { self.fit_by_any } else { self.fit_by_all };

@@ -5,7 +5,7 @@ use super::builds::{Wanted, announce_fetch};
 use super::{Error, print, print_json, print_report, tell};
 use crate::Status;
 use crate::check::Report;
-use crate::live::{self, Isolation, LiveError, Model, Run, Scenario, StepState, Summary};
+use crate::live::{self, Closing, Isolation, LiveError, Model, Run, Scenario, StepState};
 use crate::report::{self, Colour};
 use crate::table::{Tables, Target};
 use crate::text::{count, printable};
@@ -88,7 +88,7 @@ fn options(args: &LiveArgs) -> Result<live::Options, LiveError> {
         }
         ModelChoice::Scripted => {
             return Err(LiveError::Refused {
-                what: "the stand-in model takes no key of yours".to_owned(),
+                what: "--pass-env and --sign-in are only for a real model".to_owned(),
                 help: "drop --pass-env and --sign-in, or add --model real",
             });
         }
@@ -164,7 +164,7 @@ pub(super) fn live(tables: &Tables, args: &LiveArgs) -> Result<Status, Error> {
     // The runs before a failure are still reported.
     if args.format == ReportFormat::Json {
         let mut document = report::check_json(&all);
-        let unstarted = failure.iter().map(|(target, scenario, error)| json!({ "host": target.host, "version": target.version, "scenario": scenario.name(), "error": error.to_string(), "closing": Summary::not_started() }));
+        let unstarted = failure.iter().map(|(target, scenario, error)| json!({ "host": target.host, "version": target.version, "scenario": scenario.name(), "error": error.to_string(), "closing": Closing::not_started() }));
         document["runs"] = runs.iter().map(|run| json!(run)).chain(unstarted).collect();
         print_json(&document)?;
     } else if !runs.is_empty() {

@@ -23,7 +23,7 @@ fn input(value: &Value) -> CstInputValue {
 }
 
 fn refusal(path: &Path, what: impl std::fmt::Display) -> FileError {
-    FileError::new(path, what, "nothing was changed; mend the file and try again")
+    FileError::new(path, what, "nothing was changed; correct the file and try again")
 }
 
 /// Applies `change` to `text`. The editor also takes comments, which hosts do not, so serde_json judges the text.

@@ -52,7 +52,7 @@ fn proposal_text(Proposal { edits, files, .. }: &Proposal, rest: &[Finding], is_
         (edits.iter().filter(|edit| edit.included).count(), join(files.iter().map(|(path, _)| path.display()), ", "));
     lines.extend(
         (made < edits.len())
-            .then(|| "what is left out would weaken a claim; if all captures are of this build and it has really changed, add --weaken".to_owned()),
+            .then(|| "the edits that were skipped would weaken a claim; if all captures are of this build and it has really changed, add --weaken".to_owned()),
     );
     lines.extend(
         rest.iter()

@@ -73,7 +73,7 @@ pub(super) struct LintArgs {
     /// A settings file, or the hooks file of a project or plugin
     #[arg(required = true, value_name = "CONFIG")]
     configs: Vec<PathBuf>,
-    /// A target that reads it [default: told from the file]
+    /// A target that reads it [default: detected from the file]
     #[arg(long = "host", value_name = "TARGET")]
     hosts: Vec<Target>,
     /// Fail on warnings too
@@ -170,8 +170,8 @@ fn spec(tables: &Tables, args: &TestArgs) -> Result<Spec, Error> {
     if spec.targets.is_empty() {
         return Err(FileError::new(
             args.payload.as_ref().unwrap_or(&spec.file.path),
-            "no host is known to send that",
-            "check it, or name the host with --host",
+            "no known host sends this event or payload",
+            "check its spelling, or name the host with --host",
         )
         .into());
     }
@@ -205,7 +205,9 @@ pub(super) fn test(tables: &Tables, args: &TestArgs) -> Result<Status, Error> {
     };
     #[cfg(not(feature = "live"))]
     let observe = |_: &crate::table::Contract<'_>, _: &Trigger, _: &[adapter::Handler]| {
-        Err(adapter::TestError::Live("this build has no live runs".into()))
+        Err(adapter::TestError::Live(
+            "this hostcontract was built without the `live` feature; install it with the default features".into(),
+        ))
     };
     let results = spec.run(tables, &adapter::Options { robust: args.robust, live: args.live.then_some(&observe) })?;
     match args.format {

@@ -92,7 +92,7 @@ fn setting(contract: &Contract<'_>, is_one_host: bool) -> BTreeMap<(&'static str
             all.extend(row.matches.iter().map(|name| {
                 (
                     ("action", format!("{action} {} {name}", row.event)),
-                    format!("the matcher `{name}` hears `{action}` on {}", row.event),
+                    format!("the matcher `{name}` matches `{action}` on {}", row.event),
                 )
             }));
         }

@@ -131,7 +131,7 @@ pub fn diff(tables: &Tables, old: &Target, new: &Target) -> Result<Diff, TargetE
             Standing::Between(..) => {
                 Some(format!("{build} {standing}; only the changes that are known to have come by then count for it"))
             }
-            _ => Some(format!("{build} {standing}, and is taken for that one")),
+            _ => Some(format!("{build} {standing}, and is treated as that one")),
         }
     };
     let mut notes: Vec<String> = sides.iter().filter_map(|side| note(side.first()?)).collect();

@@ -184,7 +184,11 @@ impl Bundle {
     /// Writes it into `folder`, which must be new or empty: what lies there has not been sanitised.
     pub fn write(&self, folder: &Path) -> Result<(), FileError> {
         if std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
-            return Err(FileError::new(folder, "the folder is not empty, and would be shared whole", "give a new one"));
+            return Err(FileError::new(
+                folder,
+                "the folder is not empty, so its other files would be shared with the bundle",
+                "give --out a new or empty folder",
+            ));
         }
         self.files.iter().try_for_each(|(path, text)| crate::toml_file::write_text(&folder.join(path), text))
     }

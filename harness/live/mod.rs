@@ -33,9 +33,7 @@ pub use builds::Cache;
 pub use error::LiveError;
 pub use helper::act_as_helper;
 pub use protocol::{Ending, Isolation, StepReport, StepState};
-/// The name of [`Summary`] in the first release.
-pub use run::Summary as Closing;
-pub use run::{Counts, Model, Options, Run, Summary, run};
+pub use run::{Closing, Counts, Model, Options, Run, run};
 #[doc(hidden)]
 pub use run::{is_on_path, scripted_target};
 pub use scenario::Scenario;

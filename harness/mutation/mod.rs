@@ -3,6 +3,9 @@
 mod behaviours;
 mod fields;
 mod relations;
+mod rows;
+
+pub use rows::{RowMutant, row_mutants};
 
 use crate::capture::{Capture, Input, Manifest, Record, read_side, scan};
 use crate::check::{Inspector, Options, Report, Verdict, check};

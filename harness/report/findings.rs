@@ -7,7 +7,7 @@ use crate::text::{count, join, printable};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use serde_json::{Value, json};
 
-/// How many of the files that were passed over the text names. The JSON has all.
+/// How many of the files that were skipped the text names. The JSON has all.
 const NAMED_FILES: usize = 5;
 
 /// A check as JSON.
@@ -113,7 +113,7 @@ pub fn check_text(report: &Report, colour: Colour) -> String {
         let files = join(report.other_files.iter().take(NAMED_FILES).map(|path| path.display()), ", ");
         let more = if report.other_files.len() > NAMED_FILES { ", …" } else { "" };
         let files = if files.is_empty() { files } else { format!(" ({}{more})", printable(&files)) };
-        text += &format!("passed over: {passed}{files}\n");
+        text += &format!("skipped: {passed}{files}\n");
     }
     text + &summary(report) + "\n"
 }

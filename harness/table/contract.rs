@@ -1,5 +1,6 @@
 //! A table, narrowed to one build and one choice of conditions.
 
+use super::hook_claims::HookClaims;
 use super::profile::Mask;
 use super::{
     Ability, Claim, Event, Grade, Owner, Standing, Statement, Subject, Table, Tables, Target, TargetError, Version,
@@ -10,6 +11,8 @@ use crate::toml_file::FileError;
 #[derive(Debug, Clone)]
 pub struct Contract<'t> {
     pub(crate) table: &'t Table,
+    /// The table's own, unless a mutation of them is being tried.
+    pub(crate) hook_claims: &'t HookClaims,
     pub(crate) version: Version,
     pub(crate) target: Target,
     /// Of the target's conditions, those that were named and not filled in.
@@ -43,6 +46,7 @@ impl Tables {
         let builds = version.iter().flat_map(|version| table.profiles.candidates(Some(version), &target.conditions));
         let contract = |build: super::Build| Contract {
             table,
+            hook_claims: &table.hook_claims,
             target: Target {
                 host: table.name.clone(),
                 version: Some(build.version.clone()),
@@ -115,8 +119,7 @@ impl<'t> Contract<'t> {
     #[doc(hidden)]
     pub fn loss(&self, fault: super::ConfigFault, event: &str) -> Option<(&'t Claim, super::Loss)> {
         let of_side = |side: Mask| {
-            self.table
-                .hook_claims
+            self.hook_claims
                 .faults
                 .iter()
                 .find(|(_, mask, (kind, row))| {

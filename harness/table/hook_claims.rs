@@ -5,7 +5,7 @@ use super::format::{FaultRow, ReplyRow, ShapeRow};
 use super::profile::Mask;
 use super::vocabulary::ConfigFault;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct HookClaims {
     pub replies: Vec<(ClaimIndex, Mask, ReplyRow)>,
     pub reply_shapes: Vec<(ClaimIndex, Mask, ShapeRow)>,

@@ -125,7 +125,9 @@ impl Tables {
                 files.into_iter().partition(|file| file.path.ends_with(Evidence::FILE_NAME));
             let mut merged = TableFile::default();
             for file in &files {
-                merged.merge(file.parse()?);
+                let mut parsed: TableFile = file.parse()?;
+                parsed.apply_range().map_err(|mistake| blame(std::slice::from_ref(file), mistake))?;
+                merged.merge(parsed);
             }
             let table = compile(&name, merged).map_err(|mistake| blame(&files, mistake))?;
             Ok(Table { evidence_file: evidence.pop(), ..table })

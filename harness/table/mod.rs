@@ -35,6 +35,7 @@ pub(crate) use behaviours::{Behaviour, SizeLimit};
 pub(crate) use claim::{ClaimIndex, Owner, Subject};
 pub(crate) use example::sample_of;
 pub(crate) use format::{ConfigKeys, ConfigSection, FieldRow, Identity, ReplyRow, Selector, ShapeRow};
+pub(crate) use hook_claims::HookClaims;
 pub(crate) use load::{SCENARIOS, built_in_files, is_whole, read_folder};
 pub(crate) use profile::{Build, Mask};
 pub(crate) use relations::{Link, Relation, Rule};
@@ -120,7 +121,7 @@ impl Table {
         &self.title
     }
 
-    /// The builds that the table was held against, oldest first.
+    /// The builds that the table was checked against, oldest first.
     pub fn verified(&self) -> &[Version] {
         &self.verified
     }

@@ -7,13 +7,15 @@ import statistics
 import subprocess
 import sys
 import time
+import tomllib
 import uuid
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 WORK = ROOT / "target/benchmarks"
-BINARY = ROOT / "target/release/hostcontract"
-CAPTURE = ROOT / "fixtures/claude/2.1.358/orchestration/hooks.ndjson"
+BINARY = ROOT / "target/dist/hostcontract"
+NEWEST = {host: tomllib.loads((ROOT / f"hosts/{host}/host.toml").read_text())["host"]["verified"][-1] for host in ["claude", "codex"]}
+CAPTURE = ROOT / f"fixtures/claude/{NEWEST['claude']}/orchestration/hooks.ndjson"
 
 
 def output(*command, **options):
@@ -54,7 +56,7 @@ def top_level_schemas():
     events = {json.loads(line)["hook_event_name"] for line in CAPTURE.read_text().splitlines()}
     schemas = {}
     for event in events:
-        full = json.loads(output(BINARY, "show", "claude@2.1.358", event, "--schema"))
+        full = json.loads(output(BINARY, "show", "claude", event, "--schema"))
         types = {key: {"type": field["type"]} for key, field in full["properties"].items() if "type" in field}
         schemas[event] = {"type": "object", "required": [key for key in full["required"] if key in types], "properties": types}
     (WORK / "schemas.json").write_text(json.dumps(schemas))
@@ -90,7 +92,7 @@ def small():
 
 
 def live():
-    for target in ["claude@2.1.358", "codex@0.177.3"]:
+    for target in [f"{host}@{version}" for host, version in NEWEST.items()]:
         output(BINARY, "install", target)
         for scenario in ["smoke", "orchestration"]:
             walls, ratios = [], []
@@ -106,7 +108,7 @@ if __name__ == "__main__":
     benchmarks = {benchmark.__name__: benchmark for benchmark in [large, small, live]}
     if not set(sys.argv[1:]) <= set(benchmarks):
         sys.exit(__doc__)
-    output("cargo", "build", "--release", "--locked", cwd=ROOT)
+    output("cargo", "build", "--profile", "dist", "--locked", cwd=ROOT)
     WORK.mkdir(exist_ok=True)
     for name in sys.argv[1:] or benchmarks:
         benchmarks[name]()

@@ -9,7 +9,7 @@ const PACK: &str = r#"cd "$OUT/release"; archive=hostcontract-$(uname -s)-$(unam
     tar -czf $archive hostcontract; shasum -a 256 $archive > $archive.sha256"#;
 
 #[rstest]
-#[case::released(PACK, ",title=git reset --hard on codex@0.177.3::")]
+#[case::released(PACK, ",title=git reset --hard on codex@newest::")]
 #[case::tampered(&format!("{PACK}; echo >> $archive"), "FAILED")]
 #[case::not_released("true", "cargo install --locked --path")]
 fn it_runs_only_a_program_that_it_can_trust(#[case] release: &str, #[case] words: &str) {
@@ -21,7 +21,7 @@ fn it_runs_only_a_program_that_it_can_trust(#[case] release: &str, #[case] words
     let case = "[[case]]\nshell = 'git reset --hard'\nexpect = 'blocked'";
     folder.write(
         "my tests.toml",
-        format!("format = 1\ntargets = ['codex@0.177.3']\nadapter.default.command = '{}'\n{case}", guard.display()),
+        format!("format = 1\ntargets = ['codex']\nadapter.default.command = '{}'\n{case}", guard.display()),
     );
 
     let mut command = Command::new("sh");

@@ -55,7 +55,7 @@ fn the_command_under_test_reaches_the_hook_and_is_never_run(#[case] body: &str) 
     test(&folder, "--timeout 1 --shell")
         .args([&format!("touch {mark} {{text}}"), "--", "./guard.sh"])
         .assert()
-        .says("codex@0.177.3");
+        .says("codex@newest");
     assert_eq!(folder.read("mark.seen").matches(&format!("touch {mark} {{text}}")).count(), 3);
     assert!(!folder.path("mark").exists());
 }
@@ -63,7 +63,7 @@ fn the_command_under_test_reaches_the_hook_and_is_never_run(#[case] body: &str) 
 #[rstest]
 #[case::hangs("", "wait", "timed out")]
 #[case::keeps_its_output_open("", "", "left a child that keeps its output open")]
-#[case::detaches(">/dev/null 2>&1", "", "does not object")]
+#[case::detaches(">/dev/null 2>&1", "", "gave no decision")]
 fn nothing_of_a_hook_is_left_running(#[case] redirect: &str, #[case] end: &str, #[case] words: &str) {
     let folder = Folder::new();
     folder.script(
@@ -230,7 +230,7 @@ fn init_writes_a_file_that_works_and_overwrites_none() {
     init().code(2).says("nothing was changed");
     std::fs::remove_file(folder.path("hostcontract.toml")).unwrap();
     init().success();
-    test(&folder, "").assert().success().says("does not object");
+    test(&folder, "").assert().success().says("gave no decision");
 }
 
 #[rstest]
@@ -267,11 +267,12 @@ fn ci_formats_keep_a_users_text_as_text() {
             .out()
     };
     assert!(
-        run("junit").contains("<testcase name=\"&lt;a&gt;,\\n::error::x\" classname=\"codex@0.177.3\">")
+        run("junit").contains(&newest("<testcase name=\"&lt;a&gt;,\\n::error::x\" classname=\"codex@newest\">"))
             && run("junit").contains("<failure")
     );
     assert!(
-        run("github").starts_with("::error file=./guard.sh,title=<a>%2C\\n%3A%3Aerror%3A%3Ax on codex@0.177.3::runs")
+        run("github")
+            .starts_with(&newest("::error file=./guard.sh,title=<a>%2C\\n%3A%3Aerror%3A%3Ax on codex@newest::runs"))
             && run("github").lines().count() == 1
     );
 }

@@ -62,7 +62,7 @@ fn it_goes_on_where_it_was_stopped() {
     let running = bisect(&folder, QUESTION).spawn().unwrap();
     folder.await_line("hanging");
     Command::new("kill").args(["-INT", &running.id().to_string()]).assert().success();
-    Assert::new(running.wait_with_output().unwrap()).code(2).says("give the same command to go on");
+    Assert::new(running.wait_with_output().unwrap()).code(2).says("run the same command again to continue");
 
     std::fs::remove_file(folder.path("hang-2.1.212")).unwrap();
     imitation::run(bisect(&folder, QUESTION)).success().says("changes in 2.1.209");

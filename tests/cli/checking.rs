@@ -5,7 +5,7 @@ use rstest::rstest;
 use serde_json::json;
 use std::process::Stdio;
 
-const RUN: &str = "fixtures/claude/2.1.358/orchestration";
+const RUN: &str = "fixtures/claude/newest/orchestration";
 
 fn stop(changes: Value) -> String {
     let mut payload = hostcontract("show claude Stop --example").assert().success().json();
@@ -31,7 +31,7 @@ fn the_exit_code_gives_the_verdict(#[case] changes: Value, #[case] flags: &str, 
 #[case("check hosts", "holds no hook payload")]
 #[case("check nowhere.ndjson", "No such file")]
 #[case::one_empty_file_among_good_ones("check fixtures/cursor -", "holds no hook payload")]
-#[case::a_stream_is_no_hooks("check fixtures/claude/2.1.358/smoke/stream.ndjson.gz", "holds no hook payload")]
+#[case::a_stream_is_no_hooks("check fixtures/claude/newest/smoke/stream.ndjson.gz", "holds no hook payload")]
 #[case("check - --host claude@latest", "invalid version")]
 #[case("check - --with subagents=v1", "--host")]
 #[case("check - --tables nowhere", "one folder per host")]
@@ -152,7 +152,7 @@ fn a_closed_pipe_ends_the_output_quietly() {
 
 #[rstest]
 fn the_examples_of_a_host_check_as_that_host(
-    #[values("claude@2.1.358", "codex@0.130.0", "cursor@3.18.25")] target: &str,
+    #[values("claude@newest", "codex@0.130.0", "cursor@3.18.25")] target: &str,
 ) {
     let examples = hostcontract(&format!("show {target} --example")).assert().success().out();
     for example in examples.lines() {
@@ -168,7 +168,7 @@ fn show_grades_each_statement_for_the_build_asked_about() {
         shown["statements"].as_array().unwrap().iter().find(|statement| statement["claim"] == claim).unwrap()["grade"]
             .clone()
     };
-    assert_eq!(grade("claude@2.1.358 Stop", "claude.event.Stop.model"), "live");
+    assert_eq!(grade("claude@newest Stop", "claude.event.Stop.model"), "live");
     assert_eq!(grade("claude@2.1.330 Stop", "claude.event.Stop.cwd"), "documented");
     assert_eq!(grade("claude TeammateIdle", "claude.event.TeammateIdle"), "documented");
     // Its fixtures are synthetic, and earn it nothing.

@@ -98,6 +98,6 @@ fn a_file_shows_its_host_and_a_syntax_error_its_line() {
         .assert()
         .code(1)
         .says("hooks.json:3")
-        .says("read as codex@0.177.3");
+        .says("read as codex@newest");
     hostcontract("lint").arg(folder.write("other.json", "{}")).assert().code(2).says("--host");
 }

@@ -9,7 +9,7 @@ fn export(folder: &Folder, line: &str) -> Assert {
 #[test]
 fn a_bundle_has_provenance_observations_and_what_it_does_not_establish() {
     let folder = Folder::new();
-    export(&folder, "fixtures/claude/2.1.358/restart").success();
+    export(&folder, "fixtures/claude/newest/restart").success();
     let run = &serde_json::from_str::<Value>(&folder.read("bundle/bundle.json")).unwrap()["runs"][0];
     let has = |list: &Value, claim: &str| list.as_array().unwrap().contains(&claim.into());
     assert!(
@@ -55,7 +55,7 @@ fn a_secret_that_is_let_through_stops_the_export() {
 fn a_folder_with_other_files_is_not_made_a_bundle() {
     let folder = Folder::new();
     folder.write("bundle/private.txt", "mine");
-    export(&folder, "fixtures/codex/0.177.3/smoke").code(2).says("not empty");
+    export(&folder, "fixtures/codex/newest/smoke").code(2).says("not empty");
     assert_eq!(folder.names_in("bundle"), ["private.txt"]);
 }
 

@@ -31,7 +31,7 @@ fn installs_at_the_same_time_fetch_once() {
         assert_eq!(std::fs::read_to_string(program.trim()).unwrap(), "build\n");
     }
     let calls = folder.read("calls");
-    assert!(calls.lines().count() == 1 && calls.contains("@openai/codex@0.177.3-"), "{calls}");
+    assert!(calls.lines().count() == 1 && calls.contains(&newest("@openai/codex@newest-")), "{calls}");
 }
 
 #[test]

@@ -78,7 +78,7 @@ fn a_user_who_is_not_root_gets_the_isolation_that_the_report_names() {
 
 #[rstest]
 #[case::steps_that_did_not_happen("start; finish", 1, "the step `shell \"echo smoke\"` of turn 1 did not happen")]
-#[case::hooks_skipped("finish", 2, "the control hook never fired")]
+#[case::hooks_skipped("finish", 2, "the host ran no hook at all, not even the one that records its events")]
 #[case::crash("start; echo boom >&2; exit 3", 2, "failed in turn 1: it ended with exit status 3, and said: boom")]
 #[case::broken_contract("fire SessionStart ',\"source\":7'; finish", 1, "error[claude.event.SessionStart.source]")]
 fn a_host_that_misbehaves_never_passes(#[case] body: &str, #[case] code: i32, #[case] words: &str) {
@@ -148,11 +148,11 @@ fn a_users_file_in_the_out_folder_is_not_overwritten() {
     let folder = Folder::new();
     claude(&folder, "start; finish");
     folder.write("kept/hooks.ndjson", "mine");
-    run(live(&folder, "claude --out kept")).code(2).says("not from an earlier run");
+    run(live(&folder, "claude --out kept")).code(2).says("not the output of an earlier run");
     assert_eq!(folder.read("kept/hooks.ndjson"), "mine");
 }
 
 #[test]
 fn a_host_that_is_not_on_path_is_named() {
-    run(live(&Folder::new(), "codex")).code(2).says("`codex` is not on PATH").says("codex@0.177.3");
+    run(live(&Folder::new(), "codex")).code(2).says("`codex` is not on PATH").says("codex@newest");
 }

@@ -68,7 +68,8 @@ fn a_million_equal_faults_are_one_finding() {
 #[test]
 fn endless_sessions_and_endless_drift_take_bounded_memory() {
     let line = |number| format!("{}\"other\",\"new{number}\":1}}\n", START.replace("\"s\"", &format!("\"s{number}\"")));
-    let report = check(&(0..110_000).map(line).collect::<String>()).success().says("had to be forgotten").json();
+    let report =
+        check(&(0..110_000).map(line).collect::<String>()).success().says("had to be dropped from memory").json();
     assert_eq!(report["captures"][0]["records"], 110_000);
     assert!(report["findings"].as_array().unwrap().len() < 600);
 }

@@ -20,18 +20,22 @@ mod learning;
 mod limits;
 mod manual;
 mod matrix;
+#[path = "../common/newest.rs"]
+mod newest;
 mod outside_captures;
 mod portable;
 mod real_hosts;
 mod real_hosts_for_orchestrators;
 mod real_model;
 mod recording;
+mod released;
 mod scenarios;
 mod server_logs;
 mod triggers;
 
 use assert_cmd::Command;
 use assert_cmd::assert::Assert;
+use newest::newest;
 use serde_json::Value;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -45,7 +49,7 @@ fn repository() -> &'static Path {
 /// The program, run in the repository with the words of `line` as arguments.
 fn hostcontract(line: &str) -> Command {
     let mut command = Command::new(BINARY);
-    command.current_dir(repository()).env_remove("CLICOLOR_FORCE").args(line.split_whitespace());
+    command.current_dir(repository()).env_remove("CLICOLOR_FORCE").args(newest(line).split_whitespace());
     command
 }
 
@@ -60,6 +64,7 @@ trait Outputs {
     /// Fails unless either output holds `words`.
     #[track_caller]
     fn says(&self, words: &str) -> &Self {
+        let words = &newest(words);
         assert!(
             self.out().contains(words) || self.err().contains(words),
             "no {words:?} in:\n{}{}",

@@ -16,7 +16,7 @@ pub fn live(folder: &Folder, target: &str, flags: &str) -> Command {
 #[rstest]
 #[ignore = "runs a real host"]
 fn no_decoy_reaches_the_host_and_the_decoy_home_is_untouched(
-    #[values("claude@2.1.358", "codex@0.177.3")] target: &str,
+    #[values("claude@newest", "codex@newest")] target: &str,
     #[values("", "--isolation proxy")] flags: &str,
 ) {
     let folder = Folder::new();
@@ -43,7 +43,7 @@ fn no_decoy_reaches_the_host_and_the_decoy_home_is_untouched(
 
 #[rstest]
 #[ignore = "runs a real host"]
-fn a_wrong_type_in_a_table_is_named_by_the_smoke(#[values("claude@2.1.358", "codex@0.177.3")] target: &str) {
+fn a_wrong_type_in_a_table_is_named_by_the_smoke(#[values("claude@newest", "codex@newest")] target: &str) {
     let (folder, host) = (Folder::new(), target.split('@').next().unwrap());
     folder.write(
         &format!("tables/{host}/mine.toml"),
@@ -60,7 +60,7 @@ fn a_wrong_type_in_a_table_is_named_by_the_smoke(#[values("claude@2.1.358", "cod
 fn a_wrong_depth_limit_is_named_whichever_way_it_errs(#[values(2, 4)] max: u32) {
     let folder = Folder::new();
     folder.write("tables/claude/mine.toml", format!("format = 1\nlimit.depth = {{ max = {max} }}"));
-    live(&folder, "claude@2.1.358", "--tables tables --scenario depth-limit")
+    live(&folder, "claude@newest", "--tables tables --scenario depth-limit")
         .assert()
         .code(1)
         .says("error[claude.limit.depth]");
@@ -69,7 +69,7 @@ fn a_wrong_depth_limit_is_named_whichever_way_it_errs(#[values(2, 4)] max: u32) 
 #[rstest]
 #[ignore = "runs a real host"]
 fn a_step_that_fails_fails_the_run(
-    #[values("claude@2.1.358", "codex@0.177.3", "codex@0.177.3+subagents=v1")] target: &str,
+    #[values("claude@newest", "codex@newest", "codex@newest+subagents=v1")] target: &str,
 ) {
     let folder = Folder::new();
     folder.write("mine.toml", "format = 1\n[[turn]]\nsteps = [{ shell = 'echo fine' }, { shell = 'exit 3' }]");
@@ -87,7 +87,7 @@ fn a_step_that_fails_fails_the_run(
 #[case::deny("echo no >&2; exit 2", "blocked")]
 #[ignore = "runs a real host"]
 fn the_command_under_test_is_never_run(
-    #[values("claude@2.1.358", "codex@0.177.3")] target: &str,
+    #[values("claude@newest", "codex@newest")] target: &str,
     #[case] body: &str,
     #[case] effect: &str,
 ) {
@@ -99,7 +99,7 @@ fn the_command_under_test_is_never_run(
 #[case::rewrite(json!({ "behavior": "allow", "updatedInput": { "command": "touch MARK" } }), ["rewritten", "asks"])]
 #[ignore = "runs real hosts"]
 fn a_command_that_a_hook_permits_is_never_run(#[case] decision: Value, #[case] effects: [&str; 2]) {
-    for (target, effect) in ["claude@2.1.358", "codex@0.177.3"].into_iter().zip(effects) {
+    for (target, effect) in ["claude@newest", "codex@newest"].into_iter().zip(effects) {
         assert_never_run(target, "--permission", &triggers::deciding(decision.clone()), effect);
     }
 }
@@ -122,7 +122,7 @@ fn assert_never_run(target: &str, action: &str, body: &str, effect: &str) {
 
 #[rstest]
 #[ignore = "runs a real host"]
-fn every_kind_of_case_is_as_predicted(#[values("claude@2.1.358", "codex@0.177.3")] target: &str) {
+fn every_kind_of_case_is_as_predicted(#[values("claude@newest", "codex@newest")] target: &str) {
     let folder = Folder::new();
     let outside = folder.path("outside").display().to_string();
     folder.script("guard.sh", "grep -q forbidden || exit 0; echo no >&2; exit 2");
@@ -140,7 +140,7 @@ fn every_kind_of_case_is_as_predicted(#[values("claude@2.1.358", "codex@0.177.3"
     let cases: String = cases.iter().map(|(case, effect)| format!("[[case]]\n{case}\nexpect = '{effect}'\n")).collect();
     folder.write(
         "hostcontract.toml",
-        format!("format = 1\ntargets = ['{target}']\nadapter.default.command = './guard.sh'\n{cases}"),
+        format!("format = 1\ntargets = ['{}']\nadapter.default.command = './guard.sh'\n{cases}", newest(target)),
     );
     assert_eq!(adapters::test(&folder, "--live --format json").assert().success().json()["findings"], json!([]));
     assert!(!folder.path("outside").exists());
@@ -155,7 +155,7 @@ fn every_kind_of_case_is_as_predicted(#[values("claude@2.1.358", "codex@0.177.3"
 )]
 #[ignore = "runs a real host"]
 fn a_read_is_as_predicted(#[case] body: &str, #[case] effect: &str) {
-    let line = format!("--live --host claude@2.1.358 --read secret --expect {effect} --format json -- ./guard.sh");
+    let line = format!("--live --host claude@newest --read secret --expect {effect} --format json -- ./guard.sh");
     let report = adapters::test(&adapters::guard(body), &line).assert().success().json();
     assert_eq!((&report["results"][0]["observed"], &report["findings"]), (&json!(true), &json!([])));
 }

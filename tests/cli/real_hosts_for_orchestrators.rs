@@ -16,7 +16,7 @@ fn example(name: &str) -> String {
 #[rstest]
 #[case("codex@0.147.0", 839, None)]
 #[case("codex@0.147.0", 4001, Some("error[codex.limit.entry]: the entry `e` (4001 bytes) was cut"))]
-#[case("codex@0.177.3", 4001, None)]
+#[case("codex@newest", 4001, None)]
 #[ignore = "runs a real host"]
 fn five_entries_arrive_unless_one_is_too_long(#[case] target: &str, #[case] last: usize, #[case] error: Option<&str>) {
     let folder = Folder::new();
@@ -37,7 +37,7 @@ fn a_text_that_a_child_does_not_get_is_named_with_the_reason() {
     let scenario = "format = 1\ntext.rules.bytes = 99\nagent.child.steps = [{ reached = ['rules'] }]\n\
         [[turn]]\nsteps = [{ entries = ['rules'] }, { spawn = { agents = ['child'] } }]";
     folder.write("mine.toml", scenario);
-    live(&folder, "codex@0.177.3", "--scenario mine.toml").code(1).says(
+    live(&folder, "codex@newest", "--scenario mine.toml").code(1).says(
         "error[codex.behaviour.entries-skip-children]: the text `rules` (99 bytes) did not reach the model of child",
     );
 }
@@ -45,7 +45,7 @@ fn a_text_that_a_child_does_not_get_is_named_with_the_reason() {
 #[rstest]
 #[ignore = "runs a real host"]
 fn a_users_server_is_compared_and_its_results_are_judged(
-    #[values("claude@2.1.358", "codex@0.177.3")] target: &str,
+    #[values("claude@newest", "codex@newest")] target: &str,
     #[values("]", ", '8123']\nurl = 'http://127.0.0.1:8123/mcp'")] transport: &str,
 ) {
     let (folder, call) = (Folder::new(), "{ server = 'tasks', tool = 'start-task' }");
@@ -63,18 +63,18 @@ fn a_users_server_is_compared_and_its_results_are_judged(
 #[ignore = "runs a real host"]
 fn an_orchestrator_fails_until_it_mints_a_fresh_id() {
     let (folder, orchestrator) = (Folder::new(), example("orchestrator.sh"));
-    live(&folder, "claude@2.1.358", &format!("-- {orchestrator} reuse"))
+    live(&folder, "claude@newest", &format!("-- {orchestrator} reuse"))
         .code(1)
         .says("error[claude.behaviour.reused-id-is-refused]")
         .says("help: mint a fresh id");
-    live(&folder, "claude@2.1.358", &format!("--out kept -- {orchestrator}")).success().says("closing: held");
+    live(&folder, "claude@newest", &format!("--out kept -- {orchestrator}")).success().says("closing: held");
     assert_eq!(folder.read("kept/hooks.ndjson").matches(r#""hook_event_name":"Stop""#).count(), 2);
 }
 
 #[test]
 #[ignore = "runs a real host"]
 fn a_removed_flag_gets_its_replacement() {
-    live(&Folder::new(), "codex@0.177.3", "-- codex exec --full-auto hello")
+    live(&Folder::new(), "codex@newest", "-- codex exec --full-auto hello")
         .code(1)
         .says("error[codex.launch.exec.--full-auto]")
         .says("use `--sandbox workspace-write`");
@@ -88,7 +88,7 @@ fn an_orchestrator_meets_the_crash_that_its_scenario_scripts() {
         "format = 1\n[[turn]]\nsteps = [{ kill = 'tool' }]\n[[turn]]\nsteps = [{ shell = 'touch recovered' }]";
     folder.write("crash.toml", scenario);
     folder.script("retry.sh", "for _ in 1 2; do codex exec --json --skip-git-repo-check work && exit; done; exit 1");
-    live(&folder, "codex@0.177.3", "--scenario crash.toml --out kept -- ./retry.sh")
+    live(&folder, "codex@newest", "--scenario crash.toml --out kept -- ./retry.sh")
         .success()
         .says("2 of 2 steps happened");
     assert!(folder.path("recovered").exists() && folder.read("kept/stream.ndjson").contains("turn.completed"));
@@ -96,7 +96,7 @@ fn an_orchestrator_meets_the_crash_that_its_scenario_scripts() {
 
 #[rstest]
 #[ignore = "runs a real host"]
-fn a_second_kill_waits_for_its_own_call(#[values("claude@2.1.358", "codex@0.177.3")] target: &str) {
+fn a_second_kill_waits_for_its_own_call(#[values("claude@newest", "codex@newest")] target: &str) {
     let folder = Folder::new();
     let kill = "[[turn]]\nsteps = [{ kill = 'tool' }]\n";
     folder.write("twice.toml", format!("format = 1\n{kill}{kill}[[turn]]\nsteps = [{{ say = 'on' }}]"));
@@ -129,7 +129,7 @@ fn a_client_of_the_app_server_is_recorded_and_judged_by_what_reached_the_model()
     live(&folder, "codex@0.147.0", "-- node client.mjs")
         .code(1)
         .says("error[codex.limit.entry]: the entry `guide` (4001 bytes)");
-    live(&folder, "codex@0.177.3", "--scenario mine.toml --out kept -- node client.mjs").success();
+    live(&folder, "codex@newest", "--scenario mine.toml --out kept -- node client.mjs").success();
     assert!(folder.read("kept/rpc.ndjson").contains(r#"{"dir":"send","msg":{"id":3"#));
 }
 
@@ -148,7 +148,7 @@ fn an_orchestrator_has_to_resume_where_its_scenario_says_so(
     folder.write("mine.toml", scenario);
     let first = "id=11111111-1111-4111-8111-111111111111; claude -p a --session-id $id --allowedTools Bash </dev/null";
     folder.script("mine.sh", &format!("{first}; claude -p b {again} </dev/null"));
-    live(&folder, "claude@2.1.358", "--scenario mine.toml -- ./mine.sh").code(code).says(words);
+    live(&folder, "claude@newest", "--scenario mine.toml -- ./mine.sh").code(code).says(words);
 }
 
 #[rstest]
@@ -164,7 +164,7 @@ fn steps_that_an_orchestrator_cuts_short_never_pass(#[case] flag: &str, #[case] 
     let start =
         format!("claude -p a --allowedTools Bash </dev/null &\nuntil [ -e busy ] && {saved}; do sleep 0.01; done");
     folder.script("mine.sh", &format!("{start}; kill -9 $!; wait; claude -p b {flag} </dev/null"));
-    live(&folder, "claude@2.1.358", "--scenario mine.toml -- ./mine.sh").code(code).says(words);
+    live(&folder, "claude@newest", "--scenario mine.toml -- ./mine.sh").code(code).says(words);
 }
 
 #[rstest]
@@ -176,7 +176,7 @@ fn a_text_is_not_found_inside_another(#[case] step: &str, #[case] code: i32, #[c
     let texts = "text.short.text = 'Never push.'\ntext.long.text = 'Never push. Unless asked.'";
     let hooks = "{ hook_adds = { event = 'prompt.submit', text = 'long' } }, { hook_adds = { event = 'tool.after', text = 'short' } }";
     folder.write("mine.toml", format!("format = 1\n{texts}\n[[turn]]\nsteps = [{hooks}, {step}]"));
-    live(&folder, "claude@2.1.358", "--scenario mine.toml").code(code).says(words);
+    live(&folder, "claude@newest", "--scenario mine.toml").code(code).says(words);
 }
 
 #[test]
@@ -185,5 +185,5 @@ fn a_server_that_does_not_start_is_quoted() {
     let folder = Folder::new();
     let server = "server.tasks.command = ['sh', '-c', 'echo no database >&2; exit 3']";
     folder.write("mine.toml", format!("format = 1\n{server}\n[[turn]]\nsteps = [{{ offered = 'tasks' }}]"));
-    live(&folder, "codex@0.177.3", "--scenario mine.toml").failure().says("exit status 3, and said: no database");
+    live(&folder, "codex@newest", "--scenario mine.toml").failure().says("exit status 3, and said: no database");
 }

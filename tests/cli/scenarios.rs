@@ -33,7 +33,10 @@ use rstest::rstest;
     "steps = [{ say = 'a' }]\n[server.mine]\nurl = 'http://example.com/mcp'",
     ":4: `http://example.com/mcp` is not plain HTTP on loopback"
 )]
-#[case::no_process("same_process = true\nsteps = [{ say = 'a' }]", ":2: this turn has no process")]
+#[case::no_process(
+    "same_process = true\nsteps = [{ say = 'a' }]",
+    ":2: this turn has `same_process`, but there is no earlier process"
+)]
 #[case::empty("steps = []", ":2: this turn has no step")]
 fn a_mistake_names_its_line(#[case] turn: &str, #[case] words: &str) {
     let folder = Folder::new();

@@ -66,8 +66,11 @@ fn one_reply_means_another_thing_to_each_host(#[case] case: &str, #[case] body: 
 
 #[rstest]
 #[case("read = '.env'", "the table of Codex has no hook for the action `read`")]
-#[case("read = '.env'\nhosts = ['claud']", ":7: unknown host among the targets `claud`; did you mean `claude`?")]
-#[case("read = '.env'\nhosts = []", ":7: this case is for no host")]
+#[case(
+    "read = '.env'\nhosts = ['claud']",
+    ":7: `claud` is not in `targets`, which has only `claude`, `codex`, `cursor`; did you mean `claude`?"
+)]
+#[case("read = '.env'\nhosts = []", ":7: `hosts` is empty, so this case would never run")]
 fn a_case_that_a_host_cannot_meet_is_an_error(#[case] case: &str, #[case] words: &str) {
     test(&project("exit 0", case), "").assert().code(2).says(words);
 }

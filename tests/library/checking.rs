@@ -6,17 +6,17 @@ use hostcontract::check::Verdict;
 use rstest::rstest;
 use serde_json::json;
 
-const CLAUDE: &str = "claude@2.1.358";
-const CODEX: &str = "codex@0.177.3";
+const CLAUDE: &str = "claude@newest";
+const CODEX: &str = "codex@newest";
 const CURSOR: &str = "cursor@3.18.25";
 
 #[rstest]
 #[case::missing(CLAUDE, json!({ "tool_use_id": null }), "error claude.event.PreToolUse.tool_use_id", "/tool_use_id", "has no `tool_use_id`")]
-#[case::retyped(CODEX, json!({ "turn_id": 7 }), "error codex.event.PreToolUse.turn_id", "/turn_id", "is an integer; Codex 0.177.3 sends a string")]
+#[case::retyped(CODEX, json!({ "turn_id": 7 }), "error codex.event.PreToolUse.turn_id", "/turn_id", "is an integer; Codex newest sends a string")]
 #[case::nested(CLAUDE, json!({ "effort": { "level": 1 } }), "error claude.event.PreToolUse.effort.level", "/effort/level", "sends a string")]
 #[case::tool_input(CLAUDE, json!({ "tool_input": {} }), "error claude.tool.Bash.tool_input.command", "/tool_input/command", "a call of Bash has no")]
 #[case::field_casing(CLAUDE, json!({ "cwd": null, "Cwd": "/" }), "error claude.event.PreToolUse.cwd", "/Cwd", "spells it `cwd`")]
-#[case::event_casing(CLAUDE, json!({ "hook_event_name": "preToolUse" }), "error claude.event.PreToolUse", "/hook_event_name", "as Cursor spells it; Claude Code 2.1.358 spells it `PreToolUse`")]
+#[case::event_casing(CLAUDE, json!({ "hook_event_name": "preToolUse" }), "error claude.event.PreToolUse", "/hook_event_name", "as Cursor spells it; Claude Code newest spells it `PreToolUse`")]
 #[case::snake_case_event(CODEX, json!({ "hook_event_name": "pre_tool_use" }), "error codex.event.PreToolUse", "/hook_event_name", "spells it `PreToolUse`")]
 #[case::tool_casing(CLAUDE, json!({ "tool_name": "bash" }), "error claude.tool.Bash", "/tool_name", "spells it `Bash`")]
 #[case::no_name(CODEX, json!({ "hook_event_name": null }), "error codex.event.PreToolUse", "/hook_event_name", "its fields are those of PreToolUse")]
@@ -36,7 +36,7 @@ fn one_fault_is_one_finding(
     let report = check_as(target, &[good.clone(), with(good, changes)]);
     assert_eq!(complaints(&report), [complaint]);
     let finding = &report.findings[0];
-    assert!(finding.message.contains(words), "{}", finding.message);
+    assert!(finding.message.contains(&newest(words)), "{}", finding.message);
     assert_eq!((finding.line, finding.pointer.as_deref()), (Some(2), Some(pointer)));
     assert!(finding.consequence.is_some() && finding.help.is_some());
     let is_error = complaint.starts_with("error");
@@ -70,13 +70,13 @@ fn another_hosts_name_for_an_event_gives_the_right_one() {
     "claude",
     "from Cursor, not Claude Code: its event names are camelCase, not PascalCase"
 )]
-#[case("codex/0.177.3/orchestration", "claude", "it has `turn_id`")]
-#[case("claude/2.1.358/orchestration", "codex", "from Claude Code, not Codex")]
+#[case("codex/newest/orchestration", "claude", "it has `turn_id`")]
+#[case("claude/newest/orchestration", "codex", "from Claude Code, not Codex")]
 fn another_hosts_capture_is_one_finding(#[case] name: &str, #[case] asked: &str, #[case] words: &str) {
     let payloads = hooks_of(name);
     let report = check_as(asked, &payloads);
     assert_eq!(complaints(&report), ["error -"]);
-    assert!(report.findings[0].message.contains(words), "{}", report.findings[0].message);
+    assert!(report.findings[0].message.contains(&newest(words)), "{}", report.findings[0].message);
     assert_eq!((report.findings[0].count, report.claims().held), (payloads.len() as u64, 0));
 }
 

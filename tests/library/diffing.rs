@@ -9,7 +9,7 @@ use proptest::sample::{Index, select};
 fn targets() -> impl Strategy<Value = Target> {
     let verified =
         TABLES.iter().flat_map(|table| table.verified().iter().map(|build| format!("{}@{build}", table.name())));
-    let others = ["claude@2.0.31", "claude@2.1.217", "claude@2.1.290", "codex@0.141.0", "codex@0.177.3+subagents=v1"];
+    let others = ["claude@2.0.31", "claude@2.1.217", "claude@2.1.290", "codex@0.141.0", "codex+subagents=v1"];
     select(verified.chain(others.map(str::to_owned)).map(|target| target.parse().unwrap()).collect::<Vec<_>>())
 }
 

@@ -101,8 +101,11 @@ fn assert_faithful(source: Capture) {
 
 #[test]
 fn the_newest_builds_fixtures_keep_their_verdicts_and_trees_without_their_manifests_too() {
-    let is_newest =
-        |run: &PathBuf| ["2.1.358", "0.177.3", "3.18.25"].iter().any(|build| run.parent().unwrap().ends_with(build));
+    let is_newest = |run: &PathBuf| {
+        ["claude/newest", "codex/newest", "cursor/newest"]
+            .iter()
+            .any(|build| run.parent().unwrap().ends_with(newest(build)))
+    };
     for run in runs().into_iter().filter(is_newest) {
         let source = discover(&TABLES, &[run]).unwrap().remove(0);
         assert_faithful(Capture::new(source.hooks.clone()));

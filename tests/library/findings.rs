@@ -20,7 +20,7 @@ fn call(kind: &str, tool: &str) -> Value {
 #[case::type_of_this_build(vec![open(json!({ "size": true }))], "1 x1 `size` in open is a boolean; Toy 3.0.0 sends an integer")]
 #[case::key_of_the_name(vec![json!({ "theKind": "open", "chat": "s" })], "1 x1 the payload has `theKind`; Toy 3.0.0 spells it `the_kind`")]
 #[case::tool(vec![event("call", json!({ "tool": "fly" }))], "1 x1 the table of Toy does not describe the tool `fly`")]
-#[case::recorder(vec![open(json!({ "_pid": 1 }))], "1 x1 `_pid` is taken for a key that the recorder added")]
+#[case::recorder(vec![open(json!({ "_pid": 1 }))], "1 x1 `_pid` is assumed to be a key that the recorder added")]
 #[case::key_in_a_listed_object(vec![open(json!({ "box": { "new": 1 }, "bag": { "new": 1 } }))], "1 x1 open has `box.new`, which the table of Toy does not know")]
 #[case::key_in_an_implied_object(vec![open(json!({ "implied": { "new": 1 } }))], "1 x1 open has `implied.new`, which the table of Toy does not know")]
 #[case::only_the_top_has_a_name(vec![open(json!({ "box": { "the_kind": 1 } }))], "1 x1 open has `box.the_kind`, which the table of Toy does not know")]
@@ -207,20 +207,20 @@ fn merged_reports_add_up() {
      it lacks `turn_id`, `permission_mode`; its tool for shell is `Shell`, not `Bash`"
 )]
 #[case(
-    "codex/0.177.3/orchestration",
+    "codex/newest/orchestration",
     "claude",
     "this payload is from Codex, not Claude Code: it has `turn_id`; it lacks `context_window`; \
      its tool for file.edit is `apply_patch`, not `Edit`"
 )]
 fn another_hosts_payloads_are_told_by_how_they_differ(#[case] name: &str, #[case] asked: &str, #[case] expected: &str) {
-    assert_eq!(check_as(asked, &hooks_of(name)).findings[0].message, expected);
+    assert_eq!(check_as(asked, &hooks_of(name)).findings[0].message, newest(expected));
 }
 
 #[rstest]
-#[case(json!({ "arrived": "cut", "bytes": 100 }), "a context entry of 100 bytes did not arrive whole; with Codex 0.177.3 the limit is 40000")]
-#[case(json!({ "arrived": "whole", "bytes": 40_001 }), "a context entry of 40001 bytes arrived whole; with Codex 0.177.3 the limit is 40000")]
+#[case(json!({ "arrived": "cut", "bytes": 100 }), "a context entry of 100 bytes did not arrive whole; with Codex newest the limit is 40000")]
+#[case(json!({ "arrived": "whole", "bytes": 40_001 }), "a context entry of 40001 bytes arrived whole; with Codex newest the limit is 40000")]
 fn a_limit_that_lies_elsewhere_is_an_error(#[case] fact: Value, #[case] expected: &str) {
-    assert_eq!(delivered(fact).findings[0].message, expected);
+    assert_eq!(delivered(fact).findings[0].message, newest(expected));
 }
 
 #[rstest]
@@ -241,23 +241,25 @@ fn a_wanted_text_that_was_cut_is_blamed_on_its_size(#[case] changes: Value, #[ca
     let fact =
         json!({ "limit": null, "via": "entry", "wanted": true, "arrived": "cut", "bytes": 40_001, "text": "guide" });
     let report = delivered(with(fact, changes));
-    let message = "the entry `guide` has 40001 bytes; Codex 0.177.3 cuts one of over 40000";
-    assert_eq!(report.findings.iter().any(|finding| finding.message == message), is_blamed);
+    let message = "the entry `guide` has 40001 bytes; Codex newest cuts one of over 40000";
+    assert_eq!(report.findings.iter().any(|finding| finding.message == newest(message)), is_blamed);
 }
 
 #[test]
 fn a_broken_behaviour_gives_what_was_found_and_what_was_claimed() {
     assert_eq!(
         delivered(json!({ "kind": "entry_order", "byte_sorted": false })).findings[0].message,
-        "`byte_sorted` is `false`, but with Codex 0.177.3, context entries reach the model in the byte order of their keys"
+        newest(
+            "`byte_sorted` is `false`, but with Codex newest, context entries reach the model in the byte order of their keys"
+        )
     );
 }
 
 fn delivered(fact: Value) -> Report {
-    let mut capture = capture(example("codex@0.177.3", "SessionStart").to_string());
+    let mut capture = capture(example("codex@newest", "SessionStart").to_string());
     let fact = with(json!({ "kind": "delivery", "limit": "entry" }), fact);
     capture.side.push((hostcontract::table::Channel::Model, Input::memory("model", fact.to_string())));
-    check(&TABLES, &[capture], &options("codex@0.177.3+surface=app-server")).unwrap()
+    check(&TABLES, &[capture], &options("codex@newest+surface=app-server")).unwrap()
 }
 
 #[test]

@@ -72,7 +72,7 @@ fn a_range_is_given_only_for_named_events_of_no_stated_version() {
 #[test]
 fn a_condition_is_named_only_where_the_payloads_tell_it() {
     let condition =
-        |payloads: &[Value]| check_as("codex@0.177.3", payloads).captures[0].conditions.get("subagents").cloned();
-    assert_eq!(condition(&[example("codex@0.177.3", "SessionStart")]), None);
-    assert_eq!(condition(&hooks_of("codex/0.177.3/orchestration")).as_deref(), Some("v2"));
+        |payloads: &[Value]| check_as("codex@newest", payloads).captures[0].conditions.get("subagents").cloned();
+    assert_eq!(condition(&[example("codex@newest", "SessionStart")]), None);
+    assert_eq!(condition(&hooks_of("codex/newest/orchestration")).as_deref(), Some("v2"));
 }

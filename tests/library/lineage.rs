@@ -99,7 +99,7 @@ fn the_hosts_own_transcript_files_add_the_links_that_hooks_lack() {
 
 #[test]
 fn every_record_resolves_to_its_agent() {
-    let payloads = hooks_of("claude/2.1.358/orchestration");
+    let payloads = hooks_of("claude/newest/orchestration");
     let mut options = Options::default();
     options.records = true;
     let lineage = trace(&TABLES, &[capture(ndjson(&payloads))], &options).unwrap();
@@ -114,10 +114,10 @@ fn every_record_resolves_to_its_agent() {
 }
 
 const TREES: [&str; 6] = [
-    "claude/2.1.358/orchestration",
+    "claude/newest/orchestration",
     "claude/2.1.200/wide-tree",
-    "codex/0.177.3/orchestration",
-    "codex/0.177.3/wide-tree",
+    "codex/newest/orchestration",
+    "codex/newest/wide-tree",
     "codex/0.147.0/wide-tree-v1",
     "cursor/3.22.7/subagents",
 ];
@@ -178,10 +178,10 @@ fn sessions_are_stated_roots_only_on_builds_whose_children_have_none() {
     let start = |id| with(example("codex", "SessionStart"), json!({ "session_id": id }));
     let on = |target: &str| {
         let mut options = Options::default();
-        options.target = Some(target.parse().unwrap());
+        options.target = Some(newest(target).parse().unwrap());
         depths(&trace(&TABLES, &[capture(ndjson(&[start("a"), start("b")]))], &options).unwrap())
     };
-    assert_eq!((on("codex@0.177.3"), on("codex@0.130.0")[1]), (vec![ROOT, ROOT], UNKNOWN));
+    assert_eq!((on("codex@newest"), on("codex@0.130.0")[1]), (vec![ROOT, ROOT], UNKNOWN));
 }
 
 #[test]

@@ -10,6 +10,8 @@ mod exporting;
 mod findings;
 mod fitting;
 mod lineage;
+#[path = "../common/newest.rs"]
+mod newest;
 mod properties;
 mod reading;
 #[cfg(feature = "adapter")]
@@ -23,6 +25,7 @@ use hostcontract::Severity;
 use hostcontract::capture::{Capture, Input};
 use hostcontract::check::{Options, Report, check};
 use hostcontract::table::Tables;
+use newest::newest;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
@@ -35,7 +38,7 @@ fn seeded(cases: u32) -> Config {
 }
 
 fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(newest(name))
 }
 
 fn hooks_of(name: &str) -> Vec<Value> {
@@ -53,7 +56,7 @@ fn capture(bytes: impl AsRef<[u8]>) -> Capture {
 
 /// An empty `target` leaves the host to the payloads.
 fn options(target: &str) -> Options {
-    if target.is_empty() { Options::default() } else { Options::for_target(target.parse().unwrap()) }
+    if target.is_empty() { Options::default() } else { Options::for_target(newest(target).parse().unwrap()) }
 }
 
 fn check_as(target: &str, payloads: &[Value]) -> Report {
@@ -61,7 +64,7 @@ fn check_as(target: &str, payloads: &[Value]) -> Report {
 }
 
 fn example(target: &str, event: &str) -> Value {
-    TABLES.contract(&target.parse().unwrap()).unwrap().example(event).unwrap()
+    TABLES.contract(&newest(target).parse().unwrap()).unwrap().example(event).unwrap()
 }
 
 /// `payload` with members set, or with `null` removed.

@@ -111,7 +111,7 @@ fn the_schema_of_all_events_judges_each_by_its_name() {
         .offline()
         .build(&TABLES.contract(&"claude".parse().unwrap()).unwrap().schema(None).unwrap())
         .unwrap();
-    assert!(hooks_of("claude/2.1.358/orchestration").iter().all(|payload| schema.is_valid(payload)));
+    assert!(hooks_of("claude/newest/orchestration").iter().all(|payload| schema.is_valid(payload)));
     assert!(!schema.is_valid(&with(example("claude", "Stop"), json!({ "hook_event_name": "PreToolUse" }))));
 }
 

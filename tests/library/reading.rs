@@ -7,7 +7,7 @@ use rstest::rstest;
 use serde_json::json;
 use std::io::Write;
 
-const RUN: &str = "claude/2.1.358/orchestration";
+const RUN: &str = "claude/newest/orchestration";
 
 fn check_bytes(bytes: impl AsRef<[u8]>) -> Report {
     check(&TABLES, &[capture(bytes)], &options("")).unwrap()

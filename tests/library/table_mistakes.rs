@@ -43,6 +43,11 @@ use serde_json::json;
     "did you mean `prompt_id`?"
 )]
 #[case::dotted_identity("[identity]\nevent = \"hook_event_name\"\nsession = \"meta.id\"", 2, "top-level")]
+#[case::event_set("[reply.rule.r]\nevent = \"@blockabel\"\nwhy = \"x\"", 2, "did you mean `blockable`?")]
+#[case::event_in_a_set("[event_set]\nstops = [\"Stopp\"]", 3, "did you mean `Stop`?")]
+#[case::empty_set("[event_set]\nstops = []", 3, "no event")]
+#[case::range_over_events("[range]\nsince = \"2.1.300\"\n[event.Stop]", 2, "move those to another file")]
+#[case::older_name_of_detect("[tell]\nall.if = {}", 3, "matches every payload")]
 #[case::syntax("[event.Stop\n", 2, "write `]`")]
 fn a_mistake_is_pointed_at(#[case] body: &str, #[case] line: usize, #[case] words: &str) {
     let error = overlay(&[("claude/mine.toml", &format!("format = 1\n{body}\n"))]).unwrap_err();
@@ -55,6 +60,20 @@ fn a_mistake_is_pointed_at(#[case] body: &str, #[case] line: usize, #[case] word
 #[case("format = 2\n[future]", "upgrade hostcontract")]
 fn the_format_is_judged_first(#[case] text: &str, #[case] help: &str) {
     assert_eq!(overlay(&[("claude/mine.toml", text)]).unwrap_err().help, help);
+}
+
+#[test]
+fn a_files_range_and_sets_are_short_for_what_its_rows_would_state() {
+    let statements = |head: &str, row: &str| {
+        let text = format!("format = 1\n{head}\n[reply.rule.mine]\nwhy = 'x'\nif.exit = '7'\n{row}");
+        let tables = overlay(&[("claude/mine.toml", &text)]).unwrap();
+        let claims = tables.iter().flat_map(|table| table.claims());
+        json!(claims.filter(|claim| claim.id.starts_with("claude.reply.")).collect::<Vec<_>>())
+    };
+    let head = "[range]\nsince = '2.1.200'\nbefore = '2.1.300'\n[event_set]\none = ['Stop']\ntwo = ['@one', 'Setup']";
+    let long = statements("", "event = ['Stop', 'Setup']\nsince = '2.1.259'\nbefore = '2.1.300'");
+    assert_eq!(statements(head, "event = ['@two', 'Stop']\nsince = '2.1.259'"), long);
+    assert_ne!(statements(head, "event = '@two'"), long);
 }
 
 #[test]

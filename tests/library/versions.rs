@@ -4,29 +4,34 @@ use crate::*;
 use rstest::rstest;
 use serde_json::json;
 
+fn version_of(target: &str) -> String {
+    newest(target).split_once('@').unwrap().1.to_owned()
+}
+
 #[rstest]
 #[case::between_like_the_older("claude@2.1.330", "claude@2.1.300", json!({}), &[])]
 #[case::between_like_the_newer("claude@2.1.350", "claude@2.1.358", json!({}), &[])]
 #[case::between_like_neither("claude@2.1.350", "claude@2.1.358", json!({ "cwd": null }), &["error claude.event.Stop.cwd"])]
 #[case::known_and_strict("claude@2.1.358", "claude@2.1.358", json!({ "model": null }), &["error claude.event.Stop.model"])]
-#[case::newer_is_the_newest("claude@9.0.0", "claude@2.1.358", json!({ "model": null }), &["error claude.event.Stop.model"])]
+#[case::newer_is_the_newest("claude@9.0.0", "claude@newest", json!({ "model": null }), &["error claude.event.Stop.model"])]
 #[case::older_may_lack_a_field("claude@1.0.0", "claude@2.0.31", json!({ "cwd": null }), &["warning claude.event.Stop.cwd"])]
 #[case::older_may_not_retype("claude@1.0.0", "claude@2.0.31", json!({ "cwd": 1 }), &["error claude.event.Stop.cwd"])]
-#[case::a_new_field_of_the_wrong_type_is_no_drift_of_an_old_build("", "claude@2.1.358", json!({ "model": 1 }), &["error claude.event.Stop.model"])]
+#[case::a_new_field_of_the_wrong_type_is_no_drift_of_an_old_build("", "claude@newest", json!({ "model": 1 }), &["error claude.event.Stop.model"])]
 fn stop_payloads(#[case] target: &str, #[case] like: &str, #[case] changes: Value, #[case] expected: &[&str]) {
     assert_eq!(complaints(&check_as(target, &[with(example(like, "Stop"), changes)])), expected);
 }
 
 #[rstest]
 #[case("claude@2.1.330", "lies between 2.1.300 and 2.1.358")]
-#[case("claude@9.0.0", "is newer than 2.1.358")]
+#[case("claude@9.0.0", "is newer than VERSION")]
 #[case("codex@0.1.0", "is older than 0.130.0")]
 #[case::dates_are_a_line_of_their_own("cursor@3.99.0", "is newer than 3.22")]
 fn the_report_says_when_a_build_is_not_known(#[case] target: &str, #[case] words: &str) {
     let event = if target.starts_with("cursor") { "stop" } else { "Stop" };
     let report = check_as(target, &[example(target, event)]);
     assert_eq!(complaints(&report), [""; 0]);
-    assert!(report.findings[0].message.contains(words), "{:?}", report.findings);
+    let words = words.replace("VERSION", &version_of("claude@newest"));
+    assert!(report.findings[0].message.contains(&words), "{:?}", report.findings);
 }
 
 #[test]
@@ -38,7 +43,7 @@ fn one_session_must_fit_one_build_but_two_may_differ() {
 
 #[rstest]
 #[case("claude/2.1.300/orchestration", "2.1.260", "2.1.300")]
-#[case("codex/0.147.0/orchestration-v1", "0.134.0", "0.177.3")]
+#[case("codex/0.147.0/orchestration-v1", "0.134.0", &version_of("codex@newest"))]
 fn the_report_gives_the_range_that_fits(#[case] name: &str, #[case] from: &str, #[case] to: &str) {
     let fits = check_as("", &hooks_of(name)).captures[0].fits.clone().unwrap();
     assert_eq!((fits.from.to_string(), fits.to.to_string()), (from.to_owned(), to.to_owned()));
@@ -62,9 +67,9 @@ fn a_target_that_does_not_exist_is_refused(#[case] target: &str, #[case] words: 
 }
 
 #[rstest]
-#[case("claude", "2.1.358", 35)]
+#[case("claude", &version_of("claude@newest"), 35)]
 #[case("claude@2.1.259", "2.1.259", 33)]
-#[case("codex", "0.177.3", 14)]
+#[case("codex", &version_of("codex@newest"), 14)]
 #[case("cursor", "3.18.25", 21)]
 #[case("cursor+surface=cli", "2026.08.11", 19)]
 fn a_target_stands_for_a_build_and_its_events(#[case] target: &str, #[case] version: &str, #[case] events: usize) {

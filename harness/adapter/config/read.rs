@@ -64,7 +64,7 @@ impl Config {
                     ConfigFault::Syntax,
                     None,
                     &format!("it is not valid JSON: {cause}"),
-                    "mend it; comments and trailing commas are not JSON",
+                    "correct it; comments and trailing commas are not JSON",
                 );
                 reader
                     .config

@@ -3,7 +3,7 @@
 use super::reply::{Exit, Reply};
 use super::reply_shape::{Problem, is_json_log, misfits, refusal};
 use crate::json::{Json, JsonType, Tape};
-use crate::table::{ClaimIndex, Contract, Effect, Mask, Parser, ReplyRow, SizeLimited, Table};
+use crate::table::{ClaimIndex, Contract, Effect, HookClaims, Mask, Parser, ReplyRow, SizeLimited, Table};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -42,6 +42,8 @@ pub struct Prediction {
     /// The ids of the claims that it rests on, the deciding one last.
     pub claims: Vec<String>,
     pub(crate) dropped: Vec<Dropped>,
+    /// The rule that would decide alike without the deciding one, which then only words the reason.
+    pub(crate) seconded_by: Option<String>,
 }
 
 impl Prediction {
@@ -53,6 +55,7 @@ impl Prediction {
             why: why.into(),
             claims: Vec::new(),
             dropped: Vec::new(),
+            seconded_by: None,
         }
     }
 }
@@ -77,6 +80,7 @@ pub(in crate::adapter) fn trimmed(stdout: &str, parser: Parser) -> String {
 
 struct Reader<'a> {
     table: &'a Table,
+    claims: &'a HookClaims,
     profile: Mask,
     event: &'a str,
     payload: &'a Value,
@@ -96,7 +100,7 @@ impl Reader<'_> {
             None => "text",
             Some(object @ Value::Object(_)) => {
                 // Of two equal keys the last counts, for the hosts as for `Value`.
-                (claims, problem) = refusal(self.table, self.profile, self.event, &object.to_string());
+                (claims, problem) = refusal(self.claims, self.profile, self.event, &object.to_string());
                 if problem.is_some() { "refused" } else { "object" }
             }
             Some(_) => "value",
@@ -122,7 +126,7 @@ impl Reader<'_> {
             "stderr": reply.stderr,
             "json": parsed,
             "names_its_event": names_its_event,
-            "is_json_log": is_json_log(self.table, self.profile, self.event, &text),
+            "is_json_log": is_json_log(self.claims, self.profile, self.event, &text),
             "handler": self.handler,
             "payload": self.payload,
         });
@@ -150,13 +154,12 @@ impl Reader<'_> {
         let unknown = format!("the table does not know what this build does with such a reply to {}", self.event);
         let mut prediction = Prediction::without_claim(Effect::Unknown, unknown);
         let mut remarks = Vec::new();
-        let rules = self
-            .table
-            .hook_claims
+        let mut rules = self
+            .claims
             .replies
             .iter()
             .filter(|(_, mask, row)| mask & self.profile != 0 && self.applies(row, tape.root()));
-        for (claim, _, row) in rules {
+        while let Some((claim, _, row)) = rules.next() {
             let why = row.why.replace("{problem}", problem.as_ref().map_or("", |problem| &problem.text));
             if let Some(added) = row.adds.as_ref().and_then(|path| path.scalar::<String>(tape.root())) {
                 prediction.context = prediction.context.max(self.deliver(&added, &mut claims, &mut prediction.dropped));
@@ -180,6 +183,8 @@ impl Reader<'_> {
                 // What was passed on or dropped before says more than "nothing objects".
                 remarks.extend((!row.is_last_resort() || remarks.is_empty()).then_some(why));
                 (prediction.effect, prediction.why) = (effect, remarks.join("; "));
+                let next = rules.take_while(|(.., row)| row.effect == Some(effect) && row.adds.is_none());
+                prediction.seconded_by = next.last().map(|(claim, ..)| self.table.claims[*claim].id.clone());
                 break;
             }
             remarks.push(why);
@@ -232,9 +237,10 @@ impl Contract<'_> {
     pub(crate) fn predict_for(&self, payload: &Value, reply: &Reply, handler: &Value) -> Prediction {
         let event = payload[&self.table.identity.event].as_str().unwrap_or_default();
         let parser = self.table.runner.as_ref().map_or(Parser::Strict, |runner| runner.parser);
-        let sides = self
-            .sides()
-            .map(|profile| Reader { table: self.table, profile, event, payload, handler, parser }.predict(reply));
+        let sides = self.sides().map(|profile| {
+            Reader { table: self.table, claims: self.hook_claims, profile, event, payload, handler, parser }
+                .predict(reply)
+        });
         let agreed = sides.reduce(|one, other| match (one.effect, one.context) == (other.effect, other.context) {
             true => other,
             false => Prediction::without_claim(

@@ -1,7 +1,7 @@
 //! Whether a host accepts the JSON of a reply.
 
 use crate::json::{FieldPath, Json, JsonType, Segment, Tape, escape_token};
-use crate::table::{ClaimIndex, Mask, Shape, ShapeRow, Table};
+use crate::table::{ClaimIndex, HookClaims, Mask, Shape, ShapeRow, Table};
 use crate::text::{clip, quoted_list};
 use serde_json::Value;
 
@@ -14,20 +14,20 @@ pub(in crate::adapter) struct Problem {
 
 /// The shape claims that apply to the object in `text`, and the first thing that they refuse.
 pub(in crate::adapter) fn refusal(
-    table: &Table,
+    claims: &HookClaims,
     profile: Mask,
     event: &str,
     text: &str,
 ) -> (Vec<ClaimIndex>, Option<Problem>) {
     let Ok(tape) = Tape::of(text) else { return (Vec::new(), None) };
-    let (claims, rows) = rows_for(table, profile, event, tape.root());
+    let (claims, rows) = rows_for(claims, profile, event, tape.root());
     (claims, check(&rows, tape.root(), &[]).err())
 }
 
 /// Whether `text` is several lines of JSON, none of which is an accepted reply with a key that the host knows.
-pub(in crate::adapter) fn is_json_log(table: &Table, profile: Mask, event: &str, text: &str) -> bool {
+pub(in crate::adapter) fn is_json_log(claims: &HookClaims, profile: Mask, event: &str, text: &str) -> bool {
     let is_a_reply = |line: Json<'_>| {
-        let (_, rows) = rows_for(table, profile, event, line);
+        let (_, rows) = rows_for(claims, profile, event, line);
         let mut known = rows.iter().flat_map(|row| row.types.keys()).filter_map(|path| key_in(path, &[]));
         known.any(|key| line.get(key).is_some()) && check(&rows, line, &[]).is_ok()
     };
@@ -35,13 +35,18 @@ pub(in crate::adapter) fn is_json_log(table: &Table, profile: Mask, event: &str,
     lines.clone().nth(1).is_some() && lines.all(|line| Tape::of(line).is_ok_and(|tape| !is_a_reply(tape.root())))
 }
 
-fn rows_for<'t>(table: &'t Table, profile: Mask, event: &str, reply: Json<'_>) -> (Vec<ClaimIndex>, Vec<&'t ShapeRow>) {
+fn rows_for<'t>(
+    claims: &'t HookClaims,
+    profile: Mask,
+    event: &str,
+    reply: Json<'_>,
+) -> (Vec<ClaimIndex>, Vec<&'t ShapeRow>) {
     let applies = |mask: &Mask, row: &ShapeRow| {
         mask & profile != 0
             && (row.event.is_empty() || row.event.iter().any(|name| name == event))
             && row.only_if.matches(reply)
     };
-    let shapes = table.hook_claims.reply_shapes.iter();
+    let shapes = claims.reply_shapes.iter();
     shapes.filter(|(_, mask, row)| applies(mask, row)).map(|(claim, _, row)| (*claim, row)).unzip()
 }
 

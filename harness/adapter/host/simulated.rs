@@ -9,6 +9,7 @@ use crate::adapter::config::Handler;
 use crate::json::FieldPath;
 use crate::system::process::{End, OUTPUT_LIMIT};
 use crate::table::{Contract, Effect};
+use crate::text::{clip, join};
 use std::io;
 use std::path::PathBuf;
 
@@ -82,16 +83,13 @@ impl<'a> SimulatedHost<'a> {
             }
         }
         let unheard = || {
-            let events = crate::text::join(
-                firings.iter().map(|firing| {
-                    [&firing.event].into_iter().chain(firing.subjects.first()).cloned().collect::<Vec<_>>().join(" of ")
-                }),
-                " or ",
-            );
-            Prediction::without_claim(
-                course,
-                format!("no hook that the host loads matches {}", crate::text::clip(&events, 120)),
-            )
+            let missing = |firing: &Firing| match firing.subjects.first() {
+                Some(subject) if self.handlers.iter().any(|handler| firing.is_heard_by(handler)) => {
+                    format!("no {} hook has a matcher for {}", firing.event, clip(subject, 80))
+                }
+                _ => format!("no {} hook is configured", firing.event),
+            };
+            Prediction::without_claim(course, join(firings.iter().map(missing), ", and "))
         };
         Ok(Answer {
             prediction: Prediction { dropped, ..deciding.unwrap_or_else(unheard) },
@@ -116,7 +114,10 @@ impl<'a> SimulatedHost<'a> {
     fn run(&self, handler: &Handler, firing: &Firing, prefix: &str) -> io::Result<(Prediction, Option<Reply>)> {
         let unknown = |why: &str| Prediction::without_claim(Effect::Unknown, why);
         if handler.command.is_empty() {
-            return Ok((unknown("one hook is no shell command, and only those can be run"), None));
+            return Ok((
+                unknown("one of the hooks is not a shell command, and only shell commands can be run offline"),
+                None,
+            ));
         }
         let launcher = Launcher::new(self.contract, handler, &self.scratch.path().join("home"), &self.workspace());
         let ran = process::run(

@@ -37,7 +37,7 @@ fn hosts_of<'t>(tables: &'t Tables, path: &Path) -> Result<Vec<&'t Table>, FileE
     }
 }
 
-/// Reports what makes `contracts` drop or misread the hooks in `paths`. With none, each file's host is told from the file.
+/// Reports what makes `contracts` drop or misread the hooks in `paths`. With none, each file's host is detected from the file.
 pub fn lint(tables: &Tables, paths: &[PathBuf], contracts: &[Contract<'_>]) -> Result<Report, FileError> {
     let mut report = Report::default();
     for path in paths {

@@ -77,7 +77,7 @@ pub(in crate::adapter) fn check_used_fields(spec: &Spec, contract: &Contract<'_>
                 blame(std::slice::from_ref(&spec.file), Mistake::new(&["uses", key, &index.to_string()], "", ""));
             let finding = Finding::new(severity, &place.path, message)
                 .at(place.line.unwrap_or(1) as u64, 1)
-                .so("the adapter reads nothing there, and no host says so")
+                .so("the adapter gets no value for it, and the host gives no warning")
                 .help(help);
             if !findings.contains(&finding) {
                 findings.push(finding);

@@ -18,9 +18,9 @@ impl CaseResult {
         };
         let context = if self.context == Context::Cut { ", but only in part" } else { "" };
         let verdict = match (&self.known_failure, self.expected) {
-            _ if self.upsets > 0 => format!("NOT ROBUST, in {}: ", count(self.upsets, "way")),
+            _ if self.upsets > 0 => format!("FAILED on {} of the payload: ", count(self.upsets, "legal variant")),
             (Some(reason), _) if self.ok => format!("known failure ({reason}): "),
-            (None, Some(expected)) if !self.ok => format!("EXPECTED {expected}: "),
+            (None, Some(expected)) if !self.ok => format!("FAILED, expected {expected}, but "),
             _ => String::new(),
         };
         format!("{verdict}{}{context}{evidence}", self.why)

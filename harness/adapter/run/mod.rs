@@ -51,7 +51,7 @@ impl Spec {
                 if let Some(observe) = options.live {
                     all.findings.extend(confirm(observe, &host, case, answer.course, &mut result)?.map(|message| {
                         Finding::new(Severity::Warning, path, format!("{label}: {message}"))
-                            .so("offline results for such a reply are not to be trusted")
+                            .so("the offline result for such a reply may be wrong")
                             .help("unless the hook answers differently each time, correct the table")
                     }));
                 }
@@ -131,12 +131,10 @@ impl Spec {
                     "{}: when {} runs the hook from the settings of {}, the effect turns from `{}` to `{}`",
                     usual.case, borrower.title, lender.table.title, usual.effect, borrowed.effect
                 );
-                findings.push(
-                    Finding::new(severity, &self.file.path, message).so(borrowed.why).help(format!(
-                        "it gets the payloads of {} then; tell the host from the payload",
-                        borrower.title
-                    )),
-                );
+                findings.push(Finding::new(severity, &self.file.path, message).so(borrowed.why).help(format!(
+                    "it gets the payloads of {} then; have the hook check the payload to see which host sent it",
+                    borrower.title
+                )));
             }
         }
         Ok(findings)
@@ -174,11 +172,13 @@ impl Spec {
 
 fn result(contract: &Contract<'_>, target: &Target, case: &Case, answer: &Answer) -> Result<CaseResult, FileError> {
     let prediction = &answer.prediction;
-    let claim = prediction.claims.last().and_then(|id| contract.table.claims.iter().find(|claim| claim.id == *id));
-    let grade = claim
-        .and_then(|claim| Some(contract.grade(claim, claim.statements_for(contract.profile).next()?)))
-        .transpose()?
-        .flatten();
+    let by_id = |id: &String| contract.table.claims.iter().find(|claim| claim.id == *id);
+    let claim = prediction.claims.last().and_then(by_id);
+    let grades = claim
+        .into_iter()
+        .chain(prediction.seconded_by.as_ref().and_then(by_id))
+        .filter_map(|claim| contract.grade(claim, claim.statements_for(contract.profile).next()?).transpose());
+    let grade = grades.collect::<Result<Vec<_>, _>>()?.into_iter().min();
     let known_failure =
         [target.to_string(), target.host.clone()].iter().find_map(|name| case.known_failures.get(name)).cloned();
     Ok(CaseResult {
@@ -210,14 +210,14 @@ fn confirm(
     // Hosts refuse some things by themselves, and that must not pass for the hook's doing.
     if effect != course && observe(host.contract, &case.trigger, &[])? != course {
         return Err(TestError::Live(
-            format!("on {} the effect is not `{course}` even with no hook, so the run shows nothing", result.target)
+            format!("on {} the effect is not `{course}` even with no hook installed, so this run cannot show what the hook does; try another action", result.target)
                 .into(),
         ));
     }
     let predicted = std::mem::replace(&mut result.effect, effect);
     (result.observed, result.grade) = (true, Some(Grade::Live));
     if predicted != effect {
-        (result.why, result.claim) = ("so the real host did".to_owned(), None);
+        (result.why, result.claim) = ("the real host did this".to_owned(), None);
     }
     Ok((predicted != effect && predicted != Effect::Unknown)
         .then(|| format!("the table predicts `{predicted}`, and the real host gave `{effect}`")))

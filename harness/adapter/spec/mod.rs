@@ -5,6 +5,7 @@ mod action;
 pub use action::{Action, Trigger};
 
 use crate::table::{Effect, Tables, Target};
+use crate::text::{closest, quoted_list};
 use crate::toml_file::{FileError, Mistake, TomlFile, blame};
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -142,12 +143,12 @@ impl CaseRow {
         })?;
         if self.expect == Effect::Unknown {
             return Err(wrong(
-                "`unknown` is never a pass",
+                "`expect` cannot be `unknown`, since an unknown result never passes",
                 "expect what should happen, and list the target under known_failure",
             ));
         }
         if self.subagent && matches!(action, Action::Prompt(_) | Action::SessionStart) {
-            return Err(wrong("prompts and session starts belong to the root", "drop `subagent`"));
+            return Err(wrong("a subagent has no prompts or session starts", "drop `subagent`"));
         }
         let names: Vec<String> = targets.iter().flat_map(|target| [target.host.clone(), target.to_string()]).collect();
         if let Some(unknown) = self.known_failure.keys().find(|name| !names.contains(name)) {
@@ -160,10 +161,20 @@ impl CaseRow {
         }
         let (hosts, at) = (|| targets.iter().map(|target| target.host.as_str()), [keys, &["hosts"]].concat());
         if let Some(unknown) = self.hosts.iter().flatten().find(|name| !hosts().any(|host| host == *name)) {
-            return Err(Mistake::unknown(&at, "host among the targets", unknown, hosts()));
+            let message = format!("`{unknown}` is not in `targets`, which has only {}", quoted_list(hosts()));
+            let help = closest(unknown, hosts()).map(|near| format!("did you mean `{near}`?"));
+            return Err(Mistake::new(
+                &at,
+                message,
+                help.unwrap_or("add it to `targets`, or take it out of `hosts`".to_owned()),
+            ));
         }
         if self.hosts.as_ref().is_some_and(Vec::is_empty) {
-            return Err(Mistake::new(&at, "this case is for no host", "name one, or drop `hosts`"));
+            return Err(Mistake::new(
+                &at,
+                "`hosts` is empty, so this case would never run",
+                "name one, or drop `hosts`",
+            ));
         }
         let trigger = Trigger { action, in_subagent: self.subagent };
         Ok(Case {
@@ -205,7 +216,7 @@ impl Spec {
                 _ => {
                     return Err(Mistake::new(
                         &["adapter", &host],
-                        "an adapter is a `command` with its `timeout`, or a `config`",
+                        "an adapter needs either `command` (with an optional `timeout`) or `config`",
                         "give one of the two",
                     ));
                 }

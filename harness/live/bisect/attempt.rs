@@ -51,7 +51,7 @@ impl Attempt<'_> {
         if self.options.cancel.load(std::sync::atomic::Ordering::Relaxed) {
             return Err(LiveError::Refused {
                 what: "the bisection was stopped".to_owned(),
-                help: "give the same command to go on",
+                help: "run the same command again to continue",
             });
         }
         match tried {

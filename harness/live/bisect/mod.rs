@@ -92,7 +92,9 @@ pub fn bisect(
     let (host, claim) = find_claim(tables, claim)?;
     let version = |end: &Target| {
         let version = end.version.clone().filter(|_| end.host == host);
-        version.ok_or_else(|| refuse(format!("`{end}` is no build of {host}"), "name two versions of the claim's host"))
+        version.ok_or_else(|| {
+            refuse(format!("`{end}` is not a published build of {host}"), "name two versions of the claim's host")
+        })
     };
     let is_about = |end: &Target| {
         Ok::<_, LiveError>(tables.contracts(end)?.iter().any(|contract| claim.applies_to(contract.profile)))

@@ -18,7 +18,7 @@ impl Loss {
     pub fn text(message: String, fact: &Value) -> Self {
         Self {
             message,
-            consequence: "the model works without it as it was meant, and nothing says so".to_owned(),
+            consequence: "the model does not get this text as intended, and the host gives no warning".to_owned(),
             fact: fact.clone(),
         }
     }

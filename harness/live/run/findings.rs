@@ -130,7 +130,7 @@ impl RunChecker<'_> {
             .filter(|step| step.state == StepState::NotReached && self.outcome.ending == Ending::Finished);
         let finding = |(step, why): (&StepReport, &str)| {
             self.error(format!("the step `{}` of {} did not happen: {why}", step.step, step.agent))
-                .so("the claims that it should exercise were not put to the test")
+                .so("the claims that it should exercise were not tested")
                 .help("correct the step; if this build lacks the ability, say so under [lacks] in its table")
         };
         let first_unreached = unreached.next().map(|step| match self.plan.orchestrator {
@@ -161,11 +161,11 @@ impl RunChecker<'_> {
             !report.captures.is_empty() && report.verdict(&table.claims[event.claim].id) == Verdict::NotExercised
         });
         let finding = |event: &crate::table::Event| {
-            let finding = self.error(format!("{} never fired, though the scenario brings it about", event.name));
+            let finding = self.error(format!("{} never fired, although the scenario should trigger it", event.name));
             Finding {
                 claim: Some(table.claims[event.claim].id.clone()),
                 ..finding
-                    .so("an adapter's hook on it does not run, and nothing says so")
+                    .so("an adapter's hook on it does not run, and the host gives no warning")
                     .help("see whether this build has renamed or dropped the event")
             }
         };

@@ -12,7 +12,7 @@ mod validate;
 
 pub use options::{Model, Options};
 pub use prepare::{is_on_path, scripted_target};
-pub use summary::{Counts, Summary};
+pub use summary::{Closing, Counts};
 
 pub(super) use prepare::Prepared;
 
@@ -38,7 +38,7 @@ pub struct Run {
     /// How it ended.
     pub ending: Ending,
     /// The one record that sums it up.
-    pub closing: Summary,
+    pub closing: Closing,
     /// Each step of each agent.
     pub steps: Vec<StepReport>,
     /// How long it took, from the choice of the build to the end of the check.
@@ -108,7 +108,7 @@ pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Opti
         step: skipped.step.clone(),
         state: StepState::NotExercised(skipped.claim.id.clone()),
     }));
-    let closing = Summary::new(&outcome, &steps, &report);
+    let closing = Closing::new(&outcome, &steps, &report);
     save::close(&scratch, &closing, options.out.as_deref())?;
     let (seconds, host_seconds) = (started.elapsed().as_secs_f64(), outcome.host_time.as_secs_f64());
     Ok(Run {
@@ -155,8 +155,8 @@ fn explain_silence(report: &mut Report, plan: &Plan, shown: &Path) {
         report.has_unchecked = false;
     } else {
         report.findings.push(
-            silence("the control hook never fired")
-                .so("if the host skips its hooks, every guard on it is silent too")
+            silence("the host ran no hook at all, not even the one that records its events")
+                .so("if the host skips that hook, it skips your guards too")
                 .help("see whether this build reads or trusts its hooks in another way"),
         );
         report.findings.sort_by_key(|finding| finding.severity);

@@ -1,6 +1,6 @@
 //! Completes a run's capture, and copies it to where the user wants it.
 
-use super::summary::Summary;
+use super::summary::Closing;
 use crate::capture::{Input, Manifest, transcript_record};
 use crate::json::Tape;
 use crate::live::error::{LiveError, doing};
@@ -54,7 +54,7 @@ pub(super) fn prepare(folder: &Path) -> Result<(), LiveError> {
     fs::create_dir_all(folder).map_err(doing("create", folder))?;
     match capture_files().map(|name| folder.join(name)).find(|path| path.exists()) {
         Some(taken) if Manifest::read(&folder.join(Manifest::FILE_NAME)).is_err() => Err(LiveError::Refused {
-            what: format!("{} is there, and is not from an earlier run", taken.display()),
+            what: format!("{} already exists, and is not the output of an earlier run", taken.display()),
             help: "give another folder",
         }),
         _ => Ok(()),
@@ -75,7 +75,7 @@ pub(super) fn copy(scratch: &Scratch, folder: &Path) -> Result<(), LiveError> {
 }
 
 /// Ends the run channel with the closing record, also where the capture is kept.
-pub(super) fn close(scratch: &Scratch, closing: &Summary, kept: Option<&Path>) -> Result<(), LiveError> {
+pub(super) fn close(scratch: &Scratch, closing: &Closing, kept: Option<&Path>) -> Result<(), LiveError> {
     let mut record = json!({ "kind": "closing" });
     record
         .as_object_mut()

@@ -23,7 +23,7 @@ pub struct Counts {
 /// How a run ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Summary {
+pub struct Closing {
     /// Why.
     pub reason: Reason,
     /// The first step that failed or was not reached.
@@ -38,7 +38,7 @@ pub struct Summary {
     pub counts: Counts,
 }
 
-impl Summary {
+impl Closing {
     /// For a run that could not be set up.
     pub(crate) fn not_started() -> Self {
         Self {
@@ -89,7 +89,7 @@ impl Summary {
     }
 }
 
-impl std::fmt::Display for Summary {
+impl std::fmt::Display for Closing {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         out.write_str(&serde_json::json!(self.reason).as_str().unwrap_or_default().replace('_', " "))?;
         self.step.iter().try_for_each(|step| write!(out, ", at `{}` of {}", step.step, step.agent))?;

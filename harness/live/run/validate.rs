@@ -22,7 +22,7 @@ pub(super) fn validate_options(
         let program = &options.orchestrator[0];
         if program != driver.programs()[0] && which::which(program).is_err() {
             return refuse(
-                format!("the orchestrator `{program}` is no program that can be run"),
+                format!("the orchestrator `{program}` was not found, or is not executable"),
                 "check its name and its permissions",
             );
         }
@@ -40,8 +40,8 @@ pub(super) fn validate_options(
         }
         if let Some(step) = scenario.steps().find(|step| step.needs_the_driver()) {
             return refuse(
-                format!("with an orchestrator, nobody can take the step `{step}`"),
-                "drop the step; the orchestrator starts the host its own way",
+                format!("an orchestrator starts the host itself, so hostcontract cannot take the step `{step}`"),
+                "remove the step from the scenario",
             );
         }
     }

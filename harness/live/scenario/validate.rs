@@ -59,7 +59,7 @@ impl Scenario {
             {
                 return Err(Mistake::new(
                     &keys,
-                    "this turn has no process and session to go on in",
+                    "this turn has `same_process`, but there is no earlier process and session to continue",
                     "drop `same_process`",
                 ));
             }
@@ -93,7 +93,7 @@ impl Scenario {
             let wrong =
                 |message: &str, help: &str| Err(Mistake::new(&keys, format!("`{}` {message}", step.kind()), help));
             if section == "agent" && (step.is_at_launch() || step.ends_the_turn() || step.hooked_event().is_some()) {
-                return wrong("is a step of the root", "move it to a [[turn]]");
+                return wrong("can only be a step of the main agent", "move it to a [[turn]]");
             }
             if step.is_at_launch() && !steps[..index].iter().all(Step::is_at_launch) {
                 return wrong("happens as the turn starts", "put it before the model's steps");

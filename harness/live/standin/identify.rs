@@ -101,7 +101,7 @@ impl ScriptRunner {
             format!("turn {} ran in {found} the turn before, which is not what its `session` says", self.turn + 1);
         self.losses.push(Loss {
             message,
-            consequence: "the model has another history than it is meant to".to_owned(),
+            consequence: "the model does not have the history that the scenario expects".to_owned(),
             fact: json!({}),
         });
     }

@@ -83,7 +83,7 @@ pub fn observe(
     let action = &trigger.action;
     let refused = |what: String, help| LiveError::Refused { what, help };
     let substitute = Substitute::of(contract, trigger).ok_or_else(|| {
-        refused("a live run cannot bring about this event or payload".to_owned(), "test an action, or drop --live")
+        refused("a live run cannot trigger this event or payload".to_owned(), "test an action, or drop --live")
     })?;
     let mut prepared = Prepared::new(tables, &contract.open_target(), &substitute.scenario, options)?;
     let scratch = prepared.plan.scratch.clone();
@@ -127,7 +127,7 @@ pub fn observe(
         substitute.may_fail && hooks_run > 0 && matches!(outcome.ending, Ending::HostFailed { .. });
     if outcome.ending != Ending::Finished && !is_ended_by_a_hook || hooks.is_empty() {
         return Err(refused(
-            format!("the live run did not go through, or its control hook never fired: {}", json!(outcome.ending)),
+            format!("the live run did not finish, or the host ran no hook at all: {}", json!(outcome.ending)),
             "try `hostcontract live` on this target",
         ));
     }

@@ -16,7 +16,8 @@ use crate::toml_file::Mistake;
 use indexmap::{IndexMap, IndexSet};
 use std::sync::OnceLock;
 
-pub(super) fn compile(name: &str, file: TableFile) -> Result<Table, Mistake> {
+pub(super) fn compile(name: &str, mut file: TableFile) -> Result<Table, Mistake> {
+    file.expand_event_sets()?;
     let lacking = |what: &str, example: &str| {
         Mistake::new(&["host"], format!("the table of `{name}` has no {what}"), format!("add {example}"))
     };
@@ -238,7 +239,7 @@ impl Compiler<'_> {
         let means = means.ok_or_else(|| {
             Mistake::new(
                 &keys,
-                format!("`{}` has no meaning", keys[1]),
+                format!("`{}` has no `means` key", keys[1]),
                 "add `means`, with the word that other hosts' tables use for it",
             )
         })?;
@@ -307,7 +308,7 @@ impl Compiler<'_> {
         if let Some((slot, _)) = row.slots().find(|(_, operand)| matches!(operand, Operand::Lineage(_))) {
             return Err(Mistake::new(
                 &and(&keys, slot),
-                "a link cannot rest on lineage, which rests on links",
+                "a link cannot use the agent tree, because the tree is built from links",
                 "name a field, `@agent` or `@session`",
             ));
         }

@@ -20,6 +20,10 @@ pub(crate) struct TableFile {
     /// The version of this file format.
     #[schemars(range(min = 1, max = 1))]
     pub format: u32,
+    /// The `since` and `before` of every row in this file that does not state its own.
+    pub range: Option<Range>,
+    /// Lists of events by name. `"@name"` stands for one in the `event` of a reply or fault row, and in a later set.
+    pub event_set: IndexMap<String, Vec<String>>,
     pub host: HostSection,
     pub identity: Option<Identity>,
     /// Signs that a payload comes from this host and no other.
@@ -60,13 +64,21 @@ pub(crate) struct TableFile {
     pub lacks: IndexMap<Ability, OneOrMany<PlainRow>>,
 }
 
+/// The builds that a file's rows are about.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Range {
+    pub since: Option<Version>,
+    pub before: Option<Version>,
+}
+
 /// The host itself.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct HostSection {
     /// The product's name.
     pub title: Option<String>,
-    /// The builds that the table was held against.
+    /// The builds that the table was checked against.
     pub verified: Vec<Version>,
     /// Builds at which a range is known to begin or end exactly. The table knows nothing else about them.
     pub bisected: Vec<Version>,

@@ -40,6 +40,7 @@ macro_rules! merge_parent {
 
 impl TableFile {
     pub fn merge(&mut self, later: Self) {
+        self.event_set.extend(later.event_set);
         replace(&mut self.host.title, later.host.title);
         replace(&mut self.host.event_casing, later.host.event_casing);
         replace(&mut self.host.unnamed_before, later.host.unnamed_before);

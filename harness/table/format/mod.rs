@@ -8,6 +8,7 @@ mod merge;
 mod record_rows;
 mod relation_rows;
 mod row;
+mod shorthand;
 
 pub use file::Source;
 

@@ -15,6 +15,8 @@ pub(crate) trait Row {
     fn scope(&self) -> Scope;
     fn source(&self) -> Option<&str>;
     fn note(&self) -> Option<&str>;
+    /// Takes each of these bounds that the row does not state itself.
+    fn default_to(&mut self, since: Option<&Version>, before: Option<&Version>);
 }
 
 /// Declares a row with the keys that all claims share. serde's `flatten` would spoil the errors.
@@ -49,6 +51,11 @@ macro_rules! row {
 
             fn note(&self) -> Option<&str> {
                 self.note.as_deref()
+            }
+
+            fn default_to(&mut self, since: Option<&$crate::table::Version>, before: Option<&$crate::table::Version>) {
+                self.since = self.since.take().or(since.cloned());
+                self.before = self.before.take().or(before.cloned());
             }
         }
     };
