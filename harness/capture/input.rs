@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 pub(super) const RECORD_LIMIT: usize = 64 << 20;
-/// How much of an input's start detections what kind of file it is.
+/// How much of an input's start tells what kind of file it is.
 const HEAD_SIZE: u64 = 64 << 10;
 
 /// Why an input could not be read to its end.

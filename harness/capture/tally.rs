@@ -3,6 +3,7 @@
 use super::ReadError;
 use crate::finding::{Finding, Severity};
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::path::Path;
 
 /// How many invalid lines of one input are reported each with its number.
@@ -90,7 +91,10 @@ impl Tally {
                 ReadError::TooLarge { line } | ReadError::TooDeep { line } => {
                     finding.at(*line, 1).help("take that record out")
                 }
-                ReadError::Io(_) => finding.help("check the path, its permissions, and that the file is whole"),
+                ReadError::Io(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => {
+                    finding.so("nothing of it was read").help("check the path and its permissions")
+                }
+                ReadError::Io(_) => finding.help("the file may be cut off or damaged; copy it again"),
             });
         }
         findings.extend(
@@ -112,7 +116,10 @@ impl Tally {
                     .map(|finding| {
                         finding
                             .so(format!("it was not checked, and the rest was{all_lines}"))
-                            .help("hooks run at the same time, so have the recorder lock the file while it appends")
+                            .help(match self.failure {
+                                Some(_) => "fix the error about reading this file first",
+                                None => "if two hooks wrote at the same time, have the recorder lock the file while it appends",
+                            })
                     }),
             );
         }

@@ -85,7 +85,7 @@ impl FindingSet {
     pub fn finish(mut self, mut others: Vec<Finding>) -> Vec<Finding> {
         for ((sender, path), events) in self.events_with.into_iter().filter(|(_, events)| events.len() > 1) {
             if let Some((_, finding)) = self.findings[sender].get_mut(&(None, Kind::NewField(Owner::Event(0), path))) {
-                finding.message += &format!("; it is on {}", crate::text::join(events, ", "));
+                finding.message += &format!("; this capture has it on {}", crate::text::join(events, ", "));
             }
         }
         let mut findings: Vec<_> = self.findings.into_values().flat_map(IndexMap::into_values).collect();

@@ -122,6 +122,8 @@ fn judge_group(
         let subject = rule.each.key.as_ref().map(|operand| format!(" with {operand} {}", crate::text::clip(key, 80)));
         let record = if rule.each.event.len() == 1 {
             rule.each.event[0].clone()
+        } else if !rule.each.event.is_empty() {
+            format!("the {} event", rule.each.event.join(" or "))
         } else {
             format!("the {} record", rule.each.channel)
         };

@@ -11,9 +11,9 @@ pub enum Impact {
     Breaking,
     /// The host does something in another way.
     Behaviour,
-    /// There is more, and nothing less.
+    /// Something was added, and nothing was removed.
     Additive,
-    /// The host is the same, and what the table knows of it is not.
+    /// Only the table's evidence changed, not the host.
     Evidence,
 }
 

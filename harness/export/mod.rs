@@ -174,8 +174,8 @@ fn losses(original: &check::Report, copy: &check::Report, folder: &Path) -> Vec<
     });
     let is_hidden = |finding: &Finding| finding.severity == Severity::Warning && finding.message.contains("key_");
     let hidden = copy.findings.iter().any(is_hidden).then(|| {
-        Finding::new(Severity::Note, folder, "a finding is about a field whose name the copy hides")
-            .help("to report that field, add --keep-name FIELD")
+        Finding::new(Severity::Note, folder, "one finding is about an unknown field, and the bundle hides that field's name")
+            .help("`hostcontract check` on the capture names the field; to keep its name in the bundle, add --keep-name FIELD")
     });
     changed.chain(torn).chain(hidden).collect()
 }

@@ -19,7 +19,7 @@ pub enum LiveError {
     #[error("there is no driver that starts `{host}`; record its hooks yourself and use `check`")]
     NoDriver { host: String },
     #[error(
-        "{host} has no npm package for this system that hostcontract knows; install it as its vendor says, and name it without a version"
+        "hostcontract cannot install {host} on this system; install it yourself, and then write `{host}` without @VERSION"
     )]
     NotInstallable { host: String },
     #[error("there is no folder for the cache of host builds; set HOSTCONTRACT_CACHE, XDG_CACHE_HOME or HOME")]

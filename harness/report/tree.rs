@@ -17,7 +17,7 @@ fn describe(agent: &Agent) -> String {
     let depth = agent.depth.map_or("depth unknown".to_owned(), |depth| format!("depth {depth}"));
     let role = match (agent.depth, &agent.parent) {
         _ if agent.helper => "the host's own helper, spawned by no agent".to_owned(),
-        (Some(0), _) => format!("{} root ({})", agent.host, agent.basis),
+        (Some(0), _) => format!("{} main agent ({})", agent.host, agent.basis),
         (_, None) => format!("{depth}, parent unknown"),
         (_, Some(parent)) if agent.parent_index.is_none() => format!("{depth}, parent {parent} ({})", agent.basis),
         _ => format!("{depth}, parent {}", agent.basis),

@@ -136,11 +136,14 @@ impl<'t> Contract<'t> {
     pub(crate) fn event(&self, name: &str) -> Result<(usize, &'t Event), TargetError> {
         match self.table.events.iter().enumerate().find(|(_, event)| event.name == name) {
             Some((index, event)) if event.mask & self.profile != 0 => Ok((index, event)),
-            Some(_) => Err(TargetError {
+            Some((_, event)) => Err(TargetError {
                 message: format!("{}@{} has no event `{name}`", self.table.name, self.version),
-                help: "other builds have it; name one of those".to_owned(),
+                help: format!(
+                    "name a build that has it: {}",
+                    crate::text::join(self.table.claims[event.claim].statements.iter().map(Statement::range), "; ")
+                ),
             }),
-            None => Err(TargetError::unknown(&format!("event of {}", self.table.name), name, self.events())),
+            None => Err(TargetError::unknown(&format!("{} event", self.table.name), name, self.events())),
         }
     }
 

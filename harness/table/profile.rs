@@ -251,7 +251,7 @@ impl Profiles {
         for (name, value) in &target.conditions {
             let Some(condition) = self.conditions.get(name) else {
                 return Err(TargetError::unknown(
-                    &format!("condition of {}", target.host),
+                    &format!("{} condition", target.host),
                     name,
                     self.conditions.keys().map(String::as_str),
                 ));

@@ -36,7 +36,7 @@ fn the_exit_code_gives_the_verdict(#[case] changes: Value, #[case] flags: &str, 
 #[case("check - --with subagents=v1", "--host")]
 #[case("check - --tables nowhere", "one folder per host")]
 #[case("show claude preToolUse", "did you mean `PreToolUse`?")]
-#[case("show claude@2.1.200 Interrupt", "other builds have it")]
+#[case("show claude@2.1.200 Interrupt", "name a build that has it: since 2.1.358")]
 fn what_cannot_be_checked_exits_2(#[case] line: &str, #[case] words: &str) {
     hostcontract(line).write_stdin("").assert().code(2).says(words);
 }

@@ -48,7 +48,7 @@ fn a_broken_download_leaves_nothing_that_a_later_install_trusts() {
 fn what_is_missing_is_named() {
     let folder = Folder::new();
     imitation::run(install(&folder, "claude")).code(2).says("cannot run npm").says("install Node.js");
-    imitation::run(install(&folder, "cursor")).code(2).says("install it as its vendor says");
+    imitation::run(install(&folder, "cursor")).code(2).says("install it yourself");
     npm(&folder, "echo 'npm error code ETARGET' >&2; exit 1");
     imitation::run(install(&folder, "claude@9.9.9")).code(2).says("code ETARGET").says("check that the version exists");
 }

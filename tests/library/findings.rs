@@ -25,7 +25,7 @@ fn call(kind: &str, tool: &str) -> Value {
 #[case::key_in_an_implied_object(vec![open(json!({ "implied": { "new": 1 } }))], "1 x1 open has `implied.new`, which the table of Toy does not know")]
 #[case::only_the_top_has_a_name(vec![open(json!({ "box": { "the_kind": 1 } }))], "1 x1 open has `box.the_kind`, which the table of Toy does not know")]
 #[case::every_item_counts(vec![open(json!({ "list": [{}, { "name": "a" }, {}] }))], "1 x2 open has no `list[].name`; Toy 3.0.0 sends a string there")]
-#[case::key_on_two_events(vec![open(json!({ "at": 1 })), event("recent", json!({ "count": 1, "at": 1 }))], "1 x2 open has `at`, which the table of Toy does not know; it is on open, recent")]
+#[case::key_on_two_events(vec![open(json!({ "at": 1 })), event("recent", json!({ "count": 1, "at": 1 }))], "1 x2 open has `at`, which the table of Toy does not know; this capture has it on open, recent")]
 #[case::link(vec![spawned(json!(null), json!(null))], "1 x1 this record has no `child`, by which Toy 3.0.0 links agents")]
 #[case::depth(vec![spawned(json!(null), json!("a")), spawned(json!("a"), json!("b")), open(json!({ "agent": "b" }))], "3 x1 agent b has depth 2; with Toy 3.0.0 the deepest has depth 1")]
 #[case::no_name_and_a_tie(vec![json!({ "chat": "s", "tool": "spawn" })], "1 x1 the payload has no event name in `the_kind`")]

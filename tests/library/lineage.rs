@@ -1,4 +1,4 @@
-//! The agent tree, where a capture detections it and where it cannot.
+//! The agent tree, where a capture tells it and where it cannot.
 
 use crate::*;
 use hostcontract::capture::discover;

@@ -1,4 +1,4 @@
-//! What the supervisor detections the caller when a run is over.
+//! What the supervisor tells the caller when a run is over.
 
 use super::ending::{Ended, Ending};
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,4 @@
-//! What the caller detections the supervisor to do.
+//! What the caller tells the supervisor to do.
 
 use super::scratch::Scratch;
 use crate::live::scenario::Scenario;

@@ -102,7 +102,7 @@ pub(in crate::live) trait ModelApi: Sync {
     /// Whether `result` shows that `action` worked.
     fn succeeded(&self, action: &Action, result: &ToolResult) -> bool;
 
-    /// What `request` detections the model of one MCP tool.
+    /// What `request` tells the model of one MCP tool.
     fn offered(&self, request: &Value, server: &str, tool: &str) -> Option<Value>;
 
     /// Whether the model has a tool that blocks until a child ends.

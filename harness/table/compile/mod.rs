@@ -195,7 +195,7 @@ impl Compiler<'_> {
             return Err(Mistake::new(
                 keys,
                 "this row applies to no build",
-                "make `since` older than `before`, and check `when`; with no `since`, a verified build must be older than `before`",
+                "make `since` older than `before`, either of which may come from the file's [range], and check `when`; with no `since`, a verified build must be older than `before`",
             ));
         }
         Ok(())

@@ -59,6 +59,13 @@ impl TableFile {
         let mut sets = IndexMap::new();
         for (name, mut events) in std::mem::take(&mut self.event_set) {
             let keys = ["event_set", &name];
+            if events.contains(&format!("{SET_MARK}{name}")) {
+                return Err(Mistake::new(
+                    &keys,
+                    format!("the set `{name}` refers to itself"),
+                    "use only earlier sets in it",
+                ));
+            }
             expand(&mut events, &sets, &keys)?;
             if let Some(unknown) = events.iter().find(|event| !self.event.contains_key(*event)) {
                 return Err(Mistake::unknown(&keys, "event", unknown, self.event.keys().map(String::as_str)));

@@ -41,10 +41,10 @@ impl<'a> AppServer<'a> {
         Ok(server)
     }
 
-    fn record(&self, next_step: &str, message: &Value) -> io::Result<()> {
+    fn record(&self, direction: &str, message: &Value) -> io::Result<()> {
         self.log
             .as_ref()
-            .map_or(Ok(()), |log| append_line(log, json!({ "dir": next_step, "msg": message }).to_string().as_bytes()))
+            .map_or(Ok(()), |log| append_line(log, json!({ "dir": direction, "msg": message }).to_string().as_bytes()))
     }
 
     async fn send(&mut self, message: Value) -> io::Result<()> {
