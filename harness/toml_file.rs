@@ -123,7 +123,7 @@ impl TomlFile {
         <T as Deserialize>::deserialize(toml::de::Deserializer::from(document)).map_err(|error| self.explain(&error))
     }
 
-    fn line_at(&self, offset: usize) -> usize {
+    pub fn line_at(&self, offset: usize) -> usize {
         let before = self.text.as_bytes().get(..offset).unwrap_or_default();
         memchr::memchr_iter(b'\n', before).count() + 1
     }
@@ -145,7 +145,7 @@ impl TomlFile {
     }
 
     /// How many of `keys` this file has, and the line of the last of those.
-    fn follow(&self, keys: &[String]) -> (usize, Option<usize>) {
+    pub fn follow(&self, keys: &[String]) -> (usize, Option<usize>) {
         let Ok(document) = DeTable::parse(&self.text) else { return (0, None) };
         let root = DeValue::Table(document.into_inner());
         let mut value = &root;

@@ -1,6 +1,6 @@
 //! The captures under `fixtures/`, and the tests of each as a whole.
 
-use crate::paths::{CONFIGS, REPLIES, fixtures_folder};
+use crate::paths::{CONFIGS, PROJECTS, REPLIES, fixtures_folder};
 use crate::{Suite, refuse};
 use hostcontract::capture::{Capture, Manifest, discover};
 use hostcontract::check::{Options, Report, check};
@@ -53,7 +53,7 @@ fn are_small_enough() -> Result<(), Failed> {
 pub fn find(tables: &Tables) -> Result<Vec<Fixture>, Box<dyn std::error::Error>> {
     let captures = discover(tables, &[fixtures_folder()])?
         .into_iter()
-        .filter(|capture| !["README.md", REPLIES, CONFIGS].iter().any(|name| capture.hooks.path().ends_with(name)));
+        .filter(|capture| !["README.md", REPLIES, CONFIGS, PROJECTS].iter().any(|name| capture.hooks.path().ends_with(name)));
     let fixture = |capture: Capture| {
         let path = capture.hooks.path();
         let manifest = capture

@@ -1,7 +1,7 @@
 //! One test for each target and scenario, on the real binaries. `HOSTCONTRACT_LIVE` gates them.
 
 use crate::paths::fixtures_folder;
-use crate::{Suite, fixtures, ignored, is_updating, observations, refuse, variable};
+use crate::{Suite, fixtures, ignored, is_updating, observations, projects, refuse, variable};
 use hostcontract::Severity;
 use hostcontract::live::{self, Options, Scenario};
 use hostcontract::table::{Table, Tables, Target};
@@ -104,12 +104,16 @@ pub fn trials(suite: &'static Suite) -> Result<Vec<Trial>, Box<dyn Error>> {
         }
         // These need a pinned build.
         if target.version.is_some() {
-            let (one, other) = (target.clone(), target.clone());
+            let target: &Target = Box::leak(Box::new(target.clone()));
             // Observing is how a model of replies begins, so an update runs without one.
-            let is_unmodelled = !is_updating() && observations::are_replies_unmodelled(tables, &target);
+            let is_unmodelled = !is_updating() && observations::are_replies_unmodelled(tables, target);
             let obstacle = is_unmodelled.then_some("the table predicts no reply for this build");
-            add("replies", obstacle, Box::new(move || observations::run_replies(tables, &one)));
-            add("configs", None, Box::new(move || observations::run_configs(tables, &other)));
+            add("replies", obstacle, Box::new(move || observations::run_replies(tables, target)));
+            add("configs", None, Box::new(move || observations::run_configs(tables, target)));
+            let obstacle = observations::are_replies_unmodelled(tables, target)
+                .then_some("the table predicts no reply for this build");
+            add("samples", obstacle, Box::new(move || projects::run_samples(tables, target)));
+            add("projects", obstacle, Box::new(move || projects::run_generated(tables, target)));
         }
     }
     Ok(trials)

@@ -8,6 +8,7 @@ mod live;
 mod observations;
 mod parallel;
 mod paths;
+mod projects;
 mod reply_batch;
 
 use fixtures::Fixture;

@@ -1,7 +1,8 @@
 //! What the real hosts did with generated replies and faulty configs, and the tables' predictions of that.
 
 use crate::parallel::side_by_side;
-use crate::paths::{CONFIGS, REPLIES, fixtures_folder};
+use crate::paths::{CONFIGS, REPLIES, append_new_lines, fixtures_folder};
+use crate::projects::{self, Stored};
 use crate::reply_batch::{ACTIONS, Batch, LOG_LINE, MARK, trigger};
 use crate::{Suite, is_updating, variable};
 use hostcontract::adapter::{Context, Exit, Handler, Reply};
@@ -11,8 +12,9 @@ use hostcontract::table::{Claim, ConfigFault, Contract, Effect, Loss, Tables, Ta
 use libtest_mimic::{Failed, Trial};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 /// One line of such a fixture.
@@ -27,6 +29,9 @@ pub enum Observation {
 pub struct Observations {
     pub target: Target,
     pub all: Vec<Observation>,
+    projects: Stored,
+    /// By the id of the claim.
+    proofs: Mutex<HashMap<String, Option<Result<(), String>>>>,
     judged: OnceLock<Vec<(Vec<String>, Option<String>)>>,
 }
 
@@ -41,17 +46,28 @@ impl Observations {
 
     /// Whether `claim` predicts all that rest on it, and one of those disagrees with each mutation of its rows.
     ///
-    /// `None` if it is no claim on replies or configs.
+    /// `None` if it is no claim on hooks, replies or configs.
     pub fn prove(&self, tables: &Tables, claim: &Claim) -> Option<Result<(), String>> {
+        let known = self.proofs.lock().ok().and_then(|proofs| proofs.get(&claim.id).cloned());
+        known.unwrap_or_else(|| {
+            let proof = self.prove_anew(tables, claim);
+            self.proofs.lock().ok()?.insert(claim.id.clone(), proof.clone());
+            proof
+        })
+    }
+
+    fn prove_anew(&self, tables: &Tables, claim: &Claim) -> Option<Result<(), String>> {
         let contract = tables.contract(&self.target).ok()?;
         let mutants = Some(row_mutants(&contract, claim)).filter(|mutants| !mutants.is_empty())?;
         let resting = self.resting_on(&contract, claim);
-        if let Some(miss) = resting.iter().find_map(|(_, miss)| miss.as_ref()) {
+        let of_projects = self.projects.misses(tables, &contract, Some(claim));
+        if let Some(miss) = resting.iter().find_map(|(_, miss)| miss.as_ref()).or(of_projects.first()) {
             return Some(Err(miss.clone()));
         }
         let survivor = mutants.iter().find(|mutant| {
             let mutated = mutant.applied_to(&contract);
             resting.iter().all(|(observation, _)| observation.judge(&mutated).1.is_none())
+                && !self.projects.refute(tables, &mutated, claim)
         });
         Some(
             survivor
@@ -104,6 +120,8 @@ pub fn find(tables: &Tables) -> Result<Vec<Observations>, Box<dyn std::error::Er
                 .collect();
             let target = format!("{}@{}", table.name(), build.file_name().display()).parse()?;
             found.extend((!text.is_empty()).then_some(Observations {
+                projects: projects::find(&target)?,
+                proofs: Mutex::default(),
                 target,
                 judged: OnceLock::new(),
                 all: text.lines().map(serde_json::from_str).collect::<Result<_, _>>()?,
@@ -124,8 +142,16 @@ fn all_predicted(tables: &Tables, target: &Target, all: &[Observation]) -> Resul
 }
 
 pub fn trials(suite: &'static Suite) -> impl Iterator<Item = Trial> {
-    suite.observations.iter().map(|Observations { target, all, .. }| {
-        Trial::test(format!("observations::{target}::are_predicted"), || all_predicted(&suite.tables, target, all))
+    suite.observations.iter().flat_map(move |Observations { target, all, projects, .. }| {
+        let of_projects = move || match projects.misses(&suite.tables, &suite.tables.contract(target)?, None) {
+            misses if misses.is_empty() => Ok(()),
+            misses => Err(misses.join("\n").into()),
+        };
+        let of_projects = (!projects.is_empty())
+            .then(|| Trial::test(format!("observations::{target}::projects_are_predicted"), of_projects));
+        [Trial::test(format!("observations::{target}::are_predicted"), || all_predicted(&suite.tables, target, all))]
+            .into_iter()
+            .chain(of_projects)
     })
 }
 
@@ -176,16 +202,7 @@ fn observe(tables: &Tables, contract: &Contract<'_>, action: &str, reply: Reply)
 fn keep(target: &Target, name: &str, all: &[Observation]) -> Result<(), Failed> {
     let Some(version) = target.version.as_ref().filter(|_| is_updating()) else { return Ok(()) };
     let path: PathBuf = fixtures_folder().join(&target.host).join(Version::to_string(version)).join(name);
-    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-    let mut lines: Vec<String> =
-        std::fs::read_to_string(&path).unwrap_or_default().lines().map(str::to_owned).collect();
-    for line in all.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()? {
-        // An earlier observation stays, also one that this contradicts.
-        if !lines.contains(&line) {
-            lines.push(line);
-        }
-    }
-    Ok(std::fs::write(path, lines.join("\n") + "\n")?)
+    Ok(append_new_lines(&path, all.iter().map(serde_json::to_string).collect::<Result<_, _>>()?)?)
 }
 
 /// Whether the table says unknown even of a guard that exits 0 in silence.

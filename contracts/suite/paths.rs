@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-/// The fixtures of a build that hold observed replies, and observed configs. They are no captures.
+/// The fixtures of a build that hold observed replies, configs and whole projects. They are no captures.
 pub const REPLIES: &str = "replies.ndjson";
 pub const CONFIGS: &str = "configs.ndjson";
+pub const PROJECTS: &str = "projects.ndjson";
 
 pub fn repository() -> PathBuf {
     let contracts = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -13,4 +14,18 @@ pub fn repository() -> PathBuf {
 
 pub fn fixtures_folder() -> PathBuf {
     repository().join("fixtures")
+}
+
+/// Adds the lines that the file does not have. An earlier observation stays, also one that a new one contradicts.
+pub fn append_new_lines(path: &Path, new: Vec<String>) -> std::io::Result<()> {
+    static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
+    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    let mut lines: Vec<String> = std::fs::read_to_string(path).unwrap_or_default().lines().map(str::to_owned).collect();
+    for line in new {
+        if !lines.contains(&line) {
+            lines.push(line);
+        }
+    }
+    std::fs::write(path, lines.into_iter().map(|line| line + "\n").collect::<String>())
 }

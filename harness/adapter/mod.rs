@@ -5,6 +5,7 @@ mod error;
 mod host;
 mod lint;
 mod results;
+mod rules;
 mod run;
 mod spec;
 
@@ -22,5 +23,7 @@ pub use spec::Spec;
 #[doc(hidden)]
 pub use spec::{Action, Trigger, Trigger as Occasion};
 
-pub(crate) use host::{CANCELLED, Launcher, Predictor, Probe, probes, run_process};
-pub(crate) use spec::{ANY_HOST, Case, Hooks};
+pub(crate) use config::{Adapter, Document, Loaded, Loose, Plugin, ProjectHooks};
+pub(crate) use host::{CANCELLED, Confinement, Launcher, Predictor, Probe, Surroundings, Workspace, probes};
+pub(crate) use run::Seen;
+pub(crate) use spec::{ANY_HOST, Case, Hooks, ModelVerdict, Step};

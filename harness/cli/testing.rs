@@ -2,7 +2,7 @@
 
 use super::args::{ReportFormat, With};
 use super::{Error, print, print_json, print_report};
-use crate::adapter::{self, ANY_HOST, Action, Case, Hooks, Spec, Trigger};
+use crate::adapter::{self, ANY_HOST, Action, Case, Hooks, Spec, Step, Trigger};
 use crate::report::{self, Colour};
 use crate::table::{ConfigSection, Effect, Tables, Target};
 use crate::text::{join, shell_word};
@@ -11,7 +11,6 @@ use crate::{FileError, Severity, Status};
 use clap::Args;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 const SPEC: &str = "hostcontract.toml";
@@ -45,6 +44,9 @@ pub(super) struct TestArgs {
     /// Fail unless the effect is this
     #[arg(long, requires = "action", value_parser = ["blocked", "runs", "asks", "rewritten"])]
     expect: Option<String>,
+    /// Fail unless a hook is missing, crashes or times out
+    #[arg(long, requires = "action")]
+    hook_fails: bool,
     /// Prove it on the real binaries
     #[arg(long)]
     live: bool,
@@ -54,9 +56,15 @@ pub(super) struct TestArgs {
     /// Run hooks in the project, with your own home and environment
     #[arg(long)]
     in_place: bool,
-    /// The time that HOOK gets [default: 10]
+    /// The time that HOOK gets [default: the host's]
     #[arg(long, value_name = "SECONDS", requires = "hook", value_parser = clap::value_parser!(u32).range(1..))]
     timeout: Option<u32>,
+    /// Test every hook that the hosts would load in this folder [default: the adapter of the file]
+    #[arg(long, value_name = "DIR", conflicts_with = "hook")]
+    project: Option<PathBuf>,
+    /// Test the plugin in this folder, or those of the marketplace in it, installed as each host installs it
+    #[arg(long = "plugin", value_name = "DIR", conflicts_with = "hook")]
+    plugins: Vec<PathBuf>,
     /// The file that names the adapter and its cases
     #[arg(long, value_name = "FILE", default_value = SPEC, conflicts_with = "hook")]
     file: PathBuf,
@@ -112,50 +120,80 @@ fn default_targets(tables: &Tables, action: Option<&Action>) -> Vec<Target> {
     tables.iter().filter(fits).map(|table| Target::of_host(table.name())).collect()
 }
 
-/// The hook runs in another folder, so an argument that names a file of this one is made absolute.
-fn real_path(word: &str) -> PathBuf {
-    let is_file = word.contains(['/', '.']) && Path::new(word).is_file();
-    std::path::absolute(word).ok().filter(|_| is_file).unwrap_or_else(|| word.into())
+/// The hooks that the command line names, and what findings about them point at.
+fn named_hooks(args: &TestArgs) -> Option<(Hooks, PathBuf)> {
+    if let Some(folder) = args.project.as_ref().or(args.plugins.first()) {
+        return Some((Hooks::Whole { project: args.project.clone(), plugins: args.plugins.clone() }, folder.clone()));
+    }
+    let command = match &args.hook[..] {
+        [] => return None,
+        // One word that is no file is a whole shell command, as a config would have it.
+        [line] if !Path::new(line).exists() => line.clone(),
+        [program, arguments @ ..] => {
+            let is_here = !program.contains('/') && program.contains('.') && Path::new(program).is_file();
+            let program = if is_here { format!("./{program}") } else { program.clone() };
+            join([&program].into_iter().chain(arguments).map(|word| shell_word(outside_the_copy(word))), " ")
+        }
+    };
+    let path = args.hook.iter().rfind(|word| Path::new(word).is_file()).map_or("hook".into(), PathBuf::from);
+    Some((Hooks::Command(command, args.timeout.map(|seconds| Duration::from_secs(seconds.into()))), path))
+}
+
+/// A file outside the repository has no copy, so it is named by its real path.
+fn outside_the_copy(word: &str) -> PathBuf {
+    let here = std::env::current_dir().unwrap_or_default();
+    let root = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);
+    let is_outside = |file: &PathBuf| word.starts_with("../") && file.is_file() && !file.starts_with(root);
+    Path::new(word).canonicalize().ok().filter(is_outside).unwrap_or_else(|| word.into())
 }
 
 fn spec(tables: &Tables, args: &TestArgs) -> Result<Spec, Error> {
     let action = action(args)?;
-    let mut spec = match &args.hook[..] {
-        [] if !args.file.exists() => {
+    let named = named_hooks(args);
+    let mut spec = match (named, args.file.exists()) {
+        (Some((hooks, path)), _) if action.is_some() => {
+            let project = std::env::current_dir()
+                .map_err(|cause| FileError::new(Path::new("."), cause, "change to a folder that exists"))?;
+            let (file, targets) = (TomlFile { path, text: "".into() }, default_targets(tables, action.as_ref()));
+            let (uses, cases, in_place, needs_a_hook) = Default::default();
+            let mut spec = Spec {
+                file,
+                project,
+                targets,
+                in_place,
+                hooks: [(ANY_HOST.to_owned(), hooks)].into(),
+                uses,
+                cases,
+                needs_a_hook,
+            };
+            spec.keep_targets_with_hooks(tables)?;
+            spec
+        }
+        (named, true) => {
+            let spec = Spec::read(tables, &args.file)?;
+            Spec { hooks: named.map_or(spec.hooks.clone(), |(hooks, _)| [(ANY_HOST.to_owned(), hooks)].into()), ..spec }
+        }
+        (named, false) => {
             let above = std::env::current_dir()
                 .ok()
                 .and_then(|here| here.ancestors().map(|folder| folder.join(SPEC)).find(|file| file.is_file()));
-            let help = above.map_or("run `hostcontract init`, or name a hook after `--`".to_owned(), |file| {
-                format!("add --file {}", shell_word(file))
-            });
-            return Err(FileError::new(&args.file, "there is no such file", help).into());
-        }
-        [] => Spec::read(tables, &args.file)?,
-        hook => {
-            // One word that is no file is a whole shell command, as a config would have it.
-            let command = if let ([line], false) = (hook, Path::new(&hook[0]).exists()) {
-                line.clone()
+            let next = if named.is_some() {
+                "name an action, such as --shell COMMAND"
             } else {
-                join(hook.iter().map(|word| shell_word(real_path(word))), " ")
+                "run `hostcontract init`, or name a hook after `--`"
             };
-            let hooks = Hooks::Command(command, args.timeout.map(|seconds| Duration::from_secs(seconds.into())));
-            let project = std::env::current_dir()
-                .map_err(|cause| FileError::new(Path::new("."), cause, "change to a folder that exists"))?;
-            let file = TomlFile {
-                path: hook.iter().rfind(|word| Path::new(word).is_file()).map_or("hook".into(), PathBuf::from),
-                text: "".into(),
-            };
-            let (targets, hooks) = (default_targets(tables, action.as_ref()), [(ANY_HOST.to_owned(), hooks)].into());
-            Spec { file, project, targets, in_place: false, hooks, uses: Default::default(), cases: Vec::new() }
+            let help = above.map_or(next.to_owned(), |file| format!("add --file {}", shell_word(file)));
+            return Err(FileError::new(&args.file, "there is no such file", help).into());
         }
     };
     if let Some(action) = action {
-        let trigger = Trigger { action, in_subagent: args.subagent };
         let expect = args.expect.as_ref().and_then(|word| serde_json::from_value::<Effect>(word.as_str().into()).ok());
-        (spec.cases, spec.uses) = (
-            vec![Case { name: trigger.name(), trigger, hosts: None, expect, known_failures: Default::default() }],
-            Default::default(),
-        );
+        let step = Step {
+            expect,
+            hook_fails: args.hook_fails,
+            ..Step::of(Trigger { in_subagent: args.subagent, ..Trigger::of(action) })
+        };
+        (spec.cases, spec.uses, spec.needs_a_hook) = (vec![Case::of(step)], Default::default(), false);
     }
     if !args.hosts.is_empty() {
         spec.targets = args.hosts.clone();
@@ -189,27 +227,24 @@ fn can_run_live(_: &Tables, _: &Target) -> bool {
     true
 }
 
+#[cfg(feature = "live")]
+fn test_live(tables: &Tables, spec: &Spec, robust: bool) -> Result<adapter::Results, adapter::TestError> {
+    let (cancel, on_fetch) = (std::sync::Arc::clone(&adapter::CANCELLED), super::builds::announce_fetch);
+    crate::live::test(tables, spec, robust, &crate::live::Options { cancel, on_fetch, ..Default::default() })
+}
+
+#[cfg(not(feature = "live"))]
+fn test_live(_: &Tables, _: &Spec, _: bool) -> Result<adapter::Results, adapter::TestError> {
+    Err(adapter::TestError::Live(
+        "this hostcontract was built without the `live` feature; install it with the default features".into(),
+    ))
+}
+
 pub(super) fn test(tables: &Tables, args: &TestArgs) -> Result<Status, Error> {
     let spec = spec(tables, args)?;
     super::cancel_on_signals(&adapter::CANCELLED);
-    #[cfg(feature = "live")]
-    let observe = |contract: &crate::table::Contract<'_>, trigger: &Trigger, handlers: &[adapter::Handler]| {
-        let options = crate::live::Options {
-            cancel: Arc::clone(&adapter::CANCELLED),
-            on_fetch: super::builds::announce_fetch,
-            ..Default::default()
-        };
-        crate::live::observe(tables, contract, trigger, handlers, &options)
-            .map(|observed| observed.effect)
-            .map_err(|error| adapter::TestError::Live(error.into()))
-    };
-    #[cfg(not(feature = "live"))]
-    let observe = |_: &crate::table::Contract<'_>, _: &Trigger, _: &[adapter::Handler]| {
-        Err(adapter::TestError::Live(
-            "this hostcontract was built without the `live` feature; install it with the default features".into(),
-        ))
-    };
-    let results = spec.run(tables, &adapter::Options { robust: args.robust, live: args.live.then_some(&observe) })?;
+    let offline = || spec.run(tables, &adapter::Options { robust: args.robust, ..Default::default() });
+    let results = if args.live { test_live(tables, &spec, args.robust) } else { offline() }?;
     match args.format {
         ReportFormat::Text => print(&results.text(Colour::On))?,
         ReportFormat::Json => print_json(&report::versioned(serde_json::json!(results)))?,

@@ -89,7 +89,8 @@ fn setting(contract: &Contract<'_>, is_one_host: bool) -> BTreeMap<(&'static str
         {
             let set = sorted(row.set.iter().map(|(path, value)| format!(", `{path}` = {value}")), "");
             all.insert(("action", format!("{action} {}", row.event)), format!("`{action}` fires {}{set}", row.event));
-            all.extend(row.matches.iter().map(|name| {
+            let aliases: Vec<String> = row.matches.iter().flat_map(|name| contract.aliases(name)).collect();
+            all.extend(row.matches.iter().chain(&aliases).map(|name| {
                 (
                     ("action", format!("{action} {} {name}", row.event)),
                     format!("the matcher `{name}` matches `{action}` on {}", row.event),
@@ -97,13 +98,15 @@ fn setting(contract: &Contract<'_>, is_one_host: bool) -> BTreeMap<(&'static str
             }));
         }
         if let Some(runner) = &contract.table.runner {
+            let shell = contract.fact(|facts| &facts.shell).map_or(&*runner.shell, |shell| &shell.0);
             all.insert(
                 ("reply.runner", " shell".to_owned()),
-                format!("hooks are run by `{}`, and read by a {} parser", runner.shell.join(" "), runner.parser),
+                format!("hooks are run by `{}`, and read by a {} parser", shell.join(" "), runner.parser),
             );
         }
     }
-    for name in contract.table.runner.iter().flat_map(|runner| runner.variables.keys()) {
+    let of_rows = contract.facts(|facts| &facts.variable, None).into_iter().map(|row| &row.name);
+    for name in contract.table.runner.iter().flat_map(|runner| runner.variables.keys()).chain(of_rows) {
         all.insert(("reply.runner", name.clone()), format!("hooks get the variable `{name}`"));
     }
     all

@@ -100,6 +100,23 @@ fn stated(contract: &Contract<'_>) -> BTreeMap<String, Vec<Stated>> {
             Reach::Events(["agent.start", "agent.stop"].map(str::to_owned).into()),
         );
     }
+    // The shell and the variables are compared with those that older tables state in `[reply.runner]`.
+    let facts = &table.hook_claims.facts;
+    let elsewhere: Vec<_> =
+        facts.shell.iter().map(|row| row.claim).chain(facts.variable.iter().map(|row| row.claim)).collect();
+    let claims: BTreeSet<ClaimIndex> =
+        facts.rows().into_iter().map(|(claim, _)| claim).filter(|claim| !elsewhere.contains(claim)).collect();
+    for (claim, statement) in
+        claims.into_iter().flat_map(|claim| table.claims[claim].statements.iter().map(move |one| (claim, one)))
+    {
+        add(
+            claim,
+            statement.mask,
+            Meaning::Behaviours(statement.says.clone(), statement.says.clone()),
+            None,
+            Reach::Hooks,
+        );
+    }
     table.lacks.iter().for_each(|&(claim, mask, _)| add(claim, mask, Meaning::Lack, None, orchestrators()));
     all
 }

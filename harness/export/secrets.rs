@@ -1,6 +1,6 @@
 //! The last look at a bundle, for what the allow-list let through because a user or a table asked for it.
 
-use fancy_regex::Regex;
+use regex::Regex;
 use std::sync::LazyLock;
 
 const PATTERNS: [(&str, &str); 10] = [
@@ -24,10 +24,7 @@ pub(super) fn first_hit(text: &str) -> Option<(usize, &'static str)> {
     static COMPILED: LazyLock<Vec<(&str, Option<Regex>)>> =
         LazyLock::new(|| PATTERNS.iter().map(|(kind, pattern)| (*kind, Regex::new(pattern).ok())).collect());
     text.lines().enumerate().find_map(|(index, line)| {
-        // A search that fails has not shown the line to be clean.
-        let hits = |pattern: &Regex| {
-            pattern.find_iter(line).any(|hit| hit.map_or(true, |hit| !hit.as_str().ends_with("@example.com")))
-        };
+        let hits = |pattern: &Regex| pattern.find_iter(line).any(|hit| !hit.as_str().ends_with("@example.com"));
         COMPILED.iter().find(|(_, pattern)| pattern.as_ref().is_none_or(hits)).map(|(kind, _)| (index + 1, *kind))
     })
 }

@@ -101,6 +101,23 @@ impl FieldPath {
     }
 }
 
+/// The value under `keys`, which are joined by dots.
+pub(crate) fn at_keys<'v>(value: &'v Value, keys: &str) -> Option<&'v Value> {
+    keys.split('.').try_fold(value, |value, key| value.get(key))
+}
+
+/// `value` with each string in it changed.
+pub(crate) fn map_strings(value: &Value, change: &dyn Fn(&str) -> String) -> Value {
+    match value {
+        Value::String(text) => change(text).into(),
+        Value::Array(items) => items.iter().map(|item| map_strings(item, change)).collect(),
+        Value::Object(members) => {
+            members.iter().map(|(key, member)| (key.clone(), map_strings(member, change))).collect()
+        }
+        other => other.clone(),
+    }
+}
+
 impl FromStr for FieldPath {
     type Err = String;
 

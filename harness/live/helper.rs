@@ -20,6 +20,7 @@ pub fn act_as_helper() -> Option<ExitCode> {
             Ok(code) => return Some(code.into()),
             Err(error) => Err(error),
         },
+        [_, job, log, tool] if job == "stub" => mcp::act_as_stub(&tool.to_string_lossy(), Path::new(log)),
         [_, job, spec] if job == "mcp" => mcp::main(Path::new(spec)),
         [_, job, spec, rest @ ..] if job == "shim" => match supervisor::act_as_shim(Path::new(spec), rest.to_vec()) {
             Ok(code) => return Some(code.into()),

@@ -25,6 +25,7 @@ mod mcp;
 mod protocol;
 mod run;
 mod scenario;
+mod session;
 mod standin;
 mod supervisor;
 mod trial;
@@ -37,6 +38,7 @@ pub use run::{Closing, Counts, Model, Options, Run, run};
 #[doc(hidden)]
 pub use run::{is_on_path, scripted_target};
 pub use scenario::Scenario;
+pub use session::test;
 #[doc(hidden)]
 pub use trial::{Observed, can_observe, observe, observe_config};
 

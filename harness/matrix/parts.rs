@@ -9,12 +9,13 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 const IN_A_LINK: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
 /// The sections of a host's page, by the word that follows the host in a claim's id.
-pub(super) const SECTIONS: [(&str, &str); 11] = [
+pub(super) const SECTIONS: [(&str, &str); 12] = [
     ("event", "Events"),
     ("tool", "Tools"),
     ("limit", "Limits"),
     ("behaviour", "Behaviours"),
     ("rule", "Order and pairing"),
+    ("hooks", "How hooks are found and run"),
     ("fault", "Mistakes in a config"),
     ("reply", "Replies"),
     ("link", "Lineage"),

@@ -1,4 +1,4 @@
-//! Mutations of the rows on replies and configs, which no capture shows. A recorded observation has to disagree with each.
+//! Mutations of the rows on hooks, replies and configs, which no capture shows. A recorded observation has to disagree with each.
 
 use crate::table::{Claim, Contract, Effect, HookClaims, Loss, Mask};
 
@@ -45,6 +45,9 @@ pub fn row_mutants(contract: &Contract<'_>, claim: &Claim) -> Vec<RowMutant> {
         for other in [Loss::Nothing, Loss::Entry, Loss::File].into_iter().filter(|other| *other != fault.loses) {
             add(format!("make `{}` `{other}`", fault.loses), &|rows| rows.faults[place].2.1.loses = other);
         }
+    }
+    for (change, facts) in original.facts.mutants(&is_ours) {
+        add(change, &|rows| rows.facts = facts.clone());
     }
     mutants
 }

@@ -13,7 +13,12 @@ pub fn enter_namespace() -> io::Result<()> {
     fs::write("/proc/self/setgroups", "deny")?;
     fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
     fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
+    raise_loopback()
+}
 
+/// It allocates nothing, so a process may call it between `fork` and `exec`.
+#[allow(unsafe_code)]
+pub fn raise_loopback() -> io::Result<()> {
     let socket = std::os::unix::net::UnixDatagram::unbound()?;
     let mut name = [0; libc::IFNAMSIZ];
     name[..2].copy_from_slice(&b"lo".map(|byte| byte as libc::c_char));

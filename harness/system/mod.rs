@@ -1,8 +1,9 @@
-//! Processes, and what only some systems offer.
+//! Processes, throwaway copies of a project, and what only some systems offer.
 
 #[cfg(target_os = "linux")]
 mod linux;
 mod optional;
 pub(crate) mod process;
+pub(crate) mod sandbox;
 
 pub(crate) use optional::{PORTABLE, adopt_orphans, end_children, end_with_parent, enter_namespace};

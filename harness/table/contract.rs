@@ -1,5 +1,6 @@
 //! A table, narrowed to one build and one choice of conditions.
 
+use super::format::{Fact, HookFacts};
 use super::hook_claims::HookClaims;
 use super::profile::Mask;
 use super::{
@@ -131,6 +132,41 @@ impl<'t> Contract<'t> {
         };
         let (claim, loss) = self.sides().map(of_side).reduce(|one, other| one.filter(|_| one == other))??;
         Some((&self.table.claims[claim], loss))
+    }
+
+    /// The rows under one key of `[hooks]` that hold for this target on `event`, or with `None` on any event.
+    pub(crate) fn facts<T: 't>(&self, key: fn(&HookFacts) -> &Vec<Fact<T>>, event: Option<&str>) -> Vec<&'t Fact<T>> {
+        let is_about_event = |fact: &Fact<T>| {
+            event.is_none_or(|event| fact.events.is_empty() || fact.events.iter().any(|own| own == event))
+        };
+        key(&self.hook_claims.facts)
+            .iter()
+            .filter(|fact| fact.mask & self.profile != 0 && is_about_event(fact))
+            .collect()
+    }
+
+    /// The value of one key of `[hooks]`, if the table has one for this target.
+    pub(crate) fn fact<T: 't>(&self, key: fn(&HookFacts) -> &Vec<Fact<T>>) -> Option<&'t T> {
+        self.facts(key, None).first().map(|fact| &fact.value)
+    }
+
+    /// As [`fact`](Self::fact), for a key that depends on the event.
+    pub(crate) fn fact_on<T: 't>(&self, key: fn(&HookFacts) -> &Vec<Fact<T>>, event: &str) -> Option<&'t T> {
+        self.facts(key, Some(event)).first().map(|fact| &fact.value)
+    }
+
+    /// This contract, or one for each known build that it may be like if those run hooks differently.
+    pub(crate) fn ways_to_run_hooks(&self) -> Vec<Self> {
+        let mut masks = self.hook_claims.facts.rows().into_iter().map(|(_, mask)| mask & self.profile);
+        match masks.all(|mask| mask == 0 || mask == self.profile) {
+            true => vec![self.clone()],
+            false => self.sides().map(|profile| Self { profile, ..self.clone() }).collect(),
+        }
+    }
+
+    /// What this build calls the event with that meaning.
+    pub(crate) fn event_that_means(&self, means: &str) -> Option<&'t Event> {
+        self.table.events.iter().find(|event| event.means == means && event.mask & self.profile != 0)
     }
 
     pub(crate) fn event(&self, name: &str) -> Result<(usize, &'t Event), TargetError> {

@@ -1,7 +1,7 @@
-//! The claims on what a host does with replies and configs, which no capture shows.
+//! The claims on how a host runs hooks and what it does with replies and configs, which no capture shows.
 
 use super::claim::ClaimIndex;
-use super::format::{FaultRow, ReplyRow, ShapeRow};
+use super::format::{FaultRow, HookFacts, ReplyRow, ShapeRow};
 use super::profile::Mask;
 use super::vocabulary::ConfigFault;
 
@@ -10,4 +10,5 @@ pub(crate) struct HookClaims {
     pub replies: Vec<(ClaimIndex, Mask, ReplyRow)>,
     pub reply_shapes: Vec<(ClaimIndex, Mask, ShapeRow)>,
     pub faults: Vec<(ClaimIndex, Mask, (ConfigFault, FaultRow))>,
+    pub facts: HookFacts,
 }

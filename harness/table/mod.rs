@@ -34,14 +34,16 @@ pub use vocabulary::{ConfigFault, Loss};
 pub(crate) use behaviours::{Behaviour, SizeLimit};
 pub(crate) use claim::{ClaimIndex, Owner, Subject};
 pub(crate) use example::sample_of;
-pub(crate) use format::{ConfigKeys, ConfigSection, FieldRow, Identity, ReplyRow, Selector, ShapeRow};
+pub(crate) use format::{
+    ConfigFile, ConfigKeys, ConfigSection, FieldRow, Identity, ReplyRow, Selector, ServerList, ShapeRow,
+};
 pub(crate) use hook_claims::HookClaims;
 pub(crate) use load::{SCENARIOS, built_in_files, is_whole, read_folder};
 pub(crate) use profile::{Build, Mask};
 pub(crate) use relations::{Link, Relation, Rule};
 pub(crate) use shape::{Field, Shape};
 pub(crate) use values::{Glob, LineageFact, Operand, Pattern};
-pub(crate) use vocabulary::{Ability, ActionKind, Parser, SizeLimited, Streams, Within};
+pub(crate) use vocabulary::{Ability, ActionKind, Dialect, Folders, HandlerKind, Parser, SizeLimited, Streams, Within};
 
 use crate::json::Json;
 use crate::toml_file::{FileError, TomlFile};

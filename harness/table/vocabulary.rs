@@ -172,6 +172,8 @@ words! {
         Mcp = "mcp",
         Prompt = "prompt",
         Stop = "stop",
+        Spawn = "spawn",
+        Skill = "skill",
         SubagentStart = "subagent_start",
         SubagentStop = "subagent_stop",
         SessionStart = "session_start",
@@ -215,12 +217,38 @@ words! {
         MatcherSyntax = "matcher_syntax",
         /// A matcher matches no tool.
         MatcherMiss = "matcher_miss",
+        /// A matcher is null.
+        MatcherNull = "matcher_null",
+        /// A time-out is 0.
+        TimeoutZero = "timeout_zero",
+        /// A time-out is below 0.
+        TimeoutNegative = "timeout_negative",
+        /// A time-out is written with a decimal point.
+        TimeoutFraction = "timeout_fraction",
+        /// A time-out is null.
+        TimeoutNull = "timeout_null",
+        /// A handler's `type` is none that the host has.
+        UnknownType = "unknown_type",
+        /// A handler lacks a string that its type needs, such as `command`.
+        MissingField = "missing_field",
+        /// A handler's command is empty.
+        EmptyCommand = "empty_command",
+        /// Another key of a handler has a value that the host does not take.
+        KeyValue = "key_value",
+        /// An event is written twice.
+        DuplicateEvent = "duplicate_event",
+        /// A setting beside the hooks has a value that the host does not take.
+        SettingValue = "setting_value",
+        /// A plugin's manifest has its hooks in another host's form.
+        ManifestForm = "manifest_form",
+        /// A plugin's manifest names a hooks file without `./`.
+        ManifestPath = "manifest_path",
     }
 }
 
 impl ConfigFault {
     /// Those that a live run can put into a config.
-    pub const INDUCIBLE: [Self; 14] = [
+    pub const INDUCIBLE: [Self; 23] = [
         Self::Syntax,
         Self::ByteOrderMark,
         Self::NoHooks,
@@ -235,6 +263,15 @@ impl ConfigFault {
         Self::MatcherType,
         Self::MatcherSyntax,
         Self::MatcherMiss,
+        Self::MatcherNull,
+        Self::TimeoutZero,
+        Self::TimeoutNegative,
+        Self::TimeoutFraction,
+        Self::TimeoutNull,
+        Self::UnknownType,
+        Self::MissingField,
+        Self::EmptyCommand,
+        Self::KeyValue,
     ];
 }
 
@@ -277,5 +314,48 @@ words! {
         Pipes = "pipes",
         /// On Linux, a hook then cannot open `/dev/stdin`, `/dev/stdout` or `/dev/stderr`.
         Sockets = "sockets",
+    }
+}
+
+words! {
+    /// The language of a matcher's regular expression.
+    #[derive(Default)]
+    pub(crate) enum Dialect {
+        #[default]
+        JavaScript = "javascript",
+        /// That of the `regex` crate, which has no look-around.
+        Rust = "rust",
+    }
+}
+
+words! {
+    /// The folders in which a host looks for a project's file.
+    #[derive(Default)]
+    pub(crate) enum Folders {
+        /// The one that it was started in.
+        #[default]
+        Start = "start",
+        /// The root of the repository too.
+        RootAndStart = "root_and_start",
+        /// Each from the root of the repository down to the one that it was started in.
+        RootToStart = "root_to_start",
+    }
+}
+
+words! {
+    /// What a host does for a handler.
+    #[derive(Default)]
+    pub(crate) enum HandlerKind {
+        /// It starts a process.
+        #[default]
+        Command = "command",
+        /// It posts the payload to a URL.
+        Http = "http",
+        /// It calls a tool of an MCP server.
+        McpTool = "mcp_tool",
+        /// It asks a model.
+        Model = "model",
+        /// It accepts the entry, and skips it.
+        Never = "never",
     }
 }

@@ -88,8 +88,8 @@ fn no_modules_need_each_other() {
 }
 
 #[rstest]
-#[case("live", "error scenario protocol mcp standin drivers builds supervisor run trial bisect helper")]
-#[case("adapter", "error spec config host lint results run")]
+#[case("live", "error scenario protocol mcp standin drivers builds supervisor run trial session bisect helper")]
+#[case("adapter", "error spec rules config host lint results run")]
 fn each_part_imports_only_from_those_before_it(#[case] parent: &str, #[case] order: &str) {
     let place = |part: &Module| {
         let place = order.split(' ').position(|name| name == part[0]);

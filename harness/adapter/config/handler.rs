@@ -1,17 +1,28 @@
 //! One hook, as a host has it installed.
 
-use crate::table::Contract;
+use super::plugin::Plugin;
+use crate::table::{Contract, HandlerKind};
+use serde_json::Value;
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// The time that a hook gets where neither its config nor the user gives one. The hosts' own defaults are minutes.
-pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The time that a hook gets where neither its config nor its host's table gives one.
+const FALLBACK_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// One hook command, as a host has it installed.
+/// When a hook in front matter is heard.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Scope {
+    /// Once this skill has been used.
+    Skill(String),
+    /// While a subagent of this type runs.
+    Agent(String),
+}
+
+/// One hook, as a host has it installed.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Handler {
-    /// The shell command.
+    /// The shell command. It is empty for a handler of another type.
     pub command: String,
     /// How long it may take.
     pub timeout: Duration,
@@ -19,40 +30,74 @@ pub struct Handler {
     pub project: PathBuf,
     /// Whether it runs in that folder, with the user's home and environment, and not in scratch ones.
     pub in_place: bool,
+    pub(crate) kind: HandlerKind,
     /// The meaning of its event. Without it, the first event of whatever is tested.
     pub(crate) means: Option<String>,
     pub(crate) matcher: Option<String>,
-    /// The entry as it is written, for the keys that change what a reply does.
-    pub(crate) entry: serde_json::Value,
+    /// The entry as it is written.
+    pub(crate) entry: Value,
     /// If it is in another host's config, the meaning and name of each of that host's tools.
     pub(crate) borrowed_tools: Vec<(String, String)>,
-    pub(crate) plugin: Option<PathBuf>,
+    pub(crate) plugin: Option<Plugin>,
+    pub(crate) scope: Option<Scope>,
+    /// The file and line of its entry.
+    pub(crate) place: Option<(PathBuf, u64)>,
+    /// How to start it, once that has been worked out for a relay.
+    pub(crate) launch: Option<Value>,
 }
 
 impl Handler {
     /// A command that hears whatever is tested.
     pub fn new(command: impl Into<String>, project: impl Into<PathBuf>) -> Self {
-        let (means, matcher, entry, borrowed_tools, plugin) = Default::default();
+        let (kind, means, matcher, entry, borrowed_tools, plugin, scope, place, launch) = Default::default();
+        let (command, project, timeout) = (command.into(), project.into(), FALLBACK_TIMEOUT);
         Self {
-            command: command.into(),
-            timeout: DEFAULT_TIMEOUT,
-            project: project.into(),
+            command,
+            timeout,
+            project,
             in_place: false,
+            kind,
             means,
             matcher,
             entry,
             borrowed_tools,
             plugin,
+            scope,
+            place,
+            launch,
         }
     }
 
+    /// What messages call it.
+    pub(crate) fn label(&self) -> String {
+        let text = match self.kind {
+            HandlerKind::Command => self.command.clone(),
+            _ => crate::text::join(
+                self.entry.as_object().into_iter().flat_map(|entry| entry.values()).filter_map(Value::as_str),
+                " ",
+            ),
+        };
+        crate::text::clip(&text, 80).into_owned()
+    }
+
     /// What the host whose config this is calls the tools among `subjects`.
-    pub(crate) fn aliases_of(&self, contract: &Contract<'_>, subjects: &[String]) -> Vec<String> {
+    pub(crate) fn borrowed_names(&self, contract: &Contract<'_>, subjects: &[String]) -> Vec<String> {
         let tools =
             contract.table.tools.iter().filter(|tool| subjects.iter().any(|subject| tool.name.matches(subject)));
-        tools
-            .flat_map(|tool| self.borrowed_tools.iter().filter(|(means, _)| *means == tool.means))
-            .map(|(_, name)| name.clone())
-            .collect()
+        let alike = tools.flat_map(|tool| self.borrowed_tools.iter().filter(|(means, _)| *means == tool.means));
+        let listed = contract.facts(|facts| &facts.borrowed_alias, None).into_iter();
+        let listed = listed.filter(|row| !self.borrowed_tools.is_empty() && subjects.contains(&row.name));
+        alike.map(|(_, name)| name.clone()).chain(listed.flat_map(|row| row.value.clone())).collect()
+    }
+}
+
+impl Contract<'_> {
+    /// The time that a hook on `event` gets, if its entry asks for `stated`.
+    pub(crate) fn timeout_on(&self, event: &str, stated: Option<Duration>) -> Duration {
+        let usual = self.fact_on(|facts| &facts.timeout, event).and_then(|seconds| seconds.duration());
+        let shortest = self.fact_on(|facts| &facts.shortest_timeout, event).and_then(|seconds| seconds.duration());
+        let longest = self.fact_on(|facts| &facts.longest_timeout, event).and_then(|seconds| seconds.duration());
+        let stated = stated.map(|stated| stated.max(shortest.unwrap_or_default())).filter(|stated| !stated.is_zero());
+        stated.or(usual).unwrap_or(FALLBACK_TIMEOUT).min(longest.unwrap_or(Duration::MAX))
     }
 }

@@ -1,10 +1,24 @@
-//! Reads hooks configs as each host does.
+//! Finds and reads all that a host would load: hooks, the settings beside them, and plugins.
 
+mod adapter;
+mod document;
+mod events;
 mod handler;
+mod handler_entry;
+mod load;
 mod matcher;
-mod read;
+mod matcher_advice;
+mod plugin;
+mod plugin_hooks;
+mod reader;
+mod settings;
 
 pub use handler::Handler;
 
-pub(super) use handler::DEFAULT_TIMEOUT;
-pub(super) use read::Config;
+pub(crate) use adapter::{Adapter, Loose, ProjectHooks};
+pub(crate) use document::Document;
+pub(crate) use handler::Scope;
+pub(crate) use load::{Loaded, Server};
+pub(crate) use plugin::Plugin;
+
+pub(super) use load::Loader;

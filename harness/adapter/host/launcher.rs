@@ -1,114 +1,205 @@
-//! The shell, folder and variables with which a host starts a hook.
+//! The program, arguments, variables and streams with which a host starts a hook.
 
-use crate::adapter::config::Handler;
+use crate::adapter::config::{Handler, Plugin, Scope};
+use crate::system::process::{Process, Transport};
+use crate::system::sandbox::Sandbox;
 use crate::table::{Contract, Streams};
-use crate::text::{fill, shell_word};
+use crate::text::fill;
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use std::os::unix::fs::PermissionsExt;
+use serde_json::Value;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, LazyLock};
 
-const SCRIPT_ENDINGS: [&str; 10] = ["sh", "bash", "js", "mjs", "cjs", "ts", "py", "rb", "pl", "php"];
+/// Set it to end the hooks that are running, and to start no more.
+pub(crate) static CANCELLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Default::default);
 
-/// The shell, folder and variables that a hook is started with.
+const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "ksh", "fish"];
+
+/// What all the hooks of one session share.
+#[derive(Debug, Clone)]
+pub(crate) struct Surroundings {
+    pub folder: PathBuf,
+    /// The home in which the host keeps its plugins and transcripts. It is never the user's.
+    pub home: PathBuf,
+    pub session: String,
+    /// What the host itself was started with, and then what its settings add.
+    pub variables: IndexMap<String, String>,
+    pub is_in_place: bool,
+}
+
+impl Surroundings {
+    /// In place, hooks get the user's whole environment.
+    pub fn new(folder: &Path, home: &Path, temporary: &Path, is_in_place: bool) -> Self {
+        let own =
+            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        let mut variables: IndexMap<_, _> =
+            own.filter(|(name, _)| is_in_place || ["PATH", "LANG"].contains(&&**name)).collect();
+        if !is_in_place {
+            variables
+                .extend([("HOME", home), ("TMPDIR", temporary)].map(|(name, path)| (name.to_owned(), text_of(path))));
+        }
+        let session = uuid::Uuid::new_v4().to_string();
+        Self { folder: folder.to_owned(), home: home.to_owned(), session, variables, is_in_place }
+    }
+
+    pub fn plugin_root(&self, contract: &Contract<'_>, plugin: &Plugin) -> PathBuf {
+        if self.is_in_place { plugin.folder.clone() } else { plugin.installed_in(contract, &self.home) }
+    }
+
+    /// The variables of a process that the host starts on `event`, for `plugin` or for the skill in the folder `skill`.
+    pub(super) fn variables_for(
+        &self,
+        contract: &Contract<'_>,
+        event: &str,
+        plugin: Option<&Plugin>,
+        skill: Option<&Path>,
+    ) -> IndexMap<String, String> {
+        let slot = |name: &str| match name {
+            "workspace" => Some(text_of(&self.folder)),
+            "plugin" => plugin.map(|plugin| text_of(&self.plugin_root(contract, plugin))).or(skill.map(text_of)),
+            "plugin_data" => Some(text_of(&plugin?.data_in(contract, &self.home)?)),
+            "session" => Some(self.session.clone()),
+            "process" => Some(std::process::id().to_string()),
+            "new_file" => Some(text_of(&self.home.join(format!("{}.sh", uuid::Uuid::new_v4())))),
+            _ => Some(contract.version.to_string()),
+        };
+        let of_runner = contract.table.runner.iter().flat_map(|runner| &runner.variables);
+        let of_rows =
+            contract.facts(|facts| &facts.variable, Some(event)).into_iter().map(|row| (&row.name, &row.value));
+        let has_a_value = |template: &String| {
+            ["plugin", "plugin_data"]
+                .iter()
+                .all(|name| !template.contains(&format!("{{{name}}}")) || slot(name).is_some())
+        };
+        let of_host = of_runner.chain(of_rows).filter(|(_, template)| has_a_value(template));
+        self.variables
+            .clone()
+            .into_iter()
+            .chain(of_host.map(|(name, template)| (name.clone(), fill(template, slot))))
+            .collect()
+    }
+}
+
+fn text_of(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
+
+/// `text` with `${NAME}` replaced for those of `names` that have a value.
+pub(super) fn replace_variables(text: &str, names: &[String], variables: &IndexMap<String, String>) -> String {
+    let known = names.iter().filter_map(|name| Some((format!("${{{name}}}"), variables.get(name)?)));
+    known.fold(text.to_owned(), |text, (placeholder, value)| text.replace(&placeholder, value))
+}
+
+/// Why no process is started for a handler.
+#[derive(Debug)]
+pub(crate) enum Obstacle {
+    /// The host refuses a command that has this variable outside a plugin.
+    PluginVariable(String),
+    /// The table does not know how the host starts it.
+    OtherShell,
+    /// The host would start a shell that takes the payload as its script, and so runs the command under test.
+    BareShell,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Launcher {
-    shell: Vec<String>,
-    pub streams: Streams,
-    variables: Vec<(String, String)>,
-    folder: PathBuf,
-    project: PathBuf,
-    /// The variables that stand for the project's folder.
-    project_variables: Vec<String>,
+    /// The program, and then its arguments.
+    pub(super) words: Vec<String>,
+    pub(super) variables: IndexMap<String, String>,
+    pub(super) folder: PathBuf,
+    streams: Streams,
+    final_newline: bool,
+}
+
+fn is_bare_shell(words: &[String]) -> bool {
+    let words = if words.first().is_some_and(|first| first.rsplit('/').next() == Some("env") || first == "exec") {
+        &words[1..]
+    } else {
+        words
+    };
+    words.split_first().is_some_and(|(program, rest)| {
+        program.rsplit('/').next().is_some_and(|name| SHELLS.contains(&name))
+            && rest.iter().all(|word| word.starts_with('-'))
+    })
 }
 
 impl Launcher {
-    pub fn new(contract: &Contract<'_>, handler: &Handler, home: &Path, workspace: &Path) -> Self {
-        let runner = contract.table.runner.as_ref();
-        let folder = if handler.in_place { &handler.project } else { workspace };
-        let own =
-            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-        let mut variables: Vec<_> =
-            own.filter(|(name, _)| handler.in_place || ["PATH", "LANG"].contains(&&**name)).collect();
-        if !handler.in_place {
-            variables.extend(["HOME", "TMPDIR"].map(|name| (name.to_owned(), home.to_string_lossy().into_owned())));
-        }
-        let slot = |name: &str| match name {
-            "workspace" => Some(folder.to_string_lossy().into_owned()),
-            "plugin" => Some(handler.plugin.as_ref()?.to_string_lossy().into_owned()),
-            _ => Some(contract.version.to_string()),
+    pub fn new(
+        contract: &Contract<'_>,
+        handler: &Handler,
+        event: &str,
+        around: &Surroundings,
+    ) -> Result<Self, Obstacle> {
+        let names = |key| contract.fact::<Vec<String>>(key).map_or(&[][..], Vec::as_slice);
+        let skill = match (&handler.scope, &handler.place) {
+            (Some(Scope::Skill(_)), Some((file, _))) => std::path::absolute(file.with_file_name("")).ok(),
+            _ => None,
         };
-        let of_host = runner
-            .iter()
-            .flat_map(|runner| &runner.variables)
-            .filter(|(_, value)| handler.plugin.is_some() || !value.contains("{plugin}"));
-        variables.extend(of_host.clone().map(|(name, value)| (name.clone(), fill(value, slot))));
-        Self {
-            shell: runner.map_or_else(|| vec!["/bin/sh".to_owned(), "-c".to_owned()], |runner| runner.shell.to_vec()),
-            streams: runner.map(|runner| runner.streams).unwrap_or_default(),
-            variables,
-            folder: folder.to_owned(),
-            project: handler.project.clone(),
-            project_variables: of_host
-                .filter(|(_, value)| *value == "{workspace}")
-                .map(|(name, _)| name.clone())
-                .collect(),
+        let skill = skill.map(|folder| {
+            folder.strip_prefix(&handler.project).map_or(folder.clone(), |inside| around.folder.join(inside))
+        });
+        let variables = around.variables_for(contract, event, handler.plugin.as_ref(), skill.as_deref());
+        let arguments = contract.fact(|facts| &facts.arguments_key).and_then(|key| handler.entry[key].as_array());
+        let written =
+            || [handler.command.as_str()].into_iter().chain(arguments.into_iter().flatten().filter_map(Value::as_str));
+        let is_refused = |name: &&String| {
+            handler.plugin.is_none() && skill.is_none() && written().any(|word| word.contains(&format!("${{{name}}}")))
+        };
+        if let Some(name) = names(|facts| &facts.only_in_plugins).iter().find(is_refused) {
+            return Err(Obstacle::PluginVariable(name.clone()));
         }
-    }
-
-    /// `command` with the project's programs named by their real path, since it runs in another folder.
-    ///
-    /// Other paths stay as they are, so that what a hook writes lands in the scratch workspace.
-    pub fn locate(&self, command: &str) -> String {
-        let mut prefixes =
-            vec!["\"$(git rev-parse --show-toplevel)\"/".to_owned(), "$(git rev-parse --show-toplevel)/".to_owned()];
-        prefixes.extend(self.project_variables.iter().flat_map(|name| {
-            [format!("\"${name}\"/"), format!("\"${{{name}}}\"/"), format!("${name}/"), format!("${{{name}}}/")]
-        }));
-        prefixes.push(String::new());
-        let (mut located, mut rest) = (String::new(), command);
-        while let Some(next) = rest.chars().next() {
-            let is_word_start = located.chars().next_back().is_none_or(|last| " \t\n;&|(\"'".contains(last))
-                && !located.trim_end_matches([' ', '"']).ends_with('>');
-            let program = prefixes.iter().filter(|_| is_word_start).find_map(|prefix| {
-                let after = rest.strip_prefix(prefix.as_str())?;
-                let relative = &after[..after
-                    .find(|character: char| character.is_whitespace() || ";&|()<>\"'".contains(character))
-                    .unwrap_or(after.len())];
-                let is_path = !relative.starts_with('/') && (!prefix.is_empty() || relative.contains(['/', '.']));
-                (is_path && is_program(&self.project.join(relative))).then_some(prefix.len())
-            });
-            if let Some(prefix) = program {
-                // The folder goes in as a word of its own, outside any quotes that are open.
-                let quote = ['"', '\'']
-                    .into_iter()
-                    .find(|quote| located.matches(*quote).count() % 2 == 1)
-                    .map(String::from)
-                    .unwrap_or_default();
-                located += &format!("{quote}{}/{quote}", shell_word(&self.project));
-                rest = &rest[prefix..];
-            }
-            let step = if program.is_some() { rest.chars().next().map_or(0, char::len_utf8) } else { next.len_utf8() };
-            located += &rest[..step];
-            rest = &rest[step..];
+        if arguments.is_none()
+            && contract.fact(|facts| &facts.other_shell).is_some_and(|other| handler.entry[&other.key] == other.value)
+        {
+            return Err(Obstacle::OtherShell);
         }
-        located
+        let replaced = names(if arguments.is_some() {
+            |facts| &facts.replaced_in_arguments
+        } else {
+            |facts| &facts.replaced_in_command
+        });
+        let mut words: Vec<String> = written().map(|word| replace_variables(word, replaced, &variables)).collect();
+        if is_bare_shell(&if arguments.is_some() {
+            words.clone()
+        } else {
+            shlex::split(&handler.command).unwrap_or_default()
+        }) {
+            return Err(Obstacle::BareShell);
+        }
+        if arguments.is_none() {
+            let of_runner = contract.table.runner.as_ref().map(|runner| &runner.shell.0);
+            let shell = contract.fact(|facts| &facts.shell).map(|shell| &shell.0).or(of_runner);
+            let shell = shell.filter(|shell| shell.first().is_some_and(|program| Path::new(program).exists()));
+            words.splice(0..0, shell.cloned().unwrap_or(vec!["/bin/sh".to_owned(), "-c".to_owned()]));
+        }
+        Ok(Self {
+            streams: contract.fact(|facts| &facts.streams).copied().unwrap_or_default(),
+            final_newline: contract.fact(|facts| &facts.final_newline).copied().unwrap_or(true),
+            ..Self::of_program(words, variables, &around.folder)
+        })
     }
 
-    pub fn command(&self, located: &str) -> Command {
-        let shell = self.shell.first().map(String::as_str).filter(|shell| Path::new(shell).exists());
-        let mut command = Command::new(shell.unwrap_or("/bin/sh"));
-        command
-            .args(self.shell.iter().skip(1))
-            .arg(located)
-            .current_dir(&self.folder)
-            .env_clear()
-            .envs(self.variables.iter().cloned());
-        command
+    /// A program that is no hook.
+    pub(super) fn of_program(words: Vec<String>, variables: IndexMap<String, String>, folder: &Path) -> Self {
+        Self { words, variables, folder: folder.to_owned(), streams: Streams::Pipes, final_newline: true }
     }
-}
 
-fn is_program(path: &Path) -> bool {
-    let is_script = path.extension().is_some_and(|ending| SCRIPT_ENDINGS.iter().any(|known| ending == *known));
-    path.metadata().is_ok_and(|file| file.is_file() && (is_script || file.permissions().mode() & 0o111 != 0))
+    pub fn start(&self, sandbox: &Sandbox, payload: &str) -> io::Result<Process> {
+        let (program, arguments) = self.words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+        let mut command = Command::new(if program.contains('/') { self.folder.join(program) } else { program.into() });
+        sandbox.enter(command.args(arguments).env_clear().envs(&self.variables), &self.folder)?;
+        let transport = match self.streams {
+            Streams::Pipes => Transport::Pipes,
+            Streams::Sockets => Transport::Sockets,
+        };
+        Process::start(
+            command,
+            transport,
+            format!("{payload}{}", if self.final_newline { "\n" } else { "" }).as_bytes(),
+        )
+    }
 }

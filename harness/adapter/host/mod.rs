@@ -1,20 +1,30 @@
 //! The simulated host: it starts hooks as a target would, and predicts what their replies do.
 
+mod background;
+mod combine;
+mod failure;
+mod hearing;
+mod hook_run;
+mod host_files;
+mod http;
 mod launcher;
+mod mcp_tool;
 mod payloads;
 mod prediction;
-mod process;
 mod reply;
 mod reply_shape;
+mod runner;
 mod sample_replies;
-mod simulated;
+mod session;
+mod workspace;
 
 pub use payloads::Firing;
 pub use prediction::{Context, Prediction};
 pub use reply::{Exit, Reply};
 
-pub(crate) use launcher::Launcher;
-pub(crate) use process::{CANCELLED, run as run_process};
+pub(crate) use launcher::{CANCELLED, Launcher, Surroundings};
 pub(crate) use sample_replies::{Predictor, Probe, probes};
+pub(crate) use workspace::{Confinement, Workspace};
 
-pub(super) use simulated::{Answer, Crash, SimulatedHost};
+pub(super) use failure::{Failure, diagnose};
+pub(super) use session::{Answer, SimulatedHost};

@@ -3,9 +3,10 @@
 use crate::adapter::config::Handler;
 use crate::adapter::spec::{Action, Trigger};
 use crate::json::FieldPath;
-use crate::table::{Contract, Effect, TargetError};
+use crate::table::{ActionKind, Contract, Effect, TargetError};
 use serde_json::{Value, json};
 use std::path::Path;
+use std::time::Duration;
 
 /// One event that an action fires.
 #[derive(Debug, Clone)]
@@ -36,19 +37,9 @@ impl Firing {
         if self.means == "permission.request" { Effect::Asks } else { Effect::Runs }
     }
 
-    /// A bare command is taken to be installed for the action's first event.
+    /// A handler with no event of its own is taken to be installed for the action's first.
     pub(crate) fn is_heard_by(&self, handler: &Handler) -> bool {
         handler.means.as_ref().map_or(self.is_first, |means| *means == self.means)
-    }
-
-    pub(crate) fn runs(&self, contract: &Contract<'_>, handler: &Handler) -> bool {
-        let matches = |matcher: &String| {
-            self.subjects
-                .iter()
-                .chain(&handler.aliases_of(contract, &self.subjects))
-                .any(|subject| contract.table.matcher_matches(matcher, subject))
-        };
-        self.is_heard_by(handler) && (self.subjects.is_empty() || handler.matcher.as_ref().is_none_or(matches))
     }
 }
 
@@ -66,31 +57,12 @@ impl Contract<'_> {
         workspace: &Path,
         choose: &dyn Fn(&str, usize) -> usize,
     ) -> Result<Vec<Firing>, TargetError> {
-        let Trigger { action, in_subagent } = trigger;
-        let (table, identity) = (self.table, &self.table.identity);
-        let firing = |is_first, event: &str, real: Vec<(FieldPath, Value)>, subjects| {
-            let mut fixed = json!({});
-            real.iter().for_each(|(path, value)| path.put(&mut fixed, Some(value)));
-            if let Some(agent) = identity.agent.as_ref().filter(|_| *in_subagent) {
-                fixed[agent] = json!("a0000000000000001");
-            }
-            let mut payload = self.payload_with(event, &fixed, choose)?;
-            payload
-                .as_object_mut()
-                .into_iter()
-                .flatten()
-                .filter(|(key, _)| fixed.get(key).is_none())
-                .for_each(|(_, value)| move_into(value, workspace));
-            Ok(Firing {
-                event: event.to_owned(),
-                means: self.event(event)?.1.means.clone(),
-                payload,
-                real,
-                subjects,
-                is_first,
-            })
+        let (table, action) = (self.table, &self.as_named(&trigger.action));
+        let identity = &table.identity;
+        let firing = |is_first, event: &str, real, subjects| -> Result<Firing, TargetError> {
+            Ok(Firing { is_first, ..self.firing(trigger, event, real, subjects, workspace, choose)? })
         };
-        let Some(kind) = action.kind(*in_subagent) else {
+        let Some(kind) = action.kind(trigger.in_subagent) else {
             let name = match action {
                 Action::Payload(payload) => payload[&identity.event].as_str().unwrap_or_default(),
                 Action::Event(name) => {
@@ -102,9 +74,7 @@ impl Contract<'_> {
             if let Action::Payload(payload) = action {
                 firing.payload = payload.clone();
             }
-            firing
-                .subjects
-                .extend(identity.tool.as_ref().and_then(|key| firing.payload[key].as_str()).map(str::to_owned));
+            firing.subjects = self.subjects(name, &firing.payload);
             return Ok(vec![firing]);
         };
         let none = || TargetError {
@@ -113,8 +83,16 @@ impl Contract<'_> {
         };
         let rows = table.actions.get(&kind).ok_or_else(none)?.iter().enumerate();
         rows.map(|(index, row)| {
-            let real =
+            let mut real: Vec<_> =
                 row.set.iter().map(|(path, template)| (path.clone(), action.fill(template, workspace))).collect();
+            if let Action::Spawn(agent) = action {
+                // The name of that tool depends on the target's conditions.
+                let tool = table.tools.iter().find(|tool| tool.means == "spawn" && tool.mask & self.profile != 0);
+                real.retain(|(_, value)| agent.is_some() || value != "");
+                real.extend(
+                    identity.tool.as_deref().map(FieldPath::key).zip(tool.map(|tool| json!(tool.name.sample()))),
+                );
+            }
             let subjects = row
                 .matches
                 .iter()
@@ -123,5 +101,76 @@ impl Contract<'_> {
             firing(index == 0, &row.event, real, subjects)
         })
         .collect()
+    }
+
+    /// A bare command, installed for the first event of `trigger`.
+    pub(crate) fn handler_for(
+        &self,
+        command: &str,
+        timeout: Option<Duration>,
+        trigger: &Trigger,
+        folder: &Path,
+    ) -> Result<Handler, TargetError> {
+        let first = self.firings(trigger, folder)?.remove(0);
+        // It is not to hear the calls that lead up to the action.
+        let matcher = first.subjects.first().filter(|_| trigger.in_subagent && trigger.action.is_a_call()).cloned();
+        let timeout = self.timeout_on(&first.event, timeout);
+        Ok(Handler { timeout, means: Some(first.means), matcher, ..Handler::new(command, folder) })
+    }
+
+    /// The field of a payload that holds a tool's input.
+    pub(crate) fn input_field(&self) -> Option<&str> {
+        let shell = self.table.actions.get(&ActionKind::Shell)?.first()?;
+        shell.set.keys().filter_map(FieldPath::first_key).find(|key| Some(*key) != self.table.identity.tool.as_deref())
+    }
+
+    /// `action` with the name that this host gives its MCP tool.
+    fn as_named(&self, action: &Action) -> Action {
+        let (Action::Mcp { server, tool, input }, Some(kept)) = (action, self.fact(|facts| &facts.mcp_name_keeps))
+        else {
+            return action.clone();
+        };
+        let named = |name: &str| {
+            name.replace(|character: char| !character.is_ascii_alphanumeric() && !kept.contains(character), "_")
+        };
+        Action::Mcp { server: named(server), tool: named(tool), input: input.clone() }
+    }
+
+    /// What matchers are tested against in `payload`.
+    fn subjects(&self, event: &str, payload: &Value) -> Vec<String> {
+        let subject = self.matched_field(event).and_then(|key| payload[key].as_str());
+        subject.into_iter().flat_map(|subject| [subject.to_owned()].into_iter().chain(self.aliases(subject))).collect()
+    }
+
+    /// `event` with the fields in `real`, as the agent of `trigger` fires it. `subjects` are for a table that does
+    /// not say which field is matched.
+    pub(super) fn firing(
+        &self,
+        trigger: &Trigger,
+        event: &str,
+        real: Vec<(FieldPath, Value)>,
+        subjects: Vec<String>,
+        workspace: &Path,
+        choose: &dyn Fn(&str, usize) -> usize,
+    ) -> Result<Firing, TargetError> {
+        let mut fixed = json!({});
+        real.iter().for_each(|(path, value)| path.put(&mut fixed, Some(value)));
+        let means = self.event(event)?.1.means.clone();
+        if let Some(agent) = self.table.identity.agent.as_ref().filter(|_| trigger.in_subagent) {
+            fixed[agent] = json!("a0000000000000001");
+        }
+        // The field that a subagent's start is matched by names its type in all its payloads.
+        let start = self.event_that_means("agent.start").filter(|_| trigger.in_subagent || means == "agent.start");
+        if let Some((key, start)) = start.and_then(|start| Some((self.matched_field(&start.name)?, start))) {
+            fixed[key] = trigger.agent.clone().map_or(self.example(&start.name)?[key].take(), Value::from);
+        }
+        let mut payload = self.payload_with(event, &fixed, choose)?;
+        let sampled = payload.as_object_mut().into_iter().flatten().filter(|(key, _)| fixed.get(key).is_none());
+        sampled.for_each(|(_, value)| move_into(value, workspace));
+        let is_named = trigger.agent.is_some() && means.starts_with("agent.");
+        let aliases: Vec<String> = subjects.iter().flat_map(|subject| self.aliases(subject)).collect();
+        let subjects =
+            if subjects.is_empty() || is_named { self.subjects(event, &payload) } else { [subjects, aliases].concat() };
+        Ok(Firing { event: event.to_owned(), means, payload, real, subjects, is_first: true })
     }
 }

@@ -3,9 +3,11 @@
 use super::reply::{Exit, Reply};
 use super::reply_shape::{Problem, is_json_log, misfits, refusal};
 use crate::json::{Json, JsonType, Tape};
-use crate::table::{ClaimIndex, Contract, Effect, HookClaims, Mask, Parser, ReplyRow, SizeLimited, Table};
+use crate::table::{ClaimIndex, Contract, Effect, HookClaims, Mask, Parser, ReplyRow, SizeLimit, SizeLimited, Table};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+
+const BYTES_IN_A_TOKEN: usize = 4;
 
 /// How much of a reply's text reaches the model.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -44,6 +46,10 @@ pub struct Prediction {
     pub(crate) dropped: Vec<Dropped>,
     /// The rule that would decide alike without the deciding one, which then only words the reason.
     pub(crate) seconded_by: Option<String>,
+    /// The tool's new input or output.
+    pub(crate) replacement: Option<Value>,
+    /// Whether it counts whatever the event's other hooks answer.
+    pub(crate) overrules: bool,
 }
 
 impl Prediction {
@@ -56,6 +62,8 @@ impl Prediction {
             claims: Vec::new(),
             dropped: Vec::new(),
             seconded_by: None,
+            replacement: None,
+            overrules: false,
         }
     }
 }
@@ -86,6 +94,7 @@ struct Reader<'a> {
     payload: &'a Value,
     handler: &'a Value,
     parser: Parser,
+    context_limit_key: Option<&'a String>,
 }
 
 impl Reader<'_> {
@@ -179,7 +188,10 @@ impl Reader<'_> {
                 });
             }
             claims.push(*claim);
+            let replacement = row.replacement.as_ref().and_then(|path| reading.pointer(&path.pointer()));
+            prediction.replacement = replacement.cloned().or(prediction.replacement);
             if let Some(effect) = row.effect {
+                prediction.overrules = row.overrules;
                 // What was passed on or dropped before says more than "nothing objects".
                 remarks.extend((!row.is_last_resort() || remarks.is_empty()).then_some(why));
                 (prediction.effect, prediction.why) = (effect, remarks.join("; "));
@@ -201,11 +213,15 @@ impl Reader<'_> {
     fn deliver(&self, text: &str, claims: &mut Vec<ClaimIndex>, dropped: &mut Vec<Dropped>) -> Context {
         let limits = self.table.behaviours.size_limits.iter();
         let mut limits = limits.filter(|limit| limit.of == SizeLimited::Context && limit.mask & self.profile != 0);
-        let Some(limit) = limits.find(|limit| limit.size_of(text) > limit.max as usize) else { return Context::Whole };
+        let tokens = self.context_limit_key.and_then(|key| self.handler[key].as_u64());
+        let own = tokens
+            .map(|tokens| if tokens == 0 { usize::MAX } else { (tokens as usize).saturating_mul(BYTES_IN_A_TOKEN) });
+        let max = |limit: &SizeLimit| own.unwrap_or(limit.max as usize);
+        let Some(limit) = limits.find(|limit| limit.size_of(text) > max(limit)) else { return Context::Whole };
         let (claim, length, unit) = (&limit.claim, limit.size_of(text), limit.unit());
         claims.push(*claim);
         let why =
-            format!("the added text has {length} {unit}, and the model gets only a part of more than {}", limit.max);
+            format!("the added text has {length} {unit}, and the model gets only a part of more than {}", max(limit));
         dropped.push(Dropped {
             claim: self.table.claims[*claim].id.clone(),
             why,
@@ -237,9 +253,19 @@ impl Contract<'_> {
     pub(crate) fn predict_for(&self, payload: &Value, reply: &Reply, handler: &Value) -> Prediction {
         let event = payload[&self.table.identity.event].as_str().unwrap_or_default();
         let parser = self.table.runner.as_ref().map_or(Parser::Strict, |runner| runner.parser);
+        let context_limit_key = self.fact(|facts| &facts.context_limit_key);
         let sides = self.sides().map(|profile| {
-            Reader { table: self.table, claims: self.hook_claims, profile, event, payload, handler, parser }
-                .predict(reply)
+            Reader {
+                table: self.table,
+                claims: self.hook_claims,
+                profile,
+                event,
+                payload,
+                handler,
+                parser,
+                context_limit_key,
+            }
+            .predict(reply)
         });
         let agreed = sides.reduce(|one, other| match (one.effect, one.context) == (other.effect, other.context) {
             true => other,

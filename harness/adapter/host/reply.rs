@@ -1,5 +1,6 @@
 //! What a hook answered.
 
+use crate::system::process::{End, Output};
 use serde::{Deserialize, Serialize};
 
 /// How a hook's process ended.
@@ -24,6 +25,26 @@ pub struct Reply {
 }
 
 impl Reply {
+    pub(crate) fn of(output: &Output) -> Self {
+        let exit = match output.end {
+            End::Code(code) => Exit::Code(code),
+            End::Signal | End::Flooded => Exit::Signal,
+            End::Timeout => Exit::Timeout,
+        };
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { exit, stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    /// What a handler that is no process answers.
+    pub(crate) fn saying(text: impl Into<String>) -> Self {
+        Self { exit: Exit::Code(0), stdout: text.into(), stderr: String::new() }
+    }
+
+    /// What a host makes of a handler that it could not start or reach.
+    pub(crate) fn failing(cause: impl Into<String>) -> Self {
+        Self { exit: Exit::Code(1), stdout: String::new(), stderr: cause.into() }
+    }
+
     /// How it ended, with the last thing that it said on standard error.
     pub(in crate::adapter) fn failure(&self) -> String {
         let end = match self.exit {
@@ -33,7 +54,7 @@ impl Reply {
         };
         let lines = || self.stderr.lines().map(str::trim).filter(|line| !line.is_empty());
         let last = lines().rfind(|line| line.contains("rror")).or(lines().next_back());
-        last.map_or(end.clone(), |line| format!("{end}: {}", crate::text::clip(line, 160)))
+        last.map_or(end.clone(), |line| format!("{end}: {}", crate::text::clip(line, 300)))
     }
 }
 

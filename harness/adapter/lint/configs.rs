@@ -1,10 +1,10 @@
 //! Holds hooks configs against the targets that read them.
 
-use crate::adapter::config::Config;
+use crate::adapter::config::{Document, Loader};
 use crate::check::{Report, Verdict};
 use crate::finding::Severity;
 use crate::table::{ConfigSection, Contract, Table, Tables, Target};
-use crate::toml_file::{FileError, read_text};
+use crate::toml_file::FileError;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 
@@ -17,7 +17,14 @@ fn hosts_of<'t>(tables: &'t Tables, path: &Path) -> Result<Vec<&'t Table>, FileE
     {
         return Ok(vec![table]);
     }
-    let root: Value = serde_json::from_str(read_text(path)?.trim_start_matches('\u{feff}')).unwrap_or_default();
+    let has_this_manifest = |table: &&Table| {
+        let mut manifests = table.hook_claims.facts.plugin_manifest.iter().filter_map(|row| row.value.first());
+        manifests.any(|manifest| full.ends_with(manifest))
+    };
+    if let Some(table) = tables.iter().find(has_this_manifest) {
+        return Ok(vec![table]);
+    }
+    let root = Document::read(path)?.root;
     let has_the_shape = |config: &ConfigSection| {
         let events = root[&config.keys.events].as_object().into_iter().flat_map(|events| events.values());
         let entries: Vec<&Value> = events.filter_map(Value::as_array).flatten().collect();
@@ -48,7 +55,7 @@ pub fn lint(tables: &Tables, paths: &[PathBuf], contracts: &[Contract<'_>]) -> R
             Vec::new()
         };
         for contract in contracts.iter().chain(&told) {
-            let findings = Config::read(tables, contract, path, Path::new("."))?.findings;
+            let findings = Loader::load_file(tables, contract, path)?.findings;
             let claims = contract
                 .table
                 .hook_claims

@@ -30,8 +30,15 @@ pub struct CaseResult {
     pub claim: Option<String>,
     /// The evidence for that claim on this build.
     pub grade: Option<Grade>,
-    /// Whether the real host was run for this very case.
+    /// Whether the real host did this with the user's own files.
     pub observed: bool,
+    /// Whether the real host did this with a harmless substitute of the action, and with the hooks behind a relay.
+    pub relayed: bool,
+    /// Whether a hook was missing, could not start, crashed or timed out.
+    pub hook_failed: bool,
+    /// Whether the case says that one does.
+    #[serde(skip)]
+    pub(in crate::adapter) is_failure_meant: bool,
     /// The reason that the spec gives for a failure.
     pub known_failure: Option<String>,
     /// The number of failing variants: legal forms of the payload that make the hook fail or decide otherwise. With any, it is not ok.
@@ -48,17 +55,37 @@ pub struct CaseResult {
 pub struct Results {
     pub results: Vec<CaseResult>,
     pub findings: Vec<Finding>,
+    /// How many of the errors say that something was not checked, and not that something is broken.
+    #[serde(skip)]
+    pub(in crate::adapter) unchecked: usize,
+    /// How many hooks were started.
+    #[serde(skip)]
+    pub(in crate::adapter) hooks_started: usize,
 }
 
 impl Results {
-    /// A missed expectation or an error fails. An expectation that the table cannot judge leaves the run unchecked.
+    /// Adds a finding, unless it is there already.
+    pub(in crate::adapter) fn report(&mut self, finding: Finding) {
+        if !self.findings.contains(&finding) {
+            self.findings.push(finding);
+        }
+    }
+
+    /// Adds an error that keeps the run from passing, though nothing is known to be broken.
+    pub(in crate::adapter) fn report_unchecked(&mut self, finding: Finding) {
+        self.unchecked += 1;
+        self.findings.push(finding);
+    }
+
+    /// A missed expectation or an error fails. An expectation that cannot be judged leaves the run unchecked, and so
+    /// does a run with no case or no hook.
     pub fn status(&self) -> Status {
         let missed = || self.results.iter().filter(|result| !result.ok);
         if missed().any(|result| result.effect != Effect::Unknown)
-            || self.findings.iter().any(|finding| finding.severity == Severity::Error)
+            || self.findings.iter().filter(|finding| finding.severity == Severity::Error).count() > self.unchecked
         {
             Status::Broken
-        } else if missed().next().is_some() {
+        } else if missed().next().is_some() || self.unchecked > 0 {
             Status::Unchecked
         } else {
             Status::Held

@@ -10,17 +10,24 @@ impl CaseResult {
     fn explanation(&self) -> String {
         let evidence = match self.grade {
             _ if self.observed => " (observed in this run)".to_owned(),
+            _ if self.relayed => " (seen on the real host, but through the relay)".to_owned(),
             Some(Grade::Live) => String::new(),
             Some(Grade::Captured) => " (from a public capture)".to_owned(),
             Some(grade) => format!(" ({grade}, not observed)"),
-            None if self.claim.is_some() && self.effect != Effect::Unknown => " (observed on other builds)".to_owned(),
+            None if self.claim.is_some() && self.effect != Effect::Unknown => {
+                " (not observed on this build)".to_owned()
+            }
             None => String::new(),
         };
         let context = if self.context == Context::Cut { ", but only in part" } else { "" };
         let verdict = match (&self.known_failure, self.expected) {
             _ if self.upsets > 0 => format!("FAILED on {} of the payload: ", count(self.upsets, "legal variant")),
             (Some(reason), _) if self.ok => format!("known failure ({reason}): "),
-            (None, Some(expected)) if !self.ok => format!("FAILED, expected {expected}, but "),
+            (None, Some(expected)) if expected != self.effect => format!("FAILED, expected {expected}, but "),
+            (None, _) if self.hook_failed && !self.is_failure_meant => "FAILED, because a hook failed: ".to_owned(),
+            (None, _) if self.is_failure_meant && !self.hook_failed => {
+                "FAILED, expected a hook to fail, but none did: ".to_owned()
+            }
             _ => String::new(),
         };
         format!("{verdict}{}{context}{evidence}", self.why)

@@ -1,14 +1,15 @@
 //! Feeds a hook every legal form of a payload, and shrinks each failing variant to the fewest changes.
 
-use crate::adapter::host::{Answer, Firing, SimulatedHost};
-use crate::adapter::spec::Trigger;
+use super::simulation::Simulation;
+use crate::adapter::error::TestError;
+use crate::adapter::host::{Answer, Firing};
+use crate::adapter::spec::{Step, Trigger};
 use crate::finding::{Finding, Severity};
 use crate::table::Effect;
 use crate::text::{clip, join};
 use indexmap::IndexMap;
 use serde_json::Value;
 use std::cell::RefCell;
-use std::io;
 use std::path::Path;
 
 /// Larger than a pipe's buffer, and than the longest argument that Linux takes.
@@ -26,13 +27,23 @@ enum Change {
 }
 
 struct Prober<'a> {
-    host: &'a SimulatedHost<'a>,
-    trigger: &'a Trigger,
+    simulation: &'a Simulation<'a>,
+    step: &'a Step,
     usual: &'a Answer,
 }
 
 impl Prober<'_> {
-    fn firings(&self, changes: &[Change], seen: &RefCell<IndexMap<String, usize>>) -> io::Result<Vec<Firing>> {
+    fn firings(&self, changes: &[Change], seen: &RefCell<IndexMap<String, usize>>) -> Result<Vec<Firing>, TestError> {
+        self.firings_in(&self.step.trigger, &self.simulation.adapter.folder, changes, seen)
+    }
+
+    fn firings_in(
+        &self,
+        trigger: &Trigger,
+        folder: &Path,
+        changes: &[Change],
+        seen: &RefCell<IndexMap<String, usize>>,
+    ) -> Result<Vec<Firing>, TestError> {
         let choose = |path: &str, forms: usize| {
             seen.borrow_mut().insert(path.to_owned(), forms);
             changes
@@ -42,11 +53,7 @@ impl Prober<'_> {
                 )
                 .unwrap_or(0)
         };
-        let mut firings = self
-            .host
-            .contract
-            .varied_firings(self.trigger, &self.host.workspace(), &choose)
-            .map_err(io::Error::other)?;
+        let mut firings = self.simulation.contract.varied_firings(trigger, folder, &choose)?;
         for change in changes {
             let Change::Large(key) = change else { continue };
             firings
@@ -58,19 +65,22 @@ impl Prober<'_> {
     }
 
     /// What goes wrong with these changes, if anything does.
-    fn failure_with(&self, changes: &[Change]) -> io::Result<Option<String>> {
+    fn failure_with(&self, changes: &[Change]) -> Result<Option<String>, TestError> {
         let marks =
             changes.iter().find_map(|change| if let Change::Marks(marks) = change { Some(*marks) } else { None });
-        let answer =
-            self.host.ask(&self.firings(changes, &RefCell::default())?, &"\u{feff}".repeat(marks.unwrap_or(0)))?;
+        let mut host = self.simulation.host(self.step)?;
+        host.prefix = "\u{feff}".repeat(marks.unwrap_or(0));
+        let firings = self.firings_in(&host.trigger, &host.workspace.folder, changes, &RefCell::default())?;
+        let answer = host.take(&firings)?;
+        let failure = |answer: &Answer| answer.runs.iter().find_map(|run| run.failure.clone());
         let (usual, now) = (self.usual.prediction.effect, answer.prediction.effect);
-        Ok(match answer.crash.filter(|_| self.usual.crash.is_none()) {
-            Some(crash) => Some(format!("the hook fails ({}), and the effect is `{now}`", crash.reply.failure())),
+        Ok(match failure(&answer).filter(|_| failure(self.usual).is_none()) {
+            Some(failure) => Some(format!("the hook fails ({}), and the effect is `{now}`", failure.what)),
             None => (usual != now).then(|| format!("the effect turns from `{usual}` to `{now}`")),
         })
     }
 
-    fn describe(&self, changes: &[Change]) -> io::Result<(String, String)> {
+    fn describe(&self, changes: &[Change]) -> Result<(String, String), TestError> {
         let payload = self
             .firings(changes, &RefCell::default())?
             .into_iter()
@@ -92,14 +102,13 @@ impl Prober<'_> {
 }
 
 /// One finding for each smallest set of changes that makes the hook crash or decide otherwise.
-pub(in crate::adapter) fn probe(
-    host: &SimulatedHost<'_>,
-    trigger: &Trigger,
+pub(super) fn probe(
+    simulation: &Simulation<'_>,
+    step: &Step,
     usual: &Answer,
     label: &str,
-    path: &Path,
-) -> io::Result<Vec<Finding>> {
-    let prober = Prober { host, trigger, usual };
+) -> Result<Vec<Finding>, TestError> {
+    let (prober, path) = (Prober { simulation, step, usual }, &simulation.adapter.path);
     let seen = RefCell::default();
     let firings = prober.firings(&[], &seen)?;
     // Fields inside one that is usually absent show only once it is there.
@@ -129,7 +138,7 @@ pub(in crate::adapter) fn probe(
             .filter(is_free_text)
             .map(|(key, _)| vec![Change::Large(key.clone())]),
     );
-    let marks = host.contract.table.runner.as_ref().map_or(0, |runner| runner.byte_order_marks);
+    let marks = simulation.contract.table.runner.as_ref().map_or(0, |runner| runner.byte_order_marks);
     sets.extend((1..=usize::from(marks)).map(|marks| vec![Change::Marks(marks)]));
     sets.extend((1..COMBINATIONS).map(|form| all_of(&seen.borrow(), form)));
 

@@ -1,22 +1,45 @@
 //! What an adapter can notice, by its config and its cases.
 
+use crate::adapter::config::{Adapter, Loader, Plugin, ProjectHooks};
 use crate::adapter::error::TestError;
 use crate::adapter::spec::Spec;
 use crate::table::Tables;
 use std::collections::BTreeMap;
 
 impl Spec {
+    /// Leaves out the targets that find nothing to load, unless that is all of them.
+    pub(crate) fn keep_targets_with_hooks(&mut self, tables: &Tables) -> Result<(), TestError> {
+        let mut kept = Vec::new();
+        for target in &self.targets {
+            let contract = tables.contract(target)?;
+            let adapter = Adapter::of(self, tables, &contract)?;
+            let has_files = adapter
+                .project_files(&contract)
+                .iter()
+                .any(|(path, _)| path.is_file() && adapter.project_hooks == ProjectHooks::All);
+            let is_its_own = |plugin: &Plugin| plugin.is_made_for(&contract);
+            kept.extend(
+                (adapter.loose.is_some() || has_files || adapter.plugins.iter().any(is_its_own))
+                    .then(|| target.clone()),
+            );
+        }
+        self.targets = if kept.is_empty() { std::mem::take(&mut self.targets) } else { kept };
+        Ok(())
+    }
+
     /// The meanings of the events that the adapter hears, each with the fields that it says it reads.
     pub(crate) fn heard(&self, tables: &Tables) -> Result<BTreeMap<String, Vec<String>>, TestError> {
         let mut heard = BTreeMap::<String, Vec<String>>::new();
         for target in &self.targets {
             let contract = tables.contract(target)?;
-            let of_config =
-                self.handlers(tables, &contract, &mut Vec::new())?.0.into_iter().filter_map(|handler| handler.means);
+            let of_config = Loader::load(tables, &contract, &Adapter::of(self, tables, &contract)?)?
+                .handlers
+                .into_iter()
+                .filter_map(|handler| handler.means);
             let of_cases = self
                 .cases
                 .iter()
-                .filter_map(|case| contract.firings(&case.trigger, &self.project).ok()?.into_iter().next());
+                .filter_map(|case| contract.firings(&case.step.trigger, &self.project).ok()?.into_iter().next());
             of_config.chain(of_cases.map(|firing| firing.means)).for_each(|means| _ = heard.entry(means).or_default());
             for (key, fields) in &self.uses {
                 let named =
@@ -33,7 +56,7 @@ impl Spec {
         for target in &self.targets {
             let contract = tables.contract(target)?;
             let firings =
-                self.cases.iter().filter_map(|case| contract.firings(&case.trigger, &self.project).ok()).flatten();
+                self.cases.iter().filter_map(|case| contract.firings(&case.step.trigger, &self.project).ok()).flatten();
             let names: Vec<String> = firings
                 .filter_map(|firing| Some(firing.payload[contract.table.identity.tool.as_ref()?].as_str()?.to_owned()))
                 .collect();

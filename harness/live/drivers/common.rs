@@ -48,3 +48,14 @@ pub(super) fn json_lines(text: &str, is_wanted: impl Fn(&serde_json::Value) -> b
 pub(super) fn quoted_after<'o>(output: &'o str, words: &str) -> Option<&'o str> {
     Some(output.split_once(words)?.1.strip_prefix(" '")?.split_once('\'')?.0)
 }
+
+/// The entry of `plugin` in a marketplace, with all that its own marketplace says of it.
+pub(super) fn listed_entry(plugin: &crate::adapter::Plugin, source: serde_json::Value) -> serde_json::Value {
+    let listed = plugin
+        .listing
+        .as_ref()
+        .and_then(|(file, place)| crate::adapter::Document::read(file).ok()?.root["plugins"].get(place).cloned());
+    let mut entry = listed.filter(serde_json::Value::is_object).unwrap_or_default();
+    (entry["name"], entry["source"]) = (plugin.name.as_str().into(), source);
+    entry
+}

@@ -1,9 +1,10 @@
 //! What hostcontract has to know about a host in order to install it, start it and talk to it.
 
+use super::client::Opened;
 use super::common::{Guarded, write};
 use super::context::{Launch, RunContext};
 use super::process::isolated_command;
-use crate::live::protocol::{Plan, Scratch};
+use crate::live::protocol::{Plan, ProjectSession, Scratch};
 use crate::live::scenario::{Step, TreeSize};
 use crate::live::standin::ModelApi;
 use crate::table::{Channel, Conditions, Version};
@@ -54,6 +55,11 @@ pub(in crate::live) trait Driver: Sync {
 
     /// Gives how the process ended, or `None` if it was left running for the next turn.
     fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<Option<ExitStatus>>>;
+
+    /// Installs the project's plugins, replaces the shell with a stub, and starts the host with its input left open.
+    fn open_project<'a>(&self, _: &'a RunContext<'a>, _: &'a ProjectSession) -> LocalBoxFuture<'a, io::Result<Opened>> {
+        Box::pin(async { Err(io::ErrorKind::Unsupported.into()) })
+    }
 
     /// Whether the file at `path` in the throwaway home is a transcript, and if `session` is given, that session's.
     fn is_transcript(&self, path: &Path, session: Option<&str>) -> bool {

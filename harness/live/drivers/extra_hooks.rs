@@ -35,24 +35,23 @@ pub(super) fn step_hook_script(plan: &Plan, step: &Step) -> String {
     }
 }
 
-/// Each with the further keys of its entry.
-fn step_hooks(plan: &Plan) -> impl Iterator<Item = (ExtraHook, Map<String, Value>)> {
+fn step_hooks(plan: &Plan) -> impl Iterator<Item = ExtraHook> {
     plan.scenario.turn.iter().enumerate().flat_map(move |(turn, script)| {
         script.steps.iter().enumerate().filter_map(move |(place, step)| {
             // Some builds discard the reply of a hook that exits before it has read its input.
             let command = format!("sh {} && cat >/dev/null", shell_word(plan.scratch.step_hook(turn, place)));
             let keys = if let Step::FailingHook(keys) = step { keys.clone() } else { Map::new() };
-            Some((ExtraHook { event: event_name(plan, step)?.to_owned(), matcher: None, command, timeout: 60 }, keys))
+            Some(ExtraHook { event: event_name(plan, step)?.to_owned(), matcher: None, command, timeout: 60, keys })
         })
     })
 }
 
 /// `file` has the recorder's hooks, grouped, under `hooks`.
 pub(super) fn text_with_extra_hooks(mut file: Value, plan: &Plan) -> String {
-    for (hook, keys) in step_hooks(plan).chain(plan.extra_hooks.iter().map(|hook| (hook.clone(), Map::new()))) {
+    for hook in step_hooks(plan).chain(plan.extra_hooks.clone()) {
         let mut event = hook.event.clone();
         let mut handler = json!({ "type": "command", "command": hook.command, "timeout": hook.timeout });
-        keys.into_iter().for_each(|(key, value)| handler[key] = value);
+        hook.keys.into_iter().for_each(|(key, value)| handler[key] = value);
         let mut matcher = hook.matcher.clone().map(Value::from);
         match plan.config_fault {
             Some(ConfigFault::UnknownEvent) => event = event[..1].to_lowercase() + &event[1..],
@@ -64,6 +63,15 @@ pub(super) fn text_with_extra_hooks(mut file: Value, plan: &Plan) -> String {
             Some(ConfigFault::MatcherType) => matcher = Some(json!(["Bash"])),
             Some(ConfigFault::MatcherSyntax) => matcher = Some(json!("Bash(")),
             Some(ConfigFault::MatcherMiss) => matcher = Some(json!("bash")),
+            Some(ConfigFault::MatcherNull) => matcher = Some(Value::Null),
+            Some(ConfigFault::TimeoutZero) => handler["timeout"] = json!(0),
+            Some(ConfigFault::TimeoutNegative) => handler["timeout"] = json!(-1),
+            Some(ConfigFault::TimeoutFraction) => handler["timeout"] = json!(30.5),
+            Some(ConfigFault::TimeoutNull) => handler["timeout"] = Value::Null,
+            Some(ConfigFault::UnknownType) => handler["type"] = json!("Command"),
+            Some(ConfigFault::MissingField) => handler["command"] = json!([hook.command]),
+            Some(ConfigFault::EmptyCommand) => handler["command"] = json!(""),
+            Some(ConfigFault::KeyValue) => handler["statusMessage"] = json!(7),
             _ => {}
         }
         let mut entry =

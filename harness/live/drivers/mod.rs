@@ -1,6 +1,7 @@
 //! The only code that knows a host by name: its package, settings, launch and model API.
 
 mod claude;
+mod client;
 mod codex;
 mod common;
 mod context;
@@ -10,10 +11,11 @@ mod extra_hooks;
 mod process;
 mod streaming;
 
+pub(super) use client::{Client, News};
 pub(super) use common::Guarded;
 pub(super) use context::{CUE_POLL, Launch, RunContext, Session};
 pub(super) use driver::Driver;
-pub(super) use process::{isolated_command, isolated_variables};
+pub(super) use process::{HostProcess, isolated_command, isolated_variables};
 
 use super::error::LiveError;
 

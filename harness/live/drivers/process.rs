@@ -49,7 +49,7 @@ pub(in crate::live) fn isolated_variables(plan: &Plan) -> Vec<(String, String)> 
 
 pub(in crate::live) fn isolated_command(plan: &Plan, program: PathBuf) -> Command {
     let mut command = Command::new(program);
-    command.env_clear().envs(isolated_variables(plan)).current_dir(plan.scratch.workspace());
+    command.env_clear().envs(isolated_variables(plan)).current_dir(plan.workspace());
     command
 }
 

@@ -5,12 +5,14 @@ mod http;
 mod probe;
 mod spec;
 mod stdio;
+mod stub;
 mod tap;
 
 pub(super) use expectation::missed;
 pub(super) use probe::answer_to;
 pub(super) use spec::Endpoint;
 pub(super) use stdio::main;
+pub(super) use stub::{act_as_stub, stub_endpoint};
 pub(super) use tap::{Exchange, Traffic};
 
 use super::scenario::Server;

@@ -78,6 +78,8 @@ pub(in crate::live) struct Outcome {
     pub losses: Vec<Loss>,
     pub last_exit: Ended,
     pub host_time: Duration,
+    /// Of a session in a project, what the host did, or why the action could not be sent safely.
+    pub seen: Option<Result<crate::adapter::Seen, String>>,
 }
 
 /// The supervisor's one line of output.

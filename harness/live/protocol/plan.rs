@@ -67,6 +67,8 @@ pub(in crate::live) struct Plan {
     pub config_fault: Option<crate::table::ConfigFault>,
     /// Whether a reply is under test. The model's requests are then kept in the scratch folder, and the client refuses what it is asked.
     pub is_trial: bool,
+    /// With one, the scenario only says what the host must be able to do.
+    pub project: Option<super::project::ProjectSession>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -75,6 +77,8 @@ pub(in crate::live) struct ExtraHook {
     pub matcher: Option<String>,
     pub command: String,
     pub timeout: u64,
+    /// The entry's other keys.
+    pub keys: serde_json::Map<String, Value>,
 }
 
 /// The fields of a payload that name its event, its session and its subagent.
@@ -95,6 +99,11 @@ pub(in crate::live) struct Orchestrator {
 }
 
 impl Plan {
+    /// The folder that the host starts in.
+    pub fn workspace(&self) -> PathBuf {
+        self.project.as_ref().map_or_else(|| self.scratch.workspace(), |project| project.folder.clone())
+    }
+
     pub fn has(&self, condition: &str, value: &str) -> bool {
         self.conditions.get(condition).is_some_and(|own| own == value)
     }

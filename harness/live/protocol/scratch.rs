@@ -83,6 +83,21 @@ impl Scratch {
         log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
 
+    /// The files of the stubs that stand for the shell and for an MCP server.
+    pub fn stub(&self, name: &str) -> PathBuf {
+        self.0.join("stub").join(name)
+    }
+
+    /// A stub adds a line to it for each call that it gets.
+    pub fn stub_log(&self) -> PathBuf {
+        self.stub("calls")
+    }
+
+    /// The script that the stub of the shell ends with.
+    pub fn stub_answer(&self) -> PathBuf {
+        self.stub("answer")
+    }
+
     pub fn watched_file(&self) -> PathBuf {
         self.workspace().join("watched.txt")
     }

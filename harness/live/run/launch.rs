@@ -4,6 +4,7 @@ use crate::live::error::{LiveError, doing};
 use crate::live::protocol::{Answer, HELPER_FLAG, Isolation, Outcome, Plan, Scratch};
 use crate::system::PORTABLE;
 use crate::system::process::Group;
+use crate::system::sandbox::Sandbox;
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
@@ -30,8 +31,13 @@ pub(super) fn new_scratch() -> Result<(TempDir, Scratch), LiveError> {
 }
 
 /// Carries out `plan`. With `may_fall_back`, a system without namespaces changes its isolation.
-pub(super) fn supervise(plan: &mut Plan, may_fall_back: bool, cancel: &AtomicBool) -> Result<Outcome, LiveError> {
-    match ask(plan, cancel)? {
+pub(super) fn supervise(
+    plan: &mut Plan,
+    sandbox: &Sandbox,
+    may_fall_back: bool,
+    cancel: &AtomicBool,
+) -> Result<Outcome, LiveError> {
+    match ask(plan, sandbox, cancel)? {
         Answer::Ran(outcome) => Ok(outcome),
         Answer::Failed(cause) => Err(LiveError::Refused {
             what: format!("the run could not be set up: {cause}"),
@@ -40,7 +46,7 @@ pub(super) fn supervise(plan: &mut Plan, may_fall_back: bool, cancel: &AtomicBoo
         // A process that got halfway into a namespace cannot leave it, so the fallback takes a new one.
         Answer::NoNamespace(_) if may_fall_back => {
             plan.isolation = Isolation::Proxy;
-            supervise(plan, false, cancel)
+            supervise(plan, sandbox, false, cancel)
         }
         Answer::NoNamespace(cause) => Err(LiveError::Refused {
             what: format!("this system gives no network namespace: {cause}"),
@@ -49,13 +55,14 @@ pub(super) fn supervise(plan: &mut Plan, may_fall_back: bool, cancel: &AtomicBoo
     }
 }
 
-fn ask(plan: &Plan, cancel: &AtomicBool) -> Result<Answer, LiveError> {
+fn ask(plan: &Plan, sandbox: &Sandbox, cancel: &AtomicBool) -> Result<Answer, LiveError> {
     let failed = |cause: &dyn std::error::Error| LiveError::Supervisor(cause.to_string());
     let line = serde_json::to_string(plan).map_err(|cause| failed(&cause))?;
     // In a group of its own, it does not get the terminal's Ctrl-C, and so can end the host in order.
     let mut command = Command::new(plan.scratch.helper());
     command.args([HELPER_FLAG, "supervise"]).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped());
     command.envs(env::var_os(PORTABLE).map(|value| (PORTABLE, value)));
+    sandbox.enter(&mut command, &plan.scratch.0).map_err(|cause| failed(&cause))?;
     let mut supervisor = Group::start(command).map_err(|cause| failed(&cause))?;
     let (mut stdin, stdout) = (supervisor.leader().stdin.take(), supervisor.leader().stdout.take());
     // The plan can hold the user's key, so it goes through a pipe and not a file.

@@ -9,6 +9,7 @@ use crate::live::drivers;
 use crate::live::error::{LiveError, doing};
 use crate::live::protocol::{Event, Identity, Isolation, Orchestrator, Outcome, Plan, Question};
 use crate::live::scenario::{FittedScenario, Scenario, fit_scenario};
+use crate::system::sandbox::Sandbox;
 use crate::table::{Channel, Tables, Target};
 use std::path::Path;
 use std::time::Instant;
@@ -107,11 +108,16 @@ impl<'t> Prepared<'t> {
             extra_hooks: Vec::new(),
             config_fault: None,
             is_trial: false,
+            project: None,
         };
         Ok(Self { plan, guard, fitted, started, _folder: folder, _lease: lease })
     }
 
     pub fn supervise(&mut self, options: &Options) -> Result<Outcome, LiveError> {
-        launch::supervise(&mut self.plan, options.isolation.is_none(), &options.cancel)
+        self.supervise_in(&Sandbox::default(), options)
+    }
+
+    pub fn supervise_in(&mut self, sandbox: &Sandbox, options: &Options) -> Result<Outcome, LiveError> {
+        launch::supervise(&mut self.plan, sandbox, options.isolation.is_none(), &options.cancel)
     }
 }

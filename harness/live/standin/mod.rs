@@ -1,6 +1,7 @@
 //! The stand-in model: an HTTP server on loopback that answers as the scenario says.
 
 mod delivery;
+mod directed;
 mod facts;
 mod identify;
 mod model_api;
@@ -11,6 +12,7 @@ mod script_runner;
 mod scripted_agent;
 mod tools;
 
+pub(super) use directed::{Asked, serve_directed};
 pub(super) use model_api::{Action, Block, Message, ModelApi, Request, RequestKind, ToolResult};
 
 use super::scenario::Touched;
@@ -151,7 +153,7 @@ async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap,
     else {
         return refuse(StatusCode::NOT_FOUND, "the stand-in model has no such endpoint");
     };
-    if request.kind == RequestKind::Side {
+    if matches!(request.kind, RequestKind::Side | RequestKind::Verdict) {
         return refuse(StatusCode::BAD_REQUEST, "the stand-in model answers only what the scenario scripts");
     }
     if shared.plan.is_trial

@@ -10,6 +10,8 @@ use std::collections::HashMap;
 pub(in crate::live) enum RequestKind {
     Turn,
     Compaction,
+    /// A hook asks the model whether the action may go ahead.
+    Verdict,
     /// A question that the host asks for itself.
     Side,
 }
@@ -54,11 +56,18 @@ pub(in crate::live) enum Action {
         server: String,
         tools: Vec<String>,
     },
+    /// A skill of the probe's plugin.
     Skill(String),
+    /// A skill of the user's, by its whole name.
+    UseSkill(String),
+    /// The answer to a hook that asks the model.
+    Verdict(Value),
     Spawn {
         name: String,
         prompt: String,
         background: bool,
+        /// Without it, the host's usual one.
+        agent_type: Option<String>,
     },
     /// Waits for these children, or where the host has no tool for that, only keeps the turn going.
     Wait(Vec<String>),
@@ -104,6 +113,11 @@ pub(in crate::live) trait ModelApi: Sync {
 
     /// What `request` tells the model of one MCP tool.
     fn offered(&self, request: &Value, server: &str, tool: &str) -> Option<Value>;
+
+    /// How the model gives `verdict` to the hook that sent `request`.
+    fn verdict(&self, _request: &Value, verdict: Value) -> Block {
+        Block::Text(verdict.to_string())
+    }
 
     /// Whether the model has a tool that blocks until a child ends.
     fn can_wait(&self) -> bool;

@@ -323,6 +323,7 @@ impl ScriptRunner {
                 name: format!("{name}-{index}"),
                 prompt: format!("{} Take your steps.", task_marker(index)),
                 background,
+                agent_type: None,
             },
             Some(index),
         )

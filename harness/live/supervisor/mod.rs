@@ -2,8 +2,10 @@
 //!
 //! It reads a plan from standard input, stops early when that closes, and answers with one line.
 
+mod conversation;
 mod launch_options;
 mod orchestrator;
+mod project_step;
 mod shim;
 mod transcripts;
 mod turns;
@@ -12,7 +14,7 @@ pub(super) use shim::{act_as_shim, become_host};
 
 use crate::live::drivers::{self, Driver, RunContext};
 use crate::live::mcp;
-use crate::live::protocol::{Answer, Ending, Isolation, Outcome, Plan};
+use crate::live::protocol::{Answer, Ending, Isolation, Outcome, Plan, ProjectSession};
 use crate::live::protocol::{Ended, last_words};
 use crate::live::standin::StandIn;
 use crate::system;
@@ -43,10 +45,28 @@ fn supervise(plan: &Arc<Plan>) -> io::Result<Outcome> {
     system::adopt_orphans()?;
     let driver = drivers::of(&plan.host).map_err(io::Error::other)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(run(driver, plan));
+    let outcome = match &plan.project {
+        Some(project) => runtime.block_on(run_in_project(driver, plan, project)),
+        None => runtime.block_on(run(driver, plan)),
+    };
     system::end_children();
     runtime.shutdown_background();
     outcome
+}
+
+async fn run_in_project(
+    driver: &'static dyn Driver,
+    plan: &Arc<Plan>,
+    project: &ProjectSession,
+) -> io::Result<Outcome> {
+    let ending = tokio::select! {
+        () = asked_to_stop()? => Ending::Cancelled { turn: 1 },
+        seen = project_step::take(driver, plan, project) => match seen {
+            Ok(seen) => return Ok(Outcome { seen: Some(seen), ..Outcome::default() }),
+            Err(cause) => Ended::default().failure(1, Some(cause.to_string()), &last_words(&[], &plan.scratch.stderr())),
+        },
+    };
+    Ok(Outcome { ending, ..Outcome::default() })
 }
 
 async fn run(driver: &'static dyn Driver, plan: &Arc<Plan>) -> io::Result<Outcome> {

@@ -28,6 +28,7 @@ pub fn observe_config(
         matcher: None,
         command: format!("touch {}", shell_word(&fired)),
         timeout: 30,
+        keys: Default::default(),
     });
     prepared.plan.config_fault = fault;
     let outcome = prepared.supervise(options)?;

@@ -3,9 +3,10 @@
 //! The host is only ever asked for a substitute. The relay puts the real text into the hook's input, and makes
 //! whatever the reply would have the host run or write harmless.
 
-use crate::adapter::{Launcher, run_process};
+use crate::adapter::Launcher;
 use crate::json::FieldPath;
-use crate::system::process::End;
+use crate::system::process::{End, Limits};
+use crate::system::sandbox::Sandbox;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::io::{self, Read, Write};
@@ -15,13 +16,14 @@ use std::time::Duration;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Relay {
     pub launcher: Launcher,
-    pub command: String,
     /// Fields to set in the payload, by path.
     pub real: Vec<(String, Value)>,
     /// Only a payload that holds this text is the one under test.
     pub cue: String,
     /// Made when the hook is run. It is run once, or a hook that blocks every stop would never end.
     pub ran: PathBuf,
+    /// Made when the hook prints more than the relay can pass on.
+    pub flooded: PathBuf,
     /// Keys of a reply, and the strings that replace their values.
     pub harmless: Vec<(String, String)>,
 }
@@ -78,14 +80,9 @@ pub(in crate::live) fn act_as_relay(spec: &Path) -> io::Result<u8> {
         path.parse::<FieldPath>().map_err(io::Error::other)?.put(&mut payload, Some(value));
     }
     // The host keeps the time, and the supervisor ends what it leaves.
-    let ran = run_process(
-        relay.launcher.command(&relay.command),
-        relay.launcher.streams,
-        format!("{payload}\n").as_bytes(),
-        Duration::MAX,
-    )?;
+    let ran = relay.launcher.start(&Sandbox::default(), &payload.to_string())?.wait(Limits::of(Duration::MAX))?;
     if ran.end == End::Flooded {
-        return Ok(1);
+        return std::fs::write(relay.flooded, "").map(|()| 1);
     }
     io::stdout().write_all(&defuse(&ran.stdout, &relay.harmless))?;
     io::stdout().flush()?;

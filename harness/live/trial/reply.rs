@@ -2,7 +2,7 @@
 
 use super::relay::Relay;
 use super::substitute::{REWRITTEN, Substitute, Traces};
-use crate::adapter::{Action, Context, Firing, Handler, Launcher, Trigger};
+use crate::adapter::{Action, Context, Firing, Handler, Launcher, Surroundings, Trigger};
 use crate::live::drivers;
 use crate::live::error::{LiveError, doing};
 use crate::live::protocol::{Ending, ExtraHook, Plan};
@@ -11,6 +11,8 @@ use crate::table::{Channel, Contract, Effect, Tables};
 use crate::text::shell_word;
 use serde_json::{Value, json};
 use std::fs;
+
+const FLOODED: &str = "relay-flooded";
 
 /// What a real host did.
 #[derive(Debug)]
@@ -47,21 +49,20 @@ fn hook(
     let file = scratch.workspace().join(REWRITTEN);
     let harmless = drivers::of(host)?.harmless_input(&file, matches!(action, Action::Edit { .. }));
     let relay = Relay {
-        command: launcher.locate(&handler.command),
         launcher,
         real: firing.real.iter().map(|(path, value)| (path.to_string(), value.clone())).collect(),
         cue: cue.to_owned(),
         ran: scratch.0.join(format!("relay-{index}.ran")),
+        flooded: scratch.0.join(FLOODED),
         harmless: harmless.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
     };
     let spec = scratch.0.join(format!("relay-{index}.json"));
     fs::write(&spec, json!(relay).to_string()).map_err(doing("write", &spec))?;
-    // The host sees the probe's name, so a matcher for the user's MCP tool is judged by the table.
-    let matcher = handler.matcher.clone().filter(|_| !matches!(action, Action::Mcp { .. }));
     let command = format!("exec {} {}", scratch.helper_command("relay"), shell_word(spec));
     Ok(ExtraHook {
         event: firing.event.clone(),
-        matcher,
+        matcher: None,
+        keys: Default::default(),
         command,
         timeout: handler.timeout.as_secs_f64().ceil() as u64,
     })
@@ -87,32 +88,24 @@ pub fn observe(
     })?;
     let mut prepared = Prepared::new(tables, &contract.open_target(), &substitute.scenario, options)?;
     let scratch = prepared.plan.scratch.clone();
+    let around = Surroundings::new(&scratch.workspace(), &scratch.home(), &scratch.temp(), false);
     for firing in contract.firings(trigger, &scratch.workspace())? {
-        let installed = handlers.iter().filter(|handler| {
-            if matches!(action, Action::Mcp { .. }) {
-                firing.runs(contract, handler)
-            } else {
-                firing.is_heard_by(handler)
-            }
-        });
-        for handler in installed {
-            // The relay's entry has none of the keys that change when or how a hook runs, and must not stand in for one that does.
-            let plain_keys = contract.table.config.iter().flat_map(|config| &config.handler_keys);
-            let is_plain = handler
-                .entry
-                .as_object()
-                .is_none_or(|entry| entry.keys().all(|key| plain_keys.clone().any(|plain| plain == key)));
-            if handler.command.is_empty() || !is_plain {
-                return Err(refused(
-                    format!(
-                        "the entry {} is more than a plain command",
-                        crate::text::clip(&handler.entry.to_string(), 120)
-                    ),
-                    "test its command by itself, or drop --live",
-                ));
-            }
-            let launcher = Launcher::new(contract, handler, &scratch.home(), &scratch.workspace());
-            let relayed = hook(&prepared.plan, handler, &firing, action, substitute.cue, launcher)?;
+        for handler in handlers.iter().filter(|handler| firing.is_heard_by(handler)) {
+            let prepared_launch = handler.launch.clone().and_then(|launch| serde_json::from_value(launch).ok());
+            let launcher = prepared_launch.or_else(|| Launcher::new(contract, handler, &firing.event, &around).ok());
+            let launcher = launcher
+                .ok_or_else(|| refused(format!("the relay cannot start `{}`", handler.label()), "drop --live"))?;
+            let mut relayed = hook(&prepared.plan, handler, &firing, action, substitute.cue, launcher)?;
+            // The host is to apply the keys that change what a reply does. The others have been applied already.
+            let applied = [contract.fact(|facts| &facts.arguments_key), contract.fact(|facts| &facts.condition_key)];
+            let own = contract
+                .table
+                .config
+                .iter()
+                .flat_map(|config| [&config.keys.command, &config.keys.timeout])
+                .chain(applied.into_iter().flatten());
+            relayed.keys = handler.entry.as_object().cloned().unwrap_or_default();
+            own.for_each(|key| _ = relayed.keys.shift_remove(key));
             prepared.plan.extra_hooks.push(relayed);
         }
     }
@@ -136,6 +129,9 @@ pub fn observe(
             format!("{} changed during the run", changed.path.display()),
             "look at the file, and run again",
         ));
+    }
+    if scratch.0.join(FLOODED).exists() {
+        return Err(refused("the hook wrote more than the relay's limit of 16 MiB".to_owned(), "have it print less"));
     }
     let requests = read(scratch.requests());
     let effect =

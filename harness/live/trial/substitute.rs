@@ -61,7 +61,7 @@ impl Traces<'_> {
 
 impl Substitute {
     /// `None` if no step brings the trigger about.
-    pub fn of(contract: &Contract<'_>, Trigger { action, in_subagent }: &Trigger) -> Option<Self> {
+    pub fn of(contract: &Contract<'_>, Trigger { action, in_subagent, .. }: &Trigger) -> Option<Self> {
         let shell = |end: &str| Step::Shell(format!("touch {MARKER} && echo witnessed-$((6*7)){end}"));
         let (say, compact) = (Step::Say("Done.".to_owned()), Step::Compact(Compaction::Auto));
         let filler = Step::Shell("echo something to compact".to_owned());
@@ -93,7 +93,7 @@ impl Substitute {
                 };
                 (steps, "", sign)
             }
-            Action::Payload(_) => return None,
+            Action::Payload(_) | Action::Spawn(_) | Action::UseSkill(_) => return None,
         };
         let may_fail = matches!(action, Action::Permission(_)) || steps.contains(&Step::Compact(Compaction::Auto));
         let mut scenario = Scenario::of_steps(steps, *in_subagent || *action == Action::SubagentStart);

@@ -5,5 +5,5 @@ mod run;
 mod transport;
 
 pub(crate) use group::Group;
-pub(crate) use run::{End, Limits, OUTPUT_LIMIT, Output, run};
+pub(crate) use run::{End, Limits, OUTPUT_LIMIT, Output, Process, run};
 pub(crate) use transport::Transport;

@@ -3,6 +3,7 @@
 use super::group::Group;
 use super::transport::{Streams, Transport};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::process::Command;
@@ -43,6 +44,7 @@ pub(crate) struct Output {
     pub end: End,
     /// Whether a descendant kept the output open for longer than it may.
     pub is_held_open: bool,
+    pub elapsed: Duration,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
 }
@@ -56,56 +58,120 @@ fn drain(stream: &mut Option<File>, into: &mut Vec<u8>) {
     }
 }
 
-fn exchange(group: &mut Group, streams: Streams, mut input: &[u8], limits: Limits<'_>) -> io::Result<Output> {
-    let (mut stdin, mut outputs) = (Some(streams.stdin), streams.outputs.map(Some));
-    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-    let (started, mut ended) = (Instant::now(), None);
-    let (end, is_held_open) = loop {
-        if limits.cancel.is_some_and(|cancel| cancel.load(Ordering::Relaxed)) {
-            return Err(io::Error::new(ErrorKind::Interrupted, "the run was stopped"));
-        }
-        // A process need not read its input.
-        match stdin.as_ref().map(|mut stream| stream.write(input)) {
-            Some(Ok(written)) if written < input.len() => input = &input[written..],
-            Some(Err(error)) if error.kind() == ErrorKind::WouldBlock => {}
-            _ => stdin = None,
-        }
-        // The exit is looked for first, so that all that was written before it is read below.
-        if ended.is_none() {
-            ended = group.status()?.map(|status| (status.code().map_or(End::Signal, End::Code), Instant::now()));
-        }
-        drain(&mut outputs[0], &mut stdout);
-        drain(&mut outputs[1], &mut stderr);
-        let is_closed = outputs.iter().all(Option::is_none);
-        match ended {
-            _ if stdout.len().max(stderr.len()) > OUTPUT_LIMIT => break (End::Flooded, false),
-            Some((end, _)) if is_closed => break (end, false),
-            Some((end, at)) if at.elapsed() >= limits.linger || started.elapsed() > limits.timeout => {
-                break (end, true);
-            }
-            None if started.elapsed() > limits.timeout => break (End::Timeout, false),
-            _ => {}
-        }
-        let readable = outputs.iter().flatten().map(|stream| PollFd::new(stream, PollFlags::IN));
-        let mut open: Vec<PollFd<'_>> =
-            readable.chain(stdin.iter().map(|stream| PollFd::new(stream, PollFlags::OUT))).collect();
-        // Once its output is closed, a process mostly exits a moment later.
-        let is_about_to_exit = is_closed && started.elapsed() < Duration::from_secs(1);
-        let nap = Timespec { tv_sec: 0, tv_nsec: if is_about_to_exit { 200_000 } else { 20_000_000 } };
-        let _ = poll(&mut open, Some(&nap));
-    };
-    Ok(Output { end, is_held_open, stdout, stderr })
+/// A process that was started. When this is dropped, it is ended with all that it left running.
+#[derive(Debug)]
+pub(crate) struct Process {
+    group: Option<Group>,
+    token: String,
+    started: Instant,
+    stdin: Option<File>,
+    /// What is still to be written.
+    input: VecDeque<u8>,
+    /// Whether its input stays open after that, as a server's does.
+    pub keeps_input_open: bool,
+    outputs: [Option<File>; 2],
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
 }
 
-pub(crate) fn run(mut command: Command, transport: Transport, input: &[u8], limits: Limits<'_>) -> io::Result<Output> {
-    static SERIAL: AtomicU64 = AtomicU64::new(0);
-    let token = format!("{}-{}", std::process::id(), SERIAL.fetch_add(1, Ordering::Relaxed));
-    let streams = transport.connect(command.env(TOKEN, &token))?;
-    let mut group = Group::start(command)?;
-    let (id, output) = (group.id(), exchange(&mut group, streams, input, limits));
-    drop(group);
-    crate::system::optional::end_marked(id, &format!("{TOKEN}={token}"));
-    output
+impl Process {
+    pub fn start(mut command: Command, transport: Transport, input: &[u8]) -> io::Result<Self> {
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
+        let token = format!("{}-{}", std::process::id(), SERIAL.fetch_add(1, Ordering::Relaxed));
+        let Streams { stdin, outputs } = transport.connect(command.env(TOKEN, &token))?;
+        Ok(Self {
+            group: Some(Group::start(command)?),
+            token,
+            started: Instant::now(),
+            stdin: Some(stdin),
+            input: input.iter().copied().collect(),
+            keeps_input_open: false,
+            outputs: outputs.map(Some),
+            stdout: Vec::new(),
+            stderr: Vec::new(),
+        })
+    }
+
+    /// Adds to its input.
+    pub fn send(&mut self, more: &[u8]) {
+        self.input.extend(more);
+    }
+
+    /// What it has printed so far.
+    pub fn stdout(&self) -> &[u8] {
+        &self.stdout
+    }
+
+    fn feed(&mut self) {
+        // A process need not read its input.
+        match self.stdin.as_ref().map(|mut stream| stream.write(self.input.as_slices().0)) {
+            Some(Ok(written)) => drop(self.input.drain(..written)),
+            Some(Err(error)) if error.kind() == ErrorKind::WouldBlock => {}
+            _ => self.stdin = None,
+        }
+        if self.input.is_empty() && !self.keeps_input_open {
+            self.stdin = None;
+        }
+    }
+
+    /// Waits for its end. It gives `None`, and can be called again, as soon as `is_enough` is true of the output so far.
+    pub fn wait_until(&mut self, limits: Limits<'_>, is_enough: &dyn Fn(&[u8]) -> bool) -> io::Result<Option<Output>> {
+        let mut ended = None;
+        let (end, is_held_open) = loop {
+            if limits.cancel.is_some_and(|cancel| cancel.load(Ordering::Relaxed)) {
+                return Err(io::Error::new(ErrorKind::Interrupted, "the run was stopped"));
+            }
+            self.feed();
+            // The exit is looked for first, so that all that was written before it is read below.
+            if let Some(group) = self.group.as_mut().filter(|_| ended.is_none()) {
+                ended = group.status()?.map(|status| (status.code().map_or(End::Signal, End::Code), Instant::now()));
+            }
+            drain(&mut self.outputs[0], &mut self.stdout);
+            drain(&mut self.outputs[1], &mut self.stderr);
+            let (is_closed, elapsed) = (self.outputs.iter().all(Option::is_none), self.started.elapsed());
+            match ended {
+                _ if self.stdout.len().max(self.stderr.len()) > OUTPUT_LIMIT => break (End::Flooded, false),
+                _ if is_enough(&self.stdout) => return Ok(None),
+                Some((end, _)) if is_closed => break (end, false),
+                Some((end, at)) if at.elapsed() >= limits.linger || elapsed > limits.timeout => break (end, true),
+                None if elapsed > limits.timeout => break (End::Timeout, false),
+                _ => {}
+            }
+            let readable = self.outputs.iter().flatten().map(|stream| PollFd::new(stream, PollFlags::IN));
+            let writable = self.stdin.iter().filter(|_| !self.input.is_empty());
+            let mut open: Vec<PollFd<'_>> =
+                readable.chain(writable.map(|stream| PollFd::new(stream, PollFlags::OUT))).collect();
+            // Once its output is closed, a process mostly exits a moment later.
+            let nap =
+                Timespec { tv_sec: 0, tv_nsec: if is_closed && elapsed.as_secs() < 1 { 200_000 } else { 20_000_000 } };
+            let _ = poll(&mut open, Some(&nap));
+        };
+        if matches!(end, End::Timeout | End::Flooded) {
+            self.end();
+        }
+        let (stdout, stderr) = (std::mem::take(&mut self.stdout), std::mem::take(&mut self.stderr));
+        Ok(Some(Output { end, is_held_open, elapsed: self.started.elapsed(), stdout, stderr }))
+    }
+
+    pub fn wait(&mut self, limits: Limits<'_>) -> io::Result<Output> {
+        self.wait_until(limits, &|_| false)?.ok_or_else(|| ErrorKind::UnexpectedEof.into())
+    }
+
+    fn end(&mut self) {
+        if let Some(id) = self.group.take().map(|group| group.id()) {
+            crate::system::optional::end_marked(id, &format!("{TOKEN}={}", self.token));
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+pub(crate) fn run(command: Command, transport: Transport, input: &[u8], limits: Limits<'_>) -> io::Result<Output> {
+    Process::start(command, transport, input)?.wait(limits)
 }
 
 #[cfg(test)]
@@ -124,15 +190,7 @@ mod tests {
     fn more_than_a_buffer_goes_in_and_comes_out(#[values(Transport::Pipes, Transport::Sockets)] transport: Transport) {
         let input = vec![b'x'; 1 << 20];
         let output = shell("cat; echo no >&2; exit 3", transport, &input);
-        assert_eq!(
-            (output.end, output.stdout == input, &*output.stderr),
-            (
-                End::Code(3),
-                true,
-                &b"no
-"[..]
-            )
-        );
+        assert_eq!((output.end, output.stdout == input, &*output.stderr), (End::Code(3), true, &b"no\n"[..]));
     }
 
     #[rstest]

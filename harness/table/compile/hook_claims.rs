@@ -1,8 +1,8 @@
-//! Compiles the rows on replies and on mistakes in a hooks config.
+//! Compiles the rows on how hooks are run, on their replies, and on mistakes in a hooks config.
 
 use super::Compiler;
 use crate::table::claim::{ClaimIndex, Subject};
-use crate::table::format::{ReplyRow, ShapeRow};
+use crate::table::format::{ReplyRow, ShapeRow, WrittenFact};
 use crate::table::hook_claims::HookClaims;
 use crate::table::profile::Mask;
 use crate::text::join;
@@ -23,6 +23,24 @@ fn unreachable_rule(rules: &[(ClaimIndex, Mask, ReplyRow)]) -> Option<usize> {
 }
 
 impl Compiler<'_> {
+    fn fact(
+        &mut self,
+        WrittenFact { key, name, about, rows }: WrittenFact<'_>,
+    ) -> Result<Vec<(ClaimIndex, Mask)>, Mistake> {
+        let keys: Vec<&str> = ["hooks", key, name].into_iter().filter(|key| !key.is_empty()).collect();
+        self.check_events(&keys, rows.iter().flat_map(|row| row.events()))?;
+        let claim = self.claim(keys.join("."), Subject::HookClaim);
+        let about = about.trim().trim_end_matches('.').split_at_checked(1).unwrap_or_default();
+        let mut stated = Vec::new();
+        for (index, row) in rows.into_iter().enumerate() {
+            let events =
+                if row.events().is_empty() { String::new() } else { format!(", on {}", row.events().join(", ")) };
+            let says = format!("{}{}{events}: {}", about.0.to_lowercase(), about.1, row.value());
+            stated.push((claim, self.state(claim, &super::and(&keys, &index.to_string()), row, None, says)?));
+        }
+        Ok(stated)
+    }
+
     pub fn hook_claims(&mut self) -> Result<HookClaims, Mistake> {
         let file = self.file;
         let (mut replies, mut reply_shapes, mut faults) = (Vec::new(), Vec::new(), Vec::new());
@@ -77,6 +95,7 @@ impl Compiler<'_> {
             self.check_events(&["action", &action.to_string()], rows.iter().map(|row| &row.event))?;
         }
 
-        Ok(HookClaims { replies, reply_shapes, faults })
+        let facts = file.hooks.compile(&mut |written| self.fact(written))?;
+        Ok(HookClaims { replies, reply_shapes, faults, facts })
     }
 }

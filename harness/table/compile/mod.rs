@@ -108,6 +108,7 @@ fn scopes(file: &TableFile) -> IndexSet<Scope> {
         .chain(file.reply.shape.values().flat_map(|rows| rows.iter().map(Row::scope)))
         .chain(file.reply.rule.values().flat_map(|rows| rows.iter().map(Row::scope)))
         .chain(file.fault.values().flat_map(|rows| rows.iter().map(Row::scope)))
+        .chain(file.hooks.scopes())
         .chain(file.lacks.values().flat_map(|rows| rows.iter().map(Row::scope)))
         .collect()
 }

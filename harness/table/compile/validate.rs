@@ -49,8 +49,9 @@ impl Compiler<'_> {
         let unknown = names.into_iter().find(|name| !events.contains_key(*name));
         unknown.map_or(Ok(()), |name| {
             if name.starts_with('@') {
-                let message =
-                    format!("`{name}` is a set of events, which only reply rows, fault rows and sets can use");
+                let message = format!(
+                    "`{name}` is a set of events, which only reply rows, fault rows, hooks rows and sets can use"
+                );
                 return Err(Mistake::new(&and(keys, "event"), message, "list the events here"));
             }
             Err(Mistake::unknown(&and(keys, "event"), "event", name, events.keys().map(String::as_str)))

@@ -75,13 +75,24 @@ pub(crate) struct ConfigKeys {
     pub kind: String,
     pub command: String,
     pub timeout: String,
+    /// Of a handler that calls a URL.
+    pub url: String,
+    pub headers: String,
+    /// The list of the variables that its headers may name. It is `allowedEnvVars` by default.
+    pub header_variables: String,
+    /// Of a handler that calls an MCP tool.
+    pub server: String,
+    pub tool: String,
+    pub input: String,
 }
 
 impl Default for ConfigKeys {
     fn default() -> Self {
         let [events, handlers, matcher, kind, command, timeout] =
             ["hooks", "hooks", "matcher", "type", "command", "timeout"].map(str::to_owned);
-        Self { events, handlers, matcher, kind, command, timeout }
+        let [url, headers, header_variables, server, tool, input] =
+            ["url", "headers", "allowedEnvVars", "server", "tool", "input"].map(str::to_owned);
+        Self { events, handlers, matcher, kind, command, timeout, url, headers, header_variables, server, tool, input }
     }
 }
 

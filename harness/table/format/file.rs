@@ -3,6 +3,7 @@
 use super::behaviour_rows::{BehaviourRow, LaunchRow, Limits, PlainRow};
 use super::config_section::ConfigSection;
 use super::hook_rows::{Actions, Faults, ReplySection};
+use super::hooks_section::HooksSection;
 use super::record_rows::{ChannelSection, EventRow, Group, MessageRow, ToolRow};
 use super::relation_rows::{LineageSection, LinkRow, RuleRow};
 use crate::table::Version;
@@ -22,7 +23,7 @@ pub(crate) struct TableFile {
     pub format: u32,
     /// The `since` and `before` of every row in this file that does not state its own.
     pub range: Option<Range>,
-    /// Lists of events by name. `"@name"` stands for one in the `event` of a reply or fault row, and in a later set.
+    /// Lists of events by name. `"@name"` stands for one in the `event` of a reply, fault or hooks row, and in a later set.
     pub event_set: IndexMap<String, Vec<String>>,
     pub host: HostSection,
     pub identity: Option<Identity>,
@@ -55,6 +56,7 @@ pub(crate) struct TableFile {
     pub launch: IndexMap<String, OneOrMany<LaunchRow>>,
     pub limit: Limits,
     pub config: Option<ConfigSection>,
+    pub hooks: HooksSection,
     /// What each kind of mistake in a hooks config costs.
     pub fault: Faults,
     pub reply: ReplySection,

@@ -3,7 +3,7 @@
 use super::row::{Row, Scope, row};
 use crate::json::FieldPath;
 use crate::table::values::{OneOrMany, Pattern, Types};
-use crate::table::vocabulary::{ActionKind, ConfigFault, Effect, Loss, Parser, Streams};
+use crate::table::vocabulary::{ActionKind, ConfigFault, Effect, Loss, Parser};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -24,14 +24,13 @@ pub(crate) struct ReplySection {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Runner {
-    /// The program and arguments that the command is appended to.
+    /// For the builds that have no `hooks.shell`.
+    #[serde(default)]
     pub shell: OneOrMany<String>,
-    /// Its variables. `{workspace}`, `{plugin}` and `{version}` are filled in.
+    /// As `hooks.variable`, for all builds and with no evidence.
     #[serde(default)]
     pub variables: IndexMap<String, String>,
     pub parser: Parser,
-    #[serde(default)]
-    pub streams: Streams,
     /// The most byte-order marks that a payload is known to start with, on any system.
     #[serde(default)]
     pub byte_order_marks: u8,
@@ -79,6 +78,11 @@ row! {
         pub effect: Option<Effect>,
         /// The path of text that reaches the model.
         pub adds: Option<FieldPath>,
+        /// The path of the tool's new input or output.
+        pub replacement: Option<FieldPath>,
+        /// Whether its effect counts whatever the event's other hooks answer.
+        #[serde(default)]
+        pub overrules: bool,
         /// The reason, in which `{problem}` is what is wrong with the reply's shape.
         pub why: String,
         /// If the host drops something that the hook meant, what to do about it.

@@ -82,6 +82,7 @@ impl TableFile {
             *earlier = later;
         }
         replace(&mut self.config, later.config);
+        self.hooks.merge(later.hooks);
         self.fault.extend(later.fault);
         self.action.extend(later.action);
         replace(&mut self.reply.runner, later.reply.runner);

@@ -2,8 +2,10 @@
 
 mod behaviour_rows;
 mod config_section;
+mod fact_values;
 mod file;
 mod hook_rows;
+mod hooks_section;
 mod merge;
 mod record_rows;
 mod relation_rows;
@@ -14,8 +16,10 @@ pub use file::Source;
 
 pub(crate) use behaviour_rows::LaunchRow;
 pub(crate) use config_section::{ConfigKeys, ConfigSection};
+pub(crate) use fact_values::{ConfigFile, ServerList};
 pub(crate) use file::{Condition, HostDetection, Identity, TableFile};
 pub(crate) use hook_rows::{Actions, FaultRow, ReplyRow, Runner, ShapeRow};
+pub(crate) use hooks_section::{Fact, HookFacts, WrittenFact};
 pub(crate) use record_rows::{ChannelSection, EventRow, FieldRow, Fields};
 pub(crate) use relation_rows::{LineageSection, LinkRow, RuleRow, Selector};
 pub(crate) use row::{Row, Scope};

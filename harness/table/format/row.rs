@@ -21,11 +21,11 @@ pub(crate) trait Row {
 
 /// Declares a row with the keys that all claims share. serde's `flatten` would spoil the errors.
 macro_rules! row {
-    ($(#[$meta:meta])* struct $name:ident { $($fields:tt)* }) => {
+    ($(#[$meta:meta])* struct $name:ident $(<$value:ident>)? { $($fields:tt)* }) => {
         $(#[$meta])*
         #[derive(Debug, Clone, Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields)]
-        pub(crate) struct $name {
+        pub(crate) struct $name $(<$value>)? {
             $($fields)*
             /// The first build known to be like this.
             pub since: Option<$crate::table::Version>,
@@ -40,7 +40,7 @@ macro_rules! row {
             pub note: Option<String>,
         }
 
-        impl Row for $name {
+        impl $(<$value>)? Row for $name $(<$value>)? {
             fn scope(&self) -> Scope {
                 Scope { since: self.since.clone(), before: self.before.clone(), when: self.when.clone() }
             }

@@ -46,6 +46,7 @@ impl TableFile {
             .chain(all(&mut self.rule))
             .chain(all(&mut self.behaviour))
             .chain(all(&mut self.launch))
+            .chain(self.hooks.rows_mut().into_iter().map(|(_, row)| row as &mut dyn Row))
             .chain(all(&mut self.fault))
             .chain(all(&mut self.reply.shape))
             .chain(all(&mut self.reply.rule))
@@ -81,6 +82,9 @@ impl TableFile {
         }
         for (key, rows) in &mut self.reply.rule {
             rows.0.iter_mut().try_for_each(|row| expand(&mut row.event.0, &sets, &["reply", "rule", key]))?;
+        }
+        for (key, row) in self.hooks.rows_mut() {
+            expand(row.events_mut(), &sets, &["hooks", key])?;
         }
         for (fault, rows) in &mut self.fault {
             rows.0.iter_mut().try_for_each(|row| expand(&mut row.event.0, &sets, &["fault", &fault.to_string()]))?;

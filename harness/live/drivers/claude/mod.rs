@@ -1,14 +1,16 @@
 //! Claude Code, headless.
 
 mod model_api;
+mod project;
 mod question;
 
+use super::client::Opened;
 use super::common::{
     DUMMY_KEY, Guarded, PLUGIN, RAISED_LIMIT, guard_all, json_lines, npm_platform, quoted_after, real_settings, write,
 };
 use super::{Driver, Launch, RunContext, Session};
 use crate::live::mcp::{Attached, Endpoint};
-use crate::live::protocol::Scratch;
+use crate::live::protocol::{ProjectSession, Scratch};
 use crate::live::scenario::{Compaction, Permissions, Step};
 use crate::live::standin::ModelApi;
 use crate::table::{Channel, Version};
@@ -148,6 +150,14 @@ impl Driver for Claude {
             );
         }
         variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+    }
+
+    fn open_project<'a>(
+        &self,
+        context: &'a RunContext<'a>,
+        project: &'a ProjectSession,
+    ) -> LocalBoxFuture<'a, io::Result<Opened>> {
+        Box::pin(project::open(context, project))
     }
 
     fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<Option<ExitStatus>>> {

@@ -9,6 +9,9 @@ use serde_json::{Value, json};
 
 const COMPACTION_CUE: &str = "create a detailed summary of the conversation";
 
+/// The tool by which the subagent of a hook gives its verdict.
+const VERDICT_TOOL: &str = "StructuredOutput";
+
 pub(super) struct Messages;
 
 /// Content is a string, or a list of blocks.
@@ -16,15 +19,13 @@ fn text_of(content: &Value) -> String {
     content.as_str().map_or_else(|| items(content).filter_map(|block| block["text"].as_str()).collect(), str::to_owned)
 }
 
-fn mcp_name(server: &str, tool: &str) -> String {
-    format!(
-        "mcp__{server}__{}",
-        tool.replace(|character: char| !character.is_ascii_alphanumeric() && character != '-', "_")
-    )
+pub(super) fn mcp_name(server: &str, tool: &str) -> String {
+    format!("mcp__{server}__{tool}")
+        .replace(|character: char| !character.is_ascii_alphanumeric() && character != '-', "_")
 }
 
 fn tool_call(plan: &Plan, action: &Action) -> (String, Value) {
-    let absolute = |path: &str| plan.scratch.workspace().join(path).to_string_lossy().into_owned();
+    let absolute = |path: &str| plan.workspace().join(path).to_string_lossy().into_owned();
     let (name, input) = match action {
         Action::Shell { command, .. } => ("Bash", json!({ "command": command, "description": "A scripted step" })),
         Action::Wait(_) => ("Bash", json!({ "command": "sleep 0.02", "description": "Waiting for a child" })),
@@ -37,8 +38,11 @@ fn tool_call(plan: &Plan, action: &Action) -> (String, Value) {
             ("ToolSearch", json!({ "query": format!("select:{names}"), "max_results": tools.len() }))
         }
         Action::Skill(name) => ("Skill", json!({ "skill": format!("{PLUGIN}:{name}"), "args": "briefly" })),
-        Action::Spawn { name, prompt, background } => {
-            let mut input = json!({ "description": name, "prompt": prompt, "subagent_type": "general-purpose" });
+        Action::UseSkill(name) => ("Skill", json!({ "skill": name })),
+        Action::Verdict(verdict) => (VERDICT_TOOL, verdict.clone()),
+        Action::Spawn { name, prompt, background, agent_type } => {
+            let agent_type = agent_type.as_deref().unwrap_or("general-purpose");
+            let mut input = json!({ "description": name, "prompt": prompt, "subagent_type": agent_type });
             // Leaving it out for a background child puts the host's default to the test.
             if !background {
                 input["run_in_background"] = json!(false);
@@ -64,6 +68,8 @@ impl ModelApi for Messages {
             .map(|message| text_of(&message["content"]));
         let kind = match last_prompt {
             Some(prompt) if prompt.contains(COMPACTION_CUE) => RequestKind::Compaction,
+            _ if items(&body["tools"]).any(|tool| tool["name"] == VERDICT_TOOL) => RequestKind::Verdict,
+            _ if body["output_config"]["format"]["schema"]["properties"]["ok"].is_object() => RequestKind::Verdict,
             // A turn whose stream failed is asked again without one, and has its tools still.
             _ if items(&body["tools"]).count() > 1 => RequestKind::Turn,
             _ => RequestKind::Side,
@@ -119,12 +125,20 @@ impl ModelApi for Messages {
         typed_error(message)
     }
 
-    fn succeeded(&self, _: &Action, result: &ToolResult) -> bool {
-        !result.is_error
+    /// A task that a hook keeps open is no error.
+    fn succeeded(&self, action: &Action, result: &ToolResult) -> bool {
+        !result.is_error && (!matches!(action, Action::CompleteTask(_)) || result.text.starts_with("Updated task"))
     }
 
     fn offered(&self, request: &Value, server: &str, tool: &str) -> Option<Value> {
         items(&request["tools"]).find(|offered| offered["name"] == mcp_name(server, tool)).cloned()
+    }
+
+    fn verdict(&self, request: &Value, verdict: Value) -> Block {
+        match items(&request["tools"]).next() {
+            Some(_) => Block::Call { id: "verdict".to_owned(), action: Action::Verdict(verdict) },
+            None => Block::Text(verdict.to_string()),
+        }
     }
 
     fn can_wait(&self) -> bool {

@@ -24,7 +24,7 @@ const UNWANTED: [&str; 6] = [
 
 pub(super) struct AppServer<'a> {
     context: &'a RunContext<'a>,
-    host: HostProcess,
+    pub host: HostProcess,
     log: Option<PathBuf>,
 
     /// Messages that came while a response was awaited.
@@ -32,11 +32,13 @@ pub(super) struct AppServer<'a> {
 }
 
 impl<'a> AppServer<'a> {
-    async fn start(context: &'a RunContext<'a>, mut command: Command, log: Option<PathBuf>) -> io::Result<Self> {
+    pub async fn start(context: &'a RunContext<'a>, mut command: Command, log: Option<PathBuf>) -> io::Result<Self> {
         command.arg("app-server");
         let mut server = Self { context, host: context.start(command)?, log, inbox: VecDeque::new() };
         let client = json!({ "name": "hostcontract", "version": env!("CARGO_PKG_VERSION") });
-        server.request("initialize", json!({ "clientInfo": client, "capabilities": { "experimentalApi": true, "optOutNotificationMethods": UNWANTED } })).await?;
+        let unwanted: Vec<_> =
+            UNWANTED.iter().filter(|method| context.plan.project.is_none() || **method != "hook/started").collect();
+        server.request("initialize", json!({ "clientInfo": client, "capabilities": { "experimentalApi": true, "optOutNotificationMethods": unwanted } })).await?;
         server.send(json!({ "method": "initialized" })).await?;
         Ok(server)
     }
@@ -66,7 +68,7 @@ impl<'a> AppServer<'a> {
         self.receive().await?.ok_or_else(|| io::Error::other("its app server ended before it had answered"))
     }
 
-    async fn request(&mut self, method: &str, params: Value) -> io::Result<Value> {
+    pub async fn request(&mut self, method: &str, params: Value) -> io::Result<Value> {
         let id = self.context.requests.get() + 1;
         self.context.requests.set(id);
         self.send(json!({ "id": id, "method": method, "params": params })).await?;
@@ -86,20 +88,19 @@ impl<'a> AppServer<'a> {
     /// Trusts the recorder's hooks in the throwaway home, as a user does in the host's own review.
     pub async fn trust_hooks(context: &'a RunContext<'a>) -> io::Result<()> {
         let mut server = Self::start(context, Codex.command(context), None).await?;
-        let listed = server
-            .request("hooks/list", json!({ "cwds": [context.plan.scratch.workspace().to_string_lossy()] }))
-            .await?;
+        server.trust_listed_hooks().await?;
+        server.host.wait().await.map(drop)
+    }
+
+    pub async fn trust_listed_hooks(&mut self) -> io::Result<()> {
+        let listed =
+            self.request("hooks/list", json!({ "cwds": [self.context.plan.workspace().to_string_lossy()] })).await?;
         let hooks = listed["data"][0]["hooks"].as_array().into_iter().flatten();
         let state: Map<_, _> = hooks
             .filter_map(|hook| Some((hook["key"].as_str()?.to_owned(), json!({ "trusted_hash": hook["currentHash"] }))))
             .collect();
-        server
-            .request(
-                "config/batchWrite",
-                json!({ "edits": [{ "keyPath": "hooks.state", "value": state, "mergeStrategy": "upsert" }] }),
-            )
-            .await?;
-        server.host.wait().await.map(drop)
+        let edits = json!({ "edits": [{ "keyPath": "hooks.state", "value": state, "mergeStrategy": "upsert" }] });
+        self.request("config/batchWrite", edits).await.map(drop)
     }
 
     /// The server of the turn before, or a new one with the turn's thread open, and the id of that thread.

@@ -2,12 +2,14 @@
 
 mod app_server;
 mod model_api;
+mod project;
 
+use super::client::Opened;
 use super::common::{
     DUMMY_KEY, Guarded, PLUGIN, RAISED_LIMIT, guard_all, json_lines, npm_platform, quoted_after, real_settings, write,
 };
 use super::{Driver, Launch, RunContext};
-use crate::live::protocol::{Event, Plan, Scratch};
+use crate::live::protocol::{Event, Plan, ProjectSession, Scratch};
 use crate::live::scenario::{Permissions, Step, TreeSize};
 use crate::live::standin::ModelApi;
 use crate::table::{Channel, Conditions, Version};
@@ -95,43 +97,7 @@ impl Driver for Codex {
 
     fn configure(&self, context: &RunContext<'_>) -> io::Result<()> {
         let Plan { scratch, events, .. } = context.plan;
-        let mut config = json!({
-            "model": if is_second_generation(context.plan) { "gpt-5.6-sol" } else { "gpt-5.5" },
-            "approval_policy": "never",
-            // A real model chooses its own commands, so it stays in the sandbox.
-            "sandbox_mode": if context.stand_in.is_some() { "danger-full-access" } else { "workspace-write" },
-            "check_for_update_on_startup": false,
-            "analytics": { "enabled": false },
-            "features": { "plugins": context.uses_skills(), "apps": false, "shell_snapshot": false },
-        });
-        if let Some(url) = context.stand_in {
-            config["model_provider"] = json!("standin");
-            config["model_providers"]["standin"] = json!({
-                "name": "standin",
-                "base_url": format!("{url}/v1"),
-                "wire_api": "responses",
-                "env_key": "STANDIN_KEY",
-                "request_max_retries": 0,
-                "stream_max_retries": 0,
-            });
-        }
-        if context.plan.has("depth", "custom") {
-            if is_second_generation(context.plan) {
-                config["features"]["multi_agent_v2"]["max_concurrent_threads_per_session"] = json!(RAISED_LIMIT);
-            } else {
-                config["agents"] = json!({ "max_depth": RAISED_LIMIT, "max_threads": RAISED_LIMIT });
-            }
-        }
-        for server in &context.servers {
-            let settings = &mut config["mcp_servers"][&server.name];
-            *settings = server.endpoint.settings();
-            (settings["required"], settings["supports_parallel_tool_calls"]) = (json!(true), json!(server.parallel));
-        }
-        if context.uses_skills() {
-            config["plugins"][format!("{PLUGIN}@{MARKETPLACE}")]["enabled"] = json!(true);
-            write(&plugin_folder(scratch).join(".codex-plugin/plugin.json"), json!({ "name": PLUGIN }))?;
-            context.write_skills(&plugin_folder(scratch).join("skills"), "")?;
-        }
+        let config = settings(context)?;
         write(&self.settings_file(scratch), toml::to_string(&config).map_err(io::Error::other)?)?;
         // The closing events allow three seconds at most, and the host warns of more.
         let timeout = |event: &Event| if ["session.end", "turn.interrupt"].contains(&&*event.means) { 3 } else { 30 };
@@ -153,6 +119,14 @@ impl Driver for Codex {
         Box::pin(AppServer::trust_hooks(context))
     }
 
+    fn open_project<'a>(
+        &self,
+        context: &'a RunContext<'a>,
+        project: &'a ProjectSession,
+    ) -> LocalBoxFuture<'a, io::Result<Opened>> {
+        Box::pin(project::open(context, project))
+    }
+
     fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<Option<ExitStatus>>> {
         if launch.context.plan.has("surface", "app-server") {
             Box::pin(AppServer::run_turn(launch))
@@ -167,6 +141,49 @@ impl Driver for Codex {
             .then_some(Channel::Rpc)
             .or((has("--json") || has("--experimental-json")).then_some(Channel::Stream))
     }
+}
+
+/// What goes into the user's config.toml.
+fn settings(context: &RunContext<'_>) -> io::Result<serde_json::Value> {
+    let scratch = &context.plan.scratch;
+    let mut config = json!({
+        "model": if is_second_generation(context.plan) { "gpt-5.6-sol" } else { "gpt-5.5" },
+        "approval_policy": "never",
+        // A real model chooses its own commands, so it stays in the sandbox.
+        "sandbox_mode": if context.stand_in.is_some() { "danger-full-access" } else { "workspace-write" },
+        "check_for_update_on_startup": false,
+        "analytics": { "enabled": false },
+        "features": { "plugins": context.uses_skills(), "apps": false, "shell_snapshot": false },
+    });
+    if let Some(url) = context.stand_in {
+        config["model_provider"] = json!("standin");
+        config["model_providers"]["standin"] = json!({
+            "name": "standin",
+            "base_url": format!("{url}/v1"),
+            "wire_api": "responses",
+            "env_key": "STANDIN_KEY",
+            "request_max_retries": 0,
+            "stream_max_retries": 0,
+        });
+    }
+    if context.plan.has("depth", "custom") {
+        if is_second_generation(context.plan) {
+            config["features"]["multi_agent_v2"]["max_concurrent_threads_per_session"] = json!(RAISED_LIMIT);
+        } else {
+            config["agents"] = json!({ "max_depth": RAISED_LIMIT, "max_threads": RAISED_LIMIT });
+        }
+    }
+    for server in &context.servers {
+        let settings = &mut config["mcp_servers"][&server.name];
+        *settings = server.endpoint.settings();
+        (settings["required"], settings["supports_parallel_tool_calls"]) = (json!(true), json!(server.parallel));
+    }
+    if context.uses_skills() {
+        config["plugins"][format!("{PLUGIN}@{MARKETPLACE}")]["enabled"] = json!(true);
+        write(&plugin_folder(scratch).join(".codex-plugin/plugin.json"), json!({ "name": PLUGIN }))?;
+        context.write_skills(&plugin_folder(scratch).join("skills"), "")?;
+    }
+    Ok(config)
 }
 
 /// The command for one turn, up to its subcommand.

@@ -74,7 +74,7 @@ impl Dialect {
                 if self.code_mode { script("apply_patch", json!(patch)) } else { custom("apply_patch", patch) }
             }
             Action::Mcp { tool, tag } => mcp("probe", tool.name(), json!({ "tag": tag })),
-            Action::Call(call) => mcp(&call.server, &identifier(&call.tool), json!(call.input)),
+            Action::Call(call) => mcp(&identifier(&call.server), &identifier(&call.tool), json!(call.input)),
             Action::FindTools { server, .. } if self.code_mode => custom(
                 "exec",
                 format!(
@@ -110,7 +110,7 @@ fn in_one_script(blocks: &[Block]) -> Option<Value> {
     let calls = blocks.iter().filter_map(|block| match block {
         Block::Call { id, action: Action::Call(call) } => Some((
             id.as_str(),
-            format!("tools.mcp__{}__{}({})", call.server, identifier(&call.tool), json!(call.input)),
+            format!("tools.mcp__{}__{}({})", identifier(&call.server), identifier(&call.tool), json!(call.input)),
         )),
         _ => None,
     });

@@ -1,0 +1,12 @@
+//! Whole projects on the real hosts: the samples that are the evidence for rows, and generated ones.
+
+mod draft;
+mod generator;
+mod layout;
+mod project;
+mod runs;
+mod samples;
+mod stored;
+
+pub use runs::{run_generated, run_samples};
+pub use stored::{Stored, find};

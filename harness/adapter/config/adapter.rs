@@ -1,0 +1,176 @@
+//! What the user has put under test for one target: a project, plugins, one config or one command.
+
+use super::document::shown;
+use super::plugin::Plugin;
+use crate::adapter::spec::{ANY_HOST, Hooks, Spec};
+use crate::table::{ConfigFile, Contract, Folders, Tables, Target};
+use crate::toml_file::FileError;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// Which of the hooks in the project's own files count.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum ProjectHooks {
+    /// The files are not read at all.
+    None,
+    /// Those of this file. The settings of the others count too.
+    Only(PathBuf),
+    All,
+}
+
+/// Hooks that are in no place where the host would look.
+#[derive(Debug, Clone)]
+pub(crate) enum Loose {
+    Command(String, Option<Duration>),
+    File(PathBuf),
+}
+
+/// Its folders are absolute, and have no links in their paths.
+#[derive(Debug, Clone)]
+pub(crate) struct Adapter {
+    /// Where the host is started.
+    pub folder: PathBuf,
+    /// The root of that folder's repository, or else the folder itself.
+    pub root: PathBuf,
+    pub project_hooks: ProjectHooks,
+    pub loose: Option<Loose>,
+    pub plugins: Vec<Plugin>,
+    /// The file of a plugin that the user named.
+    pub named_file: Option<PathBuf>,
+    /// The host that it was written for, if that is not the target's.
+    pub lender: Option<String>,
+    /// Whether a case is a whole session, and not one action.
+    pub is_whole: bool,
+    /// What findings point at, where no entry is to blame.
+    pub path: PathBuf,
+}
+
+fn real(path: &Path) -> Result<PathBuf, FileError> {
+    let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
+    path.canonicalize().map_err(|cause| FileError::new(path, cause, "check the path and its permissions"))
+}
+
+fn real_folder(path: &Path) -> Result<PathBuf, FileError> {
+    Some(real(path)?)
+        .filter(|path| path.is_dir())
+        .ok_or_else(|| FileError::new(path, "it is not a folder", "name the folder of the project or plugin"))
+}
+
+/// A file may be a link into another folder, and still counts as standing where it was named.
+fn real_place(file: &Path) -> Result<PathBuf, FileError> {
+    real(file)?;
+    Ok(real(&file.with_file_name(""))?.join(file.file_name().unwrap_or_default()))
+}
+
+impl Adapter {
+    pub fn of(spec: &Spec, tables: &Tables, contract: &Contract<'_>) -> Result<Self, FileError> {
+        let name = &contract.table.name;
+        let own = spec.hooks.get(name).or_else(|| spec.hooks.get(ANY_HOST));
+        let lender = contract.table.config.as_ref().and_then(|config| config.borrows.clone()).filter(|_| own.is_none());
+        let hooks = own.or_else(|| spec.hooks.get(lender.as_ref()?)).ok_or_else(|| {
+            FileError::new(
+                &spec.file.path,
+                format!("there is no adapter for {name}"),
+                format!("add [adapter.{name}] or [adapter.{ANY_HOST}]"),
+            )
+        })?;
+        let folder =
+            real_folder(if let Hooks::Whole { project: Some(project), .. } = hooks { project } else { &spec.project })?;
+        let root = folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(&folder).to_owned();
+        let (loose, plugins, named_file) = Default::default();
+        let (project_hooks, path) = (ProjectHooks::None, spec.file.path.clone());
+        let mut adapter =
+            Self { folder, root, project_hooks, loose, plugins, named_file, lender: None, is_whole: false, path };
+        match hooks {
+            Hooks::Command(command, timeout) => adapter.loose = Some(Loose::Command(command.clone(), *timeout)),
+            Hooks::Config(file) => {
+                let author = lender.as_ref().and_then(|lender| tables.contract(&Target::of_host(lender)).ok());
+                adapter.place_config(author.as_ref().unwrap_or(contract), real_place(file)?);
+                (adapter.path, adapter.lender) = (file.clone(), lender);
+            }
+            Hooks::Whole { project, plugins } => {
+                adapter.project_hooks = if project.is_some() { ProjectHooks::All } else { ProjectHooks::None };
+                adapter.is_whole = true;
+                for plugin in plugins
+                    .iter()
+                    .map(|folder| real_folder(folder))
+                    .collect::<Result<Vec<_>, _>>()?
+                    .iter()
+                    .flat_map(|folder| Plugin::all_in(contract, folder))
+                {
+                    if !adapter.plugins.contains(&plugin) {
+                        adapter.plugins.push(plugin);
+                    }
+                }
+            }
+        }
+        Ok(adapter)
+    }
+
+    fn place_config(&mut self, contract: &Contract<'_>, file: PathBuf) {
+        if self.project_files(contract).iter().any(|(path, _)| *path == file) {
+            self.project_hooks = ProjectHooks::Only(file);
+        } else if let Some(plugin) = Self::plugin_of(contract, &file) {
+            (self.plugins, self.named_file) = (vec![plugin], Some(shown(&file)));
+        } else {
+            self.loose = Some(Loose::File(file));
+        }
+    }
+
+    /// The plugin whose manifest or hooks file that is.
+    pub fn plugin_of(contract: &Contract<'_>, file: &Path) -> Option<Plugin> {
+        let default = Path::new(&contract.table.config.as_ref()?.plugin_file);
+        let mut plugins = file.ancestors().skip(1).take(4).map(|folder| Plugin::at(contract, folder));
+        plugins.find(|plugin| {
+            let inside = file.strip_prefix(&plugin.folder).unwrap_or(file);
+            let is_named = |manifest: &PathBuf| {
+                let names_it = |text: String| text.contains(&format!("{}\"", inside.display()));
+                manifest == file
+                    || inside.parent() == default.parent()
+                    || std::fs::read_to_string(manifest).is_ok_and(names_it)
+            };
+            inside == default || plugin.manifest.as_ref().is_some_and(is_named)
+        })
+    }
+
+    /// The folders in which the host looks for a file, the ones that count last.
+    pub fn folders(&self, which: Folders) -> Vec<&Path> {
+        let mut all: Vec<&Path> = self.folder.ancestors().take_while(|folder| folder.starts_with(&self.root)).collect();
+        all.retain(|folder| {
+            *folder == self.folder
+                || which == Folders::RootToStart
+                || which == Folders::RootAndStart && *folder == self.root
+        });
+        all.reverse();
+        all
+    }
+
+    /// Each place in the project that the host reads hooks from, whether or not a file is there.
+    pub fn project_files(&self, contract: &Contract<'_>) -> Vec<(PathBuf, ConfigFile)> {
+        let mut rows: Vec<ConfigFile> =
+            contract.facts(|facts| &facts.file, None).into_iter().map(|row| row.value.clone()).collect();
+        if let Some(config) = contract.table.config.as_ref().filter(|_| rows.is_empty()) {
+            let usual = |path: &String| ConfigFile {
+                path: path.clone(),
+                folders: Folders::Start,
+                has_settings: false,
+                is_fatal: false,
+            };
+            rows.extend(config.project.iter().filter(|path| **path != config.plugin_file).map(usual));
+        }
+        rows.iter()
+            .flat_map(|row| self.folders(row.folders).into_iter().map(|folder| (folder.join(&row.path), row.clone())))
+            .collect()
+    }
+
+    /// The folders that a test needs a copy of.
+    pub fn folders_to_copy(&self) -> Vec<PathBuf> {
+        // A worktree or a submodule keeps its git state in another folder, and the first shares most of it.
+        let linked = |folder: &Path, name: &str| {
+            let text = std::fs::read_to_string(folder.join(name)).ok()?;
+            folder.join(text.trim_start_matches("gitdir:").trim()).canonicalize().ok()
+        };
+        let git = linked(&self.root, ".git").map(|own| linked(&own, "commondir").unwrap_or(own));
+        [self.root.clone()].into_iter().chain(git).collect()
+    }
+}

@@ -1,0 +1,132 @@
+//! A config file as data, whether it is JSON, TOML, or the front matter of Markdown.
+
+use crate::finding::{Excerpt, Finding};
+use crate::toml_file::{FileError, TomlFile, read_text};
+use serde_json::Value;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Format {
+    Json,
+    Toml,
+    FrontMatter,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct SyntaxError {
+    pub message: String,
+    pub line: u64,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Document {
+    /// As it is shown to the user.
+    pub path: PathBuf,
+    pub format: Format,
+    pub has_byte_order_mark: bool,
+    pub text: String,
+    /// Null if there is a syntax error.
+    pub root: Value,
+    pub syntax_error: Option<SyntaxError>,
+}
+
+/// `path` from the current folder, if it lies in there.
+pub(super) fn shown(path: &Path) -> PathBuf {
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).ok().filter(|inside| !inside.as_os_str().is_empty()).unwrap_or(path).to_owned()
+}
+
+fn front_matter(text: &str) -> String {
+    let mut lines = text.lines();
+    let is_fence = |line: &str| line.trim_end() == "---";
+    let has_one = lines.next().is_some_and(is_fence);
+    // The empty line keeps the numbers of the others.
+    [""].into_iter()
+        .chain(lines.take_while(|line| has_one && !is_fence(line)))
+        .map(|line| format!("{line}\n"))
+        .collect()
+}
+
+impl Document {
+    pub fn read(path: &Path) -> Result<Self, FileError> {
+        let whole = read_text(path)?;
+        let text = whole.trim_start_matches('\u{feff}').trim_end().to_owned();
+        let error = |message: String, line: usize| SyntaxError { message, line: line as u64 };
+        let (format, parsed) =
+            match path.extension().and_then(|ending| ending.to_str()).map(str::to_lowercase).as_deref() {
+                Some("toml") => (
+                    Format::Toml,
+                    toml::from_str(&text).map_err(|cause| {
+                        let before = text.get(..cause.span().map_or(0, |span| span.start)).unwrap_or_default();
+                        error(
+                            format!("it is not valid TOML: {}", cause.message().trim_end()),
+                            before.split('\n').count(),
+                        )
+                    }),
+                ),
+                Some("md") => (
+                    Format::FrontMatter,
+                    serde_norway::from_str(&front_matter(&text)).map_err(|cause| {
+                        error(
+                            format!("its front matter is not valid YAML: {cause}"),
+                            cause.location().map_or(1, |at| at.line()),
+                        )
+                    }),
+                ),
+                _ => (
+                    Format::Json,
+                    serde_json::from_str(&text)
+                        .map_err(|cause| error(format!("it is not valid JSON: {cause}"), cause.line())),
+                ),
+            };
+        let (syntax_error, root) = (parsed.as_ref().err().cloned(), parsed.unwrap_or_default());
+        Ok(Self {
+            path: shown(path),
+            format,
+            has_byte_order_mark: whole.starts_with('\u{feff}'),
+            text,
+            root,
+            syntax_error,
+        })
+    }
+
+    /// Its text, if it held `root`.
+    pub fn text_with(&self, root: &Value) -> String {
+        match self.format {
+            Format::Toml => toml::to_string(root).unwrap_or_default(),
+            Format::Json | Format::FrontMatter => format!("{root:#}\n"),
+        }
+    }
+
+    /// The line of the value at `pointer`, and in JSON the text there.
+    pub fn place(&self, pointer: &str) -> (u64, Option<Excerpt>) {
+        let keys: Vec<String> =
+            pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")).collect();
+        match self.format {
+            Format::Json => {
+                let body = self.text.trim_start();
+                let above = self.text[..self.text.len() - body.len()].matches('\n').count() as u64;
+                let excerpt = Excerpt::of(body, pointer);
+                (1 + above + excerpt.lines_down, Some(excerpt))
+            }
+            Format::Toml => {
+                let file = TomlFile { path: PathBuf::new(), text: self.text.clone().into() };
+                (file.follow(&keys).1.unwrap_or(1) as u64, None)
+            }
+            // The YAML reader keeps no places, so this is the line of the last key that is found.
+            Format::FrontMatter => {
+                let lines: Vec<&str> = self.text.lines().map(|line| line.trim_start_matches([' ', '-'])).collect();
+                let below = |from: usize, key: &String| {
+                    from + lines[from..].iter().position(|line| line.starts_with(&format!("{key}:"))).unwrap_or(0)
+                };
+                (1 + keys.iter().fold(0, below) as u64, None)
+            }
+        }
+    }
+
+    /// `finding`, pointing into this file.
+    pub fn pointing(&self, finding: Finding, pointer: &str) -> Finding {
+        let (line, excerpt) = self.place(pointer);
+        Finding { pointer: Some(pointer.to_owned()), excerpt, ..finding.at(line, 1) }
+    }
+}

@@ -1,0 +1,160 @@
+//! Reads the structure of a hooks config: its root, its events and their groups.
+
+use super::handler::Handler;
+use super::reader::Reader;
+use crate::json::{Tape, escape_token};
+use crate::table::{ConfigFault, ConfigKeys};
+use crate::text::{clip, closest, same_but_for_casing};
+use serde_json::Value;
+
+impl Reader<'_> {
+    /// Reads a file of hooks, or with `has_settings` one in which any other key may stand beside them.
+    pub fn hooks_file(&mut self, has_settings: bool) {
+        let (hooks, root) = (&self.section.keys.events, &self.document.root);
+        if !self.syntax() {
+            return;
+        }
+        let Some(members) = root.as_object() else {
+            self.fault(
+                ConfigFault::Syntax,
+                Some(""),
+                "the file is not a JSON object",
+                &format!("write `{{ \"{hooks}\": {{ ... }} }}`"),
+            );
+            return;
+        };
+        for (key, value) in self.section.required.iter().filter(|(key, _)| !members.contains_key(*key)) {
+            self.fault(
+                ConfigFault::MissingKey,
+                Some(""),
+                &format!("the file has no `{key}`"),
+                &format!("add `\"{key}\": {value}`"),
+            );
+        }
+        for key in members.keys().filter(|key| *key != hooks && !self.section.required.contains_key(*key)) {
+            let pointer = format!("/{}", escape_token(key));
+            if self.contract.events().any(|event| same_but_for_casing(event, key)) {
+                let message = format!("the event `{key}` stands at the top level");
+                self.fault(ConfigFault::NoHooks, Some(&pointer), &message, &format!("move it under `{hooks}`"));
+            } else if !has_settings {
+                let fault = if key == "description" { ConfigFault::Description } else { ConfigFault::RootKey };
+                self.fault(
+                    fault,
+                    Some(&pointer),
+                    &format!("the root key \"{}\" is not known", clip(key, 60)),
+                    "remove the key",
+                );
+            }
+        }
+        self.duplicate_events();
+        members.get(hooks).into_iter().for_each(|events| self.events(events, &format!("/{hooks}")));
+    }
+
+    fn duplicate_events(&mut self) {
+        let hooks = &self.section.keys.events;
+        let Ok(tape) = Tape::of(&self.document.text) else { return };
+        let names: Vec<&str> =
+            tape.root().get(hooks).into_iter().flat_map(|events| events.children()).map(|event| event.key()).collect();
+        for event in self.contract.events().filter(|event| names.iter().filter(|name| *name == event).count() > 1) {
+            let pointer = format!("/{hooks}/{event}");
+            self.fault(
+                ConfigFault::DuplicateEvent,
+                Some(&pointer),
+                &format!("`{event}` is written twice, and the earlier list is lost"),
+                "join the two lists",
+            );
+        }
+    }
+
+    /// Reads the object at `pointer`, which has a list for each event.
+    pub fn events(&mut self, events: &Value, pointer: &str) {
+        let Some(events) = events.as_object() else {
+            let message = format!("`{}` is not an object", self.section.keys.events);
+            self.fault(
+                ConfigFault::EventType,
+                Some(pointer),
+                &message,
+                "make it an object with one list for each event",
+            );
+            return;
+        };
+        for (name, entries) in events {
+            self.event(name, entries, format!("{pointer}/{}", escape_token(name)));
+            self.event = "";
+        }
+    }
+
+    fn unknown_event(&mut self, name: &str, pointer: &str) {
+        let elsewhere = [self.contract.table]
+            .into_iter()
+            .chain(self.tables.iter())
+            .find_map(|table| Some((table, table.events.iter().find(|event| event.name == name)?)));
+        let own = || self.contract.table.events.iter().filter(|event| event.mask & self.contract.profile != 0);
+        let right = own().find(|event| {
+            same_but_for_casing(&event.name, name) || elsewhere.is_some_and(|(_, other)| other.means == event.means)
+        });
+        let whose = match elsewhere {
+            Some((table, _)) if table.name == self.contract.table.name => "; other builds have it".to_owned(),
+            Some((table, _)) => format!("; that is how {} spells one", table.title),
+            None => String::new(),
+        };
+        let near = closest(name, self.contract.events())
+            .map(|near| format!(", unless \"{near}\" is meant"))
+            .unwrap_or_default();
+        let help = right.map_or(format!("remove it{near}"), |right| format!("write \"{}\"", right.name));
+        self.fault(
+            ConfigFault::UnknownEvent,
+            Some(pointer),
+            &format!("`{}` is not an event{whose}", clip(name, 60)),
+            &help,
+        );
+    }
+
+    fn event(&mut self, name: &str, entries: &Value, pointer: String) {
+        let ConfigKeys { handlers: list, matcher, .. } = &self.section.keys;
+        let Ok((_, event)) = self.contract.event(name) else { return self.unknown_event(name, &pointer) };
+        self.event = &event.name;
+        let Some(entries) = entries.as_array() else {
+            self.fault(
+                ConfigFault::EventType,
+                Some(&pointer),
+                &format!("the entries of `{name}` are not a list"),
+                "put them in [ ]",
+            );
+            return;
+        };
+        for (index, entry) in entries.iter().enumerate() {
+            let pointer = format!("{pointer}/{index}");
+            let handlers: Vec<(String, &Value)> = match (self.section.grouped, entry[list].as_array()) {
+                (true, Some(group)) => group
+                    .iter()
+                    .enumerate()
+                    .map(|(index, handler)| (format!("{pointer}/{list}/{index}"), handler))
+                    .collect(),
+                (false, None) => vec![(pointer.clone(), entry)],
+                (grouped, _) => {
+                    let (message, help) = if grouped {
+                        (
+                            format!("this entry has no `{list}` list"),
+                            format!("write it as {{ \"{list}\": [ handler ] }}"),
+                        )
+                    } else {
+                        (
+                            format!("this entry has a `{list}` list"),
+                            "list the handlers directly under the event".to_owned(),
+                        )
+                    };
+                    self.fault(ConfigFault::Grouping, Some(&pointer), &message, &help);
+                    continue;
+                }
+            };
+            let is_heard =
+                entry.get(matcher).is_none_or(|written| self.matcher(event, written, &format!("{pointer}/{matcher}")));
+            for (pointer, handler) in handlers {
+                let loaded = self.handler(handler, &pointer).filter(|_| is_heard);
+                let (means, matcher) = (Some(event.means.clone()), entry[matcher].as_str().map(str::to_owned));
+                self.handlers.extend(loaded.map(|handler| Handler { means, matcher, ..handler }));
+            }
+        }
+    }
+}

@@ -1,0 +1,367 @@
+//! Finds and merges all that a target would load for an adapter.
+
+use super::adapter::{Adapter, Loose, ProjectHooks};
+use super::document::{Document, Format, shown};
+use super::handler::{Handler, Scope};
+use super::plugin::Plugin;
+use super::reader::Reader;
+use super::settings;
+use crate::adapter::rules::{Condition, PrefixRule, Rule};
+use crate::finding::{Finding, Severity};
+use crate::table::{ConfigSection, Contract, Effect, Folders, ServerList, Tables, Target};
+use crate::toml_file::{FileError, read_text};
+use serde_json::Value;
+use std::path::{Path, PathBuf};
+
+/// An MCP server of the project or of a plugin.
+#[derive(Debug, Clone)]
+pub(crate) struct Server {
+    /// As the host calls it.
+    pub name: String,
+    /// As its file calls it.
+    pub key: String,
+    pub entry: Value,
+    pub file: PathBuf,
+    /// Where in the file the entry stands.
+    pub pointer: String,
+    pub plugin: Option<Plugin>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Loaded {
+    pub handlers: Vec<Handler>,
+    /// What makes the host drop or misread hooks.
+    pub findings: Vec<Finding>,
+    pub variables: Vec<(String, String)>,
+    pub servers: Vec<Server>,
+    /// Whether a mistake keeps the host from starting.
+    pub is_fatal: bool,
+    pub(in crate::adapter) rules: Vec<Rule>,
+}
+
+impl Loaded {
+    /// The server that its file calls `key`. The project's own comes before a plugin's.
+    pub fn server(&self, key: &str) -> Option<&Server> {
+        self.servers.iter().rev().filter(|server| server.key == key).min_by_key(|server| server.plugin.is_some())
+    }
+}
+
+pub(in crate::adapter) struct Loader<'a> {
+    tables: &'a Tables,
+    contract: &'a Contract<'a>,
+    /// Where relative commands start.
+    folder: &'a Path,
+    /// The files of settings that the host has accepted, the ones that count last.
+    settings: Vec<Document>,
+    /// Every file that was read.
+    read: Vec<PathBuf>,
+    loaded: Loaded,
+}
+
+/// The files in `folder` that match `pattern`.
+fn files_matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
+    let whole = format!("{}/{pattern}", glob::Pattern::escape(&folder.to_string_lossy()));
+    glob::glob(&whole).into_iter().flatten().flatten().collect()
+}
+
+impl<'a> Loader<'a> {
+    fn new(tables: &'a Tables, contract: &'a Contract<'a>, folder: &'a Path) -> Self {
+        Self { tables, contract, folder, settings: Vec::new(), read: Vec::new(), loaded: Loaded::default() }
+    }
+
+    pub fn load(tables: &Tables, contract: &Contract<'_>, adapter: &Adapter) -> Result<Loaded, FileError> {
+        let mut loaded = match adapter.lender {
+            None => Loader::new(tables, contract, &adapter.folder).adapter(adapter)?,
+            Some(_) => Loaded::default(),
+        };
+        let config = contract.table.config.as_ref();
+        let lender = config.and_then(|config| tables.contract(&Target::of_host(config.borrows.as_ref()?)).ok());
+        if let Some(lender) = lender.filter(|_| adapter.lender.is_some() || adapter.project_hooks == ProjectHooks::All)
+        {
+            let plugins = adapter.plugins.iter().filter(|_| adapter.lender.is_some()).cloned().collect();
+            let lent =
+                Loader::new(tables, &lender, &adapter.folder).adapter(&Adapter { plugins, ..adapter.clone() })?;
+            let tools: Vec<_> =
+                lender.table.tools.iter().map(|tool| (tool.means.clone(), tool.name.to_string())).collect();
+            let is_borrowed = |handler: &Handler| {
+                handler.scope.is_none()
+                    && config
+                        .zip(handler.means.as_ref())
+                        .is_some_and(|(config, means)| config.borrowed_events.contains(means))
+            };
+            let borrowed = lent.handlers.into_iter().filter(is_borrowed);
+            loaded.handlers.extend(borrowed.map(|handler| Handler { borrowed_tools: tools.clone(), ..handler }));
+        }
+        Ok(loaded)
+    }
+
+    /// Reads the one file at `path` as what it is: a plugin's manifest or hooks file, front matter, or settings.
+    pub fn load_file(tables: &Tables, contract: &Contract<'_>, path: &Path) -> Result<Loaded, FileError> {
+        let mut loader = Loader::new(tables, contract, Path::new("."));
+        let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        match Adapter::plugin_of(contract, &whole) {
+            Some(plugin) if plugin.manifest.as_ref() == Some(&whole) => loader.plugin(&plugin)?,
+            Some(plugin) => loader.plugin_file(path, &plugin)?,
+            None => loader.loose_file(path)?,
+        }
+        loader.finish()
+    }
+
+    fn section(&self, path: &Path) -> Result<&'a ConfigSection, FileError> {
+        self.contract.table.config.as_ref().ok_or_else(|| {
+            FileError::new(
+                path,
+                format!("the table of {} does not describe its config", self.contract.table.title),
+                "add [config] to it",
+            )
+        })
+    }
+
+    /// Has `read` go through `document`, and keeps what it finds. Gives `None` if the host drops the file.
+    fn reading<T>(
+        &mut self,
+        document: &Document,
+        template: Handler,
+        read: impl FnOnce(&mut Reader<'_>) -> T,
+    ) -> Result<Option<T>, FileError> {
+        let mut reader = Reader::new(self.tables, self.contract, self.section(&document.path)?, document, template);
+        let result = read(&mut reader);
+        self.read.push(document.path.clone());
+        self.loaded.findings.append(&mut reader.findings);
+        self.loaded.handlers.extend(reader.handlers.into_iter().filter(|_| !reader.is_lost));
+        Ok((!reader.is_lost).then_some(result))
+    }
+
+    fn handler(&self, plugin: Option<&Plugin>) -> Handler {
+        Handler { plugin: plugin.cloned(), ..Handler::new("", self.folder) }
+    }
+
+    fn adapter(mut self, adapter: &Adapter) -> Result<Loaded, FileError> {
+        match &adapter.loose {
+            Some(Loose::File(path)) => self.loose_file(path)?,
+            // The event of a command depends on the case.
+            Some(Loose::Command(..)) | None => {}
+        }
+        if adapter.project_hooks != ProjectHooks::None {
+            self.project(adapter)?;
+        }
+        adapter.plugins.iter().try_for_each(|plugin| self.plugin(plugin))?;
+        if let Some(file) = adapter.named_file.as_ref().filter(|file| !self.read.contains(file)) {
+            let finding = Finding::new(
+                Severity::Error,
+                file,
+                format!("{} does not take this plugin's hooks from this file", self.contract.table.title),
+            );
+            self.loaded
+                .findings
+                .push(finding.so("none of its hooks run").help("name it under `hooks` in the plugin's manifest"));
+        }
+        self.finish()
+    }
+
+    fn loose_file(&mut self, path: &Path) -> Result<(), FileError> {
+        let document = Document::read(path)?;
+        if document.format == Format::FrontMatter {
+            return self.front_matter(&document, self.handler(None));
+        }
+        let is_alike = |name: &str| Path::new(name).extension() == path.extension();
+        let rows = self.contract.facts(|facts| &facts.file, None);
+        let row = rows.iter().map(|row| &row.value).find(|row| is_alike(&row.path));
+        self.settings_file(document, row.is_some_and(|row| row.has_settings), row.is_some_and(|row| row.is_fatal), true)
+    }
+
+    fn settings_file(
+        &mut self,
+        mut document: Document,
+        has_settings: bool,
+        is_fatal: bool,
+        takes_hooks: bool,
+    ) -> Result<(), FileError> {
+        let key = &self.section(&document.path)?.keys.events;
+        if let Some(root) = document.root.as_object_mut().filter(|_| !takes_hooks) {
+            root.shift_remove(key);
+        }
+        let is_accepted = self.reading(&document, self.handler(None), |reader| {
+            if is_fatal {
+                reader.when_lost = "refuses the whole file and does not start";
+            }
+            reader.hooks_file(has_settings);
+            reader.settings();
+        })?;
+        self.loaded.is_fatal |= is_fatal && is_accepted.is_none();
+        self.settings.extend(is_accepted.map(|()| document));
+        Ok(())
+    }
+
+    fn project(&mut self, adapter: &Adapter) -> Result<(), FileError> {
+        let contract = self.contract;
+        for (path, row) in adapter.project_files(contract).into_iter().filter(|(path, _)| path.is_file()) {
+            let takes_hooks = matches!(&adapter.project_hooks, ProjectHooks::All)
+                || adapter.project_hooks == ProjectHooks::Only(path.clone());
+            if takes_hooks || row.has_settings {
+                self.settings_file(Document::read(&path)?, row.has_settings, row.is_fatal, takes_hooks)?;
+            }
+        }
+        for folder in adapter.folders(Folders::RootToStart) {
+            let matching =
+                |pattern: Option<&String>| pattern.map(|pattern| files_matching(folder, pattern)).unwrap_or_default();
+            matching(contract.fact(|facts| &facts.prefix_rules)).iter().try_for_each(|path| self.prefix_rules(path))?;
+            contract.fact(|facts| &facts.servers).into_iter().for_each(|list| self.servers(folder, list, None));
+            if adapter.project_hooks != ProjectHooks::All {
+                continue;
+            }
+            for path in matching(contract.fact(|facts| &facts.skill_file)) {
+                self.skill(&path, "", None)?;
+            }
+            for path in matching(contract.fact(|facts| &facts.agent_file)) {
+                let document = Document::read(&path)?;
+                let scope = document.root["name"].as_str().map(|name| Scope::Agent(name.to_owned()));
+                if scope.is_some() {
+                    self.front_matter(&document, Handler { scope, ..self.handler(None) })?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn skill(&mut self, path: &Path, prefix: &str, plugin: Option<&Plugin>) -> Result<(), FileError> {
+        let name = path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+        let scope = Some(Scope::Skill(format!("{prefix}{name}")));
+        self.front_matter(&Document::read(path)?, Handler { scope, ..self.handler(plugin) })
+    }
+
+    fn front_matter(&mut self, document: &Document, template: Handler) -> Result<(), FileError> {
+        let (key, first) = (&self.section(&document.path)?.keys.events, self.loaded.handlers.len());
+        if let Some(events) = document.root.get(key) {
+            self.reading(document, template, |reader| reader.events(events, &format!("/{key}")))?;
+        } else if let Some(error) =
+            document.syntax_error.as_ref().filter(|_| document.text.contains(&format!("\n{key}:")))
+        {
+            let finding = Finding::new(Severity::Warning, &document.path, &error.message).at(error.line, 1);
+            self.loaded.findings.push(
+                finding.so("its hooks are not tested offline").help("put quotes around a value that has a colon"),
+            );
+        }
+        // A subagent's turn ends in an event of its own.
+        let of_agents =
+            self.loaded.handlers[first..].iter_mut().filter(|handler| matches!(handler.scope, Some(Scope::Agent(_))));
+        for handler in of_agents.filter(|handler| handler.means.as_deref() == Some("turn.stop")) {
+            handler.means = Some("agent.stop".to_owned());
+        }
+        Ok(())
+    }
+
+    fn prefix_rules(&mut self, path: &Path) -> Result<(), FileError> {
+        let rule = |condition, effect, text| Rule { condition, effect, text, file: shown(path) };
+        let rules = match PrefixRule::parse_all(&read_text(path)?) {
+            Some(rules) => rules
+                .into_iter()
+                .map(|(own, effect)| rule(Condition::Prefix(own.clone()), effect, own.to_string()))
+                .collect(),
+            None => vec![rule(Condition::Unreadable, Effect::Blocked, "prefix_rule".to_owned())],
+        };
+        self.loaded.rules.extend::<Vec<_>>(rules);
+        Ok(())
+    }
+
+    fn servers(&mut self, folder: &Path, list: &ServerList, plugin: Option<&Plugin>) {
+        let files = [Some(folder.join(&list.path)), plugin.and_then(|plugin| plugin.manifest.clone())];
+        let template = self.contract.fact(|facts| &facts.plugin_server_name).map_or("{server}", String::as_str);
+        for (place, file) in files.into_iter().flatten().enumerate() {
+            let root = Document::read(&file).map(|document| document.root).unwrap_or_default();
+            // A plugin's own file of servers may leave the key out.
+            let pointer = if root.get(&list.key).is_none() && plugin.is_some() && place == 0 {
+                String::new()
+            } else {
+                format!("/{}", list.key)
+            };
+            for (key, entry) in root.pointer(&pointer).and_then(Value::as_object).into_iter().flatten() {
+                let slot = |slot: &str| {
+                    if slot == "plugin" { plugin.map(|plugin| plugin.name.clone()) } else { Some(key.clone()) }
+                };
+                let name = if plugin.is_some() { crate::text::fill(template, slot) } else { key.clone() };
+                self.loaded.servers.push(Server {
+                    name,
+                    key: key.clone(),
+                    entry: entry.clone(),
+                    file: file.clone(),
+                    pointer: format!("{pointer}/{}", crate::json::escape_token(key)),
+                    plugin: plugin.cloned(),
+                });
+            }
+        }
+    }
+
+    fn plugin_file(&mut self, path: &Path, plugin: &Plugin) -> Result<(), FileError> {
+        self.reading(&Document::read(path)?, self.handler(Some(plugin)), |reader| reader.hooks_file(false)).map(drop)
+    }
+
+    fn plugin(&mut self, plugin: &Plugin) -> Result<(), FileError> {
+        let (contract, earlier) = (self.contract, self.loaded.handlers.len());
+        if plugin.manifest.is_none() && contract.fact(|facts| &facts.needs_manifest) == Some(&true) {
+            let usual = contract
+                .fact(|facts| &facts.plugin_manifest)
+                .and_then(|names| names.first().cloned())
+                .unwrap_or_default();
+            let finding = Finding::new(
+                Severity::Error,
+                &shown(&plugin.folder),
+                format!("{} cannot install a plugin that has no manifest", contract.table.title),
+            );
+            self.loaded
+                .findings
+                .push(finding.so("none of its hooks run").help(format!("add {usual} with the plugin's `name`")));
+            return Ok(());
+        }
+        let listing = plugin.listing.iter().map(|(file, place)| (file, format!("/plugins/{place}")));
+        let (mut files, mut has_default) = (Vec::new(), true);
+        for (path, pointer) in plugin.manifest.iter().map(|path| (path, String::new())).chain(listing) {
+            let document = Document::read(path)?;
+            let Some(named) =
+                self.reading(&document, self.handler(Some(plugin)), |reader| reader.manifest(&pointer))?
+            else {
+                self.loaded.handlers.truncate(earlier);
+                return Ok(());
+            };
+            has_default &= !named.replaces_default;
+            for (name, pointer) in named.files {
+                let path: PathBuf = plugin.folder.join(&name).components().collect();
+                if path.is_file() {
+                    files.push(path);
+                } else {
+                    let finding =
+                        Finding::new(Severity::Error, &document.path, format!("the hooks file {name} does not exist"));
+                    self.loaded
+                        .findings
+                        .push(document.pointing(finding.help("write its path from the plugin's folder"), &pointer));
+                }
+            }
+        }
+        let default = plugin.folder.join(&self.section(&plugin.folder)?.plugin_file);
+        let files: indexmap::IndexSet<PathBuf> =
+            (has_default && default.is_file()).then_some(default).into_iter().chain(files).collect();
+        files.iter().try_for_each(|path| self.plugin_file(path, plugin))?;
+        // A plugin has the project's layout, without the folder of the host's settings.
+        let skills = contract.fact(|facts| &facts.skill_file).and_then(|pattern| pattern.split_once('/'));
+        for path in skills.map(|(_, pattern)| files_matching(&plugin.folder, pattern)).unwrap_or_default() {
+            self.skill(&path, &format!("{}:", plugin.name), Some(plugin))?;
+        }
+        contract
+            .fact(|facts| &facts.plugin_servers)
+            .into_iter()
+            .for_each(|list| self.servers(&plugin.folder, list, Some(plugin)));
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Loaded, FileError> {
+        let (contract, documents) = (self.contract, std::mem::take(&mut self.settings));
+        if let Some((document, key)) = settings::off_switch(contract, &documents)
+            && self.reading(document, self.handler(None), |reader| reader.switched_off(&key))?.is_none()
+        {
+            self.loaded.handlers.clear();
+        }
+        self.loaded.variables = settings::variables(contract, &documents);
+        self.loaded.rules.extend(documents.iter().flat_map(|document| settings::permission_rules(contract, document)));
+        Ok(self.loaded)
+    }
+}

@@ -1,0 +1,57 @@
+//! Which of a plugin's files and entries a host takes hooks from.
+
+use super::reader::Reader;
+use crate::table::ConfigFault;
+use serde_json::Value;
+
+/// What a manifest says about hooks, besides those that stand in it.
+#[derive(Debug, Default)]
+pub(super) struct Named {
+    /// Relative to the plugin's folder, each with its place in the manifest.
+    pub files: Vec<(String, String)>,
+    pub replaces_default: bool,
+}
+
+impl Reader<'_> {
+    /// Reads the hooks of the manifest, or of the entry of a marketplace, that stands at `pointer`.
+    pub fn manifest(&mut self, pointer: &str) -> Named {
+        let (key, mut named) = (&self.section.keys.events, Named::default());
+        self.when_lost = "runs no hook of this plugin";
+        let pointer = format!("{pointer}/{key}");
+        let (true, Some(hooks)) = (self.syntax(), self.document.root.pointer(&pointer)) else { return named };
+        let way = self.contract.fact(|facts| &facts.manifest_hooks);
+        let (replace_default, are_wrapped) = way.map_or((false, false), |way| (way.replace_default, way.are_wrapped));
+        let items: Vec<(String, &Value)> = match hooks.as_array() {
+            Some(items) => items.iter().enumerate().map(|(index, item)| (format!("{pointer}/{index}"), item)).collect(),
+            None => vec![(pointer, hooks)],
+        };
+        for (pointer, item) in items {
+            match (item.as_str(), item.get(key)) {
+                (Some(path), _) if path.starts_with("./") => named.files.push((path.to_owned(), pointer)),
+                (Some(path), _) => {
+                    let message = "the path of a hooks file does not start with `./`";
+                    self.fault(ConfigFault::ManifestPath, Some(&pointer), message, &format!("write \"./{path}\""));
+                    continue;
+                }
+                (None, Some(events)) if are_wrapped => self.events(events, &format!("{pointer}/{key}")),
+                (None, None) if !are_wrapped => self.events(item, &pointer),
+                (None, _) => {
+                    let (message, help) = match are_wrapped {
+                        true => (
+                            format!("a manifest's events must stand under `{key}` twice"),
+                            format!("write \"{key}\": {{ \"{key}\": {{ ... }} }}"),
+                        ),
+                        false => (
+                            format!("a manifest's events must stand under `{key}` only once"),
+                            format!("remove the inner `{key}`"),
+                        ),
+                    };
+                    self.fault(ConfigFault::ManifestForm, Some(&pointer), &message, &help);
+                    continue;
+                }
+            }
+            named.replaces_default = replace_default;
+        }
+        named
+    }
+}

@@ -1,0 +1,81 @@
+//! Reads one file as one target does, and keeps account of what its mistakes cost.
+
+use super::document::Document;
+use super::handler::Handler;
+use crate::finding::{Finding, Severity};
+use crate::table::{ConfigFault, ConfigSection, Contract, Loss, Tables};
+
+pub(super) struct Reader<'a> {
+    pub tables: &'a Tables,
+    pub contract: &'a Contract<'a>,
+    pub section: &'a ConfigSection,
+    pub document: &'a Document,
+    /// What each handler of the file starts as.
+    pub template: Handler,
+    /// What follows when the file is lost, after the name of the host.
+    pub when_lost: &'static str,
+    pub handlers: Vec<Handler>,
+    pub findings: Vec<Finding>,
+    pub is_lost: bool,
+    /// The event whose entries are being read.
+    pub event: &'a str,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(
+        tables: &'a Tables,
+        contract: &'a Contract<'a>,
+        section: &'a ConfigSection,
+        document: &'a Document,
+        template: Handler,
+    ) -> Self {
+        let (handlers, findings, is_lost, event) = Default::default();
+        let when_lost = "ignores the whole file, so none of its hooks run";
+        Self { tables, contract, section, document, template, when_lost, handlers, findings, is_lost, event }
+    }
+
+    pub fn host(&self) -> String {
+        format!("{} {}", self.contract.table.title, self.contract.version)
+    }
+
+    pub fn report(&mut self, severity: Severity, pointer: &str, message: String, consequence: String, help: String) {
+        let finding = Finding::new(severity, &self.document.path, message).so(consequence).help(help);
+        self.findings.push(self.document.pointing(finding, pointer));
+    }
+
+    /// Reports `fault` if the target minds it. Says whether the hook survives it.
+    pub fn fault(&mut self, fault: ConfigFault, pointer: Option<&str>, message: &str, help: &str) -> bool {
+        let host = self.host();
+        let (claim, loss) = self.contract.loss(fault, self.event).unzip();
+        let (severity, consequence) = match loss {
+            Some(Loss::Nothing) => return true,
+            Some(Loss::Entry) => (Severity::Error, format!("{host} never runs this entry")),
+            Some(Loss::File) => (Severity::Error, format!("{host} {}", self.when_lost)),
+            None => (Severity::Warning, format!("the table does not know what {host} does with that")),
+        };
+        self.is_lost |= loss == Some(Loss::File);
+        let finding =
+            Finding::new(severity, &self.document.path, format!("for {host}, {message}")).so(consequence).help(help);
+        let finding = Finding { claim: claim.map(|claim| claim.id.clone()), ..finding.at(1, 1) };
+        self.findings.push(pointer.map_or(finding.clone(), |pointer| self.document.pointing(finding, pointer)));
+        loss.is_none()
+    }
+
+    /// Reports what keeps the file from being parsed. Says whether there is anything to read.
+    pub fn syntax(&mut self) -> bool {
+        let is_json = self.document.format == super::document::Format::Json;
+        if self.document.has_byte_order_mark && is_json {
+            self.fault(
+                ConfigFault::ByteOrderMark,
+                None,
+                "the file starts with a byte-order mark",
+                "save it as UTF-8 without one",
+            );
+        }
+        let Some(error) = &self.document.syntax_error else { return true };
+        let help = if is_json { "correct it; comments and trailing commas are not JSON" } else { "correct it" };
+        self.fault(ConfigFault::Syntax, None, &error.message, help);
+        self.findings.last_mut().into_iter().for_each(|finding| finding.line = Some(error.line));
+        false
+    }
+}

@@ -1,0 +1,262 @@
+//! Runs one handler of any type on one payload.
+
+use super::failure::{Failure, Files, diagnose, remark};
+use super::hook_run::HookRun;
+use super::launcher::{CANCELLED, Launcher, Obstacle, Surroundings};
+use super::payloads::Firing;
+use super::prediction::Prediction;
+use super::reply::{Exit, Reply};
+use super::{http, mcp_tool};
+use crate::adapter::config::{Handler, Server};
+use crate::adapter::spec::ModelVerdict;
+use crate::system::process::{End, Limits, OUTPUT_LIMIT, Output, Process};
+use crate::system::sandbox::Sandbox;
+use crate::table::{Contract, Effect, HandlerKind};
+use serde_json::{Value, json};
+use std::io;
+use std::time::{Duration, Instant};
+
+/// How long a test waits for a hook's child to close its output, where the host would wait for the whole time-out.
+const CHILD_PATIENCE: Duration = Duration::from_secs(10);
+
+/// What is left of a hook when the host has its answer.
+pub(super) enum Left {
+    Nothing,
+    /// The children of a hook that has ended.
+    Children(Process),
+    /// A hook that goes on in the background.
+    Background(Process, Launcher),
+}
+
+pub(super) struct Runner<'a> {
+    pub contract: &'a Contract<'a>,
+    pub sandbox: &'a Sandbox,
+    pub around: &'a Surroundings,
+    pub servers: &'a [Server],
+    pub model_verdict: Option<&'a ModelVerdict>,
+    pub firing: &'a Firing,
+    /// What comes before the payload.
+    pub prefix: &'a str,
+}
+
+/// What is wrong with the hook that `launcher` started, if anything is.
+pub(super) fn failure_of(
+    contract: &Contract<'_>,
+    sandbox: &Sandbox,
+    handler: &Handler,
+    launcher: &Launcher,
+    reply: &Reply,
+) -> Option<Failure> {
+    let files = Files { launcher, readable: &|path| sandbox.readable(path) };
+    let failure = diagnose(contract, Some(&launcher.words.join(" ")), reply, Some(files))?;
+    Some(match reply.exit {
+        Exit::Timeout => Failure::new(
+            format!("it timed out after {} s", handler.timeout.as_secs_f64()),
+            "have it answer sooner, or give its entry a longer `timeout` if the host allows one on this event",
+        ),
+        _ => failure,
+    })
+}
+
+impl Runner<'_> {
+    fn without_reply(&self, handler: &Handler, effect: Effect, why: impl Into<String>) -> HookRun {
+        let (event, prediction) = (self.firing.event.clone(), Prediction::without_claim(effect, why));
+        HookRun {
+            handler: handler.clone(),
+            event,
+            reply: None,
+            elapsed: Duration::ZERO,
+            failure: None,
+            prediction,
+            is_in_background: false,
+            is_unsafe: false,
+        }
+    }
+
+    fn with_reply(&self, handler: &Handler, reply: Reply) -> HookRun {
+        let mut prediction = self.contract.predict_for(&self.firing.payload, &reply, &handler.entry);
+        prediction.why.extend(remark(&reply).map(|remark| format!("; {remark}")));
+        let failure = diagnose(self.contract, None, &reply, None);
+        HookRun { prediction, failure, reply: Some(reply), ..self.without_reply(handler, Effect::Unknown, "") }
+    }
+
+    /// Starts all of `handlers` at once, as a host does.
+    pub fn run_together(&self, handlers: &[&Handler]) -> io::Result<Vec<(HookRun, Left)>> {
+        std::thread::scope(|scope| {
+            let threads: Vec<_> = handlers.iter().map(|handler| scope.spawn(|| self.run(handler))).collect();
+            threads
+                .into_iter()
+                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect()
+        })
+    }
+
+    fn run(&self, handler: &Handler) -> io::Result<(HookRun, Left)> {
+        let started = Instant::now();
+        let (run, left) = match handler.kind {
+            HandlerKind::Command => self.command(handler)?,
+            HandlerKind::Http => (self.http(handler)?, Left::Nothing),
+            HandlerKind::McpTool => (self.mcp_tool(handler)?, Left::Nothing),
+            HandlerKind::Model | HandlerKind::Never => (self.model(handler), Left::Nothing),
+        };
+        Ok((HookRun { elapsed: started.elapsed(), ..run }, left))
+    }
+
+    fn limits(&self, handler: &Handler) -> Limits<'static> {
+        let waits = self.contract.fact(|facts| &facts.waits_for_output);
+        let usual = Limits { cancel: Some(&CANCELLED), ..Limits::of(handler.timeout) };
+        Limits {
+            linger: waits.map_or(usual.linger, |waits| if *waits { CHILD_PATIENCE } else { Duration::ZERO }),
+            ..usual
+        }
+    }
+
+    fn not_started(&self, handler: &Handler, obstacle: Obstacle) -> HookRun {
+        let host = &self.contract.table.title;
+        match obstacle {
+            Obstacle::PluginVariable(name) => {
+                let what = format!("{host} does not start a command that has `${{{name}}}` outside a plugin");
+                let failure = Failure::new(
+                    &what,
+                    format!("write `${name}` without the braces, or use the variable of the project's folder"),
+                );
+                HookRun { failure: Some(failure), ..self.with_reply(handler, Reply::failing(what)) }
+            }
+            Obstacle::OtherShell => self.without_reply(
+                handler,
+                Effect::Unknown,
+                "the entry names another shell, which is not simulated; add --live",
+            ),
+            Obstacle::BareShell => HookRun {
+                failure: Some(Failure::new(
+                    format!("{host} would start a shell with no script, which runs the payload and any `$(...)` in it"),
+                    "name the script in the command itself; only some hosts read a list of arguments",
+                )),
+                is_unsafe: true,
+                ..self.without_reply(
+                    handler,
+                    Effect::Unknown,
+                    "the hook was not started, since it would run the command under test",
+                )
+            },
+        }
+    }
+
+    fn command(&self, handler: &Handler) -> io::Result<(HookRun, Left)> {
+        let contract = self.contract;
+        let launcher = match Launcher::new(contract, handler, &self.firing.event, self.around) {
+            Ok(launcher) => launcher,
+            Err(obstacle) => return Ok((self.not_started(handler, obstacle), Left::Nothing)),
+        };
+        let mut process = match launcher.start(self.sandbox, &format!("{}{}", self.prefix, self.firing.payload)) {
+            Ok(process) => process,
+            Err(cause) => {
+                let reply = Reply::failing(format!("{}: {cause}", launcher.words.first().map_or("", String::as_str)));
+                let failure = failure_of(contract, self.sandbox, handler, &launcher, &reply);
+                return Ok((HookRun { failure, ..self.with_reply(handler, reply) }, Left::Nothing));
+            }
+        };
+        let is_background = contract
+            .fact_on(|facts| &facts.background_key, &self.firing.event)
+            .is_some_and(|key| handler.entry[key] == true);
+        let line_key = contract.fact(|facts| &facts.background_line);
+        let goes_to_the_background = |output: &[u8]| {
+            let first = output.iter().take(1000).position(|byte| *byte == b'\n').map_or(output, |end| &output[..end]);
+            let says_so = |key: &String| {
+                first.len() < 1000 && serde_json::from_slice::<Value>(first).is_ok_and(|line| line[key] == true)
+            };
+            is_background || line_key.is_some_and(says_so)
+        };
+        Ok(match process.wait_until(self.limits(handler), &goes_to_the_background)? {
+            Some(output) => (self.ended(handler, &launcher, &output), Left::Children(process)),
+            None => {
+                let run = self.without_reply(
+                    handler,
+                    self.firing.course(),
+                    "the hook runs in the background, and so decides nothing",
+                );
+                (HookRun { is_in_background: true, ..run }, Left::Background(process, launcher))
+            }
+        })
+    }
+
+    fn ended(&self, handler: &Handler, launcher: &Launcher, output: &Output) -> HookRun {
+        const HELD: &str = "the hook left a child that keeps its output open";
+        let unknown = |why: String, help: &str| HookRun {
+            failure: Some(Failure::new(&why, help)),
+            reply: Some(Reply::of(output)),
+            ..self.without_reply(handler, Effect::Unknown, why)
+        };
+        let (waits, redirect) = (
+            self.contract.fact(|facts| &facts.waits_for_output),
+            "redirect the child's output, as in `child >/dev/null 2>&1 &`",
+        );
+        match (output.end, output.is_held_open && waits != Some(&false)) {
+            (End::Flooded, _) => unknown(
+                format!("the hook wrote more than the limit of {} MiB, and was ended", OUTPUT_LIMIT >> 20),
+                "have it print less, or add --live",
+            ),
+            (_, true) if waits.is_some() && output.elapsed >= handler.timeout => HookRun {
+                failure: Some(Failure::new(format!("{HELD}, so it timed out"), redirect)),
+                ..self.with_reply(handler, Reply { exit: Exit::Timeout, ..Reply::of(output) })
+            },
+            (_, true) => unknown(format!("{HELD}, which a host may wait for until the time-out"), redirect),
+            (_, false) => {
+                let reply = Reply::of(output);
+                HookRun {
+                    failure: failure_of(self.contract, self.sandbox, handler, launcher, &reply),
+                    ..self.with_reply(handler, reply)
+                }
+            }
+        }
+    }
+
+    fn keys(&self) -> crate::table::ConfigKeys {
+        self.contract.table.config.as_ref().map(|config| config.keys.clone()).unwrap_or_default()
+    }
+
+    fn http(&self, handler: &Handler) -> io::Result<HookRun> {
+        let (keys, unknown) = (self.keys(), |why: &str| Ok(self.without_reply(handler, Effect::Unknown, why)));
+        if !http::is_local(handler.entry[&keys.url].as_str().unwrap_or_default()) {
+            return unknown("the handler posts to another machine, and a test sends nothing there");
+        }
+        let variables = self.around.variables_for(self.contract, &self.firing.event, handler.plugin.as_ref(), None);
+        let curl = http::launcher(&keys, &handler.entry, variables, &self.around.folder);
+        let Ok(mut process) = curl.start(self.sandbox, &self.firing.payload.to_string()) else {
+            return unknown("the handler posts to a URL, which needs `curl` on PATH");
+        };
+        Ok(self.with_reply(handler, http::reply(Reply::of(&process.wait(self.limits(handler))?))))
+    }
+
+    fn mcp_tool(&self, handler: &Handler) -> io::Result<HookRun> {
+        let keys = self.keys();
+        let server =
+            self.servers.iter().rfind(|server| handler.entry[&keys.server] == server.name).and_then(|server| {
+                let variables =
+                    self.around.variables_for(self.contract, &self.firing.event, server.plugin.as_ref(), None);
+                mcp_tool::server(&server.entry, variables, &self.around.folder)
+            });
+        let Some(server) = server else {
+            let why = format!(
+                "the handler calls the MCP server {}, which no file under test starts as a program",
+                handler.entry[&keys.server]
+            );
+            return Ok(self.without_reply(handler, Effect::Unknown, why));
+        };
+        Ok(self.with_reply(
+            handler,
+            mcp_tool::call(&server, self.sandbox, &keys, &handler.entry, &self.firing.payload, self.limits(handler))?,
+        ))
+    }
+
+    fn model(&self, handler: &Handler) -> HookRun {
+        match self.model_verdict.filter(|_| !self.contract.facts(|facts| &facts.handler, None).is_empty()) {
+            Some(verdict) => self.with_reply(handler, Reply::saying(json!(verdict).to_string())),
+            None => self.without_reply(
+                handler,
+                Effect::Unknown,
+                "one of the hooks asks a model; script its answer with `model_says` in the case",
+            ),
+        }
+    }
+}

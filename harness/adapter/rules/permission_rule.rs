@@ -1,0 +1,197 @@
+//! Rules of the form `Tool` or `Tool(pattern)`.
+
+use super::call::Call;
+use super::script::{Script, SimpleCommand};
+use crate::table::{Contract, Glob};
+use std::path::{Component, Path, PathBuf};
+
+/// A rule sees through these programs to the command that they start.
+const WRAPPERS: [&str; 4] = ["env", "timeout", "time", "nohup"];
+/// Whether it sees through these is not known.
+const OTHER_WRAPPERS: [&str; 10] =
+    ["sudo", "doas", "xargs", "command", "builtin", "exec", "nice", "stdbuf", "watch", "setsid"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::adapter) enum Purpose {
+    /// It denies a call, or puts it to the user.
+    Permission,
+    /// It says for which calls a handler runs. In doubt, a host runs the hook.
+    Condition,
+}
+
+#[derive(Debug, Clone)]
+pub(in crate::adapter) struct PermissionRule {
+    tool: String,
+    pattern: Option<String>,
+}
+
+/// True if any is true, and otherwise unknown if any is unknown.
+fn any(answers: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
+    answers
+        .into_iter()
+        .try_fold(Some(false), |all, one| if one == Some(true) { None } else { Some(all.and(one)) })
+        .unwrap_or(Some(true))
+}
+
+fn glob_matches(pattern: &str, text: &str) -> bool {
+    pattern.parse::<Glob>().is_ok_and(|glob| glob.matches(text))
+}
+
+fn command_matches(pattern: &str, command: &SimpleCommand) -> Option<bool> {
+    let matches = |words: &[String]| {
+        let line = words.join(" ");
+        glob_matches(pattern, &line)
+            || pattern.strip_suffix(" *").is_some_and(|alone| !alone.contains('*') && alone == line)
+    };
+    let (mut start, words) = (0, &command.words);
+    while words.get(start).is_some_and(|word| WRAPPERS.contains(&word.as_str())) {
+        let is_its_own = |word: &&String| {
+            word.starts_with(|first: char| first == '-' || first.is_ascii_digit()) || word.contains('=')
+        };
+        start += 1 + words[start + 1..].iter().take_while(is_its_own).count();
+    }
+    let either = |words: &[String]| matches(words) || matches(&words[start..]);
+    let is_wrapped = words.get(start).is_some_and(|word| OTHER_WRAPPERS.contains(&word.as_str()));
+    match (either(&command.written), either(words)) {
+        (true, true) => Some(true),
+        (false, false) if is_wrapped && (start..words.len()).any(|from| matches(&words[from..])) => None,
+        (false, false) => Some(false),
+        _ => None,
+    }
+}
+
+fn script_matches(pattern: &str, text: &str, purpose: Purpose) -> Option<bool> {
+    let pattern = pattern.strip_suffix(":*").map_or_else(|| pattern.to_owned(), |prefix| format!("{prefix} *"));
+    let script = Script::parse(text);
+    let names_only_a_program = pattern.strip_suffix('*').is_some_and(|name| !name.trim_end().contains([' ', '*']));
+    let is_in_doubt =
+        script.is_malformed || script.has_here_document || script.has_substitution && !names_only_a_program;
+    if purpose == Purpose::Condition && is_in_doubt {
+        return Some(true);
+    }
+    let of_commands = script.commands.iter().map(|command| command_matches(&pattern, command));
+    // A pattern such as `curl * | sh` spans several commands.
+    let of_the_whole = (!script.is_malformed && !glob_matches(&pattern, text.trim())).then_some(false);
+    let has_a_computed_name =
+        script.commands.iter().any(|command| command.written.first().is_some_and(|name| name.contains('$')));
+    any(of_commands.chain([of_the_whole.filter(|_| !has_a_computed_name)]))
+}
+
+fn without_dots(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut clean, part| {
+        if part == Component::ParentDir {
+            _ = clean.pop()
+        } else {
+            clean.push(part)
+        }
+        clean
+    })
+}
+
+/// The pattern is written as in a .gitignore file.
+fn path_matches(pattern: &str, path: &Path, folder: &Path, purpose: Purpose) -> Option<bool> {
+    let options = glob::MatchOptions { require_literal_separator: true, case_sensitive: false, ..Default::default() };
+    let matches = |base: &Path, pattern: &str| {
+        let (pattern, path) = (glob::Pattern::new(pattern.trim_end_matches('/')).ok()?, without_dots(path));
+        Some(
+            path.strip_prefix(base)
+                .is_ok_and(|inside| inside.ancestors().any(|part| pattern.matches_path_with(part, options))),
+        )
+    };
+    if let Some(absolute) = pattern.strip_prefix("//") {
+        return matches(Path::new("/"), absolute);
+    }
+    if let Some(in_home) = pattern.strip_prefix("~/") {
+        // The home of a test is empty, and no path of a case leads into it.
+        return matches(Path::new("/"), &format!("**/{in_home}"))
+            .filter(|matches| !matches || path.starts_with(folder))
+            .map(|_| false);
+    }
+    let relative = pattern.strip_prefix("./").or(pattern.strip_prefix('/')).unwrap_or(pattern);
+    let at_any_depth = || matches(folder, &format!("**/{relative}"));
+    let is_anchored = pattern.starts_with('/') || relative.trim_end_matches('/').contains('/');
+    match matches(folder, relative)? {
+        true => Some(true),
+        false if !is_anchored && pattern == relative => at_any_depth(),
+        false if is_anchored && purpose == Purpose::Condition => Some(false),
+        false => at_any_depth().filter(|deeper| !deeper),
+    }
+}
+
+impl PermissionRule {
+    pub fn parse(text: &str) -> Self {
+        match text.strip_suffix(')').and_then(|text| text.split_once('(')) {
+            Some((tool, "" | "*")) => Self { tool: tool.to_owned(), pattern: None },
+            Some((tool, pattern)) => Self { tool: tool.to_owned(), pattern: Some(pattern.to_owned()) },
+            None => Self { tool: text.to_owned(), pattern: None },
+        }
+    }
+
+    fn names(&self, name: &str, purpose: Purpose) -> bool {
+        // The name of an MCP server stands for all its tools.
+        let is_of_server = || name.strip_prefix(&self.tool).is_some_and(|tool| tool.starts_with("__"));
+        name == self.tool || purpose == Purpose::Permission && (is_of_server() || glob_matches(&self.tool, name))
+    }
+
+    /// `None` if that cannot be told.
+    pub fn matches(&self, contract: &Contract<'_>, call: &Call, purpose: Purpose) -> Option<bool> {
+        let covered = contract.facts(|facts| &facts.rule_covers, None);
+        let covered = covered.iter().find(|row| row.name == self.tool).filter(|_| purpose == Purpose::Permission);
+        let is_named = call.names.iter().any(|name| self.names(name, purpose));
+        let is_covered = covered.is_some_and(|row| call.names.iter().any(|name| row.value.contains(name)));
+        let is_on_files =
+            contract.table.tools.iter().any(|tool| tool.means.starts_with("file.") && tool.name.matches(&self.tool));
+        match (&self.pattern, &call.command, &call.path) {
+            (None, ..) if is_named => Some(true),
+            (None, ..) => (!is_covered).then_some(false),
+            (Some(pattern), Some(command), _) if is_named => script_matches(pattern, command, purpose),
+            // A host holds the files that some commands name against such a rule too.
+            (Some(pattern), Some(command), _) if is_on_files && purpose == Purpose::Permission => {
+                let script = Script::parse(command);
+                let mut words =
+                    script.commands.iter().flat_map(|command| command.words.iter().skip(1)).chain(&script.redirections);
+                words
+                    .all(|word| path_matches(pattern, &call.folder.join(word), &call.folder, purpose) == Some(false))
+                    .then_some(false)
+            }
+            (Some(pattern), _, Some(path)) if is_named || is_covered => {
+                path_matches(pattern, path, &call.folder, purpose)
+            }
+            _ => (!is_named).then_some(false),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rstest::rstest;
+
+    #[rstest]
+    #[case("git *", "git", Some(true))]
+    #[case("git:*", "A=1 timeout 5 git -C . status", Some(true))]
+    #[case("git *", "ls && (echo $(git status))", Some(true))]
+    #[case("git *", "gitk; /usr/bin/git status; sh -c 'git status'; echo $(date)", Some(false))]
+    #[case("git status", "git  status >out", Some(true))]
+    #[case("git status", "git status --short", Some(false))]
+    #[case("git status *", "echo $(date)", Some(true))]
+    #[case("git status *", "echo $HOME", Some(false))]
+    #[case("git *", "echo 'open", Some(true))]
+    #[case("git *", "sudo git status", None)]
+    #[case("git push *", "git 'push'", None)]
+    fn a_condition_on_a_command(#[case] pattern: &str, #[case] command: &str, #[case] expected: Option<bool>) {
+        assert_eq!(script_matches(pattern, command, Purpose::Condition), expected);
+    }
+
+    #[rstest]
+    #[case("*.ts", "lib/a.ts", true)]
+    #[case("src/**", "src/b.ts", true)]
+    #[case("./src/*", "lib/../src/b.ts", true)]
+    #[case("src/**", "lib/src/c.py", false)]
+    #[case("**/src/**", "lib/src/c.py", true)]
+    #[case("//etc/**", "/etc/hosts", true)]
+    fn a_condition_on_a_path(#[case] pattern: &str, #[case] path: &str, #[case] expected: bool) {
+        let folder = Path::new("/project");
+        assert_eq!(path_matches(pattern, &folder.join(path), folder, Purpose::Condition), Some(expected));
+    }
+}

@@ -1,0 +1,81 @@
+//! Finds the simple commands in a shell script, without running it.
+
+use tree_sitter::{Node, Parser};
+
+/// A script of only these is a plain sequence of commands with literal words.
+const PLAIN: [&str; 11] = [
+    "program",
+    "list",
+    "pipeline",
+    "command",
+    "command_name",
+    "word",
+    "string",
+    "string_content",
+    "raw_string",
+    "number",
+    "concatenation",
+];
+
+#[derive(Debug, Default)]
+pub(super) struct SimpleCommand {
+    /// Its words as they are written, without assignments and redirections.
+    pub written: Vec<String>,
+    /// The same words without their quotes.
+    pub words: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Script {
+    /// Wherever they stand, also inside loops and substitutions.
+    pub commands: Vec<SimpleCommand>,
+    /// The files that it redirects to or from.
+    pub redirections: Vec<String>,
+    pub is_malformed: bool,
+    pub has_here_document: bool,
+    pub has_substitution: bool,
+    pub is_plain: bool,
+}
+
+fn unquoted(word: &str) -> String {
+    shlex::split(word).map_or_else(|| word.to_owned(), |parts| parts.join(" "))
+}
+
+impl Script {
+    pub fn parse(text: &str) -> Self {
+        let mut parser = Parser::new();
+        let tree = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(text, None));
+        let Some(tree) = tree else { return Self { is_malformed: true, ..Self::default() } };
+        let mut script = Self { is_malformed: tree.root_node().has_error(), is_plain: true, ..Self::default() };
+        let source = |node: Node<'_>| text.get(node.byte_range()).unwrap_or_default().to_owned();
+        let mut open = vec![tree.root_node()];
+        while let Some(node) = open.pop() {
+            let mut cursor = node.walk();
+            match node.kind() {
+                "command" => {
+                    let words = node
+                        .child_by_field_name("name")
+                        .into_iter()
+                        .chain(node.children_by_field_name("argument", &mut cursor));
+                    let written: Vec<String> = words.map(source).collect();
+                    script
+                        .commands
+                        .push(SimpleCommand { words: written.iter().map(|word| unquoted(word)).collect(), written });
+                }
+                "declaration_command" | "unset_command" | "test_command" => {
+                    let written: Vec<String> = source(node).split_whitespace().map(str::to_owned).collect();
+                    script.commands.push(SimpleCommand { words: written.clone(), written });
+                }
+                "file_redirect" => script
+                    .redirections
+                    .extend(node.child_by_field_name("destination").map(|file| unquoted(&source(file)))),
+                "heredoc_redirect" => script.has_here_document = true,
+                "command_substitution" | "process_substitution" => script.has_substitution = true,
+                _ => {}
+            }
+            script.is_plain &= if node.is_named() { PLAIN.contains(&node.kind()) } else { node.kind() != "&" };
+            open.extend(node.children(&mut cursor));
+        }
+        script
+    }
+}

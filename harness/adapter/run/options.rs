@@ -1,0 +1,42 @@
+//! How to test, and what a real host has to offer for that.
+
+use crate::adapter::config::{Adapter, Handler, Loaded};
+use crate::adapter::error::TestError;
+use crate::adapter::host::Reply;
+use crate::adapter::spec::{Step, Trigger};
+use crate::table::{Contract, Effect};
+use serde::{Deserialize, Serialize};
+
+/// Tries a trigger on the real host, with these handlers installed behind a relay.
+pub type Observer<'a> = dyn Fn(&Contract<'_>, &Trigger, &[Handler]) -> Result<Effect, TestError> + 'a;
+
+/// Has the real host take a step in a fresh copy of the user's own files. If it cannot do so safely, it says why.
+pub(crate) type RealHost<'a> =
+    dyn Fn(&Contract<'_>, &Adapter, &Loaded, &Step) -> Result<Result<Seen, String>, TestError> + 'a;
+
+/// What a real host did in one step.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Seen {
+    /// Unknown if the session never got to the action.
+    pub effect: Effect,
+    /// What showed that, as a clause about the host.
+    pub sign: String,
+    /// What the host told the model of a call.
+    pub told: String,
+    /// The hooks that the host says it ran, each with its event.
+    pub hooks: Vec<(String, Reply)>,
+    /// Whether it does the very same with hooks switched off.
+    pub is_without_hooks_too: bool,
+}
+
+/// How to test.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Options<'a> {
+    /// Whether to try every legal form of each payload too.
+    pub robust: bool,
+    /// With one, the real host has the last word.
+    pub live: Option<&'a Observer<'a>>,
+    /// With one, `live` is used only where this one cannot be.
+    pub(crate) real_host: Option<&'a RealHost<'a>>,
+}

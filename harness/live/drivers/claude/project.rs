@@ -1,0 +1,178 @@
+//! Claude Code in a user's project. It reads the project's files itself, and all of ours come in through flags.
+
+use super::{Claude, allowed_tools, response, server_settings, settings_folder};
+use crate::adapter::{Exit, Plugin, Reply};
+use crate::live::drivers::client::{Client, News, Opened, RECORDER_MARK, recorded_events, set_up, stub_ending};
+use crate::live::drivers::common::{listed_entry, write};
+use crate::live::drivers::{Driver, RunContext};
+use crate::live::protocol::ProjectSession;
+use crate::live::scenario::Permissions;
+use serde_json::{Map, Value, json};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+/// With any of these, the host would leave the stand-in for a cloud's model.
+const PROVIDERS: [&str; 3] = ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"];
+
+/// A plugin from a folder runs where it is. One from a repository is copied to the host's cache, as a user's is.
+async fn install(context: &RunContext<'_>, plugin: &Plugin) -> io::Result<()> {
+    const COMMIT: &str = "git init -q . && echo '* -text -filter' >.git/info/attributes && git add -f . \
+                          && git -c user.name=test -c user.email=test@example.com commit -q --allow-empty -m plugin";
+    let mut commit = crate::live::drivers::isolated_command(context.plan, "/bin/sh".into());
+    commit.args(["-c", COMMIT]).current_dir(&plugin.folder);
+    set_up(context, commit).await?;
+    let market = context.plan.scratch.0.join("markets").join(&plugin.market);
+    let plugins =
+        context.plan.project.iter().flat_map(|project| &project.plugins).filter(|other| other.market == plugin.market);
+    let entry = |plugin: &Plugin| {
+        listed_entry(plugin, json!({ "source": "url", "url": format!("file://{}", plugin.folder.display()) }))
+    };
+    let list = json!({ "name": plugin.market, "owner": { "name": "test" }, "plugins": plugins.map(entry).collect::<Vec<_>>() });
+    let host = |words: &[&str]| {
+        let mut command = Claude.command(context);
+        command.arg("plugin").args(words).current_dir(context.plan.scratch.workspace());
+        command
+    };
+    if !market.exists() {
+        write(&market.join(".claude-plugin/marketplace.json"), list)?;
+        set_up(context, host(&["marketplace", "add", &market.to_string_lossy()])).await?;
+    }
+    set_up(context, host(&["install", &format!("{}@{}", plugin.name, plugin.market)])).await
+}
+
+/// Settings from a flag overrule the project's.
+fn settings(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<Value> {
+    let scratch = &context.plan.scratch;
+    // The host also starts its shell to take a snapshot of it. Only a tool call ends by saving the folder.
+    let shell = scratch.stub("bash");
+    write(&shell, format!("#!/bin/sh\ncase $* in *'pwd -P >|'*) ;; *) exit 0 ;; esac\n{}", stub_ending(scratch)))?;
+    std::fs::set_permissions(&shell, std::fs::Permissions::from_mode(0o755))?;
+    let own = Claude.variables(context).into_iter().chain(PROVIDERS.map(|name| (name.to_owned(), String::new())));
+    let mut variables: Map<_, _> = own.map(|(name, value)| (name, json!(value))).collect();
+    variables
+        .extend([("CLAUDE_CODE_SHELL".to_owned(), json!(shell)), ("CLAUDE_CODE_SHELL_PREFIX".to_owned(), json!(""))]);
+    let recorder = json!([{ "hooks": [{ "type": "command", "command": format!("{}; echo {RECORDER_MARK} >&2", scratch.recorder_command()) }] }]);
+    let hooks: Map<_, _> = recorded_events(context.plan).map(|event| (event.to_owned(), recorder.clone())).collect();
+    let mut settings = json!({ "env": variables, "hooks": hooks, "sandbox": { "enabled": false } });
+    if project.is_control {
+        settings["disableAllHooks"] = json!(true);
+    }
+    if project.seeks_permission() {
+        settings["permissions"]["ask"] = json!(["Bash"]);
+    }
+    Ok(settings)
+}
+
+fn command(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<Command> {
+    let (scratch, mut command) = (&context.plan.scratch, Claude.command(context));
+    let servers: Map<_, _> =
+        context.servers.iter().map(|server| (server.name.clone(), server_settings(server))).collect();
+    write(&scratch.0.join("mcp.json"), json!({ "mcpServers": servers }))?;
+    write(&scratch.0.join("settings.json"), settings(context, project)?)?;
+    let mut allowed = allowed_tools(context, Permissions::Allow);
+    if let crate::adapter::Action::Mcp { server, tool, .. } = &project.trigger.action {
+        allowed.push(super::model_api::mcp_name(server, tool));
+    }
+    command.args([
+        "-p",
+        "--input-format",
+        "stream-json",
+        "--output-format",
+        "stream-json",
+        "--verbose",
+        "--include-hook-events",
+    ]);
+    command.args([
+        "--permission-mode",
+        "default",
+        "--permission-prompt-tool",
+        "stdio",
+        "--allowedTools",
+        &allowed.join(","),
+    ]);
+    command.arg("--settings").arg(scratch.0.join("settings.json")).arg("--mcp-config").arg(scratch.0.join("mcp.json"));
+    command.args((!project.loads_project).then_some(["--setting-sources", "user"]).into_iter().flatten());
+    Ok(command)
+}
+
+pub(super) async fn open(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<Opened> {
+    let scratch = &context.plan.scratch;
+    // Someone who works in a project has trusted it.
+    let trusted: Map<_, _> = [&project.root, &project.folder]
+        .map(|folder| (folder.to_string_lossy().into_owned(), json!({ "hasTrustDialogAccepted": true })))
+        .into_iter()
+        .collect();
+    write(&settings_folder(scratch).join(".claude.json"), json!({ "projects": trusted }))?;
+    project.user_config.iter().try_for_each(|(_, text)| write(&Claude.settings_file(scratch), text))?;
+    for plugin in &project.plugins {
+        install(context, plugin).await?;
+    }
+    Ok((context.start(command(context, project)?)?, Box::new(Stream)))
+}
+
+struct Stream;
+
+fn reply(report: &Value) -> Reply {
+    let text = |key: &str| report[key].as_str().unwrap_or_default().to_owned();
+    // A handler that posts to a URL has the HTTP status there.
+    let code = report["exit_code"].as_i64().filter(|code| *code < 200).map(|code| code as i32);
+    let exit = match report["outcome"].as_str() {
+        Some("cancelled") => Exit::Timeout,
+        Some("success") => Exit::Code(code.unwrap_or(0)),
+        _ => Exit::Code(code.unwrap_or(1)),
+    };
+    Reply { exit, stdout: crate::text::clip(&text("stdout"), 100_000).into_owned(), stderr: text("stderr") }
+}
+
+impl Client for Stream {
+    fn prompt(&mut self, text: &str) -> Value {
+        json!({ "type": "user", "message": { "role": "user", "content": text } })
+    }
+
+    fn hear(&mut self, message: &Value) -> Option<News> {
+        let (event, request) = (message["hook_event"].as_str().unwrap_or_default().to_owned(), &message["request"]);
+        Some(match (message["type"].as_str()?, message["subtype"].as_str().or(request["subtype"].as_str())) {
+            ("system", Some("hook_started")) => News::HookStarted(event),
+            ("system", Some("hook_response")) => {
+                News::HookEnded(event, Some(reply(message)).filter(|reply| !reply.stderr.contains(RECORDER_MARK)))
+            }
+            ("control_request", Some("can_use_tool")) => {
+                let is_a_check = matches!(request["decision_reason_type"].as_str(), Some("safetyCheck" | "workingDir"));
+                News::Question {
+                    id: message["request_id"].clone(),
+                    is_its_own: is_a_check && request["matched_ask_rule"].is_null(),
+                }
+            }
+            ("control_request", _) => News::Other(response(&message["request_id"], &json!({ "action": "cancel" }))),
+            ("control_cancel_request", _) => News::QuestionWithdrawn,
+            ("result", _) => News::TurnEnded,
+            _ => return None,
+        })
+    }
+
+    fn answer(&self, id: &Value, is_allowed: bool) -> Value {
+        response(
+            id,
+            &if is_allowed {
+                json!({ "behavior": "allow", "updatedInput": {} })
+            } else {
+                json!({ "behavior": "deny", "message": "Not now." })
+            },
+        )
+    }
+
+    fn failures_in(&self, stderr: &str) -> Vec<(String, Reply)> {
+        let failure = |line: &str| {
+            let (event, said) = (line.split_once(" hook [")?.0, line.rsplit_once("] failed:")?.1.trim());
+            Some((
+                event.to_owned(),
+                Reply {
+                    exit: if said == "Hook cancelled" { Exit::Timeout } else { Exit::Code(1) },
+                    ..Reply::failing(said)
+                },
+            ))
+        };
+        stderr.lines().filter_map(failure).collect()
+    }
+}

@@ -1,0 +1,154 @@
+//! Codex in a user's project, through its app server, which is the only surface that reports on hooks.
+
+use super::app_server::AppServer;
+use super::{Codex, codex_home, settings};
+use crate::adapter::{Exit, Plugin, Reply};
+use crate::live::drivers::client::{Client, News, Opened, recorded_events, set_up, stub_ending};
+use crate::live::drivers::common::{listed_entry, write};
+use crate::live::drivers::{Driver, RunContext};
+use crate::live::protocol::ProjectSession;
+use serde_json::{Map, Value, json};
+use std::io;
+use std::path::PathBuf;
+use std::process::Command;
+
+async fn install(context: &RunContext<'_>, plugin: &Plugin) -> io::Result<()> {
+    let market = plugin.folder.parent().unwrap_or(&plugin.folder);
+    let plugins =
+        context.plan.project.iter().flat_map(|project| &project.plugins).filter(|other| other.market == plugin.market);
+    let entry =
+        |plugin: &Plugin| listed_entry(plugin, json!({ "source": "local", "path": format!("./{}", plugin.name) }));
+    let host = |words: &[&str]| {
+        let mut command = Codex.command(context);
+        command.arg("plugin").args(words).current_dir(context.plan.scratch.workspace());
+        command
+    };
+    let list = market.join(".agents/plugins/marketplace.json");
+    if !list.exists() {
+        write(&list, json!({ "name": plugin.market, "plugins": plugins.map(entry).collect::<Vec<_>>() }))?;
+        set_up(context, host(&["marketplace", "add", &market.to_string_lossy()])).await?;
+    }
+    set_up(context, host(&["add", &format!("{}@{}", plugin.name, plugin.market)])).await
+}
+
+/// Gives the file that has the recorder's hooks, which is the one of the two that the user's hooks leave free.
+fn configure(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<PathBuf> {
+    let scratch = &context.plan.scratch;
+    let (toml_file, json_file) = (Codex.settings_file(scratch), codex_home(scratch).join("hooks.json"));
+    let mut config = settings(context)?;
+    config["features"]["plugins"] = json!(!project.plugins.is_empty());
+    for folder in [&project.root, &project.folder] {
+        config["projects"][&*folder.to_string_lossy()]["trust_level"] =
+            json!(if project.loads_project { "trusted" } else { "untrusted" });
+    }
+    let recorder = json!([{ "hooks": [{ "type": "command", "command": scratch.recorder_command() }] }]);
+    let recorders: Map<_, _> =
+        recorded_events(context.plan).map(|event| (event.to_owned(), recorder.clone())).collect();
+    let own_file = match &project.user_config {
+        Some((name, text)) if name.ends_with(".toml") => {
+            let theirs: Map<String, Value> = toml::from_str(text).map_err(io::Error::other)?;
+            theirs.into_iter().filter(|(key, _)| key == "hooks").for_each(|(key, hooks)| config[key] = hooks);
+            write(&json_file, json!({ "hooks": recorders }))?;
+            json_file
+        }
+        other => {
+            other.iter().try_for_each(|(_, text)| write(&json_file, text))?;
+            config["hooks"] = recorders.into();
+            toml_file.clone()
+        }
+    };
+    write(&toml_file, toml::to_string(&config).map_err(io::Error::other)?).map(|()| own_file)
+}
+
+/// Settings from flags overrule the project's.
+fn command(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<Command> {
+    let (scratch, mut command) = (&context.plan.scratch, Codex.command(context));
+    // The host takes no other shell, but bash reads this file before it runs its command.
+    let stub = scratch.stub("bash_env");
+    write(&stub, stub_ending(scratch))?;
+    let sandbox = if project.seeks_permission() { "read-only" } else { "danger-full-access" };
+    let overruled = [
+        ("shell_environment_policy.set.BASH_ENV", json!(stub)),
+        ("shell_environment_policy.include_only", json!([])),
+        ("model_provider", json!("standin")),
+        ("model", settings(context)?["model"].take()),
+        ("approval_policy", json!("on-request")),
+        ("approvals_reviewer", json!("user")),
+        ("sandbox_mode", json!(sandbox)),
+        ("features.shell_snapshot", json!(false)),
+    ];
+    for (key, value) in overruled.into_iter().chain(project.is_control.then_some(("features.hooks", json!(false)))) {
+        command.args(["-c", &format!("{key}={value}")]);
+    }
+    Ok(command)
+}
+
+pub(super) async fn open<'a>(context: &'a RunContext<'a>, project: &ProjectSession) -> io::Result<Opened> {
+    let own_file = configure(context, project)?;
+    for plugin in &project.plugins {
+        install(context, plugin).await?;
+    }
+    let mut server = AppServer::start(context, command(context, project)?, None).await?;
+    server.trust_listed_hooks().await?;
+    let thread = server.request("thread/start", json!({ "cwd": project.folder })).await?["thread"]["id"].take();
+    let events = context.plan.events.iter().map(|event| event.name.clone()).collect();
+    Ok((server.host, Box::new(Rpc { thread, own_file, events })))
+}
+
+struct Rpc {
+    thread: Value,
+    own_file: PathBuf,
+    /// As configs spell them.
+    events: Vec<String>,
+}
+
+/// The host words how a hook ended, and keeps its output to itself.
+fn reply(run: &Value) -> Reply {
+    let said = crate::text::join(
+        run["entries"].as_array().into_iter().flatten().filter_map(|entry| entry["text"].as_str()),
+        "\n",
+    );
+    let code = said
+        .split_once("exited with code ")
+        .and_then(|(_, rest)| rest.split(|character: char| !character.is_ascii_digit()).next()?.parse().ok());
+    let exit = match (run["status"].as_str(), code) {
+        (Some("failed" | "blocked"), _) if said.contains("timed out after") => Exit::Timeout,
+        (Some("failed" | "blocked"), _) if said.contains("without a status code") => Exit::Signal,
+        (Some("failed" | "blocked"), Some(code)) => Exit::Code(code),
+        (Some("blocked"), None) => Exit::Code(2),
+        _ => Exit::Code(0),
+    };
+    Reply { exit, stdout: String::new(), stderr: said }
+}
+
+impl Client for Rpc {
+    fn prompt(&mut self, text: &str) -> Value {
+        let turn = json!({ "threadId": self.thread, "input": [{ "type": "text", "text": text }] });
+        json!({ "id": uuid::Uuid::new_v4().to_string(), "method": "turn/start", "params": turn })
+    }
+
+    fn hear(&mut self, message: &Value) -> Option<News> {
+        let (params, run) = (&message["params"], &message["params"]["run"]);
+        let event = || {
+            self.events
+                .iter()
+                .find(|name| run["eventName"].as_str().is_some_and(|own| own.eq_ignore_ascii_case(name)))
+                .cloned()
+        };
+        Some(match (message["method"].as_str()?, message.get("id")) {
+            // Without a reason, it has only found the command or the tool risky.
+            (_, Some(id)) => News::Question { id: id.clone(), is_its_own: params["reason"].is_null() },
+            ("hook/started", _) => News::HookStarted(event()?),
+            ("hook/completed", _) => {
+                News::HookEnded(event()?, (run["sourcePath"] != json!(self.own_file)).then(|| reply(run)))
+            }
+            ("turn/completed", _) if params["threadId"] == self.thread => News::TurnEnded,
+            _ => return None,
+        })
+    }
+
+    fn answer(&self, id: &Value, is_allowed: bool) -> Value {
+        let answer = if is_allowed { "accept" } else { "decline" };
+        json!({ "id": id, "result": { "decision": answer, "action": answer } })
+    }
+}

@@ -1,0 +1,39 @@
+//! An MCP server with one tool that does nothing, in place of the server whose call is under test.
+
+use super::spec::Endpoint;
+use crate::live::protocol::Scratch;
+use serde_json::{Value, json};
+use std::io::{self, Write};
+use std::path::Path;
+
+/// How a host starts the stub.
+pub(in crate::live) fn stub_endpoint(scratch: &Scratch, tool: &str) -> Endpoint {
+    let (program, arguments) = scratch.helper_invocation("stub", &scratch.stub_log());
+    Endpoint::Command(program, [arguments, vec![tool.to_owned()]].concat())
+}
+
+/// Serves `tool` on the standard streams, and adds a line to `log` for each call.
+pub(in crate::live) fn act_as_stub(tool: &str, log: &Path) -> io::Result<()> {
+    for line in io::stdin().lines() {
+        let request: Value = serde_json::from_str(&line?).unwrap_or_default();
+        let result = match request["method"].as_str() {
+            _ if request.get("id").is_none() => continue,
+            Some("initialize") => {
+                let server = json!({ "name": "stub", "version": "1" });
+                Some(json!({ "protocolVersion": "2025-06-18", "capabilities": { "tools": {} }, "serverInfo": server }))
+            }
+            Some("tools/list") => Some(
+                json!({ "tools": [{ "name": tool, "description": "A stub.", "inputSchema": { "type": "object" } }] }),
+            ),
+            Some("tools/call") => {
+                crate::capture::append_line(log, b"call")?;
+                Some(json!({ "content": [{ "type": "text", "text": crate::adapter::Action::OUTPUT }] }))
+            }
+            _ => None,
+        };
+        let (key, value) = result
+            .map_or(("error", json!({ "code": -32601, "message": "no such method" })), |result| ("result", result));
+        writeln!(io::stdout(), "{}", json!({ "jsonrpc": "2.0", "id": request["id"], key: value }))?;
+    }
+    Ok(())
+}

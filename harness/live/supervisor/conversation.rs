@@ -1,0 +1,153 @@
+//! Plays both the model and the client of a host in a user's project, one exchange at a time.
+
+use crate::adapter::Reply;
+use crate::live::drivers::{Client, HostProcess, News};
+use crate::live::protocol::{Plan, ProjectSession};
+use crate::live::standin::{Asked, ModelApi, RequestKind};
+use serde_json::{Value, json};
+use std::io;
+use std::time::Duration;
+use tokio::sync::mpsc::UnboundedReceiver;
+
+/// A host may ask its client while hooks still run, and withdraw the question a moment after they have answered it.
+const GRACE: Duration = Duration::from_millis(300);
+/// While a hook runs, the host keeps the time. This is only for a host that does not.
+const LONGEST_HOOK: Duration = Duration::from_secs(3600);
+
+pub(super) struct Conversation<'a> {
+    plan: &'a Plan,
+    project: &'a ProjectSession,
+    model_api: &'static dyn ModelApi,
+    host: HostProcess,
+    client: Box<dyn Client>,
+    requests: UnboundedReceiver<Asked>,
+    /// The event of each hook that has not ended.
+    running: Vec<String>,
+    open_question: Option<Value>,
+    /// Whether every question is answered with yes.
+    pub approves: bool,
+    /// Whether a question was left to the client, which refused it.
+    pub was_asked: bool,
+    /// Whether a hook asked the model, and the case has no answer for it.
+    pub lacks_a_verdict: bool,
+    pub hooks: Vec<(String, Reply)>,
+}
+
+impl<'a> Conversation<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        project: &'a ProjectSession,
+        model_api: &'static dyn ModelApi,
+        (host, client): (HostProcess, Box<dyn Client>),
+        requests: UnboundedReceiver<Asked>,
+    ) -> Self {
+        let (running, open_question, approves, was_asked, lacks_a_verdict, hooks) = Default::default();
+        Self {
+            plan,
+            project,
+            model_api,
+            host,
+            client,
+            requests,
+            running,
+            open_question,
+            approves,
+            was_asked,
+            lacks_a_verdict,
+            hooks,
+        }
+    }
+
+    /// Starts a turn, and gives its first request. `None` if the turn ends without one.
+    pub async fn prompt(&mut self, text: &str) -> io::Result<Option<Asked>> {
+        self.host.send(&self.client.prompt(text)).await;
+        self.next().await
+    }
+
+    /// The next request to the model. `None` once the turn has ended.
+    pub async fn next(&mut self) -> io::Result<Option<Asked>> {
+        loop {
+            let is_being_answered =
+                self.running.iter().any(|event| Some(event.as_str()) == self.plan.event_name("permission.request"));
+            let is_for_the_client = self.open_question.is_some() && !is_being_answered;
+            let patience = if is_for_the_client {
+                GRACE
+            } else if self.running.is_empty() {
+                self.plan.turn_timeout
+            } else {
+                LONGEST_HOOK
+            };
+            // The host's output comes first, so that the reports on the hooks before a request are in.
+            tokio::select! {
+                biased;
+                line = self.host.next_line() => {
+                    let line = line?.ok_or_else(|| io::Error::other("it ended in the middle of the session"))?;
+                    if self.hear(&line).await {
+                        return Ok(None);
+                    }
+                }
+                Some(asked) = self.requests.recv() => match asked.request.kind {
+                    RequestKind::Verdict => self.give_verdict(asked),
+                    _ => return Ok(Some(asked)),
+                },
+                () = tokio::time::sleep(patience) => {
+                    let id = self.open_question.take().filter(|_| is_for_the_client).ok_or(io::ErrorKind::TimedOut)?;
+                    self.was_asked = true;
+                    self.host.send(&self.client.answer(&id, false)).await;
+                }
+            }
+        }
+    }
+
+    fn give_verdict(&mut self, asked: Asked) {
+        self.lacks_a_verdict |= self.project.model_verdict.is_none();
+        let verdict =
+            self.project.model_verdict.as_ref().map_or(json!({ "ok": true, "reason": "" }), |verdict| json!(verdict));
+        let block = self.model_api.verdict(&asked.request.body, verdict);
+        asked.answer(block, false);
+    }
+
+    /// Says whether the turn has ended.
+    async fn hear(&mut self, line: &str) -> bool {
+        match serde_json::from_str(line).ok().and_then(|message| self.client.hear(&message)) {
+            Some(News::HookStarted(event)) => self.running.push(event),
+            Some(News::HookEnded(event, reply)) => {
+                if let Some(place) = self.running.iter().position(|running| *running == event) {
+                    self.running.remove(place);
+                }
+                self.hooks.extend(reply.map(|reply| (event, reply)));
+            }
+            Some(News::Question { id, is_its_own })
+                if self.approves || is_its_own && !self.project.seeks_permission() =>
+            {
+                self.host.send(&self.client.answer(&id, true)).await;
+            }
+            Some(News::Question { id, .. }) => self.open_question = Some(id),
+            Some(News::QuestionWithdrawn) => self.open_question = None,
+            Some(News::Other(refusal)) => self.host.send(&refusal).await,
+            Some(News::TurnEnded) => return true,
+            None => {}
+        }
+        false
+    }
+
+    /// Takes in the reports on hooks that are on their way.
+    pub async fn settle(&mut self) {
+        while !self.running.is_empty()
+            && let Ok(Ok(Some(line))) = tokio::time::timeout(GRACE, self.host.next_line()).await
+        {
+            self.hear(&line).await;
+        }
+    }
+
+    /// Closes the host's input, and waits until it has ended its session.
+    pub async fn close(&mut self) -> io::Result<()> {
+        self.host.close_stdin();
+        while let Some(line) = tokio::time::timeout(2 * self.plan.turn_timeout, self.host.next_line()).await?? {
+            self.hear(&line).await;
+        }
+        let said = std::fs::read(self.plan.scratch.stderr())?;
+        self.hooks.extend(self.client.failures_in(&String::from_utf8_lossy(&said)));
+        Ok(())
+    }
+}

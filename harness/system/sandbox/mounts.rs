@@ -1,0 +1,97 @@
+//! The steps that build a sandbox's namespaces. They run between `fork` and `exec`, so they allocate nothing.
+
+use rustix::fs::{Mode, OFlags, XattrFlags};
+use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_bind, mount_change};
+use rustix::thread::{UnshareFlags, unshare_unsafe};
+use std::ffi::{CStr, CString};
+use std::io;
+use std::net::SocketAddr;
+
+const READ_ONLY: u64 = 0x1;
+const NO_DEVICES: u64 = 0x4;
+
+#[derive(Debug)]
+pub(super) enum Step {
+    Unshare(UnshareFlags),
+    Write(&'static CStr, String),
+    /// Keeps the mounts that follow from the rest of the system.
+    MakePrivate,
+    RaiseLoopback,
+    MountMemory(CString),
+    ChangeTo(CString),
+    MakeFolder(CString, u32),
+    Bind {
+        from: CString,
+        to: CString,
+    },
+    /// Without them, an overlay cannot replace a folder.
+    RequireUserAttributes,
+    Overlay {
+        options: CString,
+        at: CString,
+    },
+    /// Makes every mount read-only, and shuts its devices.
+    LockEverything,
+    AllowWrites(CString),
+    AllowDevices(CString),
+    /// Fails if the file can be made.
+    ProbeWrite(CString),
+    /// Fails if the address can be reached.
+    ProbeNetwork(SocketAddr),
+}
+
+#[allow(unsafe_code)]
+fn set_attributes(path: &CStr, flags: libc::c_int, set: u64, clear: u64) -> io::Result<()> {
+    // The kernel's `struct mount_attr`.
+    let attributes: [u64; 4] = [set, clear, 0, 0];
+    // SAFETY: the path and the attributes outlive the call, which reads only as many bytes as it is told.
+    let result = unsafe {
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            libc::AT_FDCWD,
+            path.as_ptr(),
+            flags,
+            attributes.as_ptr(),
+            size_of_val(&attributes),
+        )
+    };
+    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+fn must_fail<T, E>(attempt: Result<T, E>) -> io::Result<()> {
+    attempt.map_or(Ok(()), |_| Err(rustix::io::Errno::NOTSUP.into()))
+}
+
+impl Step {
+    #[allow(unsafe_code)]
+    pub fn take(&self) -> io::Result<()> {
+        match self {
+            // SAFETY: only `FILES` makes this call unsafe, and no sandbox asks for it.
+            Self::Unshare(flags) => unsafe { unshare_unsafe(*flags) }?,
+            Self::Write(path, text) => {
+                rustix::io::write(rustix::fs::open(*path, OFlags::WRONLY, Mode::empty())?, text.as_bytes())?;
+            }
+            Self::MakePrivate => mount_change(c"/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?,
+            Self::RaiseLoopback => crate::system::linux::raise_loopback()?,
+            Self::MountMemory(at) => mount(c"tmpfs", at.as_c_str(), c"tmpfs", MountFlags::empty(), None)?,
+            Self::ChangeTo(folder) => rustix::process::chdir(folder.as_c_str())?,
+            Self::MakeFolder(path, mode) => {
+                rustix::fs::mkdir(path.as_c_str(), Mode::RWXU)?;
+                rustix::fs::chmod(path.as_c_str(), Mode::from_raw_mode(*mode))?;
+            }
+            Self::Bind { from, to } => mount_bind(from.as_c_str(), to.as_c_str())?,
+            Self::RequireUserAttributes => rustix::fs::setxattr(c".", c"user.probe", b"", XattrFlags::empty())?,
+            Self::Overlay { options, at } => {
+                mount(c"overlay", at.as_c_str(), c"overlay", MountFlags::empty(), options.as_c_str())?
+            }
+            Self::LockEverything => set_attributes(c"/", libc::AT_RECURSIVE, READ_ONLY | NO_DEVICES, 0)?,
+            Self::AllowWrites(path) => set_attributes(path, 0, 0, READ_ONLY)?,
+            Self::AllowDevices(path) => set_attributes(path, 0, 0, NO_DEVICES)?,
+            Self::ProbeWrite(path) => {
+                must_fail(rustix::fs::open(path.as_c_str(), OFlags::WRONLY | OFlags::CREATE, Mode::RWXU))?
+            }
+            Self::ProbeNetwork(address) => must_fail(std::net::TcpStream::connect(address))?,
+        }
+        Ok(())
+    }
+}

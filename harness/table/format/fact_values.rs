@@ -1,0 +1,162 @@
+//! The values that the rows of `[hooks]` can have.
+
+use crate::table::values::Types;
+use crate::table::vocabulary::{Dialect, Folders, HandlerKind, Streams};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A value of a row of `[hooks]`.
+pub(crate) trait FactValue: Clone + Serialize {
+    /// The values that a mutation tries in its place. With none, a mutation deletes the row.
+    fn others(&self) -> Vec<Self> {
+        Vec::new()
+    }
+}
+
+impl FactValue for String {}
+impl FactValue for Vec<String> {}
+
+impl FactValue for bool {
+    fn others(&self) -> Vec<Self> {
+        vec![!self]
+    }
+}
+
+impl FactValue for Streams {
+    fn others(&self) -> Vec<Self> {
+        vec![if *self == Self::Pipes { Self::Sockets } else { Self::Pipes }]
+    }
+}
+
+impl FactValue for Dialect {
+    fn others(&self) -> Vec<Self> {
+        vec![if *self == Self::Rust { Self::JavaScript } else { Self::Rust }]
+    }
+}
+
+/// A time in seconds.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Seconds(pub f64);
+
+impl FactValue for Seconds {}
+
+impl Seconds {
+    pub fn duration(self) -> Option<std::time::Duration> {
+        std::time::Duration::try_from_secs_f64(self.0).ok()
+    }
+}
+
+/// The program and arguments that a hook's command is appended to.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Shell(pub Vec<String>);
+
+impl FactValue for Shell {
+    fn others(&self) -> Vec<Self> {
+        let usual = ["/bin/sh", "/bin/bash"].map(|program| vec![program.to_owned(), "-c".to_owned()]);
+        usual.into_iter().filter(|other| *other != self.0).map(Self).collect()
+    }
+}
+
+macro_rules! tables {
+    ($($(#[$meta:meta])* struct $name:ident { $($fields:tt)* })*) => {$(
+        $(#[$meta])*
+        #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        pub(crate) struct $name { $($fields)* }
+
+        impl FactValue for $name {}
+    )*};
+}
+
+tables! {
+    /// A file of a project that hooks are read from.
+    struct ConfigFile {
+        pub path: String,
+        #[serde(default)]
+        pub folders: Folders,
+        /// Whether it holds other settings too.
+        #[serde(default)]
+        pub has_settings: bool,
+        /// Whether a mistake that would cost the file keeps the host from starting.
+        #[serde(default)]
+        pub is_fatal: bool,
+    }
+
+    /// A key, with dots between its parts, and one value of it.
+    struct KeyValue {
+        pub key: String,
+        pub value: Value,
+    }
+
+    /// What a key may hold.
+    struct Allowed {
+        #[serde(rename = "type")]
+        pub types: Types,
+        /// The only strings.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub values: Vec<String>,
+        /// The types of a list's items, or of an object's members.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub items: Option<Types>,
+    }
+
+    /// One `type` of handler.
+    struct HandlerType {
+        pub runs: HandlerKind,
+        /// The keys that must hold a string.
+        #[serde(default)]
+        pub needs: Vec<String>,
+    }
+
+    /// A matcher that is a list of whole names, and no regular expression.
+    struct NameList {
+        /// What it may have besides letters and digits.
+        pub characters: String,
+        pub separators: String,
+    }
+
+    /// A file that names MCP servers, and the key that they stand under.
+    struct ServerList {
+        pub path: String,
+        pub key: String,
+    }
+
+    /// How a plugin's manifest may name its hooks.
+    struct ManifestHooks {
+        /// Whether they replace the default file. Otherwise they are added to it.
+        pub replace_default: bool,
+        /// Whether hooks in the manifest stand under the key of a hooks file once more.
+        pub are_wrapped: bool,
+    }
+
+    /// The file of a conversation. `{home}` and `{session}` are filled in in its path, and `{text}` in its rows.
+    struct Transcript {
+        pub path: String,
+        /// The fields of a payload that hold the path.
+        pub fields: Vec<String>,
+        pub user: Value,
+        pub assistant: Value,
+    }
+}
+
+impl Allowed {
+    pub fn admits(&self, value: &Value) -> bool {
+        let fits = |types: Types, value: &Value| types.allows(crate::json::JsonType::of(value));
+        let mut items =
+            value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|all| all.values()));
+        fits(self.types, value)
+            && value.as_str().is_none_or(|text| self.values.is_empty() || self.values.iter().any(|known| known == text))
+            && self.items.is_none_or(|types| items.all(|item| fits(types, item)))
+    }
+}
+
+impl std::fmt::Display for Allowed {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (&self.values[..], self.items) {
+            ([], None) => write!(out, "a value of type {}", self.types),
+            ([], Some(items)) => write!(out, "a value of type {} with items of type {items}", self.types),
+            (values, _) => write!(out, "one of {}", crate::text::quoted_list(values)),
+        }
+    }
+}

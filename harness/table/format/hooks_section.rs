@@ -1,0 +1,321 @@
+//! The `[hooks]` section: how a host finds, matches, starts and combines hooks. Each key is a claim.
+
+use super::fact_values::{
+    Allowed, ConfigFile, FactValue, HandlerType, KeyValue, ManifestHooks, NameList, Seconds, ServerList, Shell,
+    Transcript,
+};
+use super::row::{Row, Scope, row};
+use crate::table::claim::ClaimIndex;
+use crate::table::profile::Mask;
+use crate::table::values::OneOrMany;
+use crate::table::vocabulary::{Dialect, Streams};
+use crate::toml_file::Mistake;
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+row! {
+    /// One fact.
+    struct FactRow<T> {
+        pub is: T,
+        /// The only events that it is about. The first row that applies counts.
+        #[serde(default)]
+        pub event: OneOrMany<String>,
+    }
+}
+
+/// The rows of one claim.
+type One<T> = OneOrMany<FactRow<T>>;
+/// One claim for each name.
+type Named<T> = IndexMap<String, One<T>>;
+
+trait Claims<T> {
+    fn claims(&self) -> Vec<(&str, &[FactRow<T>])>;
+    fn rows_mut(&mut self) -> Vec<&mut FactRow<T>>;
+    fn overlay(&mut self, later: Self);
+}
+
+impl<T> Claims<T> for One<T> {
+    fn claims(&self) -> Vec<(&str, &[FactRow<T>])> {
+        vec![("", self)]
+    }
+
+    fn rows_mut(&mut self) -> Vec<&mut FactRow<T>> {
+        self.0.iter_mut().collect()
+    }
+
+    fn overlay(&mut self, later: Self) {
+        if !later.is_empty() {
+            *self = later;
+        }
+    }
+}
+
+impl<T> Claims<T> for Named<T> {
+    fn claims(&self) -> Vec<(&str, &[FactRow<T>])> {
+        self.iter().map(|(name, rows)| (name.as_str(), &**rows)).collect()
+    }
+
+    fn rows_mut(&mut self) -> Vec<&mut FactRow<T>> {
+        self.values_mut().flat_map(|rows| &mut rows.0).collect()
+    }
+
+    fn overlay(&mut self, later: Self) {
+        self.extend(later);
+    }
+}
+
+/// A row, whatever the type of its value.
+pub(crate) trait AnyFact: Row {
+    fn events(&self) -> &[String];
+    fn events_mut(&mut self) -> &mut Vec<String>;
+    fn value(&self) -> serde_json::Value;
+}
+
+impl<T: FactValue> AnyFact for FactRow<T> {
+    fn events(&self) -> &[String] {
+        &self.event
+    }
+
+    fn events_mut(&mut self) -> &mut Vec<String> {
+        &mut self.event.0
+    }
+
+    fn value(&self) -> serde_json::Value {
+        serde_json::json!(self.is)
+    }
+}
+
+/// The rows of one claim, as they are written.
+pub(crate) struct WrittenFact<'a> {
+    pub key: &'static str,
+    /// Empty under a key that is one claim.
+    pub name: &'a str,
+    pub about: &'static str,
+    pub rows: Vec<&'a dyn AnyFact>,
+}
+
+/// A compiled row.
+#[derive(Debug, Clone)]
+pub(crate) struct Fact<T> {
+    pub claim: ClaimIndex,
+    pub mask: Mask,
+    pub name: String,
+    pub events: Vec<String>,
+    pub value: T,
+}
+
+type State<'s> = dyn FnMut(WrittenFact<'_>) -> Result<Vec<(ClaimIndex, Mask)>, Mistake> + 's;
+
+fn compile<T: FactValue>(
+    (key, about): (&'static str, &'static str),
+    claims: &impl Claims<T>,
+    state: &mut State<'_>,
+) -> Result<Vec<Fact<T>>, Mistake> {
+    let mut facts = Vec::new();
+    for (name, rows) in claims.claims().into_iter().filter(|(_, rows)| !rows.is_empty()) {
+        let stated = state(WrittenFact { key, name, about, rows: rows.iter().map(|row| row as _).collect() })?;
+        facts.extend(rows.iter().zip(stated).map(|(row, (claim, mask))| Fact {
+            claim,
+            mask,
+            name: name.to_owned(),
+            events: row.event.to_vec(),
+            value: row.is.clone(),
+        }));
+    }
+    Ok(facts)
+}
+
+/// `facts` with the row at `place` changed in each way that its value offers, or else deleted.
+fn mutations<T: FactValue>(facts: &[Fact<T>], place: usize) -> Vec<(String, Vec<Fact<T>>)> {
+    let with = |other: Option<T>| {
+        let mut facts = facts.to_vec();
+        let Some(other) = other else {
+            facts.remove(place);
+            return ("delete the row".to_owned(), facts);
+        };
+        let change = format!("make it {}", serde_json::json!(other));
+        facts[place].value = other;
+        (change, facts)
+    };
+    match facts[place].value.others() {
+        others if others.is_empty() => vec![with(None)],
+        others => others.into_iter().map(Some).map(with).collect(),
+    }
+}
+
+macro_rules! hooks_section {
+    ($(#[doc = $about:literal] $(#[doc = $more:literal])* $key:ident: $claims:ident<$value:ty>,)*) => {
+        /// How the host finds, matches, starts and combines hooks.
+        #[derive(Debug, Default, Deserialize, JsonSchema)]
+        #[serde(default, deny_unknown_fields)]
+        pub(crate) struct HooksSection {
+            $(#[doc = $about] $(#[doc = $more])* $key: $claims<$value>,)*
+        }
+
+        /// The compiled rows of `[hooks]`.
+        #[derive(Debug, Clone)]
+        pub(crate) struct HookFacts {
+            $(pub $key: Vec<Fact<$value>>,)*
+        }
+
+        impl HooksSection {
+            pub fn merge(&mut self, later: Self) {
+                $(self.$key.overlay(later.$key);)*
+            }
+
+            pub fn rows_mut(&mut self) -> Vec<(&'static str, &mut dyn AnyFact)> {
+                let mut all: Vec<(&'static str, &mut dyn AnyFact)> = Vec::new();
+                $(for row in self.$key.rows_mut() {
+                    all.push((stringify!($key), row));
+                })*
+                all
+            }
+
+            pub fn scopes(&self) -> Vec<Scope> {
+                let mut all = Vec::new();
+                $(all.extend(self.$key.claims().into_iter().flat_map(|(_, rows)| rows).map(Row::scope));)*
+                all
+            }
+
+            /// `state` makes a claim of some rows, and gives it with the mask of each.
+            pub fn compile(&self, state: &mut State<'_>) -> Result<HookFacts, Mistake> {
+                Ok(HookFacts { $($key: compile((stringify!($key), $about), &self.$key, state)?,)* })
+            }
+        }
+
+        impl HookFacts {
+            /// The claim and mask of each row.
+            pub fn rows(&self) -> Vec<(ClaimIndex, Mask)> {
+                let mut all = Vec::new();
+                $(all.extend(self.$key.iter().map(|fact| (fact.claim, fact.mask)));)*
+                all
+            }
+
+            /// Each way to get one of the rows that `is_wanted` picks wrong, with what was changed.
+            pub fn mutants(&self, is_wanted: &dyn Fn(ClaimIndex, Mask) -> bool) -> Vec<(String, Self)> {
+                let mut all = Vec::new();
+                $(for (place, _) in self.$key.iter().enumerate().filter(|(_, fact)| is_wanted(fact.claim, fact.mask)) {
+                    let mutated = mutations(&self.$key, place).into_iter();
+                    all.extend(mutated.map(|(change, $key)| (change, Self { $key, ..self.clone() })));
+                })*
+                all
+            }
+        }
+    };
+}
+
+// The first line of each comment also starts the statement of its claim.
+hooks_section! {
+    /// A project's hooks are read from this file.
+    /// A later file's settings overrule an earlier one's.
+    file: Named<ConfigFile>,
+    /// This setting switches every hook off.
+    off_switch: Named<KeyValue>,
+    /// Hooks get the variables under this setting.
+    environment_key: One<String>,
+    /// This setting must hold such a value.
+    setting: Named<Allowed>,
+    /// A handler can have this type.
+    handler: Named<HandlerType>,
+    /// This key of a handler must hold such a value.
+    handler_key: Named<Allowed>,
+    /// Permission rules that deny a call stand under this setting.
+    deny_rules: One<String>,
+    /// Permission rules that put a call to the user stand under this setting.
+    ask_rules: One<String>,
+    /// The rules that name this tool are also about these tools.
+    rule_covers: Named<Vec<String>>,
+    /// The files that match this pattern have `prefix_rule` lines on shell commands.
+    prefix_rules: One<String>,
+    /// A project's MCP servers are listed here.
+    servers: One<ServerList>,
+    /// The front matter of this file has hooks for the time after a skill is used.
+    /// `*` stands for the skill's name.
+    skill_file: One<String>,
+    /// The front matter of this file has hooks for the time that a subagent runs.
+    /// `*` stands for any name.
+    agent_file: One<String>,
+
+    /// A plugin's manifest is the first of these files.
+    plugin_manifest: One<Vec<String>>,
+    /// A plugin cannot be installed without a manifest.
+    needs_manifest: One<bool>,
+    /// A manifest names its hooks in this way.
+    manifest_hooks: One<ManifestHooks>,
+    /// A marketplace lists its plugins in the first of these files.
+    marketplace: One<Vec<String>>,
+    /// A plugin is installed in this folder.
+    /// `{home}`, `{market}`, `{name}` and `{version}` are filled in.
+    plugin_folder: One<String>,
+    /// A plugin's data belongs in this folder.
+    /// The same names are filled in.
+    plugin_data: One<String>,
+    /// The host makes a plugin's data folder.
+    makes_plugin_data: One<bool>,
+    /// A plugin's MCP servers are listed here.
+    plugin_servers: One<ServerList>,
+    /// A plugin's MCP server has this name.
+    /// `{plugin}` and `{server}` are filled in.
+    plugin_server_name: One<String>,
+
+    /// A matcher is a list of whole names if it has only these characters.
+    matcher_list: One<NameList>,
+    /// Any other matcher is a regular expression of this language.
+    matcher_dialect: One<Dialect>,
+    /// A matcher is tested against this field, if the event has no tool.
+    matcher_field: Named<String>,
+    /// A matcher for one of these names also matches this tool.
+    alias: Named<Vec<String>>,
+    /// In another host's config, a matcher for one of these names matches this tool.
+    borrowed_alias: Named<Vec<String>>,
+    /// The name of an MCP tool keeps these characters, and any other but letters and digits becomes `_`.
+    mcp_name_keeps: One<String>,
+    /// This key of a handler holds a permission rule, and the hook runs only for the calls that match it.
+    condition_key: One<String>,
+
+    /// A command is run by this shell.
+    shell: One<Shell>,
+    /// A handler with a list under this key is started without a shell.
+    arguments_key: One<String>,
+    /// A handler with this key and value is run by another shell, which is not simulated.
+    other_shell: One<KeyValue>,
+    /// A hook's standard streams are of this kind.
+    streams: One<Streams>,
+    /// A payload ends with a line break.
+    final_newline: One<bool>,
+    /// A hook gets this variable.
+    /// `{workspace}`, `{plugin}`, `{plugin_data}`, `{session}`, `{version}`, `{process}` and `{new_file}` are filled in.
+    variable: Named<String>,
+    /// In a shell command, `${NAME}` is replaced as text for these variables.
+    replaced_in_command: One<Vec<String>>,
+    /// Without a shell, `${NAME}` is replaced as text for these variables.
+    replaced_in_arguments: One<Vec<String>>,
+    /// Outside a plugin, a command that has `${NAME}` for one of these variables is not started.
+    only_in_plugins: One<Vec<String>>,
+    /// A hook counts as running while a child of it keeps its output open.
+    waits_for_output: One<bool>,
+    /// A handler that states no time-out gets this many seconds.
+    timeout: Named<Seconds>,
+    /// A handler gets at least this many seconds.
+    shortest_timeout: One<Seconds>,
+    /// A handler gets at most this many seconds.
+    longest_timeout: One<Seconds>,
+    /// A handler in which this key is true runs in the background, and decides nothing.
+    background_key: One<String>,
+    /// A hook goes to the background when its first line is a JSON object in which this key is true.
+    background_line: One<String>,
+    /// This key of a handler sets the limit on its context, in tokens of four bytes, and 0 lifts it.
+    context_limit_key: One<String>,
+    /// The conversation is kept in this file.
+    transcript: One<Transcript>,
+    /// A shell command's output is in this field of the payload.
+    output_field: Named<String>,
+
+    /// Of several handlers that are alike, only one runs.
+    runs_duplicates_once: One<bool>,
+    /// Of several hooks that decide, the one that ends first counts.
+    first_answer_wins: One<bool>,
+    /// When a hook asks for the user's permission, the hooks on permission requests get to answer.
+    ask_fires_request: One<bool>,
+}
