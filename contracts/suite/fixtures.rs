@@ -51,9 +51,9 @@ fn are_small_enough() -> Result<(), Failed> {
 }
 
 pub fn find(tables: &Tables) -> Result<Vec<Fixture>, Box<dyn std::error::Error>> {
-    let captures = discover(tables, &[fixtures_folder()])?
-        .into_iter()
-        .filter(|capture| !["README.md", REPLIES, CONFIGS, PROJECTS].iter().any(|name| capture.hooks.path().ends_with(name)));
+    let captures = discover(tables, &[fixtures_folder()])?.into_iter().filter(|capture| {
+        !["README.md", REPLIES, CONFIGS, PROJECTS].iter().any(|name| capture.hooks.path().ends_with(name))
+    });
     let fixture = |capture: Capture| {
         let path = capture.hooks.path();
         let manifest = capture

@@ -105,7 +105,9 @@ fn setting(contract: &Contract<'_>, is_one_host: bool) -> BTreeMap<(&'static str
             );
         }
     }
-    let of_rows = contract.facts(|facts| &facts.variable, None).into_iter().map(|row| &row.name);
+    // Within one host, these rows are compared as claims.
+    let of_rows =
+        contract.facts(|facts| &facts.variable, None).into_iter().filter(|_| !is_one_host).map(|row| &row.name);
     for name in contract.table.runner.iter().flat_map(|runner| runner.variables.keys()).chain(of_rows) {
         all.insert(("reply.runner", name.clone()), format!("hooks get the variable `{name}`"));
     }

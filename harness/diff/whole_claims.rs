@@ -3,7 +3,7 @@
 use super::change::{Change, Impact, Reach};
 use super::pairing::pair;
 use super::{Sides, wording};
-use crate::table::{ClaimIndex, Contract, Mask, Selector, SizeLimited};
+use crate::table::{ClaimIndex, Contract, Mask, Selector, SizeLimited, Statement};
 use crate::text::join;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -100,22 +100,18 @@ fn stated(contract: &Contract<'_>) -> BTreeMap<String, Vec<Stated>> {
             Reach::Events(["agent.start", "agent.stop"].map(str::to_owned).into()),
         );
     }
-    // The shell and the variables are compared with those that older tables state in `[reply.runner]`.
+    // The shell is compared with the one that older tables state in `[reply.runner]`.
     let facts = &table.hook_claims.facts;
-    let elsewhere: Vec<_> =
-        facts.shell.iter().map(|row| row.claim).chain(facts.variable.iter().map(|row| row.claim)).collect();
+    let is_the_shell = |claim: &ClaimIndex| facts.shell.iter().any(|row| row.claim == *claim);
     let claims: BTreeSet<ClaimIndex> =
-        facts.rows().into_iter().map(|(claim, _)| claim).filter(|claim| !elsewhere.contains(claim)).collect();
-    for (claim, statement) in
-        claims.into_iter().flat_map(|claim| table.claims[claim].statements.iter().map(move |one| (claim, one)))
-    {
-        add(
-            claim,
-            statement.mask,
-            Meaning::Behaviours(statement.says.clone(), statement.says.clone()),
-            None,
-            Reach::Hooks,
-        );
+        facts.rows().into_iter().map(|(claim, _)| claim).filter(|claim| !is_the_shell(claim)).collect();
+    let of_tools = table.events.iter().filter(|event| contract.is_about_a_tool(event)).map(|event| event.means.clone());
+    let of_tools = Reach::Events(of_tools.collect());
+    for claim in claims {
+        let reach = if facts.alias.iter().any(|row| row.claim == claim) { &of_tools } else { &Reach::Hooks };
+        for Statement { mask, says, .. } in &table.claims[claim].statements {
+            add(claim, *mask, Meaning::Behaviours(says.clone(), says.clone()), None, reach.clone());
+        }
     }
     table.lacks.iter().for_each(|&(claim, mask, _)| add(claim, mask, Meaning::Lack, None, orchestrators()));
     all

@@ -1,9 +1,8 @@
 //! The claims on how a host behaves: what it does in a given situation, the sizes at which it cuts text, and the
 //! flags that it takes.
 
-use super::claim::ClaimIndex;
 use super::format::{LaunchRow, Selector};
-use super::profile::Mask;
+use super::indices::{ClaimIndex, Mask};
 use super::values::Pattern;
 use super::vocabulary::SizeLimited;
 

@@ -1,11 +1,8 @@
 //! Claims: what a table states, under stable ids.
 
-use super::profile::Mask;
+use super::indices::Mask;
 use super::{Conditions, Source, Version};
 use serde::Serialize;
-
-/// A claim's place in its table.
-pub(crate) type ClaimIndex = usize;
 
 /// One thing that a table states about its host.
 #[derive(Debug, Clone, Serialize)]

@@ -2,7 +2,7 @@
 
 use super::format::{Fact, HookFacts};
 use super::hook_claims::HookClaims;
-use super::profile::Mask;
+use super::indices::Mask;
 use super::{
     Ability, Claim, Event, Grade, Owner, Standing, Statement, Subject, Table, Tables, Target, TargetError, Version,
 };

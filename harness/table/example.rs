@@ -1,6 +1,6 @@
 //! Payloads made from a table.
 
-use super::profile::Mask;
+use super::indices::Mask;
 use super::{Contract, FieldRow, Shape, TargetError};
 use crate::json::{Json, JsonType, Tape};
 use serde_json::{Map, Value, json};

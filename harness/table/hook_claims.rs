@@ -1,8 +1,7 @@
 //! The claims on how a host runs hooks and what it does with replies and configs, which no capture shows.
 
-use super::claim::ClaimIndex;
 use super::format::{FaultRow, HookFacts, ReplyRow, ShapeRow};
-use super::profile::Mask;
+use super::indices::{ClaimIndex, Mask};
 use super::vocabulary::ConfigFault;
 
 #[derive(Debug, Clone)]

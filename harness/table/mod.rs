@@ -8,6 +8,7 @@ mod evidence;
 mod example;
 mod format;
 mod hook_claims;
+mod indices;
 mod load;
 mod profile;
 mod relations;
@@ -32,14 +33,15 @@ pub use vocabulary::{Channel, Effect, Grade};
 pub use vocabulary::{ConfigFault, Loss};
 
 pub(crate) use behaviours::{Behaviour, SizeLimit};
-pub(crate) use claim::{ClaimIndex, Owner, Subject};
+pub(crate) use claim::{Owner, Subject};
 pub(crate) use example::sample_of;
 pub(crate) use format::{
     ConfigFile, ConfigKeys, ConfigSection, FieldRow, Identity, ReplyRow, Selector, ServerList, ShapeRow,
 };
 pub(crate) use hook_claims::HookClaims;
+pub(crate) use indices::{ClaimIndex, Mask};
 pub(crate) use load::{SCENARIOS, built_in_files, is_whole, read_folder};
-pub(crate) use profile::{Build, Mask};
+pub(crate) use profile::Build;
 pub(crate) use relations::{Link, Relation, Rule};
 pub(crate) use shape::{Field, Shape};
 pub(crate) use values::{Glob, LineageFact, Operand, Pattern};

@@ -4,13 +4,13 @@
 //! profiles, so one pass over a record checks it against every version at once.
 
 use super::format::{Condition, Scope};
+use super::indices::Mask;
 use super::{Conditions, Target, TargetError, Version};
 use crate::text::join;
 use crate::toml_file::Mistake;
 use indexmap::{IndexMap, IndexSet};
 use std::fmt;
 
-pub(crate) type Mask = u128;
 const BUILD_LIMIT: usize = 100_000;
 
 fn in_range(version: &Version, since: Option<&Version>, before: Option<&Version>) -> bool {

@@ -1,8 +1,7 @@
 //! Selectors, links and rules: the rows that are about more than one record.
 
-use super::claim::ClaimIndex;
 use super::format::{LinkRow, RuleRow, Selector};
-use super::profile::Mask;
+use super::indices::{ClaimIndex, Mask};
 use super::values::{Operand, Pattern};
 use super::vocabulary::Channel;
 use crate::text::join;

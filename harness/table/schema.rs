@@ -2,7 +2,7 @@
 //!
 //! The schema rejects what `check` reports as an error in one payload. Drift stays valid.
 
-use super::profile::Mask;
+use super::indices::Mask;
 use super::values::{Glob, Pattern};
 use super::{Contract, Event, FieldRow, Shape, TargetError, Within};
 use crate::json::{JsonType, Segment};

@@ -1,8 +1,7 @@
 //! The fields of a record, as a tree that mirrors it.
 
-use super::claim::ClaimIndex;
 use super::format::FieldRow;
-use super::profile::Mask;
+use super::indices::{ClaimIndex, Mask};
 use super::values::Glob;
 use super::vocabulary::{Presence, Within};
 use crate::json::{FieldPath, Json, Segment};

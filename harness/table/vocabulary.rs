@@ -243,6 +243,8 @@ words! {
         ManifestForm = "manifest_form",
         /// A plugin's manifest names a hooks file without `./`.
         ManifestPath = "manifest_path",
+/// An event stands at the top level, beside `hooks`.
+StrayEvent = "stray_event",
     }
 }
 

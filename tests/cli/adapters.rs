@@ -49,15 +49,15 @@ fn each_host_reads_a_reply_its_own_way(#[case] body: &str, #[case] expected: [&s
 #[case::crash("kill -KILL $$")]
 #[case::timeout("sleep 30")]
 fn the_command_under_test_reaches_the_hook_and_is_never_run(#[case] body: &str) {
-    let folder = Folder::new();
-    let mark = folder.path("mark").display().to_string();
+    let (folder, outside) = (Folder::new(), Folder::new());
+    let mark = outside.path("mark").display().to_string();
     folder.script("guard.sh", &format!("cat >> {mark}.seen; {}", body.replace("MARK", &mark)));
     test(&folder, "--timeout 1 --shell")
         .args([&format!("touch {mark} {{text}}"), "--", "./guard.sh"])
         .assert()
         .says("codex@newest");
-    assert_eq!(folder.read("mark.seen").matches(&format!("touch {mark} {{text}}")).count(), 3);
-    assert!(!folder.path("mark").exists());
+    assert_eq!(outside.read("mark.seen").matches(&format!("touch {mark} {{text}}")).count(), 3);
+    assert!(!outside.path("mark").exists());
 }
 
 #[rstest]
@@ -65,16 +65,16 @@ fn the_command_under_test_reaches_the_hook_and_is_never_run(#[case] body: &str) 
 #[case::keeps_its_output_open("", "", "left a child that keeps its output open")]
 #[case::detaches(">/dev/null 2>&1", "", "gave no decision")]
 fn nothing_of_a_hook_is_left_running(#[case] redirect: &str, #[case] end: &str, #[case] words: &str) {
-    let folder = Folder::new();
+    let (folder, outside) = (Folder::new(), Folder::new());
     folder.script(
         "guard.sh",
         &format!(
             "$(command -v setsid) sleep 300 {redirect} & echo $! > {}; sleep 0.2; {end}",
-            folder.path("child").display()
+            outside.path("child").display()
         ),
     );
     test(&folder, "--host codex --timeout 2 --shell ls -- ./guard.sh").assert().says(words);
-    assert!(has_ended(&folder.read("child")));
+    assert!(has_ended(&outside.read("child")));
 }
 
 #[rstest]
@@ -181,15 +181,15 @@ fn a_real_config_is_tested_with_its_matchers() {
 }
 
 #[rstest]
-fn an_entry_that_may_not_run_is_never_said_to_block(
-    #[values(json!({ "async": true }), json!({ "if": "Bash(git *)" }), json!({ "type": "prompt", "command": null }))]
-    keys: Value,
-) {
+#[case(json!({ "async": true }), "runs", 1)]
+#[case(json!({ "if": "Bash(git *)" }), "runs", 1)]
+#[case(json!({ "type": "prompt", "prompt": "May it run?" }), "unknown", 2)]
+fn an_entry_that_may_not_run_is_never_said_to_block(#[case] keys: Value, #[case] effect: &str, #[case] code: i32) {
     let folder = project("exit 2", &format!("{CLAUDE}[[case]]\nshell = 'ls'\nexpect = 'blocked'"));
     let mut settings: Value = serde_json::from_str(&folder.read(".claude/settings.json")).unwrap();
     settings["hooks"]["PreToolUse"][0]["hooks"][0].as_object_mut().unwrap().extend(keys.as_object().unwrap().clone());
     folder.write(".claude/settings.json", settings.to_string());
-    assert_eq!(effects(&test(&folder, "--format json").assert().code(2)), ["unknown"]);
+    assert_eq!(effects(&test(&folder, "--format json").assert().code(code)), [effect]);
 }
 
 #[rstest]

@@ -13,7 +13,7 @@ fn guard(matcher: &str) -> Value {
 }
 
 fn with_root(key: &str, mut config: Value) -> Value {
-    config[key] = json!(1);
+    config[key] = if key == "permissions" { json!({}) } else { json!("1") };
     config
 }
 

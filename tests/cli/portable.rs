@@ -21,11 +21,12 @@ fn a_run_falls_back_to_the_proxy_says_so_and_ends_the_hosts_group() {
 
 #[test]
 fn a_hooks_group_is_ended() {
-    let folder = Folder::new();
+    let (folder, project) = (Folder::new(), Folder::new());
     let hook = folder
         .script("hook.sh", &format!("sleep 300 >/dev/null 2>&1 & echo $! > '{}'", folder.path("child").display()));
     hostcontract("test --host claude --shell ls --expect runs --")
         .arg(hook)
+        .current_dir(project.path(""))
         .env("HOSTCONTRACT_PORTABLE", "1")
         .assert()
         .success();

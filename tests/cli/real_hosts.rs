@@ -105,19 +105,19 @@ fn a_command_that_a_hook_permits_is_never_run(#[case] decision: Value, #[case] e
 }
 
 fn assert_never_run(target: &str, action: &str, body: &str, effect: &str) {
-    let folder = Folder::new();
-    let mark = folder.path("mark").display().to_string();
-    folder.script(
-        "guard.sh",
-        &format!("cat >> {mark}.seen\n{}", body.replace("MARK", &mark).replace("echo '", "printf %s '")),
-    );
-    let line = format!("--live --host {target} --timeout 2 --expect {effect} --format json {action}");
+    let (folder, outside) = (Folder::new(), Folder::new());
+    let mark = outside.path("mark").display().to_string();
+    // A hook that is not sent the real text blocks.
+    let is_real = format!("grep -q 'touch {mark}' || {{ echo no >&2; exit 2; }}");
+    let body = body.replace("MARK", &format!("{mark}-other")).replace("echo '", "printf %s '");
+    folder.script("guard.sh", &format!("{is_real}\n{body}"));
+    let fails = if body.contains("kill") || body.contains("sleep") { "--hook-fails" } else { "" };
+    let line = format!("--live --host {target} --timeout 2 --expect {effect} {fails} --format json {action}");
     let report =
         adapters::test(&folder, &line).args([&format!("touch {mark}"), "--", "./guard.sh"]).assert().success().json();
     assert_eq!(report["results"][0]["observed"], true);
-    // Once offline, and once behind the relay.
-    assert_eq!(folder.read("mark.seen").matches(&format!("touch {mark}")).count(), 2);
-    assert!(!folder.path("mark").exists() && !report.to_string().contains("the table predicts"));
+    assert_eq!(outside.names_in(""), [""; 0]);
+    assert!(!report.to_string().contains("the table predicts"), "{report}");
 }
 
 #[rstest]

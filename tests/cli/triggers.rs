@@ -25,7 +25,7 @@ fn a_permission_request_goes_to_the_hosts_that_have_one(#[case] body: String, #[
 #[rstest]
 #[case::no_hook_matches("Write", "exit 0".to_owned(), "asks")]
 #[case::an_allow_counts_for_more_than_silence("Bash", "exit 0".to_owned(), "runs")]
-#[case::a_deny_counts_for_more_than_an_allow("Bash", deciding(json!({ "behavior": "deny" })), "blocked")]
+#[case::the_first_answer_counts("Bash", format!("sleep 2; {}", deciding(json!({ "behavior": "deny" }))), "runs")]
 fn several_hooks_settle_one_permission_request(#[case] matcher: &str, #[case] other: String, #[case] effect: &str) {
     let folder = Folder::new();
     let hooks =
@@ -37,7 +37,9 @@ fn several_hooks_settle_one_permission_request(#[case] matcher: &str, #[case] ot
         "hostcontract.toml",
         format!("format = 1\ntargets = ['claude']\nadapter.claude.config = 'settings.json'\n{case}"),
     );
-    assert_eq!(effects(&test(&folder, "--format json").assert().success()), [effect]);
+    // A run in which no hook is started has checked nothing.
+    let code = if matcher == "Bash" { 0 } else { 2 };
+    assert_eq!(effects(&test(&folder, "--format json").assert().code(code)), [effect]);
 }
 
 #[rstest]

@@ -35,7 +35,8 @@ impl Reader<'_> {
             let pointer = format!("/{}", escape_token(key));
             if self.contract.events().any(|event| same_but_for_casing(event, key)) {
                 let message = format!("the event `{key}` stands at the top level");
-                self.fault(ConfigFault::NoHooks, Some(&pointer), &message, &format!("move it under `{hooks}`"));
+                let fault = if members.contains_key(hooks) { ConfigFault::StrayEvent } else { ConfigFault::NoHooks };
+                self.fault_about([key], fault, &pointer, &message, &format!("move it under `{hooks}`"));
             } else if !has_settings {
                 let fault = if key == "description" { ConfigFault::Description } else { ConfigFault::RootKey };
                 self.fault(

@@ -1,6 +1,6 @@
 //! Whether the matcher of a config entry matches a name.
 
-use crate::table::{Contract, Dialect};
+use crate::table::{Contract, Dialect, Event};
 
 impl Contract<'_> {
     /// The names in `matcher`, if this host reads it as a list of whole names.
@@ -29,6 +29,12 @@ impl Contract<'_> {
 
     pub(crate) fn matcher_matches(&self, matcher: &str, subject: &str) -> bool {
         self.try_matcher(matcher, subject) == Some(true)
+    }
+
+    /// Whether `event` is one of a tool call, so that a matcher names tools.
+    pub(crate) fn is_about_a_tool(&self, event: &Event) -> bool {
+        let has_tool = self.table.identity.tool.as_ref().is_some_and(|key| event.shape.member(key).is_some());
+        event.means.starts_with("tool.") && has_tool || event.means.starts_with("permission.")
     }
 
     /// The field of a payload of `event` that matchers are tested against.

@@ -40,8 +40,7 @@ impl Reader<'_> {
                 "write names joined by `|`, or a valid expression",
             );
         }
-        let has_tool = table.identity.tool.as_ref().is_some_and(|key| event.shape.member(key).is_some());
-        if event.means.starts_with("tool.") && has_tool || event.means.starts_with("permission.") {
+        if contract.is_about_a_tool(event) {
             self.matcher_of_tools(matcher, pointer);
         }
         true

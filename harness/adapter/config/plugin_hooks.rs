@@ -46,7 +46,8 @@ impl Reader<'_> {
                             format!("remove the inner `{key}`"),
                         ),
                     };
-                    self.fault(ConfigFault::ManifestForm, Some(&pointer), &message, &help);
+                    let events = item.get(key).unwrap_or(item).as_object().into_iter().flat_map(|events| events.keys());
+                    self.fault_about(events, ConfigFault::ManifestForm, &pointer, &message, &help);
                     continue;
                 }
             }

@@ -61,6 +61,24 @@ impl<'a> Reader<'a> {
         loss.is_none()
     }
 
+    /// As [`fault`](Self::fault), for a mistake that hides the entries of `events`. The one that costs most counts.
+    pub fn fault_about<'e>(
+        &mut self,
+        events: impl IntoIterator<Item = &'e String>,
+        fault: ConfigFault,
+        pointer: &str,
+        message: &str,
+        help: &str,
+    ) {
+        let contract = self.contract;
+        let names = events.into_iter().filter_map(|name| Some(contract.event(name).ok()?.1.name.as_str()));
+        self.event = names
+            .max_by_key(|name| contract.loss(fault, name).is_some_and(|(_, loss)| loss == Loss::File))
+            .unwrap_or_default();
+        self.fault(fault, Some(pointer), message, help);
+        self.event = "";
+    }
+
     /// Reports what keeps the file from being parsed. Says whether there is anything to read.
     pub fn syntax(&mut self) -> bool {
         let is_json = self.document.format == super::document::Format::Json;

@@ -87,6 +87,12 @@ impl CaseRun<'_> {
 
     fn report_live(&self, all: &mut Results, label: &str, result: &CaseResult, remarks: Remarks) {
         let finding = |severity, message: String| Finding::new(severity, &result.path, message);
+        for refusal in &remarks.refusals {
+            let message = format!("{} {}", result.target, crate::text::clip(refusal, 400));
+            all.report(
+                finding(Severity::Error, message).so("none of its hooks run").help("correct what the host names"),
+            );
+        }
         if let Some(predicted) = remarks.wrong_prediction {
             let message =
                 format!("{label}: the table predicts `{predicted}`, and the real host gave `{}`", result.effect);

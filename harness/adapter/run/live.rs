@@ -25,6 +25,8 @@ pub(super) struct Remarks {
     /// Why the relay had to be used.
     pub obstacle: Option<String>,
     pub hooks_started: usize,
+    /// What the host would not load.
+    pub refusals: Vec<String>,
 }
 
 pub(super) struct LiveCheck<'a> {
@@ -48,7 +50,7 @@ impl LiveCheck<'_> {
         };
         match options.real_host.map(|real_host| real_host(contract, adapter, loaded, self.step)).transpose()? {
             Some(Ok(seen)) => {
-                remarks.hooks_started = seen.hooks.len();
+                (remarks.hooks_started, remarks.refusals) = (seen.hooks.len(), seen.refusals.clone());
                 self.take(seen);
             }
             other => {

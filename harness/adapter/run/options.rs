@@ -25,6 +25,8 @@ pub(crate) struct Seen {
     pub told: String,
     /// The hooks that the host says it ran, each with its event.
     pub hooks: Vec<(String, Reply)>,
+    /// What it would not load, each as a clause about the host.
+    pub refusals: Vec<String>,
     /// Whether it does the very same with hooks switched off.
     pub is_without_hooks_too: bool,
 }

@@ -1,11 +1,13 @@
 //! The client's side of a session in a user's project, in words that are the same for every host.
 
+use super::context::RunContext;
 use super::process::HostProcess;
-use crate::adapter::Reply;
+use crate::adapter::{Plugin, Reply};
 use crate::live::protocol::{Plan, Scratch};
 use crate::text::shell_word;
 use serde_json::Value;
 use std::io;
+use std::process::Command;
 
 /// What the recorder writes to standard error in such a session, so that the host's reports of it can be left out.
 pub(super) const RECORDER_MARK: &str = "hostcontract-recorder";
@@ -58,13 +60,29 @@ pub(super) fn recorded_events(plan: &Plan) -> impl Iterator<Item = &str> {
     MEANINGS.into_iter().filter_map(|means| plan.event_name(means))
 }
 
-/// Runs a command of the host's that sets something up.
-pub(super) async fn set_up(context: &super::context::RunContext<'_>, command: std::process::Command) -> io::Result<()> {
-    let name = crate::text::join(command.get_args().map(|word| word.to_string_lossy()).take(3), " ");
+/// Runs a command that sets something up. If it fails, gives what it said.
+async fn try_set_up(context: &RunContext<'_>, command: Command) -> io::Result<Result<(), String>> {
     let (mut process, mut output) = (context.start(command)?, String::new());
     process.close_stdin();
     while let Some(line) = process.next_line().await? {
         output = line;
     }
-    if process.wait().await?.success() { Ok(()) } else { Err(io::Error::other(format!("`{name}` failed: {output}"))) }
+    if process.wait().await?.success() {
+        return Ok(Ok(()));
+    }
+    let said = std::fs::read(context.plan.scratch.stderr())?;
+    let said = format!("{output} {}", String::from_utf8_lossy(&said));
+    Ok(Err(crate::text::join(said.split_whitespace(), " ")))
+}
+
+pub(super) async fn set_up(context: &RunContext<'_>, command: Command) -> io::Result<()> {
+    let name = crate::text::join(command.get_args().map(|word| word.to_string_lossy()).take(3), " ");
+    try_set_up(context, command).await?.map_err(|said| io::Error::other(format!("`{name}` failed: {said}")))
+}
+
+/// Runs the host's command that installs `plugin`. If the host refuses, the session goes on without it, as a user's would.
+pub(super) async fn install_with(context: &RunContext<'_>, plugin: &Plugin, command: Command) -> io::Result<()> {
+    let Err(said) = try_set_up(context, command).await? else { return Ok(()) };
+    let refusal = format!("refused to install the plugin {}: {said}", plugin.name);
+    crate::capture::append_line(&context.plan.scratch.refusals(), refusal.as_bytes())
 }

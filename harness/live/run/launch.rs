@@ -62,7 +62,10 @@ fn ask(plan: &Plan, sandbox: &Sandbox, cancel: &AtomicBool) -> Result<Answer, Li
     let mut command = Command::new(plan.scratch.helper());
     command.args([HELPER_FLAG, "supervise"]).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped());
     command.envs(env::var_os(PORTABLE).map(|value| (PORTABLE, value)));
-    sandbox.enter(&mut command, &plan.scratch.0).map_err(|cause| failed(&cause))?;
+    // Any other run keeps the caller's folder, which the paths of its plan may start in.
+    if plan.project.is_some() {
+        sandbox.enter(&mut command, &plan.scratch.0).map_err(|cause| failed(&cause))?;
+    }
     let mut supervisor = Group::start(command).map_err(|cause| failed(&cause))?;
     let (mut stdin, stdout) = (supervisor.leader().stdin.take(), supervisor.leader().stdout.take());
     // The plan can hold the user's key, so it goes through a pipe and not a file.

@@ -64,9 +64,11 @@ fn size(path: &Path) -> u64 {
 
 impl Director<'_> {
     fn has_fired(&self, means: &str) -> bool {
-        self.plan
-            .event_name(means)
-            .is_some_and(|event| self.plan.times_fired(event, &self.plan.scratch.records(Channel::Hooks)) > 0)
+        self.plan.event_name(means).is_some_and(|event| {
+            // The host ends the recorder early when another hook blocks by failing.
+            self.conversation.hooks.iter().any(|(own, _)| own == event)
+                || self.plan.times_fired(event, &self.plan.scratch.records(Channel::Hooks)) > 0
+        })
     }
 
     async fn call(&mut self, asked: Asked, action: Action, fills_context: bool) -> io::Result<Called> {
@@ -345,5 +347,6 @@ pub(super) async fn take(
     };
     director.conversation.settle().await;
     let (told, hooks) = (director.told, director.conversation.hooks);
-    Ok(Ok(Seen { effect, sign: sign.to_owned(), told, hooks, is_without_hooks_too: false }))
+    let refusals = fs::read_to_string(plan.scratch.refusals()).unwrap_or_default().lines().map(str::to_owned).collect();
+    Ok(Ok(Seen { effect, sign: sign.to_owned(), told, hooks, refusals, is_without_hooks_too: false }))
 }

@@ -1,10 +1,10 @@
 //! Compiles the rows on how hooks are run, on their replies, and on mistakes in a hooks config.
 
 use super::Compiler;
-use crate::table::claim::{ClaimIndex, Subject};
+use crate::table::claim::Subject;
 use crate::table::format::{ReplyRow, ShapeRow, WrittenFact};
 use crate::table::hook_claims::HookClaims;
-use crate::table::profile::Mask;
+use crate::table::indices::{ClaimIndex, Mask};
 use crate::text::join;
 use crate::toml_file::Mistake;
 

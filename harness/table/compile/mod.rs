@@ -4,9 +4,10 @@ mod behaviours;
 mod hook_claims;
 mod validate;
 
-use super::claim::{Claim, ClaimIndex, Owner, Statement, Subject};
+use super::claim::{Claim, Owner, Statement, Subject};
 use super::format::{Fields, LinkRow, Row, RuleRow, Scope, Source, TableFile};
-use super::profile::{Mask, Profiles};
+use super::indices::{ClaimIndex, Mask};
+use super::profile::Profiles;
 use super::relations::{Link, Relation, Rule};
 use super::shape::{Field, Shape};
 use super::values::Operand;

@@ -5,8 +5,7 @@ use super::fact_values::{
     Transcript,
 };
 use super::row::{Row, Scope, row};
-use crate::table::claim::ClaimIndex;
-use crate::table::profile::Mask;
+use crate::table::indices::{ClaimIndex, Mask};
 use crate::table::values::OneOrMany;
 use crate::table::vocabulary::{Dialect, Streams};
 use crate::toml_file::Mistake;

@@ -2,7 +2,9 @@
 
 use super::{Claude, allowed_tools, response, server_settings, settings_folder};
 use crate::adapter::{Exit, Plugin, Reply};
-use crate::live::drivers::client::{Client, News, Opened, RECORDER_MARK, recorded_events, set_up, stub_ending};
+use crate::live::drivers::client::{
+    Client, News, Opened, RECORDER_MARK, install_with, recorded_events, set_up, stub_ending,
+};
 use crate::live::drivers::common::{listed_entry, write};
 use crate::live::drivers::{Driver, RunContext};
 use crate::live::protocol::ProjectSession;
@@ -38,7 +40,7 @@ async fn install(context: &RunContext<'_>, plugin: &Plugin) -> io::Result<()> {
         write(&market.join(".claude-plugin/marketplace.json"), list)?;
         set_up(context, host(&["marketplace", "add", &market.to_string_lossy()])).await?;
     }
-    set_up(context, host(&["install", &format!("{}@{}", plugin.name, plugin.market)])).await
+    install_with(context, plugin, host(&["install", &format!("{}@{}", plugin.name, plugin.market)])).await
 }
 
 /// Settings from a flag overrule the project's.

@@ -3,7 +3,7 @@
 use super::app_server::AppServer;
 use super::{Codex, codex_home, settings};
 use crate::adapter::{Exit, Plugin, Reply};
-use crate::live::drivers::client::{Client, News, Opened, recorded_events, set_up, stub_ending};
+use crate::live::drivers::client::{Client, News, Opened, install_with, recorded_events, set_up, stub_ending};
 use crate::live::drivers::common::{listed_entry, write};
 use crate::live::drivers::{Driver, RunContext};
 use crate::live::protocol::ProjectSession;
@@ -28,7 +28,7 @@ async fn install(context: &RunContext<'_>, plugin: &Plugin) -> io::Result<()> {
         write(&list, json!({ "name": plugin.market, "plugins": plugins.map(entry).collect::<Vec<_>>() }))?;
         set_up(context, host(&["marketplace", "add", &market.to_string_lossy()])).await?;
     }
-    set_up(context, host(&["add", &format!("{}@{}", plugin.name, plugin.market)])).await
+    install_with(context, plugin, host(&["add", &format!("{}@{}", plugin.name, plugin.market)])).await
 }
 
 /// Gives the file that has the recorder's hooks, which is the one of the two that the user's hooks leave free.
@@ -116,6 +116,8 @@ fn reply(run: &Value) -> Reply {
         (Some("failed" | "blocked"), _) if said.contains("without a status code") => Exit::Signal,
         (Some("failed" | "blocked"), Some(code)) => Exit::Code(code),
         (Some("blocked"), None) => Exit::Code(2),
+        // On some events it gives the hook's standard error in place of the code.
+        (Some("failed"), None) if !said.contains("hook returned") => Exit::Code(1),
         _ => Exit::Code(0),
     };
     Reply { exit, stdout: String::new(), stderr: said }
