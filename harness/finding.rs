@@ -1,5 +1,6 @@
 //! What a user reads when something is wrong, and how a command ends.
 
+use crate::code::Code;
 use serde::Serialize;
 use std::fmt;
 use std::ops::Range;
@@ -68,6 +69,8 @@ pub enum Reason {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Finding {
+    /// Its kind.
+    pub code: Code,
     /// The id of the claim that it is about, if any.
     pub claim: Option<String>,
     /// How much it matters.
@@ -89,6 +92,19 @@ pub struct Finding {
     pub count: u64,
     #[serde(skip)]
     pub(crate) excerpt: Option<Excerpt>,
+    #[serde(skip)]
+    pub(crate) fix: Option<Fix>,
+}
+
+/// An edit that ends a finding, and that is safe to make unasked.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
+pub(crate) enum Fix {
+    /// The JSON value at the finding's pointer becomes this.
+    Value(serde_json::Value),
+    /// Its key becomes this.
+    Key(String),
+    MakeExecutable(PathBuf),
 }
 
 /// serde refuses a path that is not UTF-8, and a report must not be lost to that.
@@ -97,8 +113,10 @@ pub(crate) fn lossy_path<S: serde::Serializer>(path: &Path, serializer: S) -> Re
 }
 
 impl Finding {
-    pub(crate) fn new(severity: Severity, path: &Path, message: impl Into<String>) -> Self {
+    pub(crate) fn new(code: Code, severity: Severity, path: &Path, message: impl Into<String>) -> Self {
         Self {
+            code,
+            fix: None,
             claim: None,
             severity,
             message: message.into(),

@@ -40,6 +40,7 @@ pub mod check;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod code;
 #[cfg(feature = "adapter")]
 pub mod diff;
 #[cfg(feature = "adapter")]
@@ -62,5 +63,6 @@ pub mod table;
 mod text;
 mod toml_file;
 
+pub use code::Code;
 pub use finding::{Finding, Reason, Severity, Status};
 pub use toml_file::FileError;

@@ -68,8 +68,11 @@ fn agree_with(schema: &Value, folder: &str) -> Result<(), Failed> {
 }
 
 pub fn trials(suite: &'static Suite) -> Vec<Trial> {
-    let schemas =
-        [("table.schema.json", Tables::file_schema as fn() -> Value), ("scenario.schema.json", Scenario::file_schema)];
+    let schemas = [
+        ("table.schema.json", Tables::file_schema as fn() -> Value),
+        ("scenario.schema.json", Scenario::file_schema),
+        ("hostcontract.schema.json", hostcontract::adapter::Spec::file_schema),
+    ];
     let mut trials = Vec::from(schemas.map(|(name, schema)| {
         Trial::test(format!("generated::{name}"), move || is_current(name, &format!("{:#}\n", schema())))
     }));

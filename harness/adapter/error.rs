@@ -14,6 +14,8 @@ pub enum TestError {
     File(#[from] FileError),
     #[error("cannot run the hook: {0}")]
     Hook(#[from] std::io::Error),
+    #[error("cannot prepare the case `{case}`: {cause}; correct its `files` or `setup`")]
+    Preparation { case: String, cause: std::io::Error },
     #[error("{0}")]
     Live(Box<dyn std::error::Error + Send + Sync>),
 }

@@ -17,13 +17,14 @@ pub use host::Firing;
 pub use host::{Context, Exit, Prediction, Reply};
 pub use libtest_mimic;
 pub use lint::lint;
-pub use results::{CaseResult, Results};
+pub use results::{CaseResult, HandlerResult, HookTrace, Results};
 pub use run::{Observer, Options};
-pub use spec::Spec;
 #[doc(hidden)]
-pub use spec::{Action, Trigger, Trigger as Occasion};
+pub use spec::{Action, Details, Trigger, Trigger as Occasion};
+pub use spec::{Miss, Spec, Texts};
 
-pub(crate) use config::{Adapter, Document, Loaded, Loose, Plugin, ProjectHooks};
+pub(crate) use config::{Adapter, Document, Loaded, Loose, Plugin, ProjectHooks, discover};
 pub(crate) use host::{CANCELLED, Confinement, Launcher, Predictor, Probe, Surroundings, Workspace, probes};
-pub(crate) use run::Seen;
-pub(crate) use spec::{ANY_HOST, Case, Hooks, ModelVerdict, Step};
+pub(crate) use lint::{check_unread_files, lint_repository};
+pub(crate) use run::{Seen, check_up, starter_file};
+pub(crate) use spec::{ANY_HOST, Case, Hooks, ModelVerdict, Step, StepOutput};

@@ -1,6 +1,7 @@
 //! Keeps account of the inputs of one command: what was read, and what could not be.
 
 use super::{Capture, Tally};
+use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use crate::table::{Tables, Target, TargetError};
 use indexmap::IndexSet;
@@ -34,7 +35,7 @@ pub(crate) struct InputLog {
 pub(crate) const NO_PAYLOAD: &str = "it holds no hook payload";
 
 fn nothing_in(path: &Path) -> Finding {
-    Finding::new(Severity::Error, path, NO_PAYLOAD)
+    Finding::new(Code::UnreadableInput, Severity::Error, path, NO_PAYLOAD)
         .so("nothing was checked")
         .help("give the JSON that hooks get on standard input; if it is empty, see that the hook runs at all")
 }

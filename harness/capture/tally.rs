@@ -1,6 +1,7 @@
 //! Counts what was read and what was passed over, so that nothing is dropped silently.
 
 use super::ReadError;
+use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -29,7 +30,8 @@ impl Occurrences {
     }
 
     fn finding(self, severity: Severity, path: &Path, message: impl Into<String>) -> Option<Finding> {
-        (self.count > 0).then(|| Finding::new(severity, path, message).at(self.first_line, self.count))
+        (self.count > 0)
+            .then(|| Finding::new(Code::UnreadableInput, severity, path, message).at(self.first_line, self.count))
     }
 }
 
@@ -86,7 +88,8 @@ impl Tally {
     pub fn findings(&self, path: &Path) -> Vec<Finding> {
         let mut findings = Vec::new();
         if let Some(failure) = &self.failure {
-            let finding = Finding::new(Severity::Error, path, failure.to_string()).so("nothing from there on was read");
+            let finding = Finding::new(Code::UnreadableInput, Severity::Error, path, failure.to_string())
+                .so("nothing from there on was read");
             findings.push(match failure {
                 ReadError::TooLarge { line } | ReadError::TooDeep { line } => {
                     finding.at(*line, 1).help("take that record out")

@@ -2,6 +2,7 @@
 
 use super::fault::{Fault, FaultKind, Kind};
 use super::session::Occurrence;
+use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use crate::json::JsonType;
 use crate::table::{Claim, ClaimIndex, Mask, Owner, Relation, Shape, SizeLimited, Subject, Table, Tables};
@@ -59,7 +60,7 @@ impl Explainer<'_> {
         };
         let excerpt = occurrence.excerpt();
         let line = occurrence.place.line + excerpt.as_ref().map_or(0, |excerpt| excerpt.lines_down);
-        let finding = Finding::new(self.severity(&fault.kind), path, message)
+        let finding = Finding::new(Code::ContractMismatch, self.severity(&fault.kind), path, message)
             .at(line, occurrence.count)
             .so(consequence)
             .help(help);
@@ -292,9 +293,17 @@ pub(super) fn foreign(sender: &Table, asked: &Table, path: &Path) -> Finding {
         }
     }
     let how = if differences.is_empty() { String::new() } else { format!(": {}", differences.join("; ")) };
-    Finding::new(Severity::Error, path, format!("{FOREIGN} {}, not {}{how}", sender.title, asked.title))
-        .so(format!("an adapter written for {} misreads it, and a guard lets the action through", asked.title))
-        .help(format!("check it with --host {}; one host can run the hooks in another's settings, so tell them apart by the payload", sender.name))
+    Finding::new(
+        Code::WrongSender,
+        Severity::Error,
+        path,
+        format!("{FOREIGN} {}, not {}{how}", sender.title, asked.title),
+    )
+    .so(format!("an adapter written for {} misreads it, and a guard lets the action through", asked.title))
+    .help(format!(
+        "check it with --host {}; one host can run the hooks in another's settings, so tell them apart by the payload",
+        sender.name
+    ))
 }
 
 /// The top-level fields of the event that guards listen to.

@@ -3,6 +3,7 @@
 use super::explain::Explainer;
 use super::fault::{Fault, Kind};
 use super::session::Occurrence;
+use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use crate::table::{ClaimIndex, Owner};
 use foldhash::fast::RandomState;
@@ -72,7 +73,7 @@ impl FindingSet {
                     )
                 };
                 let first = || {
-                    Finding::new(severity, path, message())
+                    Finding::new(Code::ContractMismatch, severity, path, message())
                         .at(occurrence.place.line, 0)
                         .help("fix the ones above, and check again")
                 };

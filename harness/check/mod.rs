@@ -18,6 +18,7 @@ pub(crate) use inspect::Inspector;
 pub use report::{Checked, ClaimCounts, Fit, Report, Verdict};
 
 use crate::capture::{Capture, InputLog, Payload, read_side, scan};
+use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use crate::lineage::Place;
 use crate::table::{Channel, Conditions, Table, Tables, Target, TargetError, Version};
@@ -129,6 +130,7 @@ impl<'a> SenderSorter<'a> {
         let stated: Option<Version> = stated.and_then(|stated| stated.parse().ok());
         if let Some((given, stated)) = given.as_ref().zip(stated.as_ref()).filter(|(given, stated)| given != stated) {
             let remark = Finding::new(
+                Code::UnreadableInput,
                 Severity::Warning,
                 self.context.capture.hooks.path(),
                 format!("the payloads state version {stated}, not {given}"),
@@ -151,7 +153,8 @@ impl<'a> SenderSorter<'a> {
                 self.senders.insert((*host, None), sender);
             } else {
                 let message = format!("this is a log of the app server of {}, not of {}", server.host, target.host);
-                let foreign = Finding::new(Severity::Error, capture.hooks.path(), message).so("it was not checked");
+                let foreign = Finding::new(Code::WrongSender, Severity::Error, capture.hooks.path(), message)
+                    .so("it was not checked");
                 self.remarks.push(foreign.help(format!("check it with --host {}", server.host)));
             }
         }

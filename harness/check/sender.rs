@@ -7,6 +7,7 @@ use super::inspect::Inspection;
 use super::report::{Checked, Fit, Report, Verdict};
 use super::session::Session;
 use crate::capture::{Capture, Recent, Text};
+use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use crate::lineage::Place;
 use crate::table::{Build, Conditions, Mask, Standing, Subject, Table, Tables, Version};
@@ -180,7 +181,7 @@ impl<'t> Sender<'t> {
         }
         let path = context.capture.hooks.path();
         let mut remark = |severity, message: String, consequence: &str| {
-            report.findings.push(Finding::new(severity, path, message).so(consequence))
+            report.findings.push(Finding::new(Code::WrongSender, severity, path, message).so(consequence))
         };
         match &self.standing {
             Standing::Known => {}

@@ -17,6 +17,7 @@ pub(super) enum ReportFormat {
     Junit,
     Github,
     Markdown,
+    Sarif,
 }
 
 #[derive(Debug, Args)]

@@ -25,17 +25,19 @@ pub(super) struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub(super) enum Command {
-    /// Say what each host will do with a hook's answer
+    /// Run the cases of hostcontract.toml, or without one, find and check every hook in the repository
     #[command(
-        after_help = "Examples:\n  hostcontract test --shell 'git reset --hard' --expect blocked -- ./guard.sh\n  hostcontract test --robust"
+        after_help = "Examples:\n  hostcontract test -v\n  hostcontract test --shell 'git reset --hard' --expect blocked -- ./guard.sh\n  hostcontract test --robust"
     )]
-    Test(super::testing::TestArgs),
-    /// Report what makes a host drop or misread the hooks in a config
-    #[command(after_help = "Example:\n  hostcontract lint hooks/hooks.json --host claude --host codex@0.147.0")]
-    Lint(super::testing::LintArgs),
+    Test(super::test_args::TestArgs),
+    /// Report what makes a host drop or misread hooks, without running any
+    #[command(
+        after_help = "Examples:\n  hostcontract lint --fix\n  hostcontract lint hooks/hooks.json --host claude --host codex@0.147.0"
+    )]
+    Lint(super::lint::LintArgs),
     /// Write a hostcontract.toml for the hooks in this repository
     #[command(after_help = "Example:\n  hostcontract init && hostcontract test")]
-    Init,
+    Init(super::init::InitArgs),
     /// Check captures against the tables
     #[command(after_help = "Example:\n  hostcontract check logs/ --host codex@0.177.3 --strict")]
     Check(CheckArgs),

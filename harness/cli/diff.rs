@@ -82,6 +82,7 @@ pub(super) fn diff(tables: &Tables, folder: Option<&Path>, args: &DiffArgs) -> R
         ReportFormat::Text => print(&diff.text())?,
         ReportFormat::Json => print_json(&report::versioned(serde_json::json!(diff)))?,
         ReportFormat::Markdown => print(&diff.markdown(&title))?,
+        ReportFormat::Sarif => print_json(&report::sarif(&[], &diff.findings()))?,
         ReportFormat::Github => print(&report::github(&[], &diff.findings()))?,
         ReportFormat::Junit => print(&report::junit(&[], &diff.findings(), Severity::Error))?,
     }

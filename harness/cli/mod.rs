@@ -1,17 +1,22 @@
 //! The command line. Errors become text and an exit code here, and nowhere else.
 
+mod accept;
 mod args;
 #[cfg(feature = "live")]
 mod builds;
 mod commands;
 mod diff;
 mod export;
+mod init;
+mod lint;
 #[cfg(feature = "live")]
 mod live;
 mod offline;
+mod progress;
 mod record;
 mod recorder_config;
 mod tables;
+mod test_args;
 mod testing;
 
 use crate::check::Report;
@@ -75,6 +80,7 @@ fn print_report(
             if strict { Severity::Warning } else { Severity::Error },
         )),
         ReportFormat::Markdown => print(&report::markdown(&[], &report.findings, &report::summary(report))),
+        ReportFormat::Sarif => print_json(&report::sarif(&[], &report.findings)),
         ReportFormat::Github => print(&report::github(&[], &report.findings)),
     }
 }
@@ -89,6 +95,10 @@ fn cancel_on_signals(flag: &Arc<AtomicBool>) {
 /// Writes progress or remarks. There is nobody to tell if that fails.
 fn tell(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());
+}
+
+fn current_folder() -> Result<std::path::PathBuf, FileError> {
+    std::env::current_dir().map_err(|cause| FileError::new(Path::new("."), cause, "change to a folder that exists"))
 }
 
 /// The folder of the tables that are being worked on: that of --tables, or else a checkout's.
@@ -115,8 +125,8 @@ fn run(cli: Cli) -> Result<Status, Error> {
     let tables = std::mem::ManuallyDrop::new(overlay.map_or_else(Tables::built_in, Tables::with_overlay)?);
     match cli.command {
         Command::Test(args) => testing::test(&tables, &args),
-        Command::Lint(args) => testing::lint(&tables, &args),
-        Command::Init => testing::init(&tables),
+        Command::Lint(args) => lint::lint(&tables, &args),
+        Command::Init(args) => init::init(&tables, &args),
         Command::Check(args) => offline::check(&tables, &args),
         Command::Lineage(args) => offline::lineage(&tables, &args),
         Command::Diff(args) => diff::diff(&tables, cli.tables.as_deref(), &args),

@@ -1,96 +1,21 @@
-//! `test`, `lint` and `init`.
+//! `test`.
 
-use super::args::{ReportFormat, With};
-use super::{Error, print, print_json, print_report};
+use super::args::ReportFormat;
+use super::progress::Progress;
+use super::test_args::TestArgs;
+use super::{Error, accept, current_folder, print, print_json};
 use crate::adapter::{self, ANY_HOST, Action, Case, Hooks, Spec, Step, Trigger};
+use crate::code::Code;
 use crate::report::{self, Colour};
-use crate::table::{ConfigSection, Effect, Tables, Target};
+use crate::system::sandbox::Sandbox;
+use crate::table::{Effect, Tables, Target};
 use crate::text::{join, shell_word};
-use crate::toml_file::{TomlFile, read_text};
-use crate::{FileError, Severity, Status};
-use clap::Args;
-use std::io::Write;
+use crate::toml_file::read_text;
+use crate::{FileError, Finding, Severity, Status};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-const SPEC: &str = "hostcontract.toml";
-
-#[derive(Debug, Args)]
-#[command(group = clap::ArgGroup::new("action").args(["shell", "permission", "read", "event", "payload"]))]
-pub(super) struct TestArgs {
-    /// A target to test on [default: those of the file, or each host's newest verified build]
-    #[arg(long = "host", value_name = "TARGET")]
-    hosts: Vec<Target>,
-    #[command(flatten)]
-    with: With,
-    /// Ask about this shell command, which is never run
-    #[arg(long, value_name = "COMMAND", allow_hyphen_values = true)]
-    shell: Option<String>,
-    /// Have the host seek permission for this shell command, which is never run
-    #[arg(long, value_name = "COMMAND", allow_hyphen_values = true)]
-    permission: Option<String>,
-    /// Ask about reading this file, which is never opened
-    #[arg(long, value_name = "PATH")]
-    read: Option<String>,
-    /// Send the sample payload of this event, by its name or meaning
-    #[arg(long, value_name = "NAME")]
-    event: Option<String>,
-    /// Send the payload in this file
-    #[arg(long, value_name = "FILE")]
-    payload: Option<PathBuf>,
-    /// Have a subagent take the action
-    #[arg(long, requires = "action")]
-    subagent: bool,
-    /// Fail unless the effect is this
-    #[arg(long, requires = "action", value_parser = ["blocked", "runs", "asks", "rewritten"])]
-    expect: Option<String>,
-    /// Fail unless a hook is missing, crashes or times out
-    #[arg(long, requires = "action")]
-    hook_fails: bool,
-    /// Prove it on the real binaries
-    #[arg(long)]
-    live: bool,
-    /// Also try every legal form of each payload
-    #[arg(long)]
-    robust: bool,
-    /// Run hooks in the project, with your own home and environment
-    #[arg(long)]
-    in_place: bool,
-    /// The time that HOOK gets [default: the host's]
-    #[arg(long, value_name = "SECONDS", requires = "hook", value_parser = clap::value_parser!(u32).range(1..))]
-    timeout: Option<u32>,
-    /// Test every hook that the hosts would load in this folder [default: the adapter of the file]
-    #[arg(long, value_name = "DIR", conflicts_with = "hook")]
-    project: Option<PathBuf>,
-    /// Test the plugin in this folder, or those of the marketplace in it, installed as each host installs it
-    #[arg(long = "plugin", value_name = "DIR", conflicts_with = "hook")]
-    plugins: Vec<PathBuf>,
-    /// The file that names the adapter and its cases
-    #[arg(long, value_name = "FILE", default_value = SPEC, conflicts_with = "hook")]
-    file: PathBuf,
-    /// The form of the output
-    #[arg(long, value_enum, default_value = "text")]
-    format: ReportFormat,
-    /// The hook's program and arguments [default: the adapter of the file]
-    #[arg(last = true, requires = "action")]
-    hook: Vec<String>,
-}
-
-#[derive(Debug, Args)]
-pub(super) struct LintArgs {
-    /// A settings file, or the hooks file of a project or plugin
-    #[arg(required = true, value_name = "CONFIG")]
-    configs: Vec<PathBuf>,
-    /// A target that reads it [default: detected from the file]
-    #[arg(long = "host", value_name = "TARGET")]
-    hosts: Vec<Target>,
-    /// Fail on warnings too
-    #[arg(long)]
-    strict: bool,
-    /// The form of the output
-    #[arg(long, value_enum, default_value = "text")]
-    format: ReportFormat,
-}
+pub(super) const SPEC: &str = "hostcontract.toml";
 
 fn action(args: &TestArgs) -> Result<Option<Action>, FileError> {
     let read = |path: &PathBuf| {
@@ -147,45 +72,72 @@ fn outside_the_copy(word: &str) -> PathBuf {
     Path::new(word).canonicalize().ok().filter(is_outside).unwrap_or_else(|| word.into())
 }
 
+impl TestArgs {
+    fn path(&self) -> &Path {
+        self.file.as_deref().unwrap_or(Path::new(SPEC))
+    }
+
+    fn has_an_action(&self) -> bool {
+        [&self.shell, &self.permission, &self.read, &self.event].iter().any(|flag| flag.is_some())
+            || self.payload.is_some()
+    }
+
+    fn is_a_check_up(&self) -> bool {
+        let needs_a_file = self.has_an_action()
+            || self.file.is_some()
+            || self.accept
+            || self.robust
+            || self.in_place
+            || !self.cases.is_empty();
+        self.check_up || !needs_a_file && spec_above().is_none()
+    }
+
+    /// `targets` with the conditions of the command line, and with --live only those that can be run.
+    fn fitted(&self, tables: &Tables, mut targets: Vec<Target>) -> Vec<Target> {
+        if self.live && self.hosts.is_empty() {
+            let others;
+            (targets, others) = targets.into_iter().partition::<Vec<_>, _>(|target| can_run_live(tables, target));
+            others
+                .iter()
+                .for_each(|target| super::tell(&format!("note: {target} cannot be run live, and is left out\n")));
+        }
+        targets.iter().map(|target| self.with.apply(target)).collect()
+    }
+}
+
+/// The file in this folder, or the nearest above it in the repository.
+fn spec_above() -> Option<PathBuf> {
+    let here = std::env::current_dir().ok()?;
+    let root = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);
+    here.ancestors()
+        .take_while(|folder| folder.starts_with(root))
+        .map(|folder| folder.join(SPEC))
+        .find(|file| file.is_file())
+}
+
 fn spec(tables: &Tables, args: &TestArgs) -> Result<Spec, Error> {
     let action = action(args)?;
-    let named = named_hooks(args);
-    let mut spec = match (named, args.file.exists()) {
+    let mut spec = match (named_hooks(args), args.path().exists()) {
         (Some((hooks, path)), _) if action.is_some() => {
-            let project = std::env::current_dir()
-                .map_err(|cause| FileError::new(Path::new("."), cause, "change to a folder that exists"))?;
-            let (file, targets) = (TomlFile { path, text: "".into() }, default_targets(tables, action.as_ref()));
-            let (uses, cases, in_place, needs_a_hook) = Default::default();
-            let mut spec = Spec {
-                file,
-                project,
-                targets,
-                in_place,
-                hooks: [(ANY_HOST.to_owned(), hooks)].into(),
-                uses,
-                cases,
-                needs_a_hook,
-            };
+            let mut spec = Spec::of_hooks(hooks, current_folder()?, default_targets(tables, action.as_ref()), path);
             spec.keep_targets_with_hooks(tables)?;
             spec
         }
         (named, true) => {
-            let spec = Spec::read(tables, &args.file)?;
+            let spec = Spec::read(tables, args.path())?;
             Spec { hooks: named.map_or(spec.hooks.clone(), |(hooks, _)| [(ANY_HOST.to_owned(), hooks)].into()), ..spec }
         }
-        (named, false) => {
-            let above = std::env::current_dir()
-                .ok()
-                .and_then(|here| here.ancestors().map(|folder| folder.join(SPEC)).find(|file| file.is_file()));
-            let next = if named.is_some() {
-                "name an action, such as --shell COMMAND"
-            } else {
-                "run `hostcontract init`, or name a hook after `--`"
-            };
-            let help = above.map_or(next.to_owned(), |file| format!("add --file {}", shell_word(file)));
-            return Err(FileError::new(&args.file, "there is no such file", help).into());
+        (_, false) => {
+            let next = "run `hostcontract init`, or name the hooks with --project, with --plugin or after `--`";
+            let help = spec_above()
+                .filter(|_| args.file.is_none())
+                .map_or(next.to_owned(), |file| format!("add --file {}", shell_word(file)));
+            return Err(FileError::new(args.path(), "there is no such file", help).into());
         }
     };
+    if !args.cases.is_empty() {
+        spec.keep_cases(&args.cases)?;
+    }
     if let Some(action) = action {
         let expect = args.expect.as_ref().and_then(|word| serde_json::from_value::<Effect>(word.as_str().into()).ok());
         let step = Step {
@@ -195,15 +147,7 @@ fn spec(tables: &Tables, args: &TestArgs) -> Result<Spec, Error> {
         };
         (spec.cases, spec.uses, spec.needs_a_hook) = (vec![Case::of(step)], Default::default(), false);
     }
-    if !args.hosts.is_empty() {
-        spec.targets = args.hosts.clone();
-    } else if args.live {
-        let (runnable, others): (Vec<_>, Vec<_>) =
-            spec.targets.into_iter().partition(|target| can_run_live(tables, target));
-        others.iter().for_each(|target| super::tell(&format!("note: {target} cannot be run live, and is left out\n")));
-        spec.targets = runnable;
-    }
-    spec.targets = spec.targets.iter().map(|target| args.with.apply(target)).collect();
+    spec.targets = args.fitted(tables, if args.hosts.is_empty() { spec.targets } else { args.hosts.clone() });
     spec.in_place |= args.in_place;
     if spec.targets.is_empty() {
         return Err(FileError::new(
@@ -227,92 +171,93 @@ fn can_run_live(_: &Tables, _: &Target) -> bool {
     true
 }
 
+type Run<'a> = dyn Fn(&adapter::Options<'_>) -> Result<adapter::Results, adapter::TestError> + 'a;
+
 #[cfg(feature = "live")]
-fn test_live(tables: &Tables, spec: &Spec, robust: bool) -> Result<adapter::Results, adapter::TestError> {
+fn run_live(
+    tables: &Tables,
+    options: &adapter::Options<'_>,
+    run: &Run<'_>,
+) -> Result<adapter::Results, adapter::TestError> {
     let (cancel, on_fetch) = (std::sync::Arc::clone(&adapter::CANCELLED), super::builds::announce_fetch);
-    crate::live::test(tables, spec, robust, &crate::live::Options { cancel, on_fetch, ..Default::default() })
+    crate::live::with_real_hosts(tables, &crate::live::Options { cancel, on_fetch, ..Default::default() }, options, run)
 }
 
 #[cfg(not(feature = "live"))]
-fn test_live(_: &Tables, _: &Spec, _: bool) -> Result<adapter::Results, adapter::TestError> {
+fn run_live(_: &Tables, _: &adapter::Options<'_>, _: &Run<'_>) -> Result<adapter::Results, adapter::TestError> {
     Err(adapter::TestError::Live(
         "this hostcontract was built without the `live` feature; install it with the default features".into(),
     ))
 }
 
-pub(super) fn test(tables: &Tables, args: &TestArgs) -> Result<Status, Error> {
-    let spec = spec(tables, args)?;
+fn run(tables: &Tables, args: &TestArgs, run: &Run<'_>) -> Result<adapter::Results, Error> {
     super::cancel_on_signals(&adapter::CANCELLED);
-    let offline = || spec.run(tables, &adapter::Options { robust: args.robust, ..Default::default() });
-    let results = if args.live { test_live(tables, &spec, args.robust) } else { offline() }?;
-    match args.format {
-        ReportFormat::Text => print(&results.text(Colour::On))?,
-        ReportFormat::Json => print_json(&report::versioned(serde_json::json!(results)))?,
-        ReportFormat::Junit => print(&report::junit(&results.outcomes(), &results.findings, Severity::Error))?,
-        ReportFormat::Markdown => {
-            print(&report::markdown(&results.outcomes(), &results.findings, &report::totals(&results.findings)))?
+    let progress = Progress::start();
+    let (jobs, tell) = (args.jobs.or(std::thread::available_parallelism().ok()), |name: &str| progress.tell(name));
+    let options = adapter::Options { robust: args.robust, jobs, progress: Some(&tell), ..Default::default() };
+    Ok(if args.live { run_live(tables, &options, run) } else { run(&options) }?)
+}
+
+fn check_up(tables: &Tables, args: &TestArgs) -> Result<adapter::Results, Error> {
+    let here = current_folder()?;
+    args.hosts.iter().try_for_each(|target| tables.contract(target).map(drop))?;
+    let mut specs: Vec<Spec> = match named_hooks(args) {
+        Some((hooks, path)) => {
+            let mut spec = Spec::of_hooks(
+                hooks,
+                here.clone(),
+                if args.hosts.is_empty() { default_targets(tables, None) } else { args.hosts.clone() },
+                path,
+            );
+            if args.hosts.is_empty() {
+                spec.keep_targets_with_hooks(tables)?;
+            }
+            vec![spec]
         }
-        ReportFormat::Github => print(&report::github(&results.outcomes(), &results.findings))?,
-    }
-    Ok(results.status())
-}
-
-pub(super) fn lint(tables: &Tables, args: &LintArgs) -> Result<Status, Error> {
-    let contracts = args.hosts.iter().map(|target| tables.contract(target)).collect::<Result<Vec<_>, _>>()?;
-    let report = adapter::lint(tables, &args.configs, &contracts)?;
-    print_report(&report, args.format, args.strict, || report::lint_text(&report, Colour::On))?;
-    Ok(report.status(args.strict))
-}
-
-const STARTER_CASES: &str = r#"
-[[case]]
-shell = "git status"
-expect = "runs"
-
-# What your hooks should stop. The command is only described to them, never run.
-# [[case]]
-# shell = "git reset --hard"
-# expect = "blocked"
-
-# The payload fields that they read, by the meaning of the event.
-# [uses]
-# "tool.before" = ["tool_name", "tool_input.command"]
-"#;
-
-pub(super) fn init(tables: &Tables) -> Result<Status, Error> {
-    let with_hooks = |config: &ConfigSection| {
-        let key = format!("\"{}\"", config.keys.events);
-        config.project.iter().find(|path| read_text(Path::new(path)).is_ok_and(|text| text.contains(&key))).cloned()
+        None => adapter::discover(tables, &here, &args.hosts).iter().map(|found| found.spec(&here)).collect(),
     };
-    let configs: Vec<_> =
-        tables.iter().filter_map(|table| Some((table, with_hooks(table.config.as_ref()?)?))).collect();
-    if configs.is_empty() {
-        let places = crate::text::quoted_list(
-            tables.iter().filter_map(|table| table.config.as_ref()).flat_map(|config| config.project.iter()),
-        );
-        return Err(FileError::new(
-            Path::new("."),
-            format!("there are no hooks in {places}"),
-            "run this at the top of the repository, or test a hook with `test --shell COMMAND -- HOOK`",
-        )
-        .into());
+    specs.iter_mut().for_each(|spec| spec.targets = args.fitted(tables, std::mem::take(&mut spec.targets)));
+    let starts_hooks = args.no_sandbox || Sandbox::can_have_walls();
+    let mut results = run(tables, args, &|options| adapter::check_up(tables, &specs, options, starts_hooks))?;
+    results.findings.extend(adapter::check_unread_files(tables, &here));
+    let unchecked = |message: &str| {
+        Finding::new(Code::NotTested, Severity::Error, Path::new("."), message).so("no hook was tested")
+    };
+    if results.handlers.is_empty() {
+        results
+            .report_unchecked(unchecked("no host would load a hook here").help(
+                "run this at the top of a repository that has hooks, or test one with `--shell COMMAND -- HOOK`",
+            ));
+    } else if !starts_hooks {
+        let message = "this system cannot keep hooks from the network and from your files, so none was started";
+        results.report_unchecked(unchecked(message).help(
+            "read the hooks that are listed, and then add --no-sandbox; they still run in a copy of the repository",
+        ));
     }
-    let targets = configs
-        .iter()
-        .map(|(table, _)| {
-            Ok(format!("\"{}@{}\"", table.name(), tables.contract(&Target::of_host(table.name()))?.version))
-        })
-        .collect::<Result<Vec<_>, Error>>()?;
-    let adapters: String =
-        configs.iter().map(|(table, path)| format!("\n[adapter.{}]\nconfig = \"{path}\"\n", table.name())).collect();
-    let text = format!("format = 1\ntargets = [{}]\n{adapters}{STARTER_CASES}", targets.join(", "));
-    let written = std::fs::File::create_new(SPEC).and_then(|mut file| file.write_all(text.as_bytes()));
-    written.map_err(|cause| {
-        FileError::new(Path::new(SPEC), cause, "nothing was changed; edit the file that is there, or move it away")
-    })?;
-    print(&format!(
-        "wrote {SPEC} for {}; add your cases, and run `hostcontract test`\n",
-        join(configs.iter().map(|(_, path)| path), ", ")
-    ))
-    .map(|()| Status::Held)
+    results.findings.sort_by_key(|finding| finding.severity);
+    Ok(results)
+}
+
+pub(super) fn test(tables: &Tables, args: &TestArgs) -> Result<Status, Error> {
+    let results = if args.is_a_check_up() {
+        check_up(tables, args)?
+    } else {
+        let mut spec = spec(tables, args)?;
+        if args.accept {
+            accept::accept(&spec, &run(tables, args, &|options| spec.run(tables, options))?)?;
+            spec = self::spec(tables, args)?;
+        }
+        run(tables, args, &|options| spec.run(tables, options))?
+    };
+    let least = if args.strict { Severity::Warning } else { Severity::Error };
+    match args.format {
+        ReportFormat::Text => print(&results.text_with(Colour::On, args.verbose))?,
+        ReportFormat::Json => print_json(&report::versioned(serde_json::json!(results)))?,
+        ReportFormat::Junit => print(&report::junit(&results.outcomes(), &results.findings, least))?,
+        ReportFormat::Markdown => print(&report::markdown(&results.outcomes(), &results.findings, &results.summary()))?,
+        ReportFormat::Github => print(&report::github(&results.outcomes(), &results.findings))?,
+        ReportFormat::Sarif => print_json(&report::sarif(&results.outcomes(), &results.findings))?,
+    }
+    let has_warnings = results.findings.iter().any(|finding| finding.severity == Severity::Warning);
+    Ok(if args.strict && has_warnings { Status::Broken } else { results.status() })
 }

@@ -1,6 +1,7 @@
 //! A diff as text, as a pull request's comment, and as findings for CI.
 
 use super::{Change, Diff, Impact};
+use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use crate::report::markdown::{code, prose, table};
 use crate::text::{join, printable};
@@ -87,7 +88,10 @@ impl Diff {
                 Impact::Evidence => return None,
             };
             let path = Path::new("hosts").join(change.claim.split('.').next()?);
-            Some(Finding { claim: Some(change.claim.clone()), ..Finding::new(severity, &path, change.in_full()) })
+            Some(Finding {
+                claim: Some(change.claim.clone()),
+                ..Finding::new(Code::ContractChanged, severity, &path, change.in_full())
+            })
         };
         self.changes.iter().filter_map(finding).collect()
     }

@@ -23,6 +23,7 @@ mod summary;
 
 use crate::capture::Capture;
 use crate::check::{self, check};
+use crate::code::Code;
 use crate::finding::{Finding, Severity, Status};
 use crate::json::{FieldPath, Tape};
 use crate::table::{Tables, Target, TargetError};
@@ -127,6 +128,7 @@ pub fn export(
     {
         bundle.findings.push(
             Finding::new(
+                Code::BundleRemark,
                 Severity::Warning,
                 Path::new("before"),
                 "the baseline is of another host, so the two runs have no claim in common",
@@ -160,13 +162,18 @@ pub fn export(
 fn losses(original: &check::Report, copy: &check::Report, folder: &Path) -> Vec<Finding> {
     let ids: std::collections::BTreeSet<&String> = original.verdicts.keys().chain(copy.verdicts.keys()).collect();
     let changed = ids.into_iter().filter(|id| original.verdict(id) != copy.verdict(id)).map(|id| {
-        let finding =
-            Finding::new(Severity::Warning, folder, "the copy has another verdict on this claim than its source");
+        let finding = Finding::new(
+            Code::BundleRemark,
+            Severity::Warning,
+            folder,
+            "the copy has another verdict on this claim than its source",
+        );
         Finding { claim: Some(id.clone()), ..finding.help("keep the field that it rests on with --keep") }
     });
     let invalid = original.passed_over.invalid;
     let torn = (invalid > 0).then(|| {
         Finding::new(
+            Code::BundleRemark,
             Severity::Note,
             folder,
             format!("the copy leaves out {}", crate::text::count(invalid, "invalid line")),
@@ -174,7 +181,7 @@ fn losses(original: &check::Report, copy: &check::Report, folder: &Path) -> Vec<
     });
     let is_hidden = |finding: &Finding| finding.severity == Severity::Warning && finding.message.contains("key_");
     let hidden = copy.findings.iter().any(is_hidden).then(|| {
-        Finding::new(Severity::Note, folder, "one finding is about an unknown field, and the bundle hides that field's name")
+        Finding::new(Code::BundleRemark, Severity::Note, folder, "one finding is about an unknown field, and the bundle hides that field's name")
             .help("`hostcontract check` on the capture names the field; to keep its name in the bundle, add --keep-name FIELD")
     });
     changed.chain(torn).chain(hidden).collect()

@@ -25,6 +25,14 @@ pub(crate) fn members(text: &str, container: Range<usize>) -> Vec<(String, Range
     }
 }
 
+/// The value at `pointer`, without its key.
+pub(crate) fn value_span(text: &str, pointer: &str) -> Option<Range<usize>> {
+    let inside = |value: Range<usize>, token: &str| {
+        Some(members(text, value).into_iter().find(|(key, _)| escape_token(key) == token)?.1)
+    };
+    pointer.split('/').skip(1).try_fold(0..text.len(), inside)
+}
+
 /// The member at `pointer`, with its key. For one that is missing, the brace of its nearest parent.
 pub(crate) fn locate(text: &str, pointer: &str) -> Range<usize> {
     let mut value = 0..text.len();

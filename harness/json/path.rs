@@ -154,6 +154,16 @@ impl fmt::Display for FieldPath {
     }
 }
 
+/// Every string in `value`, however deep.
+pub(crate) fn strings_in(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings_in).collect(),
+        Value::Object(members) => members.values().flat_map(strings_in).collect(),
+        _ => Vec::new(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -10,6 +10,7 @@ pub(crate) use clue_log::{ClueLog, Place};
 pub(crate) use tree::Tree;
 
 use crate::capture::{Capture, InputLog, read_side, scan};
+use crate::code::Code;
 use crate::finding::{Finding, Severity, Status, lossy_path};
 use crate::table::{Channel, LineageFact, Table, Tables, Target, TargetError, Version};
 use serde::Serialize;
@@ -196,7 +197,7 @@ pub fn trace(tables: &Tables, captures: &[Capture], options: &Options) -> Result
                 "the {} of agent {} is stated as {later} here, and as {earlier} elsewhere",
                 conflict.fact, conflict.child
             );
-            let finding = Finding::new(Severity::Warning, paths[place.input], message)
+            let finding = Finding::new(Code::LineageConflict, Severity::Warning, paths[place.input], message)
                 .at(place.line, 1)
                 .so("it is reported as unknown");
             Finding { claim: Some(table.claims[table.links[link].claim].id.clone()), ..finding }

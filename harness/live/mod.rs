@@ -44,3 +44,5 @@ pub use trial::{Observed, can_observe, observe, observe_config};
 
 pub(crate) use bisect::{Bisection, bisect};
 pub(crate) use builds::{CachedBuild, published};
+
+pub(crate) use session::with_real_hosts;

@@ -29,7 +29,7 @@ pub fn claim_outcomes(report: &Report) -> Vec<Outcome> {
     unbroken.map(outcome).collect()
 }
 
-fn full_text(finding: &Finding) -> String {
+pub(super) fn full_text(finding: &Finding) -> String {
     join(
         [&finding.message].into_iter().chain(&finding.consequence).chain(&finding.help).map(|part| printable(part)),
         "\n",
@@ -72,7 +72,7 @@ pub fn github(outcomes: &[Outcome], findings: &[Finding]) -> String {
     let of_finding = |finding: &Finding| {
         let level = if finding.severity == Severity::Note { "notice".to_owned() } else { finding.severity.to_string() };
         let line = finding.line.map(|line| format!(",line={line}")).unwrap_or_default();
-        let title = property(finding.claim.as_deref().unwrap_or("hostcontract"));
+        let title = property(finding.claim.as_deref().unwrap_or(finding.code.word()));
         format!(
             "::{level} file={}{line},title={title}::{}\n",
             property(&finding.path.to_string_lossy()),

@@ -28,10 +28,9 @@ fn finding_text(finding: &Finding, renderer: &Renderer) -> String {
         Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     };
-    let mut title = level.primary_title(printable(&finding.message));
-    if let Some(claim) = &finding.claim {
-        title = title.id(printable(claim));
-    }
+    let title = level
+        .primary_title(printable(&finding.message))
+        .id(printable(finding.claim.as_deref().unwrap_or(finding.code.word())));
     let path = finding.path.to_string_lossy();
     let path = printable(&path);
     let line = finding.line.and_then(|line| usize::try_from(line).ok());

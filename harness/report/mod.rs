@@ -4,12 +4,16 @@ mod ci;
 mod contract;
 mod findings;
 pub(crate) mod markdown;
+#[cfg(feature = "cli")]
+mod sarif;
 mod tree;
 
 pub(crate) use ci::{Outcome, claim_outcomes, github, junit};
 pub(crate) use contract::{contract_json, contract_text};
 pub use findings::{check_json, check_text, findings_text};
 pub(crate) use markdown::markdown;
+#[cfg(feature = "cli")]
+pub(crate) use sarif::sarif;
 pub use tree::{lineage_json, lineage_mermaid, lineage_text};
 
 pub(crate) use findings::{capture_line, lint_text, summary, totals, verdicts_text};

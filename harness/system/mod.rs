@@ -7,3 +7,6 @@ pub(crate) mod process;
 pub(crate) mod sandbox;
 
 pub(crate) use optional::{PORTABLE, adopt_orphans, end_children, end_with_parent, enter_namespace};
+mod side_by_side;
+
+pub(crate) use side_by_side::side_by_side;

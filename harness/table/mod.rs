@@ -45,7 +45,9 @@ pub(crate) use profile::Build;
 pub(crate) use relations::{Link, Relation, Rule};
 pub(crate) use shape::{Field, Shape};
 pub(crate) use values::{Glob, LineageFact, Operand, Pattern};
-pub(crate) use vocabulary::{Ability, ActionKind, Dialect, Folders, HandlerKind, Parser, SizeLimited, Streams, Within};
+pub(crate) use vocabulary::{
+    Ability, ActionKind, Dialect, Folders, HandlerKind, Parser, Reasons, SizeLimited, Streams, Within,
+};
 
 use crate::json::Json;
 use crate::toml_file::{FileError, TomlFile};

@@ -178,6 +178,8 @@ words! {
         SubagentStop = "subagent_stop",
         SessionStart = "session_start",
         Compaction = "compaction",
+/// A file has been written.
+AfterEdit = "after_edit",
     }
 }
 
@@ -245,6 +247,8 @@ words! {
         ManifestPath = "manifest_path",
 /// An event stands at the top level, beside `hooks`.
 StrayEvent = "stray_event",
+/// A plugin's manifest names the file that is loaded by itself.
+ManifestNamesDefault = "manifest_names_default",
     }
 }
 
@@ -359,5 +363,17 @@ words! {
         Model = "model",
         /// It accepts the entry, and skips it.
         Never = "never",
+    }
+}
+
+words! {
+    /// Whose reasons a host passes on when several hooks block.
+    pub(crate) enum Reasons {
+        /// Those of all.
+        All = "all",
+        /// That of the first in the config.
+        FirstListed = "first_listed",
+        /// That of the last to end.
+        LastToEnd = "last_to_end",
     }
 }

@@ -247,7 +247,7 @@ fn init_writes_a_file_that_works_and_overwrites_none() {
 )]
 #[case::two_marks("cursor", "od -An -tx1 -N6 | grep -q 'bf ef' && exit 0", "starts with 2 byte-order marks")]
 #[case::borrowed(
-    "claude",
+    "claude --host cursor",
     "grep -q '\"Bash\"' || exit 0",
     "when Cursor runs the hook from the settings of Claude Code"
 )]

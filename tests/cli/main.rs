@@ -6,6 +6,8 @@ mod action;
 mod adapters;
 mod architecture;
 mod bisecting;
+mod cases;
+mod check_up;
 mod checking;
 mod closing;
 mod configs;
@@ -18,6 +20,7 @@ mod installing;
 mod isolation;
 mod learning;
 mod limits;
+mod linting;
 mod manual;
 mod matrix;
 #[path = "../common/newest.rs"]
@@ -28,6 +31,7 @@ mod projects;
 mod real_hosts;
 mod real_hosts_for_orchestrators;
 mod real_hosts_in_projects;
+mod real_hosts_in_steps;
 mod real_model;
 mod recording;
 mod released;
@@ -92,6 +96,19 @@ struct Folder(tempfile::TempDir);
 impl Folder {
     fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
+    }
+
+    fn repository() -> Self {
+        let folder = Self::new();
+        assert!(
+            std::process::Command::new("git")
+                .args(["init", "-q", "-b", "main"])
+                .arg(folder.path(""))
+                .status()
+                .unwrap()
+                .success()
+        );
+        folder
     }
 
     fn path(&self, name: &str) -> PathBuf {

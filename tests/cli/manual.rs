@@ -87,3 +87,41 @@ fn the_manuals_scenarios_are_valid() {
     }
     assert!(scenarios > 3);
 }
+
+/// The project of the worked example under `title`, as a repository.
+pub fn example(title: &str) -> Folder {
+    let page = std::fs::read_to_string(repository().join("docs/examples.md")).unwrap();
+    let section = page.split("\n## ").find(|section| section.starts_with(title)).unwrap();
+    let folder = Folder::repository();
+    for (name, text) in
+        section.split("```").skip(1).step_by(2).map(|block| block.split_once(' ').unwrap().1.split_once('\n').unwrap())
+    {
+        match text.strip_prefix("#!/bin/sh\n") {
+            Some(body) => folder.script(name, body),
+            None => folder.write(name, text),
+        };
+    }
+    folder
+}
+
+pub const EXAMPLES: [&str; 5] =
+    ["A guard", "A formatter", "Context at the start", "A stop gate", "A plugin for two hosts"];
+
+#[test]
+fn the_worked_examples_pass_and_agree_with_the_schema() {
+    let schema = jsonschema::validator_for(&hostcontract("init --schema").assert().json()).unwrap();
+    for folder in EXAMPLES.map(example) {
+        folder.run("test --strict").success();
+        let mut file: Value = toml::from_str(&folder.read("hostcontract.toml")).unwrap();
+        assert!(schema.is_valid(&file));
+        file["case"][0]["reason"] = serde_json::json!({ "iss": "x" });
+        assert!(!schema.is_valid(&file));
+    }
+}
+
+#[test]
+fn every_code_has_its_section() {
+    let page = std::fs::read_to_string(repository().join("docs/findings.md")).unwrap();
+    let sections: Vec<&str> = page.lines().filter_map(|line| line.strip_prefix("### ")).collect();
+    assert_eq!(sections, Vec::from_iter(hostcontract::Code::ALL.iter().map(|code| code.word())));
+}

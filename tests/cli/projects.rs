@@ -18,15 +18,7 @@ pub fn command(line: &str) -> Value {
 
 /// A repository in which both hosts have `config`.
 pub fn project(config: &Value) -> Folder {
-    let folder = Folder::new();
-    assert!(
-        std::process::Command::new("git")
-            .args(["init", "-q", "-b", "main"])
-            .arg(folder.path(""))
-            .status()
-            .unwrap()
-            .success()
-    );
+    let folder = Folder::repository();
     folder.write(".claude/settings.json", config.to_string());
     folder.write(".codex/hooks.json", config.to_string());
     folder

@@ -133,6 +133,21 @@ impl Adapter {
         })
     }
 
+    /// The folder of the project in which the host would read `file`.
+    pub fn project_of<'p>(contract: &Contract<'_>, file: &'p Path) -> Option<&'p Path> {
+        let is_a_match = |folder: &Path, pattern: &String| {
+            file.strip_prefix(folder)
+                .is_ok_and(|inside| glob::Pattern::new(pattern).is_ok_and(|pattern| pattern.matches_path(inside)))
+        };
+        let names: Vec<String> = Self::file_rows(contract)
+            .into_iter()
+            .map(|row| row.path)
+            .chain(contract.fact(|facts| &facts.skill_file).cloned())
+            .chain(contract.fact(|facts| &facts.agent_file).cloned())
+            .collect();
+        file.ancestors().find(|folder| names.iter().any(|name| is_a_match(folder, name)))
+    }
+
     /// The folders in which the host looks for a file, the ones that count last.
     pub fn folders(&self, which: Folders) -> Vec<&Path> {
         let mut all: Vec<&Path> = self.folder.ancestors().take_while(|folder| folder.starts_with(&self.root)).collect();
@@ -145,8 +160,8 @@ impl Adapter {
         all
     }
 
-    /// Each place in the project that the host reads hooks from, whether or not a file is there.
-    pub fn project_files(&self, contract: &Contract<'_>) -> Vec<(PathBuf, ConfigFile)> {
+    /// The files of a project that the host reads hooks from.
+    pub fn file_rows(contract: &Contract<'_>) -> Vec<ConfigFile> {
         let mut rows: Vec<ConfigFile> =
             contract.facts(|facts| &facts.file, None).into_iter().map(|row| row.value.clone()).collect();
         if let Some(config) = contract.table.config.as_ref().filter(|_| rows.is_empty()) {
@@ -158,7 +173,13 @@ impl Adapter {
             };
             rows.extend(config.project.iter().filter(|path| **path != config.plugin_file).map(usual));
         }
-        rows.iter()
+        rows
+    }
+
+    /// Each place in the project that the host reads hooks from, whether or not a file is there.
+    pub fn project_files(&self, contract: &Contract<'_>) -> Vec<(PathBuf, ConfigFile)> {
+        Self::file_rows(contract)
+            .iter()
             .flat_map(|row| self.folders(row.folders).into_iter().map(|folder| (folder.join(&row.path), row.clone())))
             .collect()
     }

@@ -31,9 +31,11 @@ pub(crate) struct Document {
 }
 
 /// `path` from the current folder, if it lies in there.
-pub(super) fn shown(path: &Path) -> PathBuf {
+pub(crate) fn shown(path: &Path) -> PathBuf {
     let here = std::env::current_dir().unwrap_or_default();
-    path.strip_prefix(here).ok().filter(|inside| !inside.as_os_str().is_empty()).unwrap_or(path).to_owned()
+    path.strip_prefix(here)
+        .map_or(path, |inside| if inside == Path::new("") { Path::new(".") } else { inside })
+        .to_owned()
 }
 
 fn front_matter(text: &str) -> String {

@@ -2,6 +2,7 @@
 
 use super::handler::Handler;
 use super::reader::Reader;
+use crate::finding::Fix;
 use crate::json::{Tape, escape_token};
 use crate::table::{ConfigFault, ConfigKeys};
 use crate::text::{clip, closest, same_but_for_casing};
@@ -33,7 +34,15 @@ impl Reader<'_> {
         }
         for key in members.keys().filter(|key| *key != hooks && !self.section.required.contains_key(*key)) {
             let pointer = format!("/{}", escape_token(key));
-            if self.contract.events().any(|event| same_but_for_casing(event, key)) {
+            if same_but_for_casing(hooks, key) && !members.contains_key(hooks) {
+                self.fault(
+                    ConfigFault::NoHooks,
+                    Some(&pointer),
+                    &format!("the key `{key}` is not `{hooks}`"),
+                    &format!("write \"{hooks}\""),
+                );
+                self.offer(&pointer, Some(Fix::Key(hooks.clone())));
+            } else if self.contract.events().any(|event| same_but_for_casing(event, key)) {
                 let message = format!("the event `{key}` stands at the top level");
                 let fault = if members.contains_key(hooks) { ConfigFault::StrayEvent } else { ConfigFault::NoHooks };
                 self.fault_about([key], fault, &pointer, &message, &format!("move it under `{hooks}`"));
@@ -103,12 +112,19 @@ impl Reader<'_> {
             .map(|near| format!(", unless \"{near}\" is meant"))
             .unwrap_or_default();
         let help = right.map_or(format!("remove it{near}"), |right| format!("write \"{}\"", right.name));
+        self.is_for_another = self.other_readers().iter().any(|other| other.event(name).is_ok());
         self.fault(
             ConfigFault::UnknownEvent,
             Some(pointer),
             &format!("`{}` is not an event{whose}", clip(name, 60)),
             &help,
         );
+        let siblings = self.document.root.pointer(pointer.rsplit_once('/').unwrap_or_default().0);
+        let recased = right.filter(|right| {
+            same_but_for_casing(&right.name, name) && siblings.is_some_and(|events| events.get(&right.name).is_none())
+        });
+        self.offer(pointer, recased.filter(|_| !self.is_for_another).map(|right| Fix::Key(right.name.clone())));
+        self.is_for_another = false;
     }
 
     fn event(&mut self, name: &str, entries: &Value, pointer: String) {

@@ -1,6 +1,7 @@
 //! One hook, as a host has it installed.
 
 use super::plugin::Plugin;
+use crate::finding::Finding;
 use crate::table::{Contract, HandlerKind};
 use serde_json::Value;
 use std::path::PathBuf;
@@ -42,6 +43,8 @@ pub struct Handler {
     pub(crate) scope: Option<Scope>,
     /// The file and line of its entry.
     pub(crate) place: Option<(PathBuf, u64)>,
+    /// Where in that file the entry is.
+    pub(crate) pointer: String,
     /// How to start it, once that has been worked out for a relay.
     pub(crate) launch: Option<Value>,
 }
@@ -49,7 +52,7 @@ pub struct Handler {
 impl Handler {
     /// A command that hears whatever is tested.
     pub fn new(command: impl Into<String>, project: impl Into<PathBuf>) -> Self {
-        let (kind, means, matcher, entry, borrowed_tools, plugin, scope, place, launch) = Default::default();
+        let (kind, means, matcher, entry, borrowed_tools, plugin, scope, place, pointer, launch) = Default::default();
         let (command, project, timeout) = (command.into(), project.into(), FALLBACK_TIMEOUT);
         Self {
             command,
@@ -64,6 +67,7 @@ impl Handler {
             plugin,
             scope,
             place,
+            pointer,
             launch,
         }
     }
@@ -80,6 +84,14 @@ impl Handler {
         crate::text::clip(&text, 80).into_owned()
     }
 
+    /// `finding`, pointing at its entry if it has one.
+    pub(crate) fn pointing(&self, finding: Finding) -> Finding {
+        match &self.place {
+            Some((path, line)) => Finding { path: path.clone(), ..finding.at(*line, 1) },
+            None => finding,
+        }
+    }
+
     /// What the host whose config this is calls the tools among `subjects`.
     pub(crate) fn borrowed_names(&self, contract: &Contract<'_>, subjects: &[String]) -> Vec<String> {
         let tools =
@@ -92,6 +104,11 @@ impl Handler {
 }
 
 impl Contract<'_> {
+    /// As `HOST@VERSION`.
+    pub(crate) fn build_name(&self) -> String {
+        format!("{}@{}", self.table.name, self.version)
+    }
+
     /// The time that a hook on `event` gets, if its entry asks for `stated`.
     pub(crate) fn timeout_on(&self, event: &str, stated: Option<Duration>) -> Duration {
         let usual = self.fact_on(|facts| &facts.timeout, event).and_then(|seconds| seconds.duration());

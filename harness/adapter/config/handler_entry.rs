@@ -2,7 +2,8 @@
 
 use super::handler::Handler;
 use super::reader::Reader;
-use crate::finding::Severity;
+use crate::code::Code;
+use crate::finding::{Fix, Severity};
 use crate::json::escape_token;
 use crate::table::{ConfigFault, ConfigKeys, HandlerKind};
 use crate::text::{clip, closest, suggestion};
@@ -28,6 +29,7 @@ impl Reader<'_> {
                 .timeout_on(self.event, seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())),
             kind,
             entry: entry.clone(),
+            pointer: pointer.to_owned(),
             place: Some((self.document.path.clone(), self.document.place(pointer).0)),
             ..self.template.clone()
         })
@@ -77,7 +79,8 @@ impl Reader<'_> {
             let (host, event) = (self.host(), self.event);
             let message = format!("{host} skips a handler of the type {written} on {event}");
             self.report(
-                Severity::Error,
+                Code::ConfigMistake,
+                self.severity_of_a_skip(),
                 &at,
                 message,
                 format!("{host} never runs this entry"),
@@ -132,9 +135,13 @@ impl Reader<'_> {
                         ))
             }
         };
+        let whole =
+            written.as_f64().or_else(|| written.as_str()?.parse().ok()).filter(|number| *number > 0.0 && !survives);
+        self.offer(pointer, whole.map(|number| Fix::Value((number.ceil() as u64).into())));
         let seconds = written.as_f64().map(|number| unit.in_seconds(number));
         if let Some(seconds) = seconds.filter(|seconds| *seconds >= SUSPICIOUS_TIMEOUT && seconds % 500.0 == 0.0) {
             self.report(
+                Code::LongTimeout,
                 Severity::Warning,
                 pointer,
                 format!("the time-out {seconds} looks like milliseconds, but it is read as seconds"),

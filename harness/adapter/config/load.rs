@@ -7,6 +7,7 @@ use super::plugin::Plugin;
 use super::reader::Reader;
 use super::settings;
 use crate::adapter::rules::{Condition, PrefixRule, Rule};
+use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use crate::table::{ConfigSection, Contract, Effect, Folders, ServerList, Tables, Target};
 use crate::toml_file::{FileError, read_text};
@@ -27,8 +28,10 @@ pub(crate) struct Server {
     pub plugin: Option<Plugin>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Loaded {
+    /// Every file that was read.
+    pub files: Vec<PathBuf>,
     pub handlers: Vec<Handler>,
     /// What makes the host drop or misread hooks.
     pub findings: Vec<Finding>,
@@ -53,8 +56,6 @@ pub(in crate::adapter) struct Loader<'a> {
     folder: &'a Path,
     /// The files of settings that the host has accepted, the ones that count last.
     settings: Vec<Document>,
-    /// Every file that was read.
-    read: Vec<PathBuf>,
     loaded: Loaded,
 }
 
@@ -66,7 +67,7 @@ fn files_matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
 
 impl<'a> Loader<'a> {
     fn new(tables: &'a Tables, contract: &'a Contract<'a>, folder: &'a Path) -> Self {
-        Self { tables, contract, folder, settings: Vec::new(), read: Vec::new(), loaded: Loaded::default() }
+        Self { tables, contract, folder, settings: Vec::new(), loaded: Loaded::default() }
     }
 
     pub fn load(tables: &Tables, contract: &Contract<'_>, adapter: &Adapter) -> Result<Loaded, FileError> {
@@ -90,15 +91,41 @@ impl<'a> Loader<'a> {
                         .is_some_and(|(config, means)| config.borrowed_events.contains(means))
             };
             let borrowed = lent.handlers.into_iter().filter(is_borrowed);
+            loaded.files.extend(lent.files);
             loaded.handlers.extend(borrowed.map(|handler| Handler { borrowed_tools: tools.clone(), ..handler }));
         }
         Ok(loaded)
     }
 
+    /// As [`load`](Self::load), with the project's files read from the copy of its root at `copy`.
+    pub fn load_from(
+        tables: &Tables,
+        contract: &Contract<'_>,
+        adapter: &Adapter,
+        copy: &Path,
+    ) -> Result<Loaded, FileError> {
+        let moved = |path: &Path, from: &Path, to: &Path| {
+            path.strip_prefix(from).map_or(path.to_owned(), |inside| to.iter().chain(inside).collect())
+        };
+        let (there, back) =
+            (|path: &Path| moved(path, &adapter.root, copy), |path: &Path| shown(&moved(path, copy, &adapter.root)));
+        let mut in_the_copy = Adapter { folder: there(&adapter.folder), root: copy.to_owned(), ..adapter.clone() };
+        if let ProjectHooks::Only(file) = &mut in_the_copy.project_hooks {
+            *file = there(file);
+        }
+        let mut loaded = Loader::load(tables, contract, &in_the_copy)?;
+        for handler in &mut loaded.handlers {
+            handler.project = adapter.folder.clone();
+            handler.place.iter_mut().for_each(|(file, _)| *file = back(file));
+        }
+        loaded.rules.iter_mut().for_each(|rule| rule.file = back(&rule.file));
+        Ok(loaded)
+    }
+
     /// Reads the one file at `path` as what it is: a plugin's manifest or hooks file, front matter, or settings.
     pub fn load_file(tables: &Tables, contract: &Contract<'_>, path: &Path) -> Result<Loaded, FileError> {
-        let mut loader = Loader::new(tables, contract, Path::new("."));
         let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let mut loader = Loader::new(tables, contract, Adapter::project_of(contract, &whole).unwrap_or(Path::new("")));
         match Adapter::plugin_of(contract, &whole) {
             Some(plugin) if plugin.manifest.as_ref() == Some(&whole) => loader.plugin(&plugin)?,
             Some(plugin) => loader.plugin_file(path, &plugin)?,
@@ -126,7 +153,7 @@ impl<'a> Loader<'a> {
     ) -> Result<Option<T>, FileError> {
         let mut reader = Reader::new(self.tables, self.contract, self.section(&document.path)?, document, template);
         let result = read(&mut reader);
-        self.read.push(document.path.clone());
+        self.loaded.files.push(document.path.clone());
         self.loaded.findings.append(&mut reader.findings);
         self.loaded.handlers.extend(reader.handlers.into_iter().filter(|_| !reader.is_lost));
         Ok((!reader.is_lost).then_some(result))
@@ -146,8 +173,9 @@ impl<'a> Loader<'a> {
             self.project(adapter)?;
         }
         adapter.plugins.iter().try_for_each(|plugin| self.plugin(plugin))?;
-        if let Some(file) = adapter.named_file.as_ref().filter(|file| !self.read.contains(file)) {
+        if let Some(file) = adapter.named_file.as_ref().filter(|file| !self.loaded.files.contains(file)) {
             let finding = Finding::new(
+                Code::FileNotRead,
                 Severity::Error,
                 file,
                 format!("{} does not take this plugin's hooks from this file", self.contract.table.title),
@@ -237,7 +265,8 @@ impl<'a> Loader<'a> {
         } else if let Some(error) =
             document.syntax_error.as_ref().filter(|_| document.text.contains(&format!("\n{key}:")))
         {
-            let finding = Finding::new(Severity::Warning, &document.path, &error.message).at(error.line, 1);
+            let finding =
+                Finding::new(Code::ConfigMistake, Severity::Warning, &document.path, &error.message).at(error.line, 1);
             self.loaded.findings.push(
                 finding.so("its hooks are not tested offline").help("put quotes around a value that has a colon"),
             );
@@ -304,6 +333,7 @@ impl<'a> Loader<'a> {
                 .and_then(|names| names.first().cloned())
                 .unwrap_or_default();
             let finding = Finding::new(
+                Code::ConfigMistake,
                 Severity::Error,
                 &shown(&plugin.folder),
                 format!("{} cannot install a plugin that has no manifest", contract.table.title),
@@ -329,8 +359,12 @@ impl<'a> Loader<'a> {
                 if path.is_file() {
                     files.push(path);
                 } else {
-                    let finding =
-                        Finding::new(Severity::Error, &document.path, format!("the hooks file {name} does not exist"));
+                    let finding = Finding::new(
+                        Code::ConfigMistake,
+                        Severity::Error,
+                        &document.path,
+                        format!("the hooks file {name} does not exist"),
+                    );
                     self.loaded
                         .findings
                         .push(document.pointing(finding.help("write its path from the plugin's folder"), &pointer));

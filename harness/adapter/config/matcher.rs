@@ -31,6 +31,16 @@ impl Contract<'_> {
         self.try_matcher(matcher, subject) == Some(true)
     }
 
+    /// The names of the host's own tools.
+    pub(crate) fn tool_names(&self) -> Vec<String> {
+        let described =
+            self.table.tools.iter().filter(|tool| tool.mask & self.profile != 0 && tool.name.literals().len() == 1);
+        described
+            .map(|tool| tool.name.sample())
+            .chain(self.fact(|facts| &facts.other_tools).cloned().unwrap_or_default())
+            .collect()
+    }
+
     /// Whether `event` is one of a tool call, so that a matcher names tools.
     pub(crate) fn is_about_a_tool(&self, event: &Event) -> bool {
         let has_tool = self.table.identity.tool.as_ref().is_some_and(|key| event.shape.member(key).is_some());

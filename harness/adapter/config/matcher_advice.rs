@@ -1,8 +1,9 @@
 //! Checks the matcher of an entry, and says what was probably meant.
 
 use super::reader::Reader;
-use crate::finding::Severity;
-use crate::table::{ConfigFault, Event};
+use crate::code::Code;
+use crate::finding::{Fix, Severity};
+use crate::table::{ConfigFault, Contract, Event};
 use crate::text::{clip, quoted_list};
 use serde_json::Value;
 
@@ -48,22 +49,41 @@ impl Reader<'_> {
 
     fn matcher_of_tools(&mut self, matcher: &str, pointer: &str) {
         let (contract, table) = (self.contract, self.contract.table);
-        let of_actions = table.actions.values().flat_map(|rows| rows.iter());
-        let of_actions =
-            of_actions.filter(|row| row.set.keys().any(|path| Some(path.to_string()) == table.identity.tool));
+        let (off, matched) = (contract.fact(|facts| &facts.tools_off), contract.tools_matched_by(matcher));
         let tools = || table.tools.iter().filter(|tool| tool.mask & contract.profile != 0);
-        let aliases = contract.facts(|facts| &facts.alias, None).into_iter().flat_map(|row| row.value.clone());
-        let mut names =
-            tools().map(|tool| tool.name.sample()).chain(of_actions.flat_map(|row| row.matches.clone())).chain(aliases);
-        // Any name can be an MCP tool's, but one in a list must be whole.
-        let listed = contract.listed_names(matcher);
-        let may_be_mcp = tools().any(|tool| match (tool.name.literals(), &listed) {
-            ([_, _, ..], Some(listed)) => listed.iter().any(|name| tool.name.matches(name)),
-            ([start, _, ..], None) => matcher.contains(start.trim_end_matches(['_', ':'])),
-            _ => false,
-        });
-        if may_be_mcp || names.any(|name| contract.matcher_matches(matcher, &name)) {
+        let mut warn = |message: String, consequence: &str, help: String| {
+            self.report(Code::DeadMatcher, Severity::Warning, pointer, message, consequence.to_owned(), help)
+        };
+        if !matched.is_empty() {
+            if off.is_some_and(|off| matched.iter().all(|name| off.contains(name))) {
+                let message = format!(
+                    "{} is switched off by default in {} {}",
+                    quoted_list(&matched),
+                    table.title,
+                    contract.version
+                );
+                warn(
+                    message,
+                    "this entry runs only for users who switch it on",
+                    "add the tools that have taken its place to the matcher".to_owned(),
+                );
+            }
             return;
+        }
+        let message = format!("the matcher \"{}\" matches no tool", clip(matcher, 60));
+        let whole_server = tools().find_map(|tool| match tool.name.literals() {
+            [start, joint, _] if matcher.starts_with(start) && !matcher.contains(['|', ',']) => {
+                Some(format!("{}{joint}.*", matcher.trim_end_matches('_')))
+            }
+            _ => None,
+        });
+        if let Some(right) = whole_server {
+            warn(
+                message,
+                "a matcher of plain words must be a tool's whole name, so this entry never runs",
+                format!("write \"{right}\" for every tool of that server"),
+            );
+            return self.offer(pointer, Some(Fix::Value(right.into())));
         }
         let meant = |word: &str| {
             let elsewhere = self.tables.iter().flat_map(|table| &table.tools).find(|tool| tool.name.matches(word));
@@ -72,19 +92,52 @@ impl Reader<'_> {
             };
             tools().find(is_meant).map(|tool| tool.name.to_string())
         };
-        let message = format!("the matcher \"{}\" matches no tool", clip(matcher, 60));
+        let is_for_another = self.other_readers().iter().any(|other| !other.tools_matched_by(matcher).is_empty());
         match matcher.split(['|', '(']).find_map(meant) {
-            Some(right) => {
-                let help = format!("it is tested against the tool's name alone; write \"{right}\"");
-                self.fault(ConfigFault::MatcherMiss, Some(pointer), &message, &help);
+            Some(right) if !is_for_another => {
+                self.fault(
+                    ConfigFault::MatcherMiss,
+                    Some(pointer),
+                    &message,
+                    &format!("it is tested against the tool's name alone; write \"{right}\""),
+                );
+                self.offer(pointer, right.eq_ignore_ascii_case(matcher).then(|| Fix::Value(right.into())));
             }
-            None => self.report(
-                Severity::Warning,
+            _ => self.report(
+                Code::DeadMatcher,
+                if is_for_another { Severity::Note } else { Severity::Warning },
                 pointer,
                 format!("{message} that the table of {} knows", table.title),
                 "unless the host has such a tool, this entry never runs".to_owned(),
                 format!("the table knows {}", quoted_list(tools().map(|tool| &tool.name))),
             ),
         }
+    }
+}
+
+impl Contract<'_> {
+    /// The names of the tools that `matcher` matches. Any name can be an MCP tool's, and then it is the matcher itself.
+    fn tools_matched_by(&self, matcher: &str) -> Vec<String> {
+        let (listed, aliases) = (self.listed_names(matcher), self.facts(|facts| &facts.alias, None));
+        let may_be_mcp = self.table.tools.iter().any(|tool| match (tool.name.literals(), &listed) {
+            ([_, _, ..], Some(listed)) => listed.iter().any(|name| tool.name.matches(name)),
+            ([start, _, ..], None) => {
+                matcher.contains(start.trim_end_matches(['_', ':']))
+                    || self.matcher_matches(matcher, &tool.name.sample())
+            }
+            _ => false,
+        });
+        let of_actions = self
+            .table
+            .actions
+            .values()
+            .flat_map(|rows| rows.iter())
+            .filter(|row| row.set.keys().any(|path| Some(path.to_string()) == self.table.identity.tool));
+        let names = self
+            .tool_names()
+            .into_iter()
+            .chain(of_actions.flat_map(|row| row.matches.clone()))
+            .chain(aliases.into_iter().flat_map(|row| row.value.clone()));
+        names.filter(|name| self.matcher_matches(matcher, name)).chain(may_be_mcp.then(|| matcher.to_owned())).collect()
     }
 }

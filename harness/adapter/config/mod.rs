@@ -1,6 +1,7 @@
 //! Finds and reads all that a host would load: hooks, the settings beside them, and plugins.
 
 mod adapter;
+mod discover;
 mod document;
 mod events;
 mod handler;
@@ -16,7 +17,8 @@ mod settings;
 pub use handler::Handler;
 
 pub(crate) use adapter::{Adapter, Loose, ProjectHooks};
-pub(crate) use document::Document;
+pub(crate) use discover::{Found, discover, folders_in};
+pub(crate) use document::{Document, shown};
 pub(crate) use handler::Scope;
 pub(crate) use load::{Loaded, Server};
 pub(crate) use plugin::Plugin;

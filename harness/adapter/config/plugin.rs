@@ -35,7 +35,7 @@ fn folder_name(name: &Value) -> Option<String> {
 }
 
 /// The file of the marketplace in `folder`, its content, and the folder of each plugin in its list that has one.
-fn marketplace(contract: &Contract<'_>, folder: &Path) -> Option<(PathBuf, Value, Vec<Option<PathBuf>>)> {
+pub(super) fn marketplace(contract: &Contract<'_>, folder: &Path) -> Option<(PathBuf, Value, Vec<Option<PathBuf>>)> {
     let file = first_file(folder, contract.fact(|facts| &facts.marketplace))?;
     let root = root_of(Some(&file));
     let local = |entry: &Value| {
@@ -50,7 +50,7 @@ fn marketplace(contract: &Contract<'_>, folder: &Path) -> Option<(PathBuf, Value
 
 impl Plugin {
     /// `folder` has no links in its path.
-    pub(super) fn at(contract: &Contract<'_>, folder: &Path) -> Self {
+    pub(in crate::adapter) fn at(contract: &Contract<'_>, folder: &Path) -> Self {
         let manifest = first_file(folder, contract.fact(|facts| &facts.plugin_manifest));
         let listed =
             folder.ancestors().filter_map(|above| marketplace(contract, above)).find_map(|(file, root, folders)| {
@@ -78,10 +78,27 @@ impl Plugin {
         }
     }
 
-    /// Whether it has this host's own manifest, and not only another's that the host would take too.
+    /// Whether it has this host's own manifest or is in its own marketplace, and has not only another's that the host would take too.
     pub fn is_made_for(&self, contract: &Contract<'_>) -> bool {
         let own = contract.fact(|facts| &facts.plugin_manifest).and_then(|names| names.first());
+        let own_list = contract.fact(|facts| &facts.marketplace).and_then(|names| names.first());
         own.is_some_and(|own| self.folder.join(own).is_file())
+            || self.listing.as_ref().zip(own_list).is_some_and(|((file, _), own)| file.ends_with(own))
+    }
+
+    /// Whether the plugin is made for `other` too, and that host takes hooks from its `file`.
+    pub fn is_read_by(&self, other: &Contract<'_>, file: &Path) -> bool {
+        let (theirs, Some(config)) = (Self::at(other, &self.folder), &other.table.config) else { return false };
+        let named = &root_of(theirs.manifest.as_ref())[&config.keys.events];
+        let names: Vec<&str> =
+            named.as_array().into_iter().flatten().chain([named]).filter_map(Value::as_str).collect();
+        let replaces = other.fact(|facts| &facts.manifest_hooks).is_some_and(|way| way.replace_default)
+            && (!names.is_empty() || named.get(&config.keys.events).is_some());
+        let mut files = names.into_iter().chain((!replaces).then_some(&*config.plugin_file));
+        theirs.is_made_for(other)
+            && files.any(|name| {
+                self.folder.join(name).canonicalize().is_ok_and(|own| file.canonicalize().is_ok_and(|file| file == own))
+            })
     }
 
     fn filled(&self, template: &str, home: &Path) -> PathBuf {

@@ -1,6 +1,7 @@
 //! Which of a plugin's files and entries a host takes hooks from.
 
 use super::reader::Reader;
+use crate::finding::Fix;
 use crate::table::ConfigFault;
 use serde_json::Value;
 
@@ -27,11 +28,31 @@ impl Reader<'_> {
         };
         for (pointer, item) in items {
             match (item.as_str(), item.get(key)) {
-                (Some(path), _) if path.starts_with("./") => named.files.push((path.to_owned(), pointer)),
+                (Some(path), _) if path.starts_with("./") => {
+                    if !replace_default
+                        && path[2..] == self.section.plugin_file
+                        && self.contract.loss(ConfigFault::ManifestNamesDefault, "").is_some()
+                    {
+                        let message =
+                            format!("the manifest names {path}, which the host loads by itself, and so twice");
+                        self.fault(
+                            ConfigFault::ManifestNamesDefault,
+                            Some(&pointer),
+                            &message,
+                            "take that path out of the manifest",
+                        );
+                    }
+                    named.files.push((path.to_owned(), pointer));
+                }
                 (Some(path), _) => {
                     let message = "the path of a hooks file does not start with `./`";
-                    self.fault(ConfigFault::ManifestPath, Some(&pointer), message, &format!("write \"./{path}\""));
-                    continue;
+                    let survives =
+                        self.fault(ConfigFault::ManifestPath, Some(&pointer), message, &format!("write \"./{path}\""));
+                    self.offer(&pointer, Some(Fix::Value(format!("./{path}").into())));
+                    if !survives {
+                        continue;
+                    }
+                    named.files.push((path.to_owned(), pointer));
                 }
                 (None, Some(events)) if are_wrapped => self.events(events, &format!("{pointer}/{key}")),
                 (None, None) if !are_wrapped => self.events(item, &pointer),

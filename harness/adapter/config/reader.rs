@@ -2,8 +2,9 @@
 
 use super::document::Document;
 use super::handler::Handler;
-use crate::finding::{Finding, Severity};
-use crate::table::{ConfigFault, ConfigSection, Contract, Loss, Tables};
+use crate::code::Code;
+use crate::finding::{Finding, Fix, Severity};
+use crate::table::{ConfigFault, ConfigSection, Contract, Grade, Loss, Tables, Target};
 
 pub(super) struct Reader<'a> {
     pub tables: &'a Tables,
@@ -19,6 +20,8 @@ pub(super) struct Reader<'a> {
     pub is_lost: bool,
     /// The event whose entries are being read.
     pub event: &'a str,
+    /// Whether what is being reported is right for another host that reads the file.
+    pub is_for_another: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -29,33 +32,110 @@ impl<'a> Reader<'a> {
         document: &'a Document,
         template: Handler,
     ) -> Self {
-        let (handlers, findings, is_lost, event) = Default::default();
+        let (handlers, findings, is_lost, event, is_for_another) = Default::default();
         let when_lost = "ignores the whole file, so none of its hooks run";
-        Self { tables, contract, section, document, template, when_lost, handlers, findings, is_lost, event }
+        Self {
+            tables,
+            contract,
+            section,
+            document,
+            template,
+            when_lost,
+            handlers,
+            findings,
+            is_lost,
+            event,
+            is_for_another,
+        }
     }
 
     pub fn host(&self) -> String {
         format!("{} {}", self.contract.table.title, self.contract.version)
     }
 
-    pub fn report(&mut self, severity: Severity, pointer: &str, message: String, consequence: String, help: String) {
-        let finding = Finding::new(severity, &self.document.path, message).so(consequence).help(help);
+    pub fn report(
+        &mut self,
+        code: Code,
+        severity: Severity,
+        pointer: &str,
+        message: String,
+        consequence: String,
+        help: String,
+    ) {
+        let finding = Finding::new(code, severity, &self.document.path, message).so(consequence).help(help);
         self.findings.push(self.document.pointing(finding, pointer));
+    }
+
+    /// The other hosts that the file's plugin is made for, and that take hooks from this file.
+    pub fn other_readers(&self) -> Vec<Contract<'a>> {
+        let others = self.tables.iter().filter(|table| table.name != self.contract.table.name);
+        let others = others.filter_map(|table| self.tables.contract(&Target::of_host(table.name())).ok());
+        others
+            .filter(|other| {
+                self.template.plugin.as_ref().is_some_and(|plugin| plugin.is_read_by(other, &self.document.path))
+            })
+            .collect()
+    }
+
+    fn other_reader(&self) -> Option<String> {
+        self.other_readers().first().map(|other| other.table.title.clone())
+    }
+
+    /// A handler that this host skips is no mistake where another host reads the file too.
+    pub fn severity_of_a_skip(&self) -> Severity {
+        if self.other_reader().is_some() { Severity::Note } else { Severity::Error }
+    }
+
+    /// Gives the last finding its `fix`, if that finding is about `pointer`.
+    pub fn offer(&mut self, pointer: &str, fix: Option<Fix>) {
+        let last = self
+            .findings
+            .last_mut()
+            .filter(|last| last.pointer.as_deref() == Some(pointer) && last.severity != Severity::Note);
+        last.into_iter().for_each(|last| last.fix = fix.clone());
     }
 
     /// Reports `fault` if the target minds it. Says whether the hook survives it.
     pub fn fault(&mut self, fault: ConfigFault, pointer: Option<&str>, message: &str, help: &str) -> bool {
         let host = self.host();
         let (claim, loss) = self.contract.loss(fault, self.event).unzip();
-        let (severity, consequence) = match loss {
+        let (mut severity, mut consequence) = match loss {
             Some(Loss::Nothing) => return true,
+            Some(Loss::Entry) if fault == ConfigFault::ManifestNamesDefault => {
+                (Severity::Warning, format!("{host} lists a load error for the plugin, and runs the hooks once"))
+            }
             Some(Loss::Entry) => (Severity::Error, format!("{host} never runs this entry")),
             Some(Loss::File) => (Severity::Error, format!("{host} {}", self.when_lost)),
             None => (Severity::Warning, format!("the table does not know what {host} does with that")),
         };
         self.is_lost |= loss == Some(Loss::File);
-        let finding =
-            Finding::new(severity, &self.document.path, format!("for {host}, {message}")).so(consequence).help(help);
+        let source = claim.and_then(|claim| claim.statements_for(self.contract.profile).next()?.source.as_ref());
+        consequence.extend(
+            source
+                .filter(|source| source.grade == Grade::Reported)
+                .map(|source| format!(" (this rests on one report: {})", source.cite)),
+        );
+        let mut help = help.to_owned();
+        if let Some(other) =
+            self.other_reader().filter(|_| help.starts_with("remove") || fault == ConfigFault::UnknownType)
+        {
+            let own = &self.contract.table.title;
+            help = format!(
+                "{other} reads this file too; if it needs this, give {own} a hooks file of its own, and name that in its manifest"
+            );
+        }
+        if self.is_for_another && loss == Some(Loss::Entry) {
+            (severity, help) =
+                (Severity::Note, "nothing is to be done, since another host of this plugin needs it".to_owned());
+        }
+        let code = if matches!(fault, ConfigFault::MatcherMiss | ConfigFault::MatcherSyntax) {
+            Code::DeadMatcher
+        } else {
+            Code::ConfigMistake
+        };
+        let finding = Finding::new(code, severity, &self.document.path, format!("for {host}, {message}"))
+            .so(consequence)
+            .help(help);
         let finding = Finding { claim: claim.map(|claim| claim.id.clone()), ..finding.at(1, 1) };
         self.findings.push(pointer.map_or(finding.clone(), |pointer| self.document.pointing(finding, pointer)));
         loss.is_none()

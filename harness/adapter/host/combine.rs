@@ -32,7 +32,7 @@ fn first_to_end(deciding: &[&HookRun]) -> Option<Prediction> {
 
 /// `None` if there are no runs.
 pub(super) fn combine(contract: &Contract<'_>, runs: &[HookRun], course: Effect) -> Option<Prediction> {
-    let first_wins = contract.fact_on(|facts| &facts.first_answer_wins, &runs.first()?.event) == Some(&true);
+    let first_wins = contract.fact_on(|facts| &facts.first_answer_wins, &runs.first()?.firing.event) == Some(&true);
     let deciding: Vec<&HookRun> = runs.iter().filter(|run| run.prediction.effect != course).collect();
     let rank = |run: &&HookRun| {
         let Prediction { overrules, effect, context, dropped, .. } = &run.prediction;

@@ -16,11 +16,13 @@ pub(in crate::adapter) struct Failure {
     pub what: String,
     /// The cause, where one was found, and the next step.
     pub help: Option<String>,
+    /// Whether it may come from this machine or from the walls of the test, and not from the hook.
+    pub may_be_local: bool,
 }
 
 impl Failure {
     pub fn new(what: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { what: what.into(), help: Some(help.into()) }
+        Self { what: what.into(), help: Some(help.into()), may_be_local: false }
     }
 }
 
@@ -150,14 +152,32 @@ fn cause_in_words(reply: &Reply) -> Option<&'static str> {
         () if has(&["syntax error", "syntaxerror", "unexpected eof", "bad substitution", "illegal option"]) => {
             "correct the syntax error; if it is bash's syntax, start the script with `#!/usr/bin/env bash`, and not through `sh`"
         }
-        () if has(&["read-only file system"]) => {
-            "a test lets a hook write only to the project's copy, its home and the temporary folder; --in-place lifts that"
-        }
+
         () if has(&["not found", "no such file", "can't open", "cannot find module"]) => {
             "a program or file that it needs does not exist; check its path, which starts in the project's folder"
         }
         () => return None,
     })
+}
+
+/// A cause that a user's machine may not have.
+fn local_cause(reply: &Reply) -> Option<String> {
+    static MISSING: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(concat!(
+  r"(?m): ([\w.+-]+): (?:command )?not found$|env: .?([\w.+-]+).?: No such file|^([\w.+-]+): No such file or directory \(os",
+  r"|No module named '(\w+)|Cannot find (?:module|package) '([\w@][^']*)'",
+ )).ok()
+    });
+    let said = reply.stderr.to_lowercase();
+    let has = |words: &[&str]| words.iter().any(|word| said.contains(word));
+    let missing = MISSING.as_ref().and_then(|missing| missing.captures(&reply.stderr)?.iter().skip(1).flatten().next());
+    Some(match missing {
+  Some(name) => format!("`{}` is not installed here, or not on PATH; install it, and tell your users that they need it", name.as_str()),
+  None if has(&["read-only file system"]) => "a test lets a hook write only to the project's copy, its home and the temporary folder; --in-place lifts that".to_owned(),
+  None if has(&["network is unreachable", "could not resolve", "name resolution", "dns error", "eai_again", "enotfound", "connection refused", "couldn't connect", "failed to connect", "failed to fetch"]) => "it needs a network or a server; a check-up and --live give it none, and an offline case in a file does".to_owned(),
+  None if has(&["/dev/tty"]) => "it needs a terminal, which a test and a headless host do not have".to_owned(),
+  None => return None,
+ })
 }
 
 /// `None` if the hook gave an answer, whatever that was.
@@ -175,9 +195,12 @@ pub(in crate::adapter) fn diagnose(
         || reply.failure(),
         |line| Reply { stderr: clip(line, 400).into_owned(), ..reply.clone() }.failure(),
     );
+    let cause = files.and_then(|files| files.cause(reply));
+    let local = local_cause(reply).filter(|_| cause.is_none());
     Some(Failure {
         what,
-        help: files.and_then(|files| files.cause(reply)).or(cause_in_words(reply).map(str::to_owned)),
+        may_be_local: local.is_some(),
+        help: cause.or(local).or(cause_in_words(reply).map(str::to_owned)),
     })
 }
 

@@ -8,7 +8,7 @@ use crate::table::Contract;
 use crate::text::{clip, join};
 use std::path::Path;
 
-pub(super) struct Hearing<'a> {
+pub(in crate::adapter) struct Hearing<'a> {
     pub contract: &'a Contract<'a>,
     pub handlers: &'a [Handler],
     pub trigger: &'a Trigger,

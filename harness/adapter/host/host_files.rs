@@ -2,29 +2,24 @@
 
 use super::launcher::Surroundings;
 use super::payloads::Firing;
+use super::workspace::Workspace;
 use crate::adapter::config::Plugin;
-use crate::adapter::spec::Action;
+use crate::adapter::spec::{Action, Trigger};
 use crate::json::{FieldPath, map_strings};
-use crate::system::sandbox::{Links, copy_folder};
-use crate::table::Contract;
-use serde_json::json;
-use std::path::{Path, PathBuf};
+use crate::table::{ActionKind, Contract};
+use serde_json::{Value, json};
+use std::path::PathBuf;
 use std::{fs, io};
 
 pub(super) fn install_plugins(
     contract: &Contract<'_>,
     plugins: &[Plugin],
     around: &Surroundings,
-    scratch: &Path,
+    workspace: &Workspace,
 ) -> io::Result<()> {
     for plugin in plugins {
         if !around.is_in_place {
-            copy_folder(
-                &plugin.folder,
-                &around.plugin_root(contract, plugin),
-                Links::Followed,
-                &[&plugin.folder.join(".git"), scratch],
-            )?;
+            workspace.copy_plugin(plugin, &around.plugin_root(contract, plugin))?;
         }
         let data = plugin
             .data_in(contract, &around.home)
@@ -42,12 +37,15 @@ fn transcript_path(contract: &Contract<'_>, around: &Surroundings) -> Option<Pat
 }
 
 /// Adds a prompt to the transcript, or for any other action the agent's answer.
-pub(super) fn note(contract: &Contract<'_>, around: &Surroundings, action: &Action) -> io::Result<()> {
+pub(super) fn note(contract: &Contract<'_>, around: &Surroundings, trigger: &Trigger) -> io::Result<()> {
     let Some((rows, path)) = contract.fact(|facts| &facts.transcript).zip(transcript_path(contract, around)) else {
         return Ok(());
     };
-    let (row, text) =
-        if let Action::Prompt(text) = action { (&rows.user, text.as_str()) } else { (&rows.assistant, Action::ANSWER) };
+    let (row, text) = if let Action::Prompt(text) = &trigger.action {
+        (&rows.user, text.as_str())
+    } else {
+        (&rows.assistant, trigger.details.answer())
+    };
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     crate::capture::append_line(
         &path,
@@ -55,9 +53,9 @@ pub(super) fn note(contract: &Contract<'_>, around: &Surroundings, action: &Acti
     )
 }
 
-/// `firing` with this session's id and transcript, and with a command's output, in place of the samples.
-pub(super) fn dressed(contract: &Contract<'_>, around: &Surroundings, firing: &Firing, action: &Action) -> Firing {
-    let mut firing = firing.clone();
+/// `firing` with this session's id and transcript, and with the tool's output, in place of the samples.
+pub(super) fn dressed(contract: &Contract<'_>, around: &Surroundings, firing: &Firing, trigger: &Trigger) -> Firing {
+    let (mut firing, action) = (firing.clone(), &trigger.action);
     if matches!(action, Action::Payload(_)) {
         return firing;
     }
@@ -75,11 +73,50 @@ pub(super) fn dressed(contract: &Contract<'_>, around: &Surroundings, firing: &F
             .into_iter()
             .for_each(|sample| *sample = value.clone());
     }
-    if action.command().is_some() {
-        let fields = contract.facts(|facts| &facts.output_field, Some(&firing.event));
-        for field in fields.into_iter().filter_map(|row| row.value.parse::<FieldPath>().ok()) {
-            field.put(&mut firing.payload, Some(&json!(Action::OUTPUT)));
+    let (start, current) = (json!(around.folder), json!(around.current_folder));
+    firing
+        .payload
+        .as_object_mut()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| **value == start)
+        .for_each(|(_, value)| *value = current.clone());
+    let fields = contract.facts(|facts| &facts.output_field, Some(&firing.event));
+    for field in fields.into_iter().filter_map(|row| row.value.parse::<FieldPath>().ok()) {
+        let (field, output) = match (tool_kind(contract, &firing), &trigger.details.output) {
+            (kind, None | Some(Value::String(_))) if kind == Some("shell") || action.command().is_some() => {
+                (field, Some(json!(trigger.details.output_text())))
+            }
+            (kind, _) => (FieldPath::key(field.first_key().unwrap_or_default()), result(contract, kind, trigger)),
+        };
+        if let Some(output) = output {
+            field.put(&mut firing.payload, Some(&output));
+            firing.real.push((field, output));
         }
     }
     firing
+}
+
+/// The last word of the meaning of the tool that `firing` is about.
+fn tool_kind<'t>(contract: &Contract<'t>, firing: &Firing) -> Option<&'t str> {
+    let name = firing.payload[contract.table.identity.tool.as_ref()?].as_str()?;
+    contract.table.tools.iter().find(|tool| tool.name.matches(name))?.means.rsplit('.').next()
+}
+
+/// The whole result of a tool of that `kind`. Plain text is put into the tool's form, where the table has it.
+fn result(contract: &Contract<'_>, kind: Option<&str>, trigger: &Trigger) -> Option<Value> {
+    let form = contract.facts(|facts| &facts.tool_result, None).into_iter().find(|row| Some(&*row.name) == kind);
+    let Some(form) = form.filter(|_| trigger.details.output.as_ref().is_none_or(Value::is_string)) else {
+        return trigger.details.output.clone();
+    };
+    let (path, text) = match trigger.action.call() {
+        Action::Edit { path, content } => (Some(path.as_str()), content.as_str()),
+        Action::Tool { input, .. } => (
+            contract.input_key(ActionKind::Edit, "{path}").and_then(|key| input[key].as_str()),
+            trigger.details.output_text(),
+        ),
+        other => (other.path(), trigger.details.output_text()),
+    };
+    let slot = |name: &str| Some(if name == "path" { path.unwrap_or_default() } else { text }.to_owned());
+    Some(map_strings(&form.value, &|template| crate::text::fill(template, slot)))
 }

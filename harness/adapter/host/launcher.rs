@@ -23,6 +23,8 @@ const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "ksh", "fish"];
 #[derive(Debug, Clone)]
 pub(crate) struct Surroundings {
     pub folder: PathBuf,
+    /// Where hooks run, which may be where the agent has changed to.
+    pub current_folder: PathBuf,
     /// The home in which the host keeps its plugins and transcripts. It is never the user's.
     pub home: PathBuf,
     pub session: String,
@@ -43,7 +45,14 @@ impl Surroundings {
                 .extend([("HOME", home), ("TMPDIR", temporary)].map(|(name, path)| (name.to_owned(), text_of(path))));
         }
         let session = uuid::Uuid::new_v4().to_string();
-        Self { folder: folder.to_owned(), home: home.to_owned(), session, variables, is_in_place }
+        Self {
+            folder: folder.to_owned(),
+            current_folder: folder.to_owned(),
+            home: home.to_owned(),
+            session,
+            variables,
+            is_in_place,
+        }
     }
 
     pub fn plugin_root(&self, contract: &Contract<'_>, plugin: &Plugin) -> PathBuf {
@@ -176,10 +185,12 @@ impl Launcher {
             let shell = shell.filter(|shell| shell.first().is_some_and(|program| Path::new(program).exists()));
             words.splice(0..0, shell.cloned().unwrap_or(vec!["/bin/sh".to_owned(), "-c".to_owned()]));
         }
+        let plugin = handler.plugin.as_ref().filter(|_| contract.fact(|facts| &facts.runs_in_plugin) == Some(&true));
+        let folder = plugin.map_or(around.current_folder.clone(), |plugin| around.plugin_root(contract, plugin));
         Ok(Self {
             streams: contract.fact(|facts| &facts.streams).copied().unwrap_or_default(),
             final_newline: contract.fact(|facts| &facts.final_newline).copied().unwrap_or(true),
-            ..Self::of_program(words, variables, &around.folder)
+            ..Self::of_program(words, variables, &folder)
         })
     }
 

@@ -16,6 +16,9 @@ mod reply_shape;
 mod runner;
 mod sample_replies;
 mod session;
+mod steps;
+mod texts;
+mod tool_call;
 mod workspace;
 
 pub use payloads::Firing;
@@ -27,4 +30,7 @@ pub(crate) use sample_replies::{Predictor, Probe, probes};
 pub(crate) use workspace::{Confinement, Workspace};
 
 pub(super) use failure::{Failure, diagnose};
-pub(super) use session::{Answer, SimulatedHost};
+pub(super) use hearing::Hearing;
+pub(super) use hook_run::HookRun;
+pub(super) use session::SimulatedHost;
+pub(super) use steps::Answer;

@@ -1,10 +1,10 @@
 //! The events that an action fires on a target, and their payloads.
 
 use crate::adapter::config::Handler;
-use crate::adapter::spec::{Action, Trigger};
+use crate::adapter::spec::{Action, Case, Trigger};
 use crate::json::FieldPath;
 use crate::table::{ActionKind, Contract, Effect, TargetError};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use std::path::Path;
 use std::time::Duration;
 
@@ -22,6 +22,8 @@ pub struct Firing {
     pub(crate) subjects: Vec<String>,
     pub(crate) is_first: bool,
 }
+
+type Fields = Vec<(FieldPath, Value)>;
 
 fn move_into(value: &mut Value, workspace: &Path) {
     match value {
@@ -57,18 +59,66 @@ impl Contract<'_> {
         workspace: &Path,
         choose: &dyn Fn(&str, usize) -> usize,
     ) -> Result<Vec<Firing>, TargetError> {
+        let mut firings = self.plain_firings(trigger, workspace, choose)?;
+        let details = &trigger.details;
+        let of_a_repeat = self.fact(|facts| &facts.repeated_stop).filter(|_| details.again).and_then(Value::as_object);
+        let said = self.fact(|facts| &facts.answer_field).filter(|_| trigger.action == Action::Stop);
+        for firing in &mut firings {
+            let matched = self.matched_field(&firing.event);
+            let mut fields: Map<_, _> = of_a_repeat
+                .into_iter()
+                .flatten()
+                .chain(&details.fields)
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect();
+            fields.extend(matched.cloned().zip(details.source.clone().map(Value::from)));
+            // A form that was chosen for the field stands, unless the case has its own text.
+            fields.extend(
+                said.filter(|key| details.said.is_some() || firing.payload[key] == "example")
+                    .map(|key| (key.clone(), json!(details.answer()))),
+            );
+            let changes_the_subject = matched.is_some_and(|key| fields.contains_key(key));
+            for (key, value) in fields {
+                firing.payload[&key] = value.clone();
+                firing.real.retain(|(path, _)| path.first_key() != Some(&key));
+                firing.real.push((FieldPath::key(&key), value));
+            }
+            if changes_the_subject {
+                firing.subjects = self.subjects(&firing.event, &firing.payload);
+            }
+        }
+        Ok(firings)
+    }
+
+    fn plain_firings(
+        &self,
+        trigger: &Trigger,
+        workspace: &Path,
+        choose: &dyn Fn(&str, usize) -> usize,
+    ) -> Result<Vec<Firing>, TargetError> {
         let (table, action) = (self.table, &self.as_named(&trigger.action));
         let identity = &table.identity;
         let firing = |is_first, event: &str, real, subjects| -> Result<Firing, TargetError> {
             Ok(Firing { is_first, ..self.firing(trigger, event, real, subjects, workspace, choose)? })
         };
-        let Some(kind) = action.kind(trigger.in_subagent) else {
+        let kind = action.kind(trigger.in_subagent);
+        if let Action::Tool { .. } | Action::After(_) = action
+            && kind.is_none_or(|kind| !table.actions.contains_key(&kind))
+        {
+            let (means, (real, subjects)) = (
+                if action.is_a_call() { "tool.before" } else { "tool.after" },
+                self.call_fields(&trigger.with(action.call().clone()), workspace)?,
+            );
+            let event = self.event_that_means(means).map_or(means, |event| &event.name);
+            return Ok(vec![firing(true, event, real, subjects)?]);
+        }
+        let Some(kind) = kind else {
             let name = match action {
                 Action::Payload(payload) => payload[&identity.event].as_str().unwrap_or_default(),
                 Action::Event(name) => {
                     table.events.iter().find(|event| event.means == *name).map_or(name, |event| &event.name)
                 }
-                _ => "",
+                _ => self.event_that_means("session.end").map_or("session.end", |event| &event.name),
             };
             let mut firing: Firing = firing(true, name, Vec::new(), Vec::new())?;
             if let Action::Payload(payload) = action {
@@ -103,8 +153,52 @@ impl Contract<'_> {
         .collect()
     }
 
+    /// The fields that describe the call of `trigger`, and what matchers are tested against.
+    fn call_fields(&self, trigger: &Trigger, workspace: &Path) -> Result<(Fields, Vec<String>), TargetError> {
+        let Action::Tool { name, input } = &trigger.action else {
+            return self
+                .firings(trigger, workspace)
+                .map(|mut all| all.remove(0))
+                .map(|first| (first.real, first.subjects));
+        };
+        let is_known = self.table.tools.iter().any(|tool| tool.mask & self.profile != 0 && tool.name.matches(name));
+        if !is_known && !self.tool_names().contains(name) {
+            let near = crate::text::closest(name, self.tool_names().iter().map(String::as_str))
+                .map(|near| format!("did you mean `{near}`?"));
+            return Err(TargetError {
+                message: format!("the table of {} has no tool `{name}`", self.table.title),
+                help: near.unwrap_or("leave this host out with --host, or with the `hosts` of the case".to_owned()),
+            });
+        }
+        let mut real =
+            Vec::from_iter(self.table.identity.tool.as_deref().map(|key| (FieldPath::key(key), json!(name))));
+        real.extend(
+            self.input_field()
+                .filter(|_| !input.is_null())
+                .map(|key| (FieldPath::key(key), self.with_whole_path(input, workspace))),
+        );
+        Ok((real, vec![name.clone()]))
+    }
+
+    /// A tool's `input`, in which the path of its file starts at the root, as a host sends it.
+    pub(crate) fn with_whole_path(&self, input: &Value, workspace: &Path) -> Value {
+        let mut input = input.clone();
+        if let Some(Value::String(path)) = self.input_key(ActionKind::Edit, "{path}").and_then(|key| input.get_mut(key))
+        {
+            *path = workspace.join(&*path).to_string_lossy().into_owned();
+        }
+        input
+    }
+
+    /// The key of a tool's input that the action of that `kind` fills with `slot`.
+    pub(crate) fn input_key(&self, kind: ActionKind, slot: &str) -> Option<String> {
+        let (path, _) =
+            self.table.actions.get(&kind)?.iter().flat_map(|row| &row.set).find(|(_, template)| *template == slot)?;
+        path.pointer().rsplit('/').next().map(str::to_owned)
+    }
+
     /// A bare command, installed for the first event of `trigger`.
-    pub(crate) fn handler_for(
+    fn handler_for(
         &self,
         command: &str,
         timeout: Option<Duration>,
@@ -118,6 +212,37 @@ impl Contract<'_> {
         Ok(Handler { timeout, means: Some(first.means), matcher, ..Handler::new(command, folder) })
     }
 
+    /// The same for each step of `case`, and each event once.
+    pub(crate) fn handlers_for(
+        &self,
+        command: &str,
+        timeout: Option<Duration>,
+        case: &Case,
+        folder: &Path,
+    ) -> Result<Vec<Handler>, TargetError> {
+        let mut handlers = Vec::<Handler>::new();
+        for trigger in case.triggers() {
+            let handler = self.handler_for(command, timeout, trigger, folder)?;
+            if !handlers.iter().any(|earlier| earlier.means == handler.means) {
+                handlers.push(handler);
+            }
+        }
+        Ok(handlers)
+    }
+
+    /// What a file holds once the host has written `content`. A patch ends each line.
+    pub(super) fn as_written(&self, content: &str) -> String {
+        let mut templates = self
+            .table
+            .actions
+            .get(&ActionKind::Edit)
+            .into_iter()
+            .flat_map(|rows| rows.iter())
+            .flat_map(|row| row.set.values());
+        let is_a_patch = templates.any(|template| template.as_str().is_some_and(|text| text.contains("{patch}")));
+        if is_a_patch { content.lines().map(|line| format!("{line}\n")).collect() } else { content.to_owned() }
+    }
+
     /// The field of a payload that holds a tool's input.
     pub(crate) fn input_field(&self) -> Option<&str> {
         let shell = self.table.actions.get(&ActionKind::Shell)?.first()?;
@@ -126,6 +251,9 @@ impl Contract<'_> {
 
     /// `action` with the name that this host gives its MCP tool.
     fn as_named(&self, action: &Action) -> Action {
+        if let Action::After(call) = action {
+            return Action::After(self.as_named(call).into());
+        }
         let (Action::Mcp { server, tool, input }, Some(kept)) = (action, self.fact(|facts| &facts.mcp_name_keeps))
         else {
             return action.clone();

@@ -27,6 +27,8 @@ pub(crate) struct Dropped {
     pub why: String,
     pub fix: String,
     pub pointer: Option<String>,
+    /// Whether the action goes as the hook meant all the same.
+    pub is_harmless: bool,
 }
 
 /// What a host does with a reply.
@@ -48,6 +50,12 @@ pub struct Prediction {
     pub(crate) seconded_by: Option<String>,
     /// The tool's new input or output.
     pub(crate) replacement: Option<Value>,
+    /// The reason that the hook gives.
+    pub(crate) reason: Option<String>,
+    /// What it shows to the user.
+    pub(crate) message: Option<String>,
+    /// The texts that the model is told although the effect is not `Runs`.
+    pub(crate) added_beside: Vec<String>,
     /// Whether it counts whatever the event's other hooks answer.
     pub(crate) overrules: bool,
 }
@@ -63,6 +71,9 @@ impl Prediction {
             dropped: Vec::new(),
             seconded_by: None,
             replacement: None,
+            reason: None,
+            message: None,
+            added_beside: Vec::new(),
             overrules: false,
         }
     }
@@ -95,6 +106,7 @@ struct Reader<'a> {
     handler: &'a Value,
     parser: Parser,
     context_limit_key: Option<&'a String>,
+    message_key: Option<&'a String>,
 }
 
 impl Reader<'_> {
@@ -185,6 +197,7 @@ impl Reader<'_> {
                     why: why.clone(),
                     fix: fix.clone(),
                     pointer,
+                    is_harmless: row.is_harmless,
                 });
             }
             claims.push(*claim);
@@ -192,6 +205,13 @@ impl Reader<'_> {
             prediction.replacement = replacement.cloned().or(prediction.replacement);
             if let Some(effect) = row.effect {
                 prediction.overrules = row.overrules;
+                prediction.reason = row.reason.as_ref().and_then(|path| path.scalar(tape.root()));
+                // Only the rules on a reply's JSON get as far as its context.
+                if effect != Effect::Runs && row.fix.is_none() && reading["exit"] == "0" {
+                    let later = rules.clone().filter(|(.., row)| row.effect.is_none() && row.only_if.0.is_empty());
+                    prediction.added_beside =
+                        later.filter_map(|(.., row)| row.adds.as_ref()?.scalar(tape.root())).collect();
+                }
                 // What was passed on or dropped before says more than "nothing objects".
                 remarks.extend((!row.is_last_resort() || remarks.is_empty()).then_some(why));
                 (prediction.effect, prediction.why) = (effect, remarks.join("; "));
@@ -201,6 +221,8 @@ impl Reader<'_> {
             }
             remarks.push(why);
         }
+        let message = self.message_key.filter(|_| reading["stdout"] == "object" && reading["exit"] == "0");
+        prediction.message = message.and_then(|key| Some(reading["json"][key].as_str()?.to_owned()));
         if prediction.effect != Effect::Runs {
             (prediction.context, prediction.added) = Default::default();
         }
@@ -227,6 +249,7 @@ impl Reader<'_> {
             why,
             fix: "shorten it".to_owned(),
             pointer: None,
+            is_harmless: false,
         });
         Context::Cut
     }
@@ -264,6 +287,7 @@ impl Contract<'_> {
                 handler,
                 parser,
                 context_limit_key,
+                message_key: self.fact(|facts| &facts.message_key),
             }
             .predict(reply)
         });

@@ -37,6 +37,7 @@ pub(super) struct Runner<'a> {
     pub firing: &'a Firing,
     /// What comes before the payload.
     pub prefix: &'a str,
+    pub left_out: Option<&'a crate::json::FieldPath>,
 }
 
 /// What is wrong with the hook that `launcher` started, if anything is.
@@ -50,20 +51,23 @@ pub(super) fn failure_of(
     let files = Files { launcher, readable: &|path| sandbox.readable(path) };
     let failure = diagnose(contract, Some(&launcher.words.join(" ")), reply, Some(files))?;
     Some(match reply.exit {
-        Exit::Timeout => Failure::new(
-            format!("it timed out after {} s", handler.timeout.as_secs_f64()),
-            "have it answer sooner, or give its entry a longer `timeout` if the host allows one on this event",
-        ),
+        Exit::Timeout => Failure {
+            may_be_local: true,
+            ..Failure::new(
+                format!("it timed out after {} s", handler.timeout.as_secs_f64()),
+                "have it answer sooner, or give its entry a longer `timeout` if the host allows one on this event",
+            )
+        },
         _ => failure,
     })
 }
 
 impl Runner<'_> {
     fn without_reply(&self, handler: &Handler, effect: Effect, why: impl Into<String>) -> HookRun {
-        let (event, prediction) = (self.firing.event.clone(), Prediction::without_claim(effect, why));
+        let (firing, prediction) = (self.firing.clone(), Prediction::without_claim(effect, why));
         HookRun {
             handler: handler.clone(),
-            event,
+            firing,
             reply: None,
             elapsed: Duration::ZERO,
             failure: None,
@@ -148,7 +152,9 @@ impl Runner<'_> {
             Ok(launcher) => launcher,
             Err(obstacle) => return Ok((self.not_started(handler, obstacle), Left::Nothing)),
         };
-        let mut process = match launcher.start(self.sandbox, &format!("{}{}", self.prefix, self.firing.payload)) {
+        let mut payload = self.firing.payload.clone();
+        self.left_out.inspect(|field| field.put(&mut payload, None));
+        let mut process = match launcher.start(self.sandbox, &format!("{}{payload}", self.prefix)) {
             Ok(process) => process,
             Err(cause) => {
                 let reply = Reply::failing(format!("{}: {cause}", launcher.words.first().map_or("", String::as_str)));

@@ -1,89 +1,168 @@
 //! Holds hooks configs against the targets that read them.
 
-use crate::adapter::config::{Document, Loader};
-use crate::check::{Report, Verdict};
-use crate::finding::Severity;
-use crate::table::{ConfigSection, Contract, Table, Tables, Target};
+use super::handlers::{check_handlers, run_twice};
+use crate::adapter::config::{Adapter, Document, Found, Loaded, Loader, Plugin, discover, folders_in, shown};
+use crate::check::{Checked, Report, Verdict};
+use crate::code::Code;
+use crate::finding::{Finding, Severity};
+use crate::table::{ConfigSection, Contract, Tables, Target};
+use crate::text::quoted_list;
 use crate::toml_file::FileError;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 
-/// The hosts that a config is for: by its folder, or else by its name and shape.
-fn hosts_of<'t>(tables: &'t Tables, path: &Path) -> Result<Vec<&'t Table>, FileError> {
-    let full = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let described = || tables.iter().filter_map(|table| Some((table, table.config.as_ref()?)));
-    if let Some((table, _)) =
-        described().find(|(_, config)| full.parent().is_some_and(|folder| folder.ends_with(&config.home.path)))
+fn newest(tables: &Tables) -> Vec<(Contract<'_>, &ConfigSection)> {
+    tables
+        .iter()
+        .filter_map(|table| Some((tables.contract(&Target::of_host(table.name())).ok()?, table.config.as_ref()?)))
+        .collect()
+}
+
+fn has_entries(config: &ConfigSection, root: &Value) -> bool {
+    let events = root[&config.keys.events].as_object().into_iter().flat_map(|events| events.values());
+    let entries: Vec<&Value> = events.filter_map(Value::as_array).flatten().collect();
+    !entries.is_empty() && config.grouped == entries.iter().any(|entry| entry.get(&config.keys.handlers).is_some())
+}
+
+/// The hosts that a config is for: by its place, by the manifests beside it, or else by its name and shape.
+fn hosts_of<'t>(tables: &'t Tables, path: &Path, whole: &Path) -> Result<Vec<Contract<'t>>, FileError> {
+    let document = Document::read(path)?;
+    let is_its_plugins = |contract: &Contract<'_>| {
+        Adapter::plugin_of(contract, whole).is_some_and(|plugin: Plugin| {
+            let own_manifest = contract.fact(|facts| &facts.plugin_manifest).and_then(|names| names.first());
+            plugin.is_read_by(contract, whole) || own_manifest.is_some_and(|name| whole.ends_with(name))
+        })
+    };
+    let has_the_name =
+        |config: &ConfigSection| config.project.iter().any(|known| Path::new(known).file_name() == path.file_name());
+    let is_named_by_one = newest(tables).iter().filter(|(_, config)| has_the_name(config)).count() == 1;
+    let signs: [&dyn Fn(&Contract<'_>, &ConfigSection) -> bool; 5] = [
+        &|contract, _| Adapter::project_of(contract, whole).is_some(),
+        &|contract, _| is_its_plugins(contract),
+        &|_, config| whole.ancestors().skip(1).take(2).any(|folder| folder.ends_with(&config.home.path)),
+        &|_, config| is_named_by_one && has_the_name(config),
+        &|_, config| has_entries(config, &document.root),
+    ];
+    let with = |sign: &dyn Fn(&Contract<'_>, &ConfigSection) -> bool| {
+        Vec::from_iter(
+            newest(tables)
+                .into_iter()
+                .filter(|(contract, config)| sign(contract, config))
+                .map(|(contract, _)| contract),
+        )
+    };
+    signs.into_iter().map(with).find(|hosts| !hosts.is_empty()).ok_or_else(|| match document.syntax_error {
+        Some(error) => {
+            FileError { line: Some(error.line as usize), ..FileError::new(path, error.message, "correct it") }
+        }
+        None => FileError::new(path, "cannot tell which host this config is for", "name the host with --host"),
+    })
+}
+
+/// A warning if the file at `whole` has hooks and lies among a host's own files, under a name that the host does not read.
+fn unread(contract: &Contract<'_>, whole: &Path) -> Option<Finding> {
+    let config = contract.table.config.as_ref()?;
+    let is_among_its_files = whole.ancestors().skip(1).take(2).any(|folder| folder.ends_with(&config.home.path));
+    if !is_among_its_files
+        || Adapter::project_of(contract, whole).is_some()
+        || !has_entries(config, &Document::read(whole).ok()?.root)
     {
-        return Ok(vec![table]);
+        return None;
     }
-    let has_this_manifest = |table: &&Table| {
-        let mut manifests = table.hook_claims.facts.plugin_manifest.iter().filter_map(|row| row.value.first());
-        manifests.any(|manifest| full.ends_with(manifest))
-    };
-    if let Some(table) = tables.iter().find(has_this_manifest) {
-        return Ok(vec![table]);
+    let places = quoted_list(Adapter::file_rows(contract).into_iter().map(|row| row.path));
+    let finding = Finding::new(
+        Code::FileNotRead,
+        Severity::Warning,
+        &shown(whole),
+        format!("{} does not read hooks from this file", contract.table.title),
+    );
+    Some(
+        finding
+            .so("unless something copies it or names it in a flag, none of its hooks run")
+            .help(format!("move its hooks to one of {places}")),
+    )
+}
+
+/// Files with the name of a hooks config that lie where their host does not look.
+pub(crate) fn check_unread_files(tables: &Tables, root: &Path) -> Vec<Finding> {
+    let hosts = newest(tables);
+    let names: indexmap::IndexSet<&Path> =
+        hosts.iter().flat_map(|(_, config)| [Path::new(&config.user), Path::new(&config.plugin_file)]).collect();
+    let mut findings = Vec::new();
+    for folder in folders_in(root) {
+        for (contract, config) in &hosts {
+            findings
+                .extend(names.iter().filter_map(|name| unread(contract, &folder.join(&config.home.path).join(name))));
+        }
     }
-    let root = Document::read(path)?.root;
-    let has_the_shape = |config: &ConfigSection| {
-        let events = root[&config.keys.events].as_object().into_iter().flat_map(|events| events.values());
-        let entries: Vec<&Value> = events.filter_map(Value::as_array).flatten().collect();
-        !entries.is_empty() && config.grouped == entries.iter().any(|entry| entry.get(&config.keys.handlers).is_some())
-    };
-    let by_name: Vec<_> = described()
-        .filter(|(_, config)| config.project.iter().any(|known| Path::new(known).file_name() == path.file_name()))
-        .collect();
-    let hosts: Vec<&Table> = match by_name[..] {
-        [(only, _)] => vec![only],
-        _ => described().filter(|(_, config)| has_the_shape(config)).map(|(table, _)| table).collect(),
-    };
-    if hosts.is_empty() {
-        Err(FileError::new(path, "cannot tell which host this config is for", "name the host with --host"))
-    } else {
-        Ok(hosts)
+    findings
+}
+
+fn add(report: &mut Report, tables: &Tables, contract: &Contract<'_>, files: &[PathBuf], loaded: &Loaded) {
+    let findings = [loaded.findings.clone(), check_handlers(tables, contract, loaded)].concat();
+    let faults = contract.table.hook_claims.faults.iter().filter(|(_, mask, _)| mask & contract.profile != 0);
+    for claim in faults.map(|(claim, ..)| &contract.table.claims[*claim].id) {
+        let is_broken =
+            findings.iter().any(|finding| finding.severity == Severity::Error && finding.claim.as_ref() == Some(claim));
+        report.add_verdict(claim.clone(), if is_broken { Verdict::Broken } else { Verdict::Held });
     }
+    report.captures.extend(
+        files.iter().map(|path| {
+            Checked::unjudged(path.clone(), contract.table.name.clone(), Some(contract.version.clone()), 0)
+        }),
+    );
+    report.findings.extend(findings);
+}
+
+fn finish(mut report: Report) -> Report {
+    let mut distinct = Vec::new();
+    for finding in std::mem::take(&mut report.findings) {
+        if !distinct.contains(&finding) {
+            distinct.push(finding);
+        }
+    }
+    distinct.sort_by_key(|finding| finding.severity);
+    report.findings = distinct;
+    report
+}
+
+fn load(tables: &Tables, found: &Found, root: &Path) -> Result<Loaded, FileError> {
+    let contract = tables.contract(&found.target).map_err(|error| FileError::new(root, error.message, error.help))?;
+    Loader::load(tables, &contract, &Adapter::of(&found.spec(root), tables, &contract)?)
 }
 
 /// Reports what makes `contracts` drop or misread the hooks in `paths`. With none, each file's host is detected from the file.
 pub fn lint(tables: &Tables, paths: &[PathBuf], contracts: &[Contract<'_>]) -> Result<Report, FileError> {
     let mut report = Report::default();
     for path in paths {
-        let newest = |table: &Table| tables.contract(&Target::of_host(table.name())).ok();
-        let told: Vec<Contract<'_>> = if contracts.is_empty() {
-            hosts_of(tables, path)?.into_iter().filter_map(newest).collect()
-        } else {
-            Vec::new()
-        };
+        let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let told = if contracts.is_empty() { hosts_of(tables, path, &whole)? } else { Vec::new() };
         for contract in contracts.iter().chain(&told) {
-            let findings = Loader::load_file(tables, contract, path)?.findings;
-            let claims = contract
-                .table
-                .hook_claims
-                .faults
-                .iter()
-                .filter(|(_, mask, _)| mask & contract.profile != 0)
-                .map(|(claim, ..)| &contract.table.claims[*claim].id);
-            let is_broken = |claim: &String| {
-                findings
-                    .iter()
-                    .any(|finding| finding.severity == Severity::Error && finding.claim.as_ref() == Some(claim))
-            };
-            claims.for_each(|claim| {
-                report.add_verdict(claim.clone(), if is_broken(claim) { Verdict::Broken } else { Verdict::Held })
-            });
-            report.captures.push(crate::check::Checked::unjudged(
-                path.clone(),
-                contract.table.name.clone(),
-                Some(contract.version.clone()),
-                0,
-            ));
-            for finding in findings {
-                if !report.findings.contains(&finding) {
-                    report.findings.push(finding);
-                }
+            add(&mut report, tables, contract, std::slice::from_ref(path), &Loader::load_file(tables, contract, path)?);
+            report.findings.extend(unread(contract, &whole));
+            let borrows = contract.table.config.as_ref().is_some_and(|config| config.borrows.is_some());
+            if let Some(folder) = Adapter::project_of(contract, &whole).filter(|_| borrows) {
+                let project =
+                    Found { target: contract.target().clone(), folder: folder.to_owned(), is_a_plugin: false };
+                report.findings.extend(run_twice(contract, &load(tables, &project, folder)?.handlers));
             }
         }
     }
-    report.findings.sort_by_key(|finding| finding.severity);
-    Ok(report)
+    Ok(finish(report))
+}
+
+/// Lints every project and plugin under `root`, which has no links in its path.
+pub(crate) fn lint_repository(tables: &Tables, root: &Path, contracts: &[Contract<'_>]) -> Result<Report, FileError> {
+    let (mut report, targets) =
+        (Report::default(), Vec::from_iter(contracts.iter().map(|contract| contract.target().clone())));
+    for found in discover(tables, root, &targets) {
+        let (loaded, Ok(contract)) = (load(tables, &found, root)?, tables.contract(&found.target)) else { continue };
+        let has_hooks = |file: &&PathBuf| {
+            loaded.handlers.iter().filter_map(|handler| handler.place.as_ref()).any(|(own, _)| own == *file)
+                || loaded.findings.iter().any(|finding| finding.path == **file)
+        };
+        add(&mut report, tables, &contract, &Vec::from_iter(loaded.files.iter().filter(has_hooks).cloned()), &loaded);
+    }
+    report.findings.extend(check_unread_files(tables, root));
+    Ok(finish(report))
 }

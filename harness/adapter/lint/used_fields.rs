@@ -1,6 +1,7 @@
 //! Checks that each target sends the fields that an adapter reads.
 
 use crate::adapter::spec::Spec;
+use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use crate::table::{Contract, Event, Shape};
 use crate::text::closest;
@@ -75,7 +76,7 @@ pub(in crate::adapter) fn check_used_fields(spec: &Spec, contract: &Contract<'_>
             };
             let place =
                 blame(std::slice::from_ref(&spec.file), Mistake::new(&["uses", key, &index.to_string()], "", ""));
-            let finding = Finding::new(severity, &place.path, message)
+            let finding = Finding::new(Code::UnsentField, severity, &place.path, message)
                 .at(place.line.unwrap_or(1) as u64, 1)
                 .so("the adapter gets no value for it, and the host gives no warning")
                 .help(help);

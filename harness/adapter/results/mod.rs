@@ -1,14 +1,20 @@
 //! The results of an adapter's tests.
 
+mod handlers;
 mod render;
+mod trace;
+
+pub use handlers::HandlerResult;
+pub use trace::HookTrace;
 
 use super::host::Context;
+use super::spec::{Miss, Texts};
 use crate::finding::{Finding, Severity, Status};
 use crate::table::{Effect, Grade};
 use serde::Serialize;
 use std::path::PathBuf;
 
-/// One case on one target.
+/// One case, or one of its steps, on one target.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct CaseResult {
@@ -43,6 +49,15 @@ pub struct CaseResult {
     pub known_failure: Option<String>,
     /// The number of failing variants: legal forms of the payload that make the hook fail or decide otherwise. With any, it is not ok.
     pub upsets: usize,
+    /// What the model, the tool and the user got.
+    pub texts: Texts,
+    /// The assertions, other than the effect, that do not hold.
+    pub misses: Vec<Miss>,
+    /// The hooks that the simulated host started.
+    pub hooks: Vec<HookTrace>,
+    /// Where its step stands in the file.
+    #[serde(skip)]
+    pub(crate) keys: Vec<String>,
     /// The file of the adapter.
     #[serde(skip)]
     pub(in crate::adapter) path: PathBuf,
@@ -55,6 +70,13 @@ pub struct CaseResult {
 pub struct Results {
     pub results: Vec<CaseResult>,
     pub findings: Vec<Finding>,
+    pub handlers: Vec<HandlerResult>,
+    /// Whether its cases were made up, so that only its findings and handlers count.
+    #[serde(skip)]
+    pub(in crate::adapter) is_a_check_up: bool,
+    /// Whether its cases are all that the file has, so that a handler which none reached is worth naming.
+    #[serde(skip)]
+    pub(in crate::adapter) names_unreached: bool,
     /// How many of the errors say that something was not checked, and not that something is broken.
     #[serde(skip)]
     pub(in crate::adapter) unchecked: usize,
@@ -65,14 +87,14 @@ pub struct Results {
 
 impl Results {
     /// Adds a finding, unless it is there already.
-    pub(in crate::adapter) fn report(&mut self, finding: Finding) {
+    pub(crate) fn report(&mut self, finding: Finding) {
         if !self.findings.contains(&finding) {
             self.findings.push(finding);
         }
     }
 
     /// Adds an error that keeps the run from passing, though nothing is known to be broken.
-    pub(in crate::adapter) fn report_unchecked(&mut self, finding: Finding) {
+    pub(crate) fn report_unchecked(&mut self, finding: Finding) {
         self.unchecked += 1;
         self.findings.push(finding);
     }
@@ -80,12 +102,13 @@ impl Results {
     /// A missed expectation or an error fails. An expectation that cannot be judged leaves the run unchecked, and so
     /// does a run with no case or no hook.
     pub fn status(&self) -> Status {
-        let missed = || self.results.iter().filter(|result| !result.ok);
+        let missed = || self.results.iter().filter(|result| !result.ok && !self.is_a_check_up);
+        let ran_nothing = self.is_a_check_up && self.handlers.iter().all(|handler| handler.ran == 0);
         if missed().any(|result| result.effect != Effect::Unknown)
             || self.findings.iter().filter(|finding| finding.severity == Severity::Error).count() > self.unchecked
         {
             Status::Broken
-        } else if missed().next().is_some() || self.unchecked > 0 {
+        } else if missed().next().is_some() || self.unchecked > 0 || ran_nothing {
             Status::Unchecked
         } else {
             Status::Held

@@ -1,10 +1,10 @@
 //! The results of an adapter's tests, in each output format.
 
-use super::{CaseResult, Results};
+use super::{CaseResult, HandlerResult, Results};
 use crate::adapter::host::Context;
 use crate::report::{Colour, Outcome, findings_text};
 use crate::table::{Effect, Grade};
-use crate::text::{clip, count, printable};
+use crate::text::{clip, count, join, printable};
 
 impl CaseResult {
     fn explanation(&self) -> String {
@@ -24,6 +24,9 @@ impl CaseResult {
             _ if self.upsets > 0 => format!("FAILED on {} of the payload: ", count(self.upsets, "legal variant")),
             (Some(reason), _) if self.ok => format!("known failure ({reason}): "),
             (None, Some(expected)) if expected != self.effect => format!("FAILED, expected {expected}, but "),
+            (None, _) if !self.misses.is_empty() => {
+                format!("FAILED, {}: ", join(self.misses.iter().map(|miss| &miss.message), ", and "))
+            }
             (None, _) if self.hook_failed && !self.is_failure_meant => "FAILED, because a hook failed: ".to_owned(),
             (None, _) if self.is_failure_meant && !self.hook_failed => {
                 "FAILED, expected a hook to fail, but none did: ".to_owned()
@@ -34,26 +37,114 @@ impl CaseResult {
     }
 }
 
+impl HandlerResult {
+    fn place(&self) -> String {
+        format!("{}:{}", self.path.display(), self.line)
+    }
+
+    fn hears(&self) -> String {
+        self.matcher
+            .iter()
+            .filter(|matcher| !matcher.is_empty())
+            .fold(self.event.clone(), |event, matcher| format!("{event}({})", clip(matcher, 24)))
+    }
+
+    fn command(&self) -> String {
+        clip(&join(self.command.split_whitespace(), " "), 70).into_owned()
+    }
+}
+
 impl Results {
-    /// The findings, and then one line for each target of each case.
-    pub fn text(&self, colour: Colour) -> String {
+    fn case_lines(&self, is_verbose: bool) -> Vec<String> {
         let cases: indexmap::IndexSet<&str> = self.results.iter().map(|result| result.case.as_str()).collect();
         let width = self.results.iter().map(|result| result.target.len()).max().unwrap_or(0);
-        let mut lines = Vec::new();
+        let (indent, mut lines) = (if cases.len() > 1 { "  " } else { "" }, Vec::new());
         for case in &cases {
-            let indent = if cases.len() > 1 { "  " } else { "" };
-            lines.extend((cases.len() > 1).then(|| clip(case, 100).into_owned()));
-            let results = self.results.iter().filter(|result| result.case == *case);
-            lines.extend(results.map(|result| {
-                format!("{indent}{:width$}  {:9}  {}", result.target, result.effect, result.explanation())
-            }));
+            lines.extend((cases.len() > 1).then(|| clip(case, 160).into_owned()));
+            for result in self.results.iter().filter(|result| result.case == *case) {
+                lines.push(format!("{indent}{:width$}  {:9}  {}", result.target, result.effect, result.explanation()));
+                let hooks = result.hooks.iter().filter(|hook| is_verbose || !result.ok && !hook.is_beside_the_point);
+                lines.extend(hooks.flat_map(|hook| hook.lines(is_verbose)).map(|line| format!("{indent}    {line}")));
+            }
         }
+        lines
+    }
+
+    fn handler_lines(&self) -> Vec<String> {
+        let width = |text: &dyn Fn(&HandlerResult) -> String| {
+            self.handlers.iter().map(|handler| text(handler).chars().count()).max().unwrap_or(0)
+        };
+        let (targets, places, events) =
+            (width(&|handler| handler.target.clone()), width(&HandlerResult::place), width(&HandlerResult::hears));
+        let line = |handler: &HandlerResult| {
+            let state = match (handler.ran, handler.failed) {
+                (0, _) => "not run",
+                (_, 0) => "ran",
+                _ => "failed",
+            };
+            format!(
+                "{state:7}  {:targets$}  {:places$}  {:events$}  {}",
+                handler.target,
+                handler.place(),
+                handler.hears(),
+                handler.command()
+            )
+        };
+        if self.is_a_check_up {
+            return self.handlers.iter().map(line).chain([self.summary()]).collect();
+        }
+        let unreached: Vec<String> =
+            self.handlers.iter().filter(|handler| self.names_unreached && handler.ran == 0).map(line).collect();
+        (!unreached.is_empty())
+            .then(|| format!("no case started {}:", count(unreached.len(), "hook")))
+            .into_iter()
+            .chain(unreached)
+            .collect()
+    }
+
+    /// How many findings there are, and in a check-up how many hooks ran.
+    pub(crate) fn summary(&self) -> String {
+        let totals = crate::report::totals(&self.findings);
+        let [ran, failed] = [|handler: &&HandlerResult| handler.ran > 0, |handler: &&HandlerResult| handler.failed > 0]
+            .map(|is_counted| self.handlers.iter().filter(is_counted).count());
+        let failed = if failed > 0 { format!(", and {failed} of those failed") } else { String::new() };
+        if self.is_a_check_up {
+            format!("{ran} of {} ran{failed}; {totals}", count(self.handlers.len(), "hook"))
+        } else {
+            totals
+        }
+    }
+
+    /// The findings, and then one line for each target of each case. A case that fails also shows its hooks.
+    pub fn text(&self, colour: Colour) -> String {
+        self.text_with(colour, false)
+    }
+
+    /// With `is_verbose`, every case shows its hooks, and their whole payloads.
+    pub(crate) fn text_with(&self, colour: Colour, is_verbose: bool) -> String {
+        let cases = if self.is_a_check_up && !is_verbose { Vec::new() } else { self.case_lines(is_verbose) };
+        let lines = cases.into_iter().chain(self.handler_lines());
         findings_text(&self.findings, colour)
-            + &lines.iter().map(|line| printable(line).into_owned() + "\n").collect::<String>()
+            + &lines.map(|line| printable(line.trim_end()).into_owned() + "\n").collect::<String>()
     }
 
     /// The results as tests, for JUnit and GitHub.
     pub(crate) fn outcomes(&self) -> Vec<Outcome> {
+        let of_a_handler = |handler: &HandlerResult| Outcome {
+            group: handler.target.clone(),
+            name: format!("{} {} {}", handler.place(), handler.hears(), handler.command()),
+            path: Some(handler.path.clone()),
+            failure: None,
+            // The finding on a failed hook is the failure.
+            skipped: match (handler.ran, handler.failed) {
+                (0, _) => Some("not run".to_owned()),
+                (_, 0) => None,
+                _ => Some("it failed; see the findings".to_owned()),
+            },
+        };
+        if self.is_a_check_up {
+            return self.handlers.iter().map(of_a_handler).collect();
+        }
         let outcome = |result: &CaseResult| {
             let text = format!("{}: {}", result.effect, result.explanation());
             let (failure, skipped) =

@@ -8,6 +8,7 @@ mod script;
 pub(super) use call::Call;
 pub(super) use permission_rule::{PermissionRule, Purpose};
 pub(super) use prefix_rule::PrefixRule;
+pub(super) use script::Script;
 
 use crate::table::{Contract, Effect};
 use std::path::PathBuf;

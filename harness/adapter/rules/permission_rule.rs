@@ -21,8 +21,8 @@ pub(in crate::adapter) enum Purpose {
 
 #[derive(Debug, Clone)]
 pub(in crate::adapter) struct PermissionRule {
-    tool: String,
-    pattern: Option<String>,
+    pub tool: String,
+    pub pattern: Option<String>,
 }
 
 /// True if any is true, and otherwise unknown if any is unknown.

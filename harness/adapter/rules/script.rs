@@ -18,15 +18,27 @@ const PLAIN: [&str; 11] = [
 ];
 
 #[derive(Debug, Default)]
-pub(super) struct SimpleCommand {
+pub(in crate::adapter) struct SimpleCommand {
     /// Its words as they are written, without assignments and redirections.
     pub written: Vec<String>,
     /// The same words without their quotes.
     pub words: Vec<String>,
 }
 
+/// One `$NAME` or `${NAME}`.
+#[derive(Debug)]
+pub(in crate::adapter) struct Expansion {
+    pub name: String,
+    pub span: std::ops::Range<usize>,
+    /// Whether it is in a command's word and outside quotes, so that a space in its value splits the word.
+    pub is_split: bool,
+    /// Whether it has an operator, as in `${NAME:-default}`.
+    pub has_operator: bool,
+}
+
 #[derive(Debug, Default)]
-pub(super) struct Script {
+pub(in crate::adapter) struct Script {
+    pub expansions: Vec<Expansion>,
     /// Wherever they stand, also inside loops and substitutions.
     pub commands: Vec<SimpleCommand>,
     /// The files that it redirects to or from.
@@ -69,6 +81,18 @@ impl Script {
                 "file_redirect" => script
                     .redirections
                     .extend(node.child_by_field_name("destination").map(|file| unquoted(&source(file)))),
+                "simple_expansion" | "expansion" => {
+                    let word = node.parent().map(|parent| {
+                        if parent.kind() == "concatenation" { parent.parent().unwrap_or(parent) } else { parent }
+                    });
+                    let name = node.named_child(0).map(source).unwrap_or_default();
+                    script.expansions.push(Expansion {
+                        is_split: word.is_some_and(|word| ["command", "command_name"].contains(&word.kind())),
+                        has_operator: source(node).trim_matches(['$', '{', '}']) != name,
+                        span: node.byte_range(),
+                        name,
+                    });
+                }
                 "heredoc_redirect" => script.has_here_document = true,
                 "command_substitution" | "process_substitution" => script.has_substitution = true,
                 _ => {}

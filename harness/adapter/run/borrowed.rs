@@ -3,6 +3,7 @@
 use crate::adapter::error::TestError;
 use crate::adapter::results::Results;
 use crate::adapter::spec::{ANY_HOST, Case, Spec};
+use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use crate::table::{Contract, Effect, Tables, Target};
 
@@ -27,7 +28,7 @@ impl Spec {
             let contract = tables.contract(&target)?;
             let cases: Vec<Case> = self
                 .cases_for(lender.target())
-                .filter(|case| contract.firings(&case.step.trigger, &self.project).is_ok())
+                .filter(|case| case.triggers().all(|trigger| contract.firings(trigger, &self.project).is_ok()))
                 .map(Case::for_all_hosts)
                 .collect();
             let run = |target| run(&Self { targets: vec![target], cases: cases.clone(), ..alone.clone() });
@@ -35,15 +36,20 @@ impl Spec {
             for (usual, borrowed) in
                 usual.iter().zip(borrowed).filter(|(usual, borrowed)| usual.effect != borrowed.effect)
             {
-                let severity = if borrowed.effect == Effect::Unknown { Severity::Warning } else { Severity::Error };
+                let is_named = self.targets.iter().any(|target| target.host == borrower.name);
+                let severity =
+                    if is_named && borrowed.effect != Effect::Unknown { Severity::Error } else { Severity::Warning };
                 let message = format!(
                     "{}: when {} runs the hook from the settings of {}, the effect turns from `{}` to `{}`",
                     usual.case, borrower.title, lender.table.title, usual.effect, borrowed.effect
                 );
-                findings.push(Finding::new(severity, &self.file.path, message).so(borrowed.why).help(format!(
-                    "it gets the payloads of {} then; have the hook check the payload to see which host sent it",
-                    borrower.title
-                )));
+                findings
+                    .push(Finding::new(Code::BorrowedHook, severity, &self.file.path, message).so(borrowed.why).help(
+                    format!(
+                        "it gets the payloads of {} then; have the hook check the payload to see which host sent it",
+                        borrower.title
+                    ),
+                ));
             }
         }
         Ok(findings)

@@ -1,16 +1,68 @@
 //! Runs one case on one target, and judges it.
 
 use super::live::{FailedHook, LiveCheck, Remarks};
-use super::options::Options;
-use super::robust;
+use super::options::{Options, RealHost, Seen};
 use super::simulation::Simulation;
+use super::step_findings::StepFindings;
+use super::{robust, stop_loop};
 use crate::adapter::error::TestError;
-use crate::adapter::host::{Answer, Exit};
-use crate::adapter::results::{CaseResult, Results};
-use crate::adapter::spec::{Case, Spec};
+use crate::adapter::host::Answer;
+use crate::adapter::results::{CaseResult, HookTrace, Results};
+use crate::adapter::spec::{Case, Spec, Step};
+use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use crate::table::Effect;
 use crate::toml_file::FileError;
+
+/// All of a case that can be done beside other cases.
+pub(super) struct Trial {
+    /// One for each step, as in the next two.
+    pub answers: Vec<Answer>,
+    /// `None` if no real host was asked.
+    seen: Option<Result<Vec<Seen>, String>>,
+    failing_variants: Vec<Vec<Finding>>,
+    loops: Vec<Finding>,
+}
+
+impl Trial {
+    pub fn new(
+        simulation: &Simulation<'_>,
+        case: &Case,
+        real_host: Option<&RealHost<'_>>,
+        is_robust: bool,
+    ) -> Result<Self, TestError> {
+        let Simulation { contract, adapter, loaded, .. } = simulation;
+        let mut trial =
+            Self { answers: simulation.predict(case)?, seen: None, failing_variants: Vec::new(), loops: Vec::new() };
+        trial.seen = real_host
+            .filter(|_| trial.may_go_live(simulation))
+            .map(|real_host| real_host(contract, adapter, loaded, case))
+            .transpose()?;
+        if is_robust {
+            let probe =
+                |(index, answer)| robust::probe(simulation, (case, index), answer, &label(simulation, case, index));
+            trial.failing_variants = trial.answers.iter().enumerate().map(probe).collect::<Result<_, _>>()?;
+            trial.loops =
+                trial.answers.last().map_or(Ok(Vec::new()), |last| stop_loop::check(simulation, case, last))?;
+        }
+        Ok(trial)
+    }
+
+    fn may_go_live(&self, simulation: &Simulation<'_>) -> bool {
+        !simulation.loaded.is_fatal && !self.answers.iter().flat_map(|answer| &answer.runs).any(|run| run.is_unsafe)
+    }
+}
+
+fn label(simulation: &Simulation<'_>, case: &Case, index: usize) -> String {
+    format!("{} on {}", crate::text::clip(&case.step_name(index), 100), simulation.contract.build_name())
+}
+
+/// One step, once the real host has had its word.
+pub(super) struct Judged {
+    pub result: CaseResult,
+    pub failed: Vec<FailedHook>,
+    pub remarks: Remarks,
+}
 
 pub(super) struct CaseRun<'a> {
     pub spec: &'a Spec,
@@ -20,45 +72,93 @@ pub(super) struct CaseRun<'a> {
 }
 
 impl CaseRun<'_> {
-    pub fn add_to(&self, all: &mut Results) -> Result<(), TestError> {
-        let (simulation, step) = (self.simulation, &self.case.step);
-        let answer = simulation.predict(step)?;
-        let mut result = self.predicted(&answer)?;
-        let failed = answer.runs.iter().filter_map(|run| {
-            let (label, place) = (Some(run.handler.label()), run.handler.place.clone());
-            Some(FailedHook { label, place, event: run.event.clone(), failure: run.failure.clone()? })
-        });
-        let mut failed = failed.collect();
-        let remarks = LiveCheck { simulation, step, answer: &answer, result: &mut result, failed: &mut failed }
-            .run(self.options)?;
-        all.hooks_started += answer.runs.len() + remarks.hooks_started;
+    /// Each result is ok if its step is as expected.
+    pub fn judge(&self, trial: &Trial) -> Result<Vec<Judged>, TestError> {
+        let Self { simulation, case, .. } = self;
+        let mut all = Vec::new();
+        for (index, (step, answer)) in case.steps.iter().zip(&trial.answers).enumerate() {
+            let (mut result, mut output) = (self.predicted(index, step, answer)?, answer.output.clone());
+            let failed = answer.runs.iter().filter_map(|run| {
+                Some(FailedHook {
+                    failure: run.failure.clone()?,
+                    handler: Some(run.handler.clone()),
+                    event: run.firing.event.clone(),
+                })
+            });
+            let (mut failed, mut remarks) = (failed.collect(), Remarks::default());
+            if let Some(relay) = self.options.live.filter(|_| trial.may_go_live(simulation)) {
+                let seen = trial
+                    .seen
+                    .as_ref()
+                    .map(|seen| seen.as_ref().map(|steps| steps[index].clone()).map_err(String::clone));
+                remarks = LiveCheck {
+                    simulation,
+                    case,
+                    answer,
+                    result: &mut result,
+                    failed: &mut failed,
+                    output: &mut output,
+                }
+                .run(relay, seen)?;
+            }
+            let is_known = result.effect != Effect::Unknown;
+            result.misses = if is_known { step.assertions.misses(&output) } else { Vec::new() };
+            (result.hook_failed, result.texts) = (!failed.is_empty(), output.texts);
+            result.ok = is_known
+                && step.expect.is_none_or(|expected| expected == result.effect)
+                && result.hook_failed == step.hook_fails
+                && result.misses.is_empty();
+            all.push(Judged { result, failed, remarks });
+        }
+        Ok(all)
+    }
 
-        result.hook_failed = !failed.is_empty();
-        let is_met = step.expect.is_none_or(|expected| expected == result.effect)
-            && result.effect != Effect::Unknown
-            && result.hook_failed == step.hook_fails;
-        result.ok = is_met != result.known_failure.is_some();
-        let label = format!("{} on {}", crate::text::clip(&self.case.name, 60), result.target);
-        if is_met && result.known_failure.is_some() {
-            let message = format!("{label} is listed as a known failure, and now passes");
+    pub fn add_to(&self, all: &mut Results, trial: Trial) -> Result<(), TestError> {
+        let (judged, known_failure) = (self.judge(&trial)?, self.case.known_failure(self.simulation.contract));
+        let is_met = judged.iter().all(|step| step.result.ok);
+        if is_met && known_failure.is_some() {
+            let message = format!(
+                "{} on {} is listed as a known failure, and now passes",
+                crate::text::clip(&self.case.name, 60),
+                self.simulation.contract.build_name()
+            );
             all.report(
-                Finding::new(Severity::Error, &self.spec.file.path, message).help("take it out of `known_failure`"),
+                Finding::new(Code::KnownFailurePasses, Severity::Error, &self.spec.file.path, message)
+                    .help("take it out of `known_failure`"),
             );
         }
-        self.report_live(all, &label, &result, remarks);
-        self.report_hooks(all, &label, &result, &answer, failed);
-        if self.options.robust {
-            let failing_variants = robust::probe(simulation, step, &answer, &label)?;
+        let mut failing_variants = trial.failing_variants.into_iter();
+        for (index, (Judged { mut result, failed, remarks }, answer)) in
+            judged.into_iter().zip(&trial.answers).enumerate()
+        {
+            all.hooks_started += answer.runs.len() + remarks.hooks_started;
+            all.count_starts(&result.target, &answer.runs);
+            if known_failure.is_some() && (is_met || !result.ok) {
+                (result.known_failure, result.ok) = (known_failure.cloned(), !is_met);
+            }
+            let findings = StepFindings {
+                contract: self.simulation.contract,
+                label: label(self.simulation, self.case, index),
+                result: &result,
+            };
+            findings.of_the_real_host(all, remarks);
+            findings
+                .of_replies(answer)
+                .into_iter()
+                .chain(failed.iter().filter(|_| !result.is_failure_meant).map(|hook| findings.of_a_failure(hook)))
+                .for_each(|finding| all.report(finding));
+            let failing_variants = failing_variants.next().unwrap_or_default();
             result.upsets = failing_variants.len();
             result.ok &= failing_variants.is_empty();
             all.findings.extend(failing_variants);
+            all.results.push(result);
         }
-        all.results.push(result);
+        trial.loops.into_iter().for_each(|finding| all.report(finding));
         Ok(())
     }
 
-    fn predicted(&self, answer: &Answer) -> Result<CaseResult, FileError> {
-        let (contract, case, prediction) = (self.simulation.contract, self.case, &answer.prediction);
+    fn predicted(&self, index: usize, step: &Step, answer: &Answer) -> Result<CaseResult, FileError> {
+        let (contract, prediction) = (self.simulation.contract, &answer.prediction);
         let by_id = |id: &String| contract.table.claims.iter().find(|claim| claim.id == *id);
         let claim = prediction.claims.last().and_then(by_id);
         let grades = claim
@@ -66,11 +166,11 @@ impl CaseRun<'_> {
             .chain(prediction.seconded_by.as_ref().and_then(by_id))
             .filter_map(|claim| contract.grade(claim, claim.statements_for(contract.profile).next()?).transpose());
         Ok(CaseResult {
-            target: format!("{}@{}", contract.table.name, contract.version),
-            case: case.name.clone(),
+            target: contract.build_name(),
+            case: self.case.step_name(index),
             effect: prediction.effect,
             ok: false,
-            expected: case.step.expect,
+            expected: step.expect,
             context: prediction.context,
             why: prediction.why.clone(),
             claim: claim.map(|claim| claim.id.clone()),
@@ -78,89 +178,19 @@ impl CaseRun<'_> {
             observed: false,
             relayed: false,
             hook_failed: false,
-            is_failure_meant: case.step.hook_fails,
+            is_failure_meant: step.hook_fails,
+            known_failure: None,
             upsets: 0,
+            texts: Default::default(),
+            misses: Vec::new(),
+            hooks: answer
+                .runs
+                .iter()
+                .enumerate()
+                .map(|(place, run)| HookTrace::of(run, place < answer.lead_up))
+                .collect(),
             path: self.simulation.adapter.path.clone(),
-            known_failure: case.known_failure(contract).cloned(),
+            keys: step.keys.clone(),
         })
-    }
-
-    fn report_live(&self, all: &mut Results, label: &str, result: &CaseResult, remarks: Remarks) {
-        let finding = |severity, message: String| Finding::new(severity, &result.path, message);
-        for refusal in &remarks.refusals {
-            let message = format!("{} {}", result.target, crate::text::clip(refusal, 400));
-            all.report(
-                finding(Severity::Error, message).so("none of its hooks run").help("correct what the host names"),
-            );
-        }
-        if let Some(predicted) = remarks.wrong_prediction {
-            let message =
-                format!("{label}: the table predicts `{predicted}`, and the real host gave `{}`", result.effect);
-            let warning = finding(Severity::Warning, message)
-                .so("the real host's result counts, and a test without --live gets this case wrong");
-            all.report(warning.help(
-                "unless the hook answers differently each time, this is a fault of hostcontract; please report it",
-            ));
-        }
-        let Some(obstacle) = remarks.obstacle else { return };
-        if result.relayed {
-            let note = finding(Severity::Note, format!("the relay was used, because {obstacle}"));
-            all.report(note.so("the real host got a harmless substitute and the hooks' replies, but did not read the config or start the hooks itself"));
-        } else {
-            let error = finding(Severity::Error, format!("{label} was not tried on the real host, because {obstacle}"));
-            all.report_unchecked(
-                error
-                    .so("its result is only a prediction")
-                    .help("the relay cannot show this case; drop --live, or remove that obstacle"),
-            );
-        }
-    }
-
-    fn report_hooks(
-        &self,
-        all: &mut Results,
-        label: &str,
-        result: &CaseResult,
-        answer: &Answer,
-        failed: Vec<FailedHook>,
-    ) {
-        let at = |finding: Finding, place: &Option<(std::path::PathBuf, u64)>| match place {
-            Some((path, line)) => Finding { path: path.clone(), ..finding.at(*line, 1) },
-            None => finding,
-        };
-        // What the host drops is an error, unless the case says that this very effect is meant.
-        let is_meant = result.known_failure.is_some() || result.expected == Some(result.effect);
-        for run in answer.runs.iter().filter(|run| run.reply.as_ref().is_none_or(|reply| reply.exit != Exit::Timeout)) {
-            for dropped in &run.prediction.dropped {
-                let severity = if is_meant { Severity::Warning } else { Severity::Error };
-                let finding = Finding::new(severity, &result.path, format!("{label}: {}", dropped.why))
-                    .so(format!("the effect is `{}`", result.effect))
-                    .help(&dropped.fix);
-                all.report(at(
-                    Finding { claim: Some(dropped.claim.clone()), pointer: dropped.pointer.clone(), ..finding },
-                    &run.handler.place,
-                ));
-            }
-        }
-        for FailedHook { label: hook, place, event, failure } in
-            failed.into_iter().filter(|_| !self.case.step.hook_fails)
-        {
-            let severity = if result.known_failure.is_some() { Severity::Warning } else { Severity::Error };
-            let hook = hook.map_or("a hook".to_owned(), |hook| format!("the hook `{hook}`"));
-            let finding =
-                Finding::new(severity, &result.path, format!("{label}: {hook} fails on {event} ({})", failure.what));
-            let by_hand = || {
-                let host = &self.simulation.contract.table.name;
-                format!(
-                    "try it by hand on the payload that `hostcontract show {host} {event} --example` prints; if it is meant to fail, add `hook_fails = true` to the case"
-                )
-            };
-            all.report(at(
-                finding
-                    .so("it does not do its work, whatever becomes of the action")
-                    .help(failure.help.unwrap_or_else(by_hand)),
-                &place,
-            ));
-        }
     }
 }

@@ -1,18 +1,18 @@
 //! Holds a prediction against the real host, which has the last word.
 
-use super::options::{Observer, Options, Seen};
+use super::options::{Observer, Seen};
 use super::simulation::Simulation;
+use crate::adapter::config::Handler;
 use crate::adapter::error::TestError;
-use crate::adapter::host::{Answer, Confinement, Failure, SimulatedHost, diagnose};
+use crate::adapter::host::{Answer, Confinement, Failure, diagnose};
 use crate::adapter::results::CaseResult;
-use crate::adapter::spec::Step;
+use crate::adapter::spec::{Action, Case, Details, StepOutput};
 use crate::table::{Effect, Grade, HandlerKind};
 
 /// A hook that failed.
 pub(super) struct FailedHook {
     /// `None` where only the real host reported it.
-    pub label: Option<String>,
-    pub place: Option<(std::path::PathBuf, u64)>,
+    pub handler: Option<Handler>,
     pub event: String,
     pub failure: Failure,
 }
@@ -31,33 +31,28 @@ pub(super) struct Remarks {
 
 pub(super) struct LiveCheck<'a> {
     pub simulation: &'a Simulation<'a>,
-    pub step: &'a Step,
+    pub case: &'a Case,
     pub answer: &'a Answer,
     pub result: &'a mut CaseResult,
     pub failed: &'a mut Vec<FailedHook>,
+    pub output: &'a mut StepOutput,
 }
 
 impl LiveCheck<'_> {
     /// Replaces the predicted effect and failures with those of the real host.
-    pub fn run(mut self, options: &Options<'_>) -> Result<Remarks, TestError> {
-        let Simulation { contract, adapter, loaded, .. } = self.simulation;
-        let predicted = self.result.effect;
-        let mut remarks = Remarks::default();
-        let Some(relay) =
-            options.live.filter(|_| !loaded.is_fatal && !self.answer.runs.iter().any(|run| run.is_unsafe))
-        else {
-            return Ok(remarks);
-        };
-        match options.real_host.map(|real_host| real_host(contract, adapter, loaded, self.step)).transpose()? {
+    /// `seen` is what it did or why it could not be asked, and `None` for a caller that brings only a relay.
+    pub fn run(mut self, relay: &Observer<'_>, seen: Option<Result<Seen, String>>) -> Result<Remarks, TestError> {
+        let (predicted, mut remarks) = (self.result.effect, Remarks::default());
+        match seen {
             Some(Ok(seen)) => {
                 (remarks.hooks_started, remarks.refusals) = (seen.hooks.len(), seen.refusals.clone());
                 self.take(seen);
             }
             other => {
-                remarks.obstacle = other.and_then(Result::err);
                 self.relay(relay)?;
-                // A caller that brings only an observer gets the result that it always got.
-                self.result.observed = self.result.relayed && options.real_host.is_none();
+                // Such a caller gets the result that it always got.
+                self.result.observed = self.result.relayed && other.is_none();
+                remarks.obstacle = other.and_then(Result::err);
             }
         }
         if self.result.effect != predicted {
@@ -82,21 +77,21 @@ impl LiveCheck<'_> {
         } else if seen.effect != result.effect {
             (result.effect, result.why) = (seen.effect, format!("{host} {}", seen.sign));
         }
-        (result.observed, result.grade) = (true, Some(Grade::Live));
+        (result.observed, result.grade, *self.output) = (true, Some(Grade::Live), seen.output);
 
         // The host does not say which command failed, and the prediction knows more about why.
         let failure = |(event, reply): &(String, _)| {
             let commands = crate::text::join(self.answer.runs.iter().map(|run| &run.handler.command), " ");
             Some(FailedHook {
-                label: None,
-                place: None,
+                handler: None,
                 event: event.clone(),
                 failure: diagnose(contract, Some(&commands), reply, None)?,
             })
         };
         let mut reported: Vec<FailedHook> = seen.hooks.iter().filter_map(failure).collect();
-        let is_in_background =
-            |hook: &FailedHook| self.answer.runs.iter().any(|run| run.event == hook.event && run.is_in_background);
+        let is_in_background = |hook: &FailedHook| {
+            self.answer.runs.iter().any(|run| run.firing.event == hook.event && run.is_in_background)
+        };
         self.failed.retain(|hook| {
             let is_reported = seen.hooks.iter().any(|(event, _)| *event == hook.event);
             !is_reported || is_in_background(hook) || reported.iter().any(|own| own.event == hook.event)
@@ -107,10 +102,17 @@ impl LiveCheck<'_> {
 
     /// The real host gets a harmless substitute, and the replies of the hooks that the table says it would start.
     fn relay(&mut self, observe: &Observer<'_>) -> Result<(), TestError> {
-        let Simulation { contract, adapter, loaded, .. } = self.simulation;
-        let mut host = SimulatedHost::new(contract, adapter, loaded, self.step, Confinement::PlainCopy)?;
-        let is_reached = host.lead_up()?.is_none();
-        let handlers: Vec<_> = host.firings(&host.trigger)?.iter().flat_map(|firing| host.launches(firing)).collect();
+        let ([step], contract) = (&self.case.steps[..], self.simulation.contract) else { return Ok(()) };
+        let has_no_substitute =
+            matches!(step.trigger.action, Action::Tool { .. } | Action::After(_) | Action::SessionEnd);
+        if has_no_substitute || step.trigger.details != Details::default() {
+            return Ok(());
+        }
+        let mut host = Simulation { confinement: Confinement::PlainCopy, ..*self.simulation }.host(self.case)?;
+        let trigger = host.place(&step.trigger);
+        let is_reached = host.lead_up(&trigger).is_ok();
+        let handlers: Vec<_> =
+            host.firings(&trigger)?.iter().flat_map(|firing| host.launches(&trigger, firing)).collect();
         let decides_alone =
             self.answer.runs.iter().filter(|run| run.prediction.effect == self.result.effect).all(|run| {
                 handlers.iter().any(|handler| handler.command == run.handler.command)
@@ -126,8 +128,8 @@ impl LiveCheck<'_> {
         {
             return Ok(());
         }
-        let (effect, course) = (observe(contract, &host.trigger, &handlers)?, self.answer.course);
-        if effect != course && observe(contract, &host.trigger, &[])? != course {
+        let (effect, course) = (observe(contract, &trigger, &handlers)?, self.answer.course);
+        if effect != course && observe(contract, &trigger, &[])? != course {
             let target = &self.result.target;
             return Err(TestError::Live(
                 format!("on {target} the effect is not `{course}` even with no hook installed, so this run cannot show what the hook does; try another action").into(),

@@ -2,42 +2,85 @@
 
 mod borrowed;
 mod case;
+mod check_up;
+mod dependencies;
 mod live;
+mod meeting;
 mod options;
 mod robust;
 mod scope;
 mod simulation;
+mod starter;
+mod step_findings;
+mod stop_loop;
 
 pub use options::{Observer, Options};
 
+pub(crate) use check_up::check_up;
 pub(crate) use options::Seen;
+pub(crate) use starter::starter_file;
 
-use super::config::{Adapter, Loader};
+use super::config::{Adapter, Loader, Loose};
 use super::error::TestError;
-use super::lint::check_used_fields;
+use super::lint::{activation_note, check_scripts, check_used_fields};
 use super::results::Results;
-use super::spec::Spec;
+use super::spec::{Case, Spec};
+use crate::code::Code;
 use crate::finding::{Finding, Severity, Status};
+use crate::system::side_by_side;
 use crate::table::{Contract, Tables};
-use case::CaseRun;
+use case::{CaseRun, Trial};
 use simulation::Simulation;
+
+fn try_all(simulation: &Simulation<'_>, cases: &[&Case], options: &Options<'_>) -> Vec<Result<Trial, TestError>> {
+    let Options { real_host, robust, progress, jobs, .. } = *options;
+    let jobs = jobs.filter(|_| simulation.confinement != super::host::Confinement::InPlace).map_or(1, usize::from);
+    side_by_side(cases, jobs, |case| {
+        progress.inspect(|tell| tell(&format!("{} on {}", case.name, simulation.contract.build_name())));
+        Trial::new(simulation, case, real_host, robust)
+    })
+}
 
 impl Spec {
     /// Runs every case on every target. No action under test is ever taken.
     pub fn run(&self, tables: &Tables, options: &Options<'_>) -> Result<Results, TestError> {
+        if self.cases.is_empty() && self.uses.is_empty() {
+            return Err(crate::FileError::new(
+                &self.file.path,
+                "there is nothing to test",
+                "add a [[case]] or [uses], or name an action, such as --shell COMMAND",
+            )
+            .into());
+        }
         let mut all = Results::default();
         for target in &self.targets {
             self.run_on(tables, &tables.contract(target)?, options, &mut all)?;
         }
         if all.results.is_empty() && (self.uses.is_empty() || !self.cases.is_empty()) {
             let targets = crate::text::quoted_list(&self.targets);
-            let finding = Finding::new(Severity::Error, &self.file.path, format!("no case is for {targets}"));
+            let finding =
+                Finding::new(Code::NotTested, Severity::Error, &self.file.path, format!("no case is for {targets}"));
             all.report_unchecked(
                 finding.so("no hook was tested").help("name another target, or change the `hosts` of a case"),
             );
         }
         all.findings.sort_by_key(|finding| finding.severity);
         Ok(all)
+    }
+
+    /// Keeps the cases that have one of `texts` in their name.
+    pub(crate) fn keep_cases(&mut self, texts: &[String]) -> Result<(), crate::FileError> {
+        let names = crate::text::quoted_list(self.cases.iter().map(|case| crate::text::clip(&case.name, 60)));
+        self.cases.retain(|case| texts.iter().any(|text| case.name.to_lowercase().contains(&text.to_lowercase())));
+        (self.uses, self.needs_a_hook) = Default::default();
+        if !self.cases.is_empty() {
+            return Ok(());
+        }
+        Err(crate::FileError::new(
+            &self.file.path,
+            format!("no case has {} in its name", crate::text::quoted_list(texts)),
+            format!("the cases are {names}"),
+        ))
     }
 
     /// Runs the cases offline under `contract`, which may be a mutation of a table's.
@@ -64,14 +107,33 @@ impl Spec {
         let loaded = Loader::load(tables, contract, &adapter)?;
         loaded.findings.iter().for_each(|finding| all.report(finding.clone()));
         let simulation = Simulation::new(self, tables, contract, &adapter, &loaded, options);
-        let earlier = all.hooks_started;
-        for case in self.cases_for(contract.target()) {
-            CaseRun { spec: self, simulation: &simulation, case, options }.add_to(all)?;
+        all.list_handlers(contract, &loaded.handlers);
+        all.names_unreached = self.needs_a_hook;
+        let (earlier, first, cases) =
+            (all.hooks_started, all.results.len(), Vec::from_iter(self.cases_for(contract.target())));
+        for (case, trial) in cases.iter().zip(try_all(&simulation, &cases, options)) {
+            CaseRun { spec: self, simulation: &simulation, case, options }.add_to(all, trial?)?;
         }
+        // A guess from a hook's source is worth a reader's time only once something has failed.
+        if all.results[first..].iter().any(|result| !result.ok) {
+            let bare = cases.iter().filter_map(|case| match &adapter.loose {
+                Some(Loose::Command(command, timeout)) => {
+                    contract.handlers_for(command, *timeout, case, &adapter.folder).ok()
+                }
+                _ => None,
+            });
+            let handlers: Vec<_> = loaded.handlers.iter().cloned().chain(bare.flatten()).collect();
+            check_scripts(tables, contract, &loaded, &handlers).into_iter().for_each(|finding| all.report(finding));
+        }
+        activation_note(contract, &loaded)
+            .filter(|_| adapter.loose.is_none())
+            .into_iter()
+            .for_each(|note| all.report(note));
         if all.hooks_started == earlier && (self.needs_a_hook || loaded.handlers.is_empty() && adapter.loose.is_none())
         {
             let message = format!("on {}@{}, no case started any hook", contract.table.name, contract.version);
-            let finding = Finding::new(Severity::Error, &adapter.path, message).so("no hook was tested");
+            let finding =
+                Finding::new(Code::NotTested, Severity::Error, &adapter.path, message).so("no hook was tested");
             all.report_unchecked(
                 finding.help("add a case whose action one of the hooks hears, or check where the adapter points"),
             );

@@ -3,16 +3,16 @@
 use crate::adapter::config::{Adapter, Handler, Loaded};
 use crate::adapter::error::TestError;
 use crate::adapter::host::Reply;
-use crate::adapter::spec::{Step, Trigger};
+use crate::adapter::spec::{Case, StepOutput, Trigger};
 use crate::table::{Contract, Effect};
 use serde::{Deserialize, Serialize};
 
 /// Tries a trigger on the real host, with these handlers installed behind a relay.
 pub type Observer<'a> = dyn Fn(&Contract<'_>, &Trigger, &[Handler]) -> Result<Effect, TestError> + 'a;
 
-/// Has the real host take a step in a fresh copy of the user's own files. If it cannot do so safely, it says why.
+/// Has the real host take the steps of a case in a fresh copy of the user's own files. If it cannot do so safely, it says why.
 pub(crate) type RealHost<'a> =
-    dyn Fn(&Contract<'_>, &Adapter, &Loaded, &Step) -> Result<Result<Seen, String>, TestError> + 'a;
+    dyn Fn(&Contract<'_>, &Adapter, &Loaded, &Case) -> Result<Result<Vec<Seen>, String>, TestError> + Sync + 'a;
 
 /// What a real host did in one step.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -27,6 +27,7 @@ pub(crate) struct Seen {
     pub hooks: Vec<(String, Reply)>,
     /// What it would not load, each as a clause about the host.
     pub refusals: Vec<String>,
+    pub output: StepOutput,
     /// Whether it does the very same with hooks switched off.
     pub is_without_hooks_too: bool,
 }
@@ -41,4 +42,10 @@ pub struct Options<'a> {
     pub live: Option<&'a Observer<'a>>,
     /// With one, `live` is used only where this one cannot be.
     pub(crate) real_host: Option<&'a RealHost<'a>>,
+    /// How many cases run at once. Without it, and in place, they run one after the other.
+    pub jobs: Option<std::num::NonZeroUsize>,
+    /// Is told of each case that starts.
+    pub(crate) progress: Option<&'a (dyn Fn(&str) + Sync)>,
+    /// Whether hooks get no network, as those do that the user has not named.
+    pub(crate) is_walled: bool,
 }

@@ -3,7 +3,8 @@
 use super::simulation::Simulation;
 use crate::adapter::error::TestError;
 use crate::adapter::host::{Answer, Firing};
-use crate::adapter::spec::{Step, Trigger};
+use crate::adapter::spec::{Case, Trigger};
+use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use crate::table::Effect;
 use crate::text::{clip, join};
@@ -28,13 +29,15 @@ enum Change {
 
 struct Prober<'a> {
     simulation: &'a Simulation<'a>,
-    step: &'a Step,
+    case: &'a Case,
+    /// The place of the step whose payload is varied.
+    index: usize,
     usual: &'a Answer,
 }
 
 impl Prober<'_> {
     fn firings(&self, changes: &[Change], seen: &RefCell<IndexMap<String, usize>>) -> Result<Vec<Firing>, TestError> {
-        self.firings_in(&self.step.trigger, &self.simulation.adapter.folder, changes, seen)
+        self.firings_in(&self.case.steps[self.index].trigger, &self.simulation.adapter.folder, changes, seen)
     }
 
     fn firings_in(
@@ -68,10 +71,13 @@ impl Prober<'_> {
     fn failure_with(&self, changes: &[Change]) -> Result<Option<String>, TestError> {
         let marks =
             changes.iter().find_map(|change| if let Change::Marks(marks) = change { Some(*marks) } else { None });
-        let mut host = self.simulation.host(self.step)?;
+        let mut host = self.simulation.host(self.case)?;
+        self.case.steps[..self.index].iter().try_for_each(|step| host.take(step).map(drop))?;
+        let step = &self.case.steps[self.index];
+        let trigger = host.place(&step.trigger);
         host.prefix = "\u{feff}".repeat(marks.unwrap_or(0));
-        let firings = self.firings_in(&host.trigger, &host.workspace.folder, changes, &RefCell::default())?;
-        let answer = host.take(&firings)?;
+        let firings = self.firings_in(&trigger, &host.workspace.folder, changes, &RefCell::default())?;
+        let answer = host.take_with(step, &trigger, &firings)?;
         let failure = |answer: &Answer| answer.runs.iter().find_map(|run| run.failure.clone());
         let (usual, now) = (self.usual.prediction.effect, answer.prediction.effect);
         Ok(match failure(&answer).filter(|_| failure(self.usual).is_none()) {
@@ -104,11 +110,11 @@ impl Prober<'_> {
 /// One finding for each smallest set of changes that makes the hook crash or decide otherwise.
 pub(super) fn probe(
     simulation: &Simulation<'_>,
-    step: &Step,
+    (case, index): (&Case, usize),
     usual: &Answer,
     label: &str,
 ) -> Result<Vec<Finding>, TestError> {
-    let (prober, path) = (Prober { simulation, step, usual }, &simulation.adapter.path);
+    let (prober, path) = (Prober { simulation, case, index, usual }, &simulation.adapter.path);
     let seen = RefCell::default();
     let firings = prober.firings(&[], &seen)?;
     // Fields inside one that is usually absent show only once it is there.
@@ -165,15 +171,15 @@ pub(super) fn probe(
             "the host can send this"
         };
         findings.push(
-            Finding::new(Severity::Error, path, format!("{label}: when {how}, {what}")).so(consequence).help(
-                match changes[..] {
+            Finding::new(Code::FragileHook, Severity::Error, path, format!("{label}: when {how}, {what}"))
+                .so(consequence)
+                .help(match changes[..] {
                     [Change::Marks(_)] => {
                         "strip the whole leading run of U+FEFF before parsing; the host sends it on some systems"
                             .to_owned()
                     }
                     _ => format!("the smallest such payload is {payload}"),
-                },
-            ),
+                }),
         );
         culprits.extend(changes);
     }

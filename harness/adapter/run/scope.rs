@@ -2,7 +2,7 @@
 
 use crate::adapter::config::{Adapter, Loader, Plugin, ProjectHooks};
 use crate::adapter::error::TestError;
-use crate::adapter::spec::Spec;
+use crate::adapter::spec::{Case, Spec};
 use crate::table::Tables;
 use std::collections::BTreeMap;
 
@@ -27,7 +27,7 @@ impl Spec {
         Ok(())
     }
 
-    /// The meanings of the events that the adapter hears, each with the fields that it says it reads.
+    /// The meanings of the events that the adapter hears, each with the fields that it reads, or none if that is not known.
     pub(crate) fn heard(&self, tables: &Tables) -> Result<BTreeMap<String, Vec<String>>, TestError> {
         let mut heard = BTreeMap::<String, Vec<String>>::new();
         for target in &self.targets {
@@ -39,13 +39,21 @@ impl Spec {
             let of_cases = self
                 .cases
                 .iter()
-                .filter_map(|case| contract.firings(&case.step.trigger, &self.project).ok()?.into_iter().next());
+                .flat_map(Case::triggers)
+                .filter_map(|trigger| contract.firings(trigger, &self.project).ok()?.into_iter().next());
             of_config.chain(of_cases.map(|firing| firing.means)).for_each(|means| _ = heard.entry(means).or_default());
             for (key, fields) in &self.uses {
                 let named =
                     contract.table.events.iter().find(|event| crate::text::same_but_for_casing(&event.name, key));
                 heard.entry(named.map_or(key, |event| &event.means).clone()).or_default().extend(fields.clone());
             }
+        }
+        for (means, fields) in self.dependencies(tables)? {
+            heard
+                .get_mut(&means)
+                .filter(|stated| stated.is_empty())
+                .into_iter()
+                .for_each(|used| *used = fields.clone());
         }
         Ok(heard)
     }
@@ -55,8 +63,12 @@ impl Spec {
         let mut meanings = Vec::new();
         for target in &self.targets {
             let contract = tables.contract(target)?;
-            let firings =
-                self.cases.iter().filter_map(|case| contract.firings(&case.step.trigger, &self.project).ok()).flatten();
+            let firings = self
+                .cases
+                .iter()
+                .flat_map(Case::triggers)
+                .filter_map(|trigger| contract.firings(trigger, &self.project).ok())
+                .flatten();
             let names: Vec<String> = firings
                 .filter_map(|firing| Some(firing.payload[contract.table.identity.tool.as_ref()?].as_str()?.to_owned()))
                 .collect();

@@ -4,16 +4,17 @@ use super::options::Options;
 use crate::adapter::config::{Adapter, Loaded, Loader};
 use crate::adapter::error::TestError;
 use crate::adapter::host::{Answer, Confinement, Prediction, SimulatedHost};
-use crate::adapter::spec::{Spec, Step};
+use crate::adapter::spec::{Case, Spec};
 use crate::system::sandbox::Walls;
 use crate::table::{Contract, Effect, Tables};
 
+#[derive(Clone, Copy)]
 pub(super) struct Simulation<'a> {
-    tables: &'a Tables,
+    pub tables: &'a Tables,
     pub contract: &'a Contract<'a>,
     pub adapter: &'a Adapter,
     pub loaded: &'a Loaded,
-    confinement: Confinement,
+    pub confinement: Confinement,
 }
 
 impl<'a> Simulation<'a> {
@@ -27,7 +28,7 @@ impl<'a> Simulation<'a> {
     ) -> Self {
         let confinement = match () {
             // The prediction must leave nothing behind for the real host to find, and meets the same walls.
-            () if options.real_host.is_some() => Confinement::Copy(Walls::WritesAndNetwork),
+            () if options.real_host.is_some() || options.is_walled => Confinement::Copy(Walls::WritesAndNetwork),
             () if spec.in_place && options.live.is_none() => Confinement::InPlace,
             () if adapter.is_whole => Confinement::Copy(Walls::Writes),
             () => Confinement::Copy(Walls::None),
@@ -35,28 +36,34 @@ impl<'a> Simulation<'a> {
         Self { tables, contract, adapter, loaded, confinement }
     }
 
-    /// A host in a fresh copy.
-    pub fn host(&self, step: &'a Step) -> Result<SimulatedHost<'a>, TestError> {
-        SimulatedHost::new(self.contract, self.adapter, self.loaded, step, self.confinement)
+    /// A host in a fresh copy. A case with files or a setup gets one even in place.
+    pub fn host(&self, case: &Case) -> Result<SimulatedHost<'a>, TestError> {
+        let needs_a_copy = self.confinement == Confinement::InPlace && case.preparation.changes_files();
+        let confinement = if needs_a_copy { Confinement::Copy(Walls::None) } else { self.confinement };
+        SimulatedHost::new(self.tables, self.contract, (self.adapter, self.loaded), case, confinement)
     }
 
-    pub fn predict(&self, step: &Step) -> Result<Answer, TestError> {
-        let take = |contract: &Contract<'_>, loaded: &Loaded| {
-            let host = SimulatedHost::new(contract, self.adapter, loaded, step, self.confinement)?;
-            let firings = host.firings(&host.trigger)?;
-            host.take(&firings)
+    fn session(&self, case: &Case) -> Result<Vec<Answer>, TestError> {
+        let mut host = self.host(case)?;
+        case.steps.iter().map(|step| host.take(step)).collect()
+    }
+
+    /// One answer for each step.
+    pub fn predict(&self, case: &Case) -> Result<Vec<Answer>, TestError> {
+        let Ok(ways) = <[Contract<'_>; 2]>::try_from(self.contract.ways_to_run_hooks()) else {
+            return self.session(case);
         };
-        let [one, other] = match <[Contract<'_>; 2]>::try_from(self.contract.ways_to_run_hooks()) {
-            Ok(ways) => ways,
-            Err(_) => return take(self.contract, self.loaded),
-        };
-        let [one, mut other] = [one, other].map(|way| take(&way, &Loader::load(self.tables, &way, self.adapter)?));
-        if let (effect, Ok(other)) = (one?.prediction.effect, &mut other)
-            && effect != other.prediction.effect
-        {
-            let why = format!("this build {}, and those run this hook differently", self.contract.standing());
-            other.prediction = Prediction::without_claim(Effect::Unknown, why);
+        let [one, other] = ways.map(|way| {
+            let loaded = Loader::load(self.tables, &way, self.adapter)?;
+            Simulation { contract: &way, loaded: &loaded, ..*self }.session(case)
+        });
+        let mut agreed = other?;
+        for (one, other) in one?.iter().zip(&mut agreed) {
+            if one.prediction.effect != other.prediction.effect {
+                let why = format!("this build {}, and those run this hook differently", self.contract.standing());
+                other.prediction = Prediction::without_claim(Effect::Unknown, why);
+            }
         }
-        other
+        Ok(agreed)
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::table::ActionKind;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use std::path::Path;
 
 /// Something that an agent is about to do. It is described to the hook, and never done.
@@ -28,6 +28,13 @@ pub enum Action {
         tool: String,
         input: Value,
     },
+    /// The call of any tool, by the name that hooks get. With a null input, it has a sample one.
+    Tool {
+        name: String,
+        input: Value,
+    },
+    /// The result of this call goes to the model.
+    After(Box<Action>),
     Prompt(String),
     Stop,
     SubagentStart,
@@ -36,6 +43,7 @@ pub enum Action {
     /// The call that loads this skill.
     UseSkill(String),
     SessionStart,
+    SessionEnd,
     /// The host compacts a full context.
     Compaction,
     /// The sample payload of an event, by its name or meaning.
@@ -54,17 +62,46 @@ pub struct Trigger {
     pub agent: Option<String>,
     /// The skill that was used before.
     pub skill: Option<String>,
+    pub details: Details,
+}
+
+/// What a case may say of its action besides.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Details {
+    /// What the tool gives back.
+    pub output: Option<Value>,
+    /// The agent's last message before a stop.
+    pub said: Option<String>,
+    /// Whether a hook has just kept the agent from stopping.
+    pub again: bool,
+    /// Why a session starts, if it is not a new one.
+    pub source: Option<String>,
+    /// Fields that are set in the payload.
+    pub fields: Map<String, Value>,
+    /// The folder that the agent changes to first.
+    pub folder: Option<String>,
+}
+
+impl Details {
+    /// What a command prints, or a tool gives back as plain text.
+    pub(crate) fn output_text(&self) -> &str {
+        self.output.as_ref().and_then(Value::as_str).unwrap_or(Action::OUTPUT)
+    }
+
+    pub(crate) fn answer(&self) -> &str {
+        self.said.as_deref().unwrap_or(Action::ANSWER)
+    }
 }
 
 impl Trigger {
     /// The root agent takes it.
     pub fn of(action: Action) -> Self {
-        Self { action, in_subagent: false, agent: None, skill: None }
+        Self { action, in_subagent: false, agent: None, skill: None, details: Details::default() }
     }
 
     /// Another action of the same agent.
     pub(crate) fn with(&self, action: Action) -> Self {
-        Self { action, ..self.clone() }
+        Self { action, details: Details { output: self.details.output.clone(), ..Details::default() }, ..self.clone() }
     }
 
     /// One that fires the event of this meaning.
@@ -87,24 +124,12 @@ impl Trigger {
 
     /// What a case is called that has no name.
     pub(crate) fn name(&self) -> String {
-        let name = match &self.action {
-            Action::Shell(command) => command.clone(),
-            Action::Permission(command) => format!("permission for {command}"),
-            Action::AfterShell(command) => format!("after {command}"),
-            Action::FailedShell(command) => format!("after the failed {command}"),
-            Action::Read(path) => format!("read {path}"),
-            Action::Edit { path, .. } => format!("edit {path}"),
-            Action::Mcp { server, tool, .. } => format!("mcp {server} {tool}"),
-            Action::Prompt(text) => format!("prompt {text}"),
-            Action::Stop => "stop".to_owned(),
-            Action::SubagentStart => "subagent start".to_owned(),
-            Action::Spawn(_) => "spawn".to_owned(),
-            Action::UseSkill(name) => format!("skill {name}"),
-            Action::SessionStart => "session start".to_owned(),
-            Action::Compaction => "compaction".to_owned(),
-            Action::Event(name) => name.clone(),
-            Action::Payload(_) => "payload".to_owned(),
+        let name = match (&self.details.source, self.details.again) {
+            (Some(source), _) => format!("session start ({source})"),
+            (_, true) => "stop again".to_owned(),
+            _ => self.action.name(),
         };
+        let name = self.details.folder.as_ref().map_or(name.clone(), |folder| format!("{name} (in {folder})"));
         let name = self.skill.as_ref().map_or(name.clone(), |skill| format!("{name} (after the skill {skill})"));
         match &self.agent {
             Some(agent) => format!("{name} (in the subagent {agent})"),
@@ -120,8 +145,56 @@ impl Action {
 
     /// What the user says in a session whose case has no prompt.
     pub(crate) const PROMPT: &str = "Do the task.";
+    /// The source of a session that is not resumed or cleared.
+    pub(crate) const NEW_SESSION: &str = "startup";
+    /// The source of a session that goes on after a compaction.
+    pub(crate) const COMPACTED: &str = "compact";
+    /// How often a session has the agent try to stop, on its way to a later step.
+    pub(crate) const STOP_TRIES: usize = 3;
     /// What the agent says when it stops.
     pub(crate) const ANSWER: &str = "Done.";
+
+    fn name(&self) -> String {
+        match self {
+            Self::Shell(command) => command.clone(),
+            Self::Permission(command) => format!("permission for {command}"),
+            Self::AfterShell(command) => format!("after {command}"),
+            Self::FailedShell(command) => format!("after the failed {command}"),
+            Self::Read(path) => format!("read {path}"),
+            Self::Edit { path, .. } => format!("edit {path}"),
+            Self::Mcp { server, tool, .. } => format!("mcp {server} {tool}"),
+            Self::Tool { name, .. } => format!("tool {name}"),
+            Self::After(call) => format!("after {}", call.name()),
+            Self::Prompt(text) => format!("prompt {text}"),
+            Self::Stop => "stop".to_owned(),
+            Self::SubagentStart => "subagent start".to_owned(),
+            Self::Spawn(_) => "spawn".to_owned(),
+            Self::UseSkill(name) => format!("skill {name}"),
+            Self::SessionStart => "session start".to_owned(),
+            Self::SessionEnd => "session end".to_owned(),
+            Self::Compaction => "compaction".to_owned(),
+            Self::Event(name) => name.clone(),
+            Self::Payload(_) => "payload".to_owned(),
+        }
+    }
+
+    /// The call whose result it is about.
+    pub(crate) fn earlier_call(&self) -> Option<Self> {
+        match self {
+            Self::AfterShell(command) | Self::FailedShell(command) => Some(Self::Shell(command.clone())),
+            Self::After(call) => Some((**call).clone()),
+            _ => None,
+        }
+    }
+
+    /// Itself, or the call that it holds.
+    pub(crate) fn call(&self) -> &Self {
+        if let Self::After(call) = self { call } else { self }
+    }
+
+    pub(crate) fn call_mut(&mut self) -> &mut Self {
+        if let Self::After(call) = self { call } else { self }
+    }
 
     /// The shell command that it is about.
     pub(crate) fn command(&self) -> Option<&str> {
@@ -136,12 +209,20 @@ impl Action {
 
     /// The file that it reads or edits.
     pub(crate) fn path(&self) -> Option<&str> {
-        if let Self::Read(path) | Self::Edit { path, .. } = self { Some(path) } else { None }
+        if let Self::Read(path) | Self::Edit { path, .. } = self.call() { Some(path) } else { None }
     }
 
     /// Whether it is the call of a tool that is still to run.
     pub(crate) fn is_a_call(&self) -> bool {
-        matches!(self, Self::Shell(_) | Self::Permission(_) | Self::Read(_) | Self::Edit { .. } | Self::Mcp { .. })
+        matches!(
+            self,
+            Self::Shell(_)
+                | Self::Permission(_)
+                | Self::Read(_)
+                | Self::Edit { .. }
+                | Self::Mcp { .. }
+                | Self::Tool { .. }
+        )
     }
 
     pub(crate) fn kind(&self, in_subagent: bool) -> Option<ActionKind> {
@@ -161,13 +242,14 @@ impl Action {
             Self::UseSkill(_) => ActionKind::Skill,
             Self::SessionStart => ActionKind::SessionStart,
             Self::Compaction => ActionKind::Compaction,
-            Self::Event(_) | Self::Payload(_) => return None,
+            Self::After(call) if matches!(**call, Self::Edit { .. }) => ActionKind::AfterEdit,
+            Self::After(_) | Self::Tool { .. } | Self::SessionEnd | Self::Event(_) | Self::Payload(_) => return None,
         })
     }
 
     /// Fills in a table's template in one pass, so that the user's own braces stay text.
     pub(in crate::adapter) fn fill(&self, template: &Value, workspace: &Path) -> Value {
-        let slot = |name: &str| match (self, name) {
+        let slot = |name: &str| match (self.call(), name) {
             (
                 Self::Shell(text)
                 | Self::Permission(text)
@@ -197,6 +279,7 @@ impl Action {
             (_, Value::Object(members)) => {
                 members.iter().map(|(key, member)| (key.clone(), self.fill(member, workspace))).collect()
             }
+            (_, Value::Array(items)) => items.iter().map(|item| self.fill(item, workspace)).collect(),
             (_, other) => other.clone(),
         }
     }

@@ -1,66 +1,14 @@
 //! A `[[case]]` of the file: what is done, in what state of the project, and what is expected of it.
 
-use super::action::{Action, Trigger};
-use crate::table::{Contract, Effect, Tables, Target};
-use crate::text::{closest, quoted_list};
-use crate::toml_file::Mistake;
+use super::action::Trigger;
+use super::assertions::Assertions;
+use crate::table::{Contract, Effect, Target};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct CaseRow {
-    name: Option<String>,
-    shell: Option<String>,
-    permission: Option<String>,
-    after_shell: Option<String>,
-    failed_shell: Option<String>,
-    read: Option<String>,
-    edit: Option<EditRow>,
-    mcp: Option<McpRow>,
-    prompt: Option<String>,
-    #[serde(default)]
-    stop: bool,
-    #[serde(default)]
-    subagent_start: bool,
-    #[serde(default)]
-    session_start: bool,
-    #[serde(default)]
-    compaction: bool,
-    event: Option<String>,
-    #[serde(default)]
-    subagent: bool,
-    agent: Option<String>,
-    skill: Option<String>,
-    model_says: Option<ModelVerdict>,
-    hosts: Option<Vec<String>>,
-    expect: Effect,
-    #[serde(default)]
-    hook_fails: bool,
-    #[serde(default)]
-    known_failure: IndexMap<String, String>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct EditRow {
-    path: String,
-    #[serde(default)]
-    content: String,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct McpRow {
-    server: String,
-    tool: String,
-    #[serde(default)]
-    input: serde_json::Map<String, Value>,
-}
+use std::path::Path;
 
 /// What the model answers a handler that asks it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ModelVerdict {
     pub ok: bool,
@@ -81,26 +29,60 @@ pub(crate) struct Step {
     pub model_verdict: Option<ModelVerdict>,
     pub expect: Option<Effect>,
     pub hook_fails: bool,
+    pub assertions: Assertions,
+    /// Where it stands in the file.
+    pub keys: Vec<String>,
 }
 
 impl Step {
     pub fn of(trigger: Trigger) -> Self {
-        Self { trigger, model_verdict: None, expect: None, hook_fails: false }
+        Self {
+            trigger,
+            model_verdict: None,
+            expect: None,
+            hook_fails: false,
+            assertions: Assertions::default(),
+            keys: Vec::new(),
+        }
+    }
+}
+
+/// What is done to the copy before a session starts in it.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Preparation {
+    pub files: IndexMap<String, String>,
+    pub setup: Option<String>,
+    pub variables: IndexMap<String, String>,
+}
+
+impl Preparation {
+    pub fn changes_files(&self) -> bool {
+        !self.files.is_empty() || self.setup.is_some()
+    }
+
+    /// Its variables, for a host that starts in `folder` and would have that `PATH`.
+    pub fn variables_in(&self, folder: &Path, search_path: &str) -> IndexMap<String, String> {
+        let folder = folder.to_string_lossy();
+        let known = [("${PATH}", search_path), ("$PATH", search_path), ("${PWD}", &folder), ("$PWD", &folder)];
+        let filled = |text: &String| known.iter().fold(text.clone(), |text, (name, value)| text.replace(name, value));
+        self.variables.iter().map(|(name, text)| (name.clone(), filled(text))).collect()
     }
 }
 
 #[derive(Debug, Clone)]
 pub(crate) struct Case {
     pub name: String,
-    pub step: Step,
+    /// There is at least one.
+    pub steps: Vec<Step>,
+    pub preparation: Preparation,
     /// The only hosts that it is for.
     pub hosts: Option<Vec<String>>,
     /// Each with its reason.
-    known_failures: Vec<(Target, String)>,
+    pub(super) known_failures: Vec<(Target, String)>,
 }
 
 /// Whether `named` stands for the build and conditions of `contract`, however the two were spelt.
-fn means(named: &Target, contract: &Contract<'_>) -> bool {
+pub(super) fn means(named: &Target, contract: &Contract<'_>) -> bool {
     let full = contract.target();
     named.host == full.host
         && named.version.as_ref().is_none_or(|version| Some(version) == full.version.as_ref())
@@ -109,7 +91,27 @@ fn means(named: &Target, contract: &Contract<'_>) -> bool {
 
 impl Case {
     pub fn of(step: Step) -> Self {
-        Self { name: step.trigger.name(), step, hosts: None, known_failures: Vec::new() }
+        Self {
+            name: step.trigger.name(),
+            steps: vec![step],
+            preparation: Preparation::default(),
+            hosts: None,
+            known_failures: Vec::new(),
+        }
+    }
+
+    pub fn triggers(&self) -> impl Iterator<Item = &Trigger> {
+        self.steps.iter().map(|step| &step.trigger)
+    }
+
+    /// What reports call the step at `index`.
+    pub fn step_name(&self, index: usize) -> String {
+        match &self.steps[..] {
+            [_] => self.name.clone(),
+            steps => {
+                format!("{}, step {}: {}", crate::text::clip(&self.name, 60), index + 1, steps[index].trigger.name())
+            }
+        }
     }
 
     pub fn for_all_hosts(&self) -> Self {
@@ -120,92 +122,5 @@ impl Case {
     pub fn known_failure(&self, contract: &Contract<'_>) -> Option<&String> {
         let meant = self.known_failures.iter().filter(|(named, _)| means(named, contract));
         meant.max_by_key(|(named, _)| (named.version.is_some(), named.conditions.len())).map(|(_, reason)| reason)
-    }
-}
-
-fn check_hosts(hosts: &[String], keys: &[&str], targets: &[Target]) -> Result<(), Mistake> {
-    let known = || targets.iter().map(|target| target.host.as_str());
-    if let Some(unknown) = hosts.iter().find(|name| !known().any(|host| host == *name)) {
-        let message = format!("`{unknown}` is not in `targets`, which has only {}", quoted_list(known()));
-        let help = closest(unknown, known()).map(|near| format!("did you mean `{near}`?"));
-        return Err(Mistake::new(
-            keys,
-            message,
-            help.unwrap_or("add it to `targets`, or take it out of `hosts`".to_owned()),
-        ));
-    }
-    if hosts.is_empty() {
-        return Err(Mistake::new(keys, "`hosts` is empty, so this case would never run", "name one, or drop `hosts`"));
-    }
-    Ok(())
-}
-
-fn known_failure(name: &str, keys: &[&str], tables: &Tables, targets: &[Target]) -> Result<Target, Mistake> {
-    let is_of_a_target = |named: &Target| {
-        targets.iter().filter_map(|target| tables.contract(target).ok()).any(|contract| means(named, &contract))
-    };
-    name.parse().ok().filter(is_of_a_target).ok_or_else(|| {
-        let names: Vec<String> = targets.iter().flat_map(|target| [target.host.clone(), target.to_string()]).collect();
-        Mistake::unknown(keys, "target", name, names.iter().map(String::as_str))
-    })
-}
-
-impl CaseRow {
-    pub fn into_case(self, keys: &[&str], tables: &Tables, targets: &[Target]) -> Result<Case, Mistake> {
-        let actions = [
-            self.shell.map(Action::Shell),
-            self.permission.map(Action::Permission),
-            self.after_shell.map(Action::AfterShell),
-            self.failed_shell.map(Action::FailedShell),
-            self.read.map(Action::Read),
-            self.edit.map(|EditRow { path, content }| Action::Edit { path, content }),
-            self.mcp.map(|McpRow { server, tool, input }| Action::Mcp { server, tool, input: input.into() }),
-            self.prompt.map(Action::Prompt),
-            self.stop.then_some(Action::Stop),
-            self.subagent_start.then_some(Action::SubagentStart),
-            self.session_start.then_some(Action::SessionStart),
-            self.compaction.then_some(Action::Compaction),
-            self.event.map(Action::Event),
-        ];
-        let wrong = |message, help| Mistake::new(keys, message, help);
-        let [action] = <[Action; 1]>::try_from(actions.into_iter().flatten().collect::<Vec<_>>()).map_err(|_| {
-            wrong(
-                "a case has exactly one action",
-                "give it one of shell, permission, after_shell, failed_shell, read, edit, mcp, prompt, stop, \
-                 subagent_start, session_start, compaction and event",
-            )
-        })?;
-        if self.expect == Effect::Unknown {
-            return Err(wrong(
-                "`expect` cannot be `unknown`, since an unknown result never passes",
-                "expect what should happen, and list the target under known_failure",
-            ));
-        }
-        let in_subagent = self.subagent || self.agent.is_some() && action != Action::SubagentStart;
-        if (in_subagent || self.skill.is_some()) && matches!(action, Action::Prompt(_) | Action::SessionStart) {
-            return Err(wrong(
-                "prompts and session starts come before any subagent or skill",
-                "drop `subagent`, `agent` and `skill`",
-            ));
-        }
-        let at = |key| [keys, &[key]].concat();
-        let known_failures = self
-            .known_failure
-            .into_iter()
-            .map(|(name, reason)| Ok((known_failure(&name, &at("known_failure"), tables, targets)?, reason)));
-        let known_failures = known_failures.collect::<Result<_, Mistake>>()?;
-        self.hosts.as_ref().map_or(Ok(()), |hosts| check_hosts(hosts, &at("hosts"), targets))?;
-        let trigger = Trigger { action, in_subagent, agent: self.agent, skill: self.skill };
-        Ok(Case {
-            name: self.name.unwrap_or_else(|| trigger.name()),
-            step: Step {
-                trigger,
-                model_verdict: self.model_says,
-                expect: Some(self.expect),
-                hook_fails: self.hook_fails,
-            },
-            hosts: self.hosts,
-            known_failures,
-        })
     }
 }

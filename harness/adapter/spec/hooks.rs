@@ -5,13 +5,19 @@ use serde::Deserialize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-#[derive(Debug, Deserialize)]
+/// Where the hooks come from: `project` or `plugins` or both, or else `config`, or else `command`.
+#[derive(Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct AdapterRow {
+    /// One hook, which gets the first event of each action.
     command: Option<String>,
+    /// The seconds that it gets.
     timeout: Option<u32>,
+    /// One file of hooks.
     config: Option<PathBuf>,
+    /// A folder, with every hook that the host would load there.
     project: Option<PathBuf>,
+    /// Folders or patterns of plugins and marketplaces.
     plugins: Option<Vec<String>>,
 }
 

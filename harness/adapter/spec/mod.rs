@@ -1,17 +1,22 @@
 //! `hostcontract.toml`: an adapter, its targets, and what is expected of it.
 
 mod action;
+mod assertions;
 mod case;
+mod case_row;
+mod either;
 mod hooks;
 
-pub use action::{Action, Trigger};
+pub use action::{Action, Details, Trigger};
+pub(crate) use assertions::StepOutput;
+pub use assertions::{Miss, Texts};
 
-pub(crate) use case::{Case, ModelVerdict, Step};
+pub(crate) use case::{Case, ModelVerdict, Preparation, Step};
 pub(crate) use hooks::Hooks;
 
 use crate::table::{Tables, Target};
 use crate::toml_file::{FileError, Mistake, TomlFile, blame};
-use case::CaseRow;
+use case_row::CaseRow;
 use hooks::AdapterRow;
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -20,15 +25,24 @@ use std::path::{Path, PathBuf};
 /// The key of `[adapter]` for the hosts that have none of their own.
 pub(crate) const ANY_HOST: &str = "default";
 
-#[derive(Debug, Deserialize)]
+/// The hooks under test, their targets and their cases.
+#[derive(Debug, Deserialize, schemars::JsonSchema)]
+#[schemars(title = "hostcontract.toml")]
 #[serde(deny_unknown_fields)]
 struct SpecFile {
     #[serde(rename = "format")]
+    #[schemars(range(min = 1, max = 1))]
     _format: u32,
+    /// Each is HOST or HOST@VERSION.
     targets: Vec<String>,
+    /// Whether hooks run in the project itself, with your home and environment.
+
     #[serde(default)]
     in_place: bool,
+    /// By host, or `default`.
     adapter: IndexMap<String, AdapterRow>,
+    /// The payload fields that the hooks read, by the meaning or name of their event.
+
     #[serde(default)]
     uses: IndexMap<String, Vec<String>>,
     #[serde(default)]
@@ -51,6 +65,26 @@ pub struct Spec {
 }
 
 impl Spec {
+    /// One without cases, for `hooks` in `project`. Findings about it point at `path`.
+    pub(crate) fn of_hooks(hooks: Hooks, project: PathBuf, targets: Vec<Target>, path: PathBuf) -> Self {
+        let (uses, cases, in_place, needs_a_hook) = Default::default();
+        Self {
+            file: TomlFile { path, text: "".into() },
+            project,
+            targets,
+            in_place,
+            hooks: [(ANY_HOST.to_owned(), hooks)].into(),
+            uses,
+            cases,
+            needs_a_hook,
+        }
+    }
+
+    /// The JSON Schema of `hostcontract.toml`.
+    pub fn file_schema() -> serde_json::Value {
+        schemars::schema_for!(SpecFile).to_value()
+    }
+
     pub(crate) fn cases_for(&self, target: &Target) -> impl Iterator<Item = &Case> {
         self.cases.iter().filter(|case| case.hosts.as_ref().is_none_or(|hosts| hosts.contains(&target.host)))
     }
@@ -83,12 +117,8 @@ impl Spec {
             .enumerate()
             .map(|(index, row)| row.into_case(&["case", &index.to_string()], tables, &targets));
         let cases: Vec<Case> = cases.collect::<Result<_, _>>()?;
-        if targets.is_empty() || cases.is_empty() && written.uses.is_empty() {
-            return Err(Mistake::new(
-                &["targets"],
-                "there is nothing to test",
-                "list `targets`, and add a [[case]] or [uses]",
-            ));
+        if targets.is_empty() {
+            return Err(Mistake::new(&["targets"], "there is nothing to test", "list the hosts under `targets`"));
         }
         Ok(Self {
             file,

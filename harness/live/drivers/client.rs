@@ -3,7 +3,7 @@
 use super::context::RunContext;
 use super::process::HostProcess;
 use crate::adapter::{Plugin, Reply};
-use crate::live::protocol::{Plan, Scratch};
+use crate::live::protocol::{ProjectSession, Scratch};
 use crate::text::shell_word;
 use serde_json::Value;
 use std::io;
@@ -12,13 +12,21 @@ use std::process::Command;
 /// What the recorder writes to standard error in such a session, so that the host's reports of it can be left out.
 pub(super) const RECORDER_MARK: &str = "hostcontract-recorder";
 
+/// The texts in a hook's answer, as the host reports them. Which of them it passes on is still to be seen.
+#[derive(Debug, Clone, Default)]
+pub(in crate::live) struct Said {
+    pub reasons: Vec<String>,
+    pub contexts: Vec<String>,
+    pub messages: Vec<String>,
+}
+
 /// Something that a host tells its client.
 #[derive(Debug)]
 pub(in crate::live) enum News {
     /// A hook on this event has started.
     HookStarted(String),
     /// One has ended. The recorder has no reply.
-    HookEnded(String, Option<Reply>),
+    HookEnded(String, Option<(Reply, Said)>),
     /// The host asks for permission. `is_its_own` if no hook or rule has made it do so.
     Question {
         id: Value,
@@ -35,6 +43,10 @@ pub(in crate::live) trait Client {
     /// The message that starts a turn.
     fn prompt(&mut self, text: &str) -> Value;
 
+    /// The message that clears the conversation. The host answers it as it ends a turn.
+    fn clear(&mut self) -> Value;
+    /// The id by which the session is resumed.
+    fn session(&self) -> String;
     fn hear(&mut self, message: &Value) -> Option<News>;
 
     /// The message that answers a question.
@@ -53,11 +65,43 @@ pub(super) fn stub_ending(scratch: &Scratch) -> String {
     format!("echo call >>{}\n. {}\nexit 0\n", shell_word(scratch.stub_log()), shell_word(scratch.stub_answer()))
 }
 
-/// The events that show what became of an action. A hook on any other could change the session, or only slow it.
-pub(super) fn recorded_events(plan: &Plan) -> impl Iterator<Item = &str> {
-    const MEANINGS: [&str; 6] =
-        ["prompt.submit", "tool.before", "tool.after", "tool.failure", "agent.start", "compact.before"];
-    MEANINGS.into_iter().filter_map(|means| plan.event_name(means))
+/// Our own hooks, each with its event. They record what shows the fate of an action, since a hook on any other event
+/// could change the session, and they block a stop for a case that is about the next one.
+pub(super) fn own_hooks(context: &RunContext<'_>, project: &ProjectSession) -> serde_json::Map<String, Value> {
+    const RECORDED: [&str; 7] = [
+        "session.start",
+        "prompt.submit",
+        "tool.before",
+        "tool.after",
+        "tool.failure",
+        "agent.start",
+        "compact.before",
+    ];
+    let (plan, mark) = (context.plan, format!("echo {RECORDER_MARK} >&2"));
+    let recorders = RECORDED.map(|means| (means, format!("{}; {mark}", plan.scratch.recorder_command())));
+    let blocker =
+        format!("{mark}; cat >/dev/null; rm {} 2>/dev/null || exit 0; exit 2", shell_word(plan.scratch.stop_blocker()));
+    let blockers = ["turn.stop", "agent.stop"]
+        .into_iter()
+        .filter(|_| project.triggers().any(|trigger| trigger.details.again))
+        .map(|means| (means, blocker.clone()));
+    let entry = |(means, command)| {
+        Some((
+            plan.event_name(means)?.to_owned(),
+            serde_json::json!([{ "hooks": [{ "type": "command", "command": command }] }]),
+        ))
+    };
+    recorders.into_iter().chain(blockers).filter_map(entry).collect()
+}
+
+/// Adds the case's variables to `command`. Those that isolate the host stay as they are.
+pub(super) fn add_variables(command: &mut Command, project: &ProjectSession) {
+    let own: Vec<_> = command
+        .get_envs()
+        .map(|(name, _)| name.to_owned())
+        .filter(|name| !["PATH", "LANG", "TERM"].iter().any(|free| name == free))
+        .collect();
+    command.envs(project.variables.iter().filter(|(name, _)| !own.iter().any(|own| own == name.as_str())).cloned());
 }
 
 /// Runs a command that sets something up. If it fails, gives what it said.

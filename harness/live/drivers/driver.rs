@@ -57,7 +57,13 @@ pub(in crate::live) trait Driver: Sync {
     fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<Option<ExitStatus>>>;
 
     /// Installs the project's plugins, replaces the shell with a stub, and starts the host with its input left open.
-    fn open_project<'a>(&self, _: &'a RunContext<'a>, _: &'a ProjectSession) -> LocalBoxFuture<'a, io::Result<Opened>> {
+    /// To resume a session, it only starts the host.
+    fn open_project<'a>(
+        &self,
+        _: &'a RunContext<'a>,
+        _: &'a ProjectSession,
+        _resumed: Option<String>,
+    ) -> LocalBoxFuture<'a, io::Result<Opened>> {
         Box::pin(async { Err(io::ErrorKind::Unsupported.into()) })
     }
 

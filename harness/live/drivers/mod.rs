@@ -11,7 +11,7 @@ mod extra_hooks;
 mod process;
 mod streaming;
 
-pub(super) use client::{Client, News};
+pub(super) use client::{Client, News, Said};
 pub(super) use common::Guarded;
 pub(super) use context::{CUE_POLL, Launch, RunContext, Session};
 pub(super) use driver::Driver;

@@ -1,4 +1,4 @@
-//! An MCP server with one tool that does nothing, in place of the server whose call is under test.
+//! An MCP server whose tools do nothing, in place of the server whose call is under test.
 
 use super::spec::Endpoint;
 use crate::live::protocol::Scratch;
@@ -7,13 +7,17 @@ use std::io::{self, Write};
 use std::path::Path;
 
 /// How a host starts the stub.
-pub(in crate::live) fn stub_endpoint(scratch: &Scratch, tool: &str) -> Endpoint {
+pub(in crate::live) fn stub_endpoint(scratch: &Scratch, tools: &[String]) -> Endpoint {
     let (program, arguments) = scratch.helper_invocation("stub", &scratch.stub_log());
-    Endpoint::Command(program, [arguments, vec![tool.to_owned()]].concat())
+    Endpoint::Command(program, [arguments, vec![json!(tools).to_string()]].concat())
 }
 
-/// Serves `tool` on the standard streams, and adds a line to `log` for each call.
-pub(in crate::live) fn act_as_stub(tool: &str, log: &Path) -> io::Result<()> {
+/// Serves the tools in the JSON list `tools` on the standard streams, and adds a line to `log` for each call.
+pub(in crate::live) fn act_as_stub(tools: &str, log: &Path) -> io::Result<()> {
+    let tools: std::collections::BTreeSet<String> = serde_json::from_str(tools)?;
+    let tools = Vec::from_iter(
+        tools.iter().map(|tool| json!({ "name": tool, "description": "A stub.", "inputSchema": { "type": "object" } })),
+    );
     for line in io::stdin().lines() {
         let request: Value = serde_json::from_str(&line?).unwrap_or_default();
         let result = match request["method"].as_str() {
@@ -22,12 +26,12 @@ pub(in crate::live) fn act_as_stub(tool: &str, log: &Path) -> io::Result<()> {
                 let server = json!({ "name": "stub", "version": "1" });
                 Some(json!({ "protocolVersion": "2025-06-18", "capabilities": { "tools": {} }, "serverInfo": server }))
             }
-            Some("tools/list") => Some(
-                json!({ "tools": [{ "name": tool, "description": "A stub.", "inputSchema": { "type": "object" } }] }),
-            ),
+            Some("tools/list") => Some(json!({ "tools": tools })),
             Some("tools/call") => {
                 crate::capture::append_line(log, b"call")?;
-                Some(json!({ "content": [{ "type": "text", "text": crate::adapter::Action::OUTPUT }] }))
+                Some(
+                    json!({ "content": [{ "type": "text", "text": std::fs::read_to_string(log.with_file_name(Scratch::STUB_OUTPUT))? }] }),
+                )
             }
             _ => None,
         };

@@ -79,7 +79,7 @@ pub(in crate::live) struct Outcome {
     pub last_exit: Ended,
     pub host_time: Duration,
     /// Of a session in a project, what the host did, or why the action could not be sent safely.
-    pub seen: Option<Result<crate::adapter::Seen, String>>,
+    pub seen: Option<Result<Vec<crate::adapter::Seen>, String>>,
 }
 
 /// The supervisor's one line of output.

@@ -81,12 +81,13 @@ pub(in crate::live) struct ExtraHook {
     pub keys: serde_json::Map<String, Value>,
 }
 
-/// The fields of a payload that name its event, its session and its subagent.
+/// The fields of a payload that name its event, its session, its subagent and its tool.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(in crate::live) struct Identity {
     pub event: String,
     pub session: String,
     pub agent: Option<String>,
+    pub tool: Option<String>,
 }
 
 /// The user's own program, which starts the host itself.

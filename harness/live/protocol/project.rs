@@ -17,23 +17,44 @@ pub(in crate::live) struct ProjectSession {
     pub user_config: Option<(String, String)>,
     /// Each lies in a folder of the run's own, for the host to install it from.
     pub plugins: Vec<Plugin>,
-    pub trigger: Trigger,
-    pub model_verdict: Option<ModelVerdict>,
-    /// The name under which a stub of an MCP server has to be added.
-    pub added_server: Option<String>,
+    pub steps: Vec<ProjectStep>,
+    /// What the case adds to the host's environment.
+    pub variables: Vec<(String, String)>,
+    /// The servers for which a stub has to be added, each with its tools.
+    pub added_servers: Vec<(String, Vec<String>)>,
     /// Whether hooks are switched off, to see what the host does by itself.
     pub is_control: bool,
     /// The field of a payload that holds a tool's input.
     pub input_field: String,
+    /// The key of that input that holds a shell's command.
+    pub command_key: String,
 }
 
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(in crate::live) struct ProjectStep {
+    pub trigger: Trigger,
+    pub model_verdict: Option<ModelVerdict>,
+    /// The files to read afterwards, by the case's name for each.
+    pub files: Vec<(String, PathBuf)>,
+}
+
+/// The sources of a session's start that the host has to be told to bring about.
+pub(in crate::live) const RESUMED: &str = "resume";
+pub(in crate::live) const CLEARED: &str = "clear";
+
 impl ProjectSession {
-    /// Whether the user's own shell command is sent to the host.
-    pub fn has_a_command(&self) -> bool {
-        self.trigger.action.command().is_some()
+    /// Whether `trigger` may have the user's own text sent to the host's shell.
+    pub fn sends_a_command(trigger: &Trigger) -> bool {
+        trigger.action.command().is_some()
+            || trigger.details.folder.is_some()
+            || matches!(trigger.action.call(), Action::Tool { .. })
+    }
+
+    pub fn triggers(&self) -> impl Iterator<Item = &Trigger> {
+        self.steps.iter().map(|step| &step.trigger)
     }
 
     pub fn seeks_permission(&self) -> bool {
-        matches!(self.trigger.action, Action::Permission(_))
+        self.triggers().any(|trigger| matches!(trigger.action, Action::Permission(_)))
     }
 }

@@ -14,6 +14,9 @@ pub(in crate::live) const HELPER_FLAG: &str = "--hostcontract-helper";
 pub(in crate::live) struct Scratch(pub PathBuf);
 
 impl Scratch {
+    /// The file, beside the log of the stubs, that holds what they give back.
+    pub const STUB_OUTPUT: &str = "output";
+
     pub fn home(&self) -> PathBuf {
         self.0.join("home")
     }
@@ -96,6 +99,16 @@ impl Scratch {
     /// A stub adds a line to it for each call that it gets.
     pub fn stub_log(&self) -> PathBuf {
         self.stub("calls")
+    }
+
+    /// While it exists, the next stop is blocked, once.
+    pub fn stop_blocker(&self) -> PathBuf {
+        self.stub("block-a-stop")
+    }
+
+    /// It holds the folder that the agent's shell is in, once that has changed.
+    pub fn shell_folder(&self) -> PathBuf {
+        self.stub("folder")
     }
 
     /// The script that the stub of the shell ends with.

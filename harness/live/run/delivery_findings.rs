@@ -1,5 +1,6 @@
 //! Puts into findings what the user's own texts, servers and orchestrator lost, with the claim that says why.
 
+use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use crate::json::{FieldPath, Tape};
 use crate::live::drivers;
@@ -62,13 +63,13 @@ fn finding(contract: &Contract<'_>, plan: &Plan, severity: Severity, loss: &Loss
     let cause =
         size_limit(contract, fact).or_else(|| refused_option(contract, fact)).or_else(|| behaviour(contract, fact));
     let Some(Cause(claim, says, fix)) = cause else {
-        return Finding::new(severity, &path, message)
+        return Finding::new(Code::NotDelivered, severity, &path, message)
             .so(&loss.consequence)
             .help("the table does not know why; the run's records, which --out keeps, may show it");
     };
     let message = format!("{message}; with {} {}, {says}", contract.table.title, contract.version);
     let claim = Some(contract.table.claims[claim].id.clone());
-    Finding { claim, help: fix, ..Finding::new(severity, &path, message).so(&loss.consequence) }
+    Finding { claim, help: fix, ..Finding::new(Code::NotDelivered, severity, &path, message).so(&loss.consequence) }
 }
 
 /// A process that failed is only a warning if the orchestrator then started one that did not.
@@ -95,7 +96,7 @@ fn failed_processes(plan: &Plan) -> Vec<(Severity, Loss)> {
 /// The servers that went away, and the requests of an orchestrator that the host's app server refused.
 fn troubles(plan: &Plan, traffic: &Traffic) -> Vec<Finding> {
     let of_servers = plan.scenario.server.keys().filter_map(|server| traffic.failure(server)).map(|why| {
-        Finding::new(Severity::Error, &plan.scratch.channel(Channel::Run), why)
+        Finding::new(Code::NotDelivered, Severity::Error, &plan.scratch.channel(Channel::Run), why)
             .so("its tools are gone")
             .help("run its command by itself, in the scenario's folder")
     });
@@ -111,7 +112,7 @@ fn troubles(plan: &Plan, traffic: &Traffic) -> Vec<Finding> {
             message["msg"]["error"]["message"].as_str()?
         );
         Some(
-            Finding::new(Severity::Warning, &plan.scratch.channel(Channel::Rpc), refusal)
+            Finding::new(Code::NotDelivered, Severity::Warning, &plan.scratch.channel(Channel::Rpc), refusal)
                 .so("what it asked for did not happen"),
         )
     });
@@ -128,7 +129,7 @@ pub(super) fn findings(contract: &Contract<'_>, plan: &Plan, losses: &[Loss], is
         .filter(|expected| is_finished && traffic.failure(&expected.server).is_none())
         .filter_map(|expected| missed(expected, &traffic));
     let missed = missed.map(|message| {
-        Finding::new(Severity::Error, &plan.scratch.channel(Channel::Run), message)
+        Finding::new(Code::NotDelivered, Severity::Error, &plan.scratch.channel(Channel::Run), message)
             .so("an orchestrator that counts on these results goes wrong")
             .help("correct the server, or the scenario's [[results]]")
     });

@@ -2,6 +2,7 @@
 
 use crate::capture::Capture;
 use crate::check::{Report, Verdict};
+use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use crate::lineage::{self, Agent};
 use crate::live::protocol::{Ending, Outcome, Plan, StepReport, StepState, TrueAgent};
@@ -48,7 +49,7 @@ impl RunChecker<'_> {
     }
 
     fn error(&self, message: String) -> Finding {
-        Finding::new(Severity::Error, self.capture.hooks.path(), message)
+        Finding::new(Code::RunFailed, Severity::Error, self.capture.hooks.path(), message)
     }
 
     /// Adds the findings on the run itself to the check of its capture.

@@ -1,5 +1,6 @@
 //! Notices when a run changed a host's settings or plugins in the user's real home.
 
+use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use crate::live::drivers::{Driver, Guarded};
 use serde_json::Value;
@@ -59,6 +60,7 @@ impl HomeGuard {
         let changed: Vec<&PathBuf> =
             all.into_iter().filter(|path| self.before.get(*path) != after.get(*path)).collect();
         let finding = Finding::new(
+            Code::SettingsChanged,
             Severity::Error,
             changed.first()?,
             "a file of the host's settings or plugins in your real home changed during the run",

@@ -21,6 +21,7 @@ use super::protocol::{Ending, Isolation, Plan, StepReport, StepState};
 use super::scenario::Scenario;
 use crate::capture::{Manifest, Provenance, discover};
 use crate::check::{self, Report};
+use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use crate::table::{Channel, Tables, Target};
 use findings::RunChecker;
@@ -142,7 +143,7 @@ fn explain_silence(report: &mut Report, plan: &Plan, shown: &Path) {
     let started: Vec<_> =
         plan.scratch.records(Channel::Run).into_iter().filter(|fact| fact["kind"] == "started").collect();
     report.findings.retain(|finding| finding.message != crate::capture::NO_PAYLOAD);
-    let silence = |message: &str| Finding::new(Severity::Error, shown, message);
+    let silence = |message: &str| Finding::new(Code::RunFailed, Severity::Error, shown, message);
     if plan.orchestrator.is_some() && started.is_empty() {
         report.findings.insert(
             0,

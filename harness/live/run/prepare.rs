@@ -87,6 +87,7 @@ impl<'t> Prepared<'t> {
                 event: table.identity.event.clone(),
                 session: table.identity.session.clone(),
                 agent: table.identity.agent.clone(),
+                tool: table.identity.tool.clone(),
             },
             launch_questions,
             orchestrator: (!options.orchestrator.is_empty()).then(|| Orchestrator {

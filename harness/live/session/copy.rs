@@ -1,10 +1,10 @@
 //! Gets the copy of a project ready for the real host. The files under test stay as they are.
 
-use crate::adapter::{Action, Adapter, Document, Loaded, Loose, Plugin, ProjectHooks, Step, Workspace};
+use crate::adapter::{Action, Adapter, Case, Document, Loaded, Loose, Plugin, ProjectHooks, Step, Trigger, Workspace};
 use crate::live::mcp::stub_endpoint;
-use crate::live::protocol::{ProjectSession, Scratch};
-use crate::system::sandbox::{Links, copy_folder};
-use crate::table::Contract;
+use crate::live::protocol::{ProjectSession, ProjectStep, Scratch};
+use crate::table::{ActionKind, Contract};
+use indexmap::IndexMap;
 use serde_json::json;
 use std::path::Path;
 use std::{fs, io};
@@ -13,7 +13,7 @@ pub(super) struct ProjectCopy<'a> {
     pub contract: &'a Contract<'a>,
     pub adapter: &'a Adapter,
     pub loaded: &'a Loaded,
-    pub step: &'a Step,
+    pub case: &'a Case,
     pub workspace: &'a Workspace,
     pub scratch: &'a Scratch,
 }
@@ -25,21 +25,25 @@ impl ProjectCopy<'_> {
         Ok(Some(match loose {
             Loose::File(path) => (path.to_string_lossy().to_lowercase(), fs::read_to_string(path)?),
             Loose::Command(command, timeout) => {
-                let handler = self
+                let (keys, mut events) = (&section.keys, json!({}));
+                for handler in self
                     .contract
-                    .handler_for(command, *timeout, &self.step.trigger, &self.adapter.folder)
-                    .map_err(io::Error::other)?;
-                let (keys, mut entry) = (&section.keys, section.entry_for(command));
-                if let Some(timeout) = timeout {
-                    let own = if section.grouped { &mut entry[&keys.handlers][0] } else { &mut entry };
-                    own[&keys.timeout] = json!((timeout.as_secs_f64() / section.timeout_unit.in_seconds(1.0)) as u64);
+                    .handlers_for(command, *timeout, self.case, &self.adapter.folder)
+                    .map_err(io::Error::other)?
+                {
+                    let mut entry = section.entry_for(command);
+                    if let Some(timeout) = timeout {
+                        let own = if section.grouped { &mut entry[&keys.handlers][0] } else { &mut entry };
+                        own[&keys.timeout] =
+                            json!((timeout.as_secs_f64() / section.timeout_unit.in_seconds(1.0)) as u64);
+                    }
+                    handler.matcher.into_iter().for_each(|matcher| entry[&keys.matcher] = json!(matcher));
+                    events[handler
+                        .means
+                        .and_then(|means| self.contract.event_that_means(&means))
+                        .map_or("", |event| &event.name)] = json!([entry]);
                 }
-                handler.matcher.into_iter().for_each(|matcher| entry[&keys.matcher] = json!(matcher));
-                let event = handler
-                    .means
-                    .and_then(|means| self.contract.event_that_means(&means))
-                    .map_or("", |event| &event.name);
-                (section.user.clone(), json!({ &keys.events: { event: [entry] } }).to_string())
+                (section.user.clone(), json!({ &keys.events: events }).to_string())
             }
         }))
     }
@@ -51,7 +55,7 @@ impl ProjectCopy<'_> {
             return Ok(());
         };
         for (path, _) in self.adapter.project_files(self.contract).iter().filter(|(path, _)| path != kept) {
-            let Ok(document) = Document::read(path) else { continue };
+            let Ok(document) = Document::read(&self.workspace.prepared(path)) else { continue };
             let mut root = document.root.clone();
             if root.as_object_mut().and_then(|root| root.shift_remove(&section.keys.events)).is_some() {
                 self.workspace
@@ -68,13 +72,13 @@ impl ProjectCopy<'_> {
     }
 
     /// Puts the stub in the place of the server that `key` names. Gives the host's name for it, if the project has it.
-    fn replace_server(&self, key: &str, tool: &str) -> io::Result<Option<String>> {
+    fn replace_server(&self, key: &str, tools: &[String]) -> io::Result<Option<String>> {
         let Some(server) = self.loaded.server(key) else { return Ok(None) };
         let document = Document::read(&server.file).map_err(io::Error::other)?;
         let mut root = document.root.clone();
         root.pointer_mut(&server.pointer)
             .into_iter()
-            .for_each(|entry| *entry = stub_endpoint(self.scratch, tool).settings());
+            .for_each(|entry| *entry = stub_endpoint(self.scratch, tools).settings());
         match server.plugin.as_ref().and_then(|plugin| Some((plugin, server.file.strip_prefix(&plugin.folder).ok()?))) {
             Some((plugin, inside)) => fs::write(self.source_of(plugin).folder.join(inside), document.text_with(&root))?,
             None => self
@@ -104,30 +108,72 @@ impl ProjectCopy<'_> {
         }
     }
 
-    /// Gives what the supervisor has to know, or why the action cannot be sent.
+    /// A tool that the case calls by name, as the host has to be asked for it.
+    fn call_of(&self, trigger: &Trigger, name: &str, input: &serde_json::Value) -> Action {
+        let is_mcp = |tool: &&crate::table::Tool| tool.means == "mcp" && tool.name.matches(name);
+        let parts = self.contract.table.tools.iter().find(is_mcp).and_then(|tool| match tool.name.literals() {
+            [start, joint, _] => name.strip_prefix(start)?.split_once(joint.as_str()),
+            _ => None,
+        });
+        let first = self
+            .contract
+            .firings(&trigger.with(trigger.action.call().clone()), &self.workspace.folder)
+            .ok()
+            .and_then(|all| all.into_iter().next());
+        let input =
+            first.zip(self.contract.input_field()).map_or(input.clone(), |(firing, key)| firing.payload[key].clone());
+        parts.map_or(Action::Tool { name: name.to_owned(), input: input.clone() }, |(server, tool)| Action::Mcp {
+            server: server.to_owned(),
+            tool: tool.to_owned(),
+            input,
+        })
+    }
+
+    fn step(&self, step: &Step) -> ProjectStep {
+        let mut trigger = self.workspace.place(&step.trigger);
+        if let Action::Tool { name, input } = step.trigger.action.call() {
+            *trigger.action.call_mut() = self.call_of(&step.trigger, name, input);
+        }
+        trigger.details.folder =
+            trigger.details.folder.map(|folder| self.workspace.path_of(&folder).to_string_lossy().into_owned());
+        let files = step
+            .assertions
+            .files
+            .keys()
+            .map(|path| (path.clone(), self.workspace.file_named(path, &self.scratch.home())));
+        ProjectStep { trigger, model_verdict: step.model_verdict.clone(), files: files.collect() }
+    }
+
+    /// Gives what the supervisor has to know, or why an action cannot be sent.
     pub fn prepare(&self, is_control: bool) -> io::Result<Result<ProjectSession, String>> {
-        let (adapter, mut trigger) = (self.adapter, self.workspace.place(&self.step.trigger));
-        if let Some(obstacle) = self.obstacle(&trigger.action) {
+        let (adapter, mut steps) = (self.adapter, Vec::from_iter(self.case.steps.iter().map(|step| self.step(step))));
+        if let Some(obstacle) = steps.iter().find_map(|step| self.obstacle(step.trigger.action.call())) {
             return Ok(Err(obstacle));
         }
         self.remove_other_hooks()?;
+        let mut tools = IndexMap::<String, Vec<String>>::new();
+        for step in &steps {
+            if let Action::Mcp { server, tool, .. } = step.trigger.action.call() {
+                tools.entry(server.clone()).or_default().push(tool.clone());
+            }
+        }
         // Without hooks, a plugin matters only for the tools that it brings.
         let brings_tools =
-            matches!(trigger.action, Action::Mcp { .. }) || trigger.skill.is_some() || trigger.agent.is_some();
+            !tools.is_empty() || self.case.triggers().any(|trigger| trigger.skill.is_some() || trigger.agent.is_some());
         let plugins: Vec<&Plugin> = adapter.plugins.iter().filter(|_| !is_control || brings_tools).collect();
-        for plugin in &plugins {
-            copy_folder(
-                &plugin.folder,
-                &self.source_of(plugin).folder,
-                Links::Followed,
-                &[&plugin.folder.join(".git"), &self.scratch.0],
-            )?;
-        }
-        let mut added_server = None;
-        if let Action::Mcp { server, tool, .. } = &mut trigger.action {
-            match self.replace_server(server, tool)? {
-                Some(name) => *server = name,
-                None => added_server = Some(server.clone()),
+        plugins.iter().try_for_each(|plugin| self.workspace.copy_plugin(plugin, &self.source_of(plugin).folder))?;
+        let mut added_servers = Vec::new();
+        for (key, tools) in tools {
+            let Some(name) = self.replace_server(&key, &tools)? else {
+                added_servers.push((key, tools));
+                continue;
+            };
+            for step in &mut steps {
+                if let Action::Mcp { server, .. } = step.trigger.action.call_mut()
+                    && *server == key
+                {
+                    *server = name.clone();
+                }
             }
         }
         Ok(Ok(ProjectSession {
@@ -136,11 +182,12 @@ impl ProjectCopy<'_> {
             loads_project: adapter.project_hooks != ProjectHooks::None,
             user_config: self.user_config()?,
             plugins: plugins.into_iter().map(|plugin| self.source_of(plugin)).collect(),
-            trigger,
-            model_verdict: self.step.model_verdict.clone(),
-            added_server,
+            steps,
+            variables: Vec::new(),
+            added_servers,
             is_control,
             input_field: self.contract.input_field().unwrap_or_default().to_owned(),
+            command_key: self.contract.input_key(ActionKind::Shell, "{text}").unwrap_or_default(),
         }))
     }
 }

@@ -4,19 +4,31 @@ mod copy;
 mod observe;
 
 use super::run::Options;
-use crate::adapter::{self, Adapter, Handler, Loaded, Results, Spec, Step, TestError, Trigger};
+use crate::adapter::{self, Adapter, Case, Handler, Loaded, Results, Spec, TestError, Trigger};
 use crate::table::{Contract, Tables};
 
 /// Runs the cases of `spec` on the real hosts, and holds the predictions against what those do.
 pub fn test(tables: &Tables, spec: &Spec, robust: bool, options: &Options) -> Result<Results, TestError> {
+    with_real_hosts(tables, options, &adapter::Options { robust, ..Default::default() }, &|options| {
+        spec.run(tables, options)
+    })
+}
+
+/// Gives `run` the options in `offline`, with the real hosts added.
+pub(crate) fn with_real_hosts(
+    tables: &Tables,
+    options: &Options,
+    offline: &adapter::Options<'_>,
+    run: &dyn Fn(&adapter::Options<'_>) -> Result<Results, TestError>,
+) -> Result<Results, TestError> {
     let failed = |error: super::LiveError| TestError::Live(error.into());
-    let real_host = |contract: &Contract<'_>, adapter: &Adapter, loaded: &Loaded, step: &Step| {
-        observe::Session { tables, contract, adapter, loaded, step, options }.observe().map_err(failed)
+    let real_host = |contract: &Contract<'_>, adapter: &Adapter, loaded: &Loaded, case: &Case| {
+        observe::Session { tables, contract, adapter, loaded, case, options }.observe().map_err(failed)
     };
     let relay = |contract: &Contract<'_>, trigger: &Trigger, handlers: &[Handler]| {
         super::trial::observe(tables, contract, trigger, handlers, options)
             .map(|observed| observed.effect)
             .map_err(failed)
     };
-    spec.run(tables, &adapter::Options { robust, live: Some(&relay), real_host: Some(&real_host) })
+    run(&adapter::Options { live: Some(&relay), real_host: Some(&real_host), ..*offline })
 }

@@ -1,13 +1,13 @@
-//! One step on the real host: a run with the hooks, and a control run without them.
+//! One case on the real host: a run with the hooks, and a control run without them.
 
 use super::copy::ProjectCopy;
-use crate::adapter::{Action, Adapter, Confinement, Loaded, Seen, Step, Workspace};
+use crate::adapter::{Action, Adapter, Case, Confinement, Loaded, Seen, Surroundings, Trigger, Workspace};
 use crate::live::error::{LiveError, doing};
-use crate::live::protocol::{Ending, Isolation};
+use crate::live::protocol::{CLEARED, Ending, Isolation, ProjectSession, RESUMED};
 use crate::live::run::{Options, Prepared};
 use crate::live::scenario::{Compaction, Scenario, Step as ScenarioStep};
 use crate::system::sandbox::{Sandbox, Walls};
-use crate::table::{Contract, Effect, Tables};
+use crate::table::{ActionKind, Contract, Effect, Tables};
 
 /// The events that such a session can bring about, besides those of the actions.
 const EVENTS: [&str; 8] = [
@@ -26,72 +26,119 @@ pub(super) struct Session<'a> {
     pub contract: &'a Contract<'a>,
     pub adapter: &'a Adapter,
     pub loaded: &'a Loaded,
-    pub step: &'a Step,
+    pub case: &'a Case,
     pub options: &'a Options,
 }
 
 impl Session<'_> {
-    fn meaning(&self) -> Option<&str> {
-        let Action::Event(name) = &self.step.trigger.action else { return None };
+    fn meaning<'t>(&'t self, trigger: &'t Trigger) -> Option<&'t str> {
+        let Action::Event(name) = &trigger.action else { return None };
         Some(self.contract.event(name).map_or(name, |(_, event)| &event.means))
     }
 
     /// What the host has to be set up for.
     fn scenario(&self) -> Scenario {
-        let step = match (&self.step.trigger.action, self.meaning()) {
-            (Action::Compaction, _) | (_, Some("compact.after")) => ScenarioStep::Compact(Compaction::Auto),
-            (_, Some("task.create" | "task.complete")) => ScenarioStep::Task(String::new()),
-            _ => ScenarioStep::Say(String::new()),
-        };
-        Scenario::of_steps(vec![step], self.step.trigger.in_subagent)
+        let need =
+            |trigger: &Trigger| match (&trigger.action, self.meaning(trigger).or(trigger.details.source.as_deref())) {
+                (Action::Compaction, _) | (_, Some("compact.after" | Action::COMPACTED)) => {
+                    ScenarioStep::Compact(Compaction::Auto)
+                }
+                (_, Some("task.create" | "task.complete")) => ScenarioStep::Task(String::new()),
+                _ => ScenarioStep::Say(String::new()),
+            };
+        Scenario::of_steps(
+            self.case.triggers().map(need).collect(),
+            self.case.triggers().any(|trigger| trigger.in_subagent),
+        )
     }
 
-    /// What the host did, or why it cannot be asked in this way.
-    pub fn observe(&self) -> Result<Result<Seen, String>, LiveError> {
-        let action = &self.step.trigger.action;
-        if matches!(action, Action::Payload(_)) || self.meaning().is_some_and(|means| !EVENTS.contains(&means)) {
-            return Ok(Err("a live session cannot bring this event or payload about".to_owned()));
+    fn obstacle(&self, trigger: &Trigger) -> Option<&'static str> {
+        let (action, meaning) = (trigger.action.call(), self.meaning(trigger));
+        let is_of_another_source = trigger
+            .details
+            .source
+            .as_deref()
+            .is_some_and(|source| ![RESUMED, CLEARED, Action::COMPACTED].contains(&source));
+        if matches!(action, Action::Payload(_))
+            || meaning.is_some_and(|means| !EVENTS.contains(&means))
+            || !trigger.details.fields.is_empty()
+            || is_of_another_source
+        {
+            return Some("a live session cannot bring this event or payload about");
+        }
+        if let Action::Tool { name, input } = action {
+            let has_a_stub =
+                self.contract.table.tools.iter().any(|tool| {
+                    tool.name.matches(name) && ["shell", "file.edit", "mcp"].contains(&tool.means.as_str())
+                });
+            if !has_a_stub
+                && self.contract.input_key(ActionKind::Shell, "{text}").is_some_and(|key| input.get(key).is_some())
+            {
+                return Some("this tool would really run its command");
+            }
         }
         // A hook can turn even a harmless call of these tools into any other.
-        let needs_walls =
-            !matches!(
+        let needs_walls = trigger.details.folder.is_some()
+            || trigger.details.source.as_deref() == Some(Action::COMPACTED)
+            || !matches!(
                 action,
-                Action::Prompt(_) | Action::SessionStart | Action::Stop | Action::SubagentStart | Action::Mcp { .. }
-            ) && !matches!(self.meaning(), Some("task.create" | "task.complete" | "session.end" | "message.display"));
-        if needs_walls && !Sandbox::can_have_walls() {
-            return Ok(Err("this system gives no namespaces to run the real action behind".to_owned()));
+                Action::Prompt(_)
+                    | Action::SessionStart
+                    | Action::SessionEnd
+                    | Action::Stop
+                    | Action::SubagentStart
+                    | Action::Mcp { .. }
+            ) && !matches!(meaning, Some("task.create" | "task.complete" | "session.end" | "message.display"));
+        (needs_walls && !Sandbox::can_have_walls())
+            .then_some("this system gives no namespaces to run the real action behind")
+    }
+
+    /// What the host did in each step, or why it cannot be asked in this way.
+    pub fn observe(&self) -> Result<Result<Vec<Seen>, String>, LiveError> {
+        if let Some(obstacle) = self.case.triggers().find_map(|trigger| self.obstacle(trigger)) {
+            return Ok(Err(obstacle.to_owned()));
         }
         // The control also proves the stub of the shell, which has to come before any command of the user's.
-        let early_control = match action.command().map(|_| self.run(true)).transpose()? {
-            Some(Err(obstacle)) => return Ok(Err(obstacle)),
-            control => control.and_then(Result::ok),
-        };
+        let early_control =
+            match self.case.triggers().any(ProjectSession::sends_a_command).then(|| self.run(true)).transpose()? {
+                Some(Err(obstacle)) => return Ok(Err(obstacle)),
+                control => control.and_then(Result::ok),
+            };
         let mut seen = match self.run(false)? {
             Ok(seen) => seen,
             obstacle => return Ok(obstacle),
         };
-        if !matches!(seen.effect, Effect::Runs | Effect::Unknown) {
+        if seen.iter().any(|step| !matches!(step.effect, Effect::Runs | Effect::Unknown)) {
             let control = early_control.map_or_else(|| self.run(true), |control| Ok(Ok(control)))?;
-            seen.is_without_hooks_too =
-                control.is_ok_and(|control| (control.effect, &control.told) == (seen.effect, &seen.told));
+            for (step, control) in
+                seen.iter_mut().zip(control.unwrap_or_default()).filter(|(step, _)| step.effect != Effect::Unknown)
+            {
+                step.is_without_hooks_too = (control.effect, &control.told) == (step.effect, &step.told);
+            }
         }
         Ok(Ok(seen))
     }
 
-    fn run(&self, is_control: bool) -> Result<Result<Seen, String>, LiveError> {
-        let Self { tables, contract, adapter, loaded, step, options } = self;
+    fn run(&self, is_control: bool) -> Result<Result<Vec<Seen>, String>, LiveError> {
+        let Self { tables, contract, adapter, loaded, case, options } = self;
         let mut prepared = Prepared::new(tables, &contract.open_target(), &self.scenario(), options)?;
         let (scratch, copying) = (prepared.plan.scratch.clone(), || doing("copy", &adapter.root));
-        let confinement = Confinement::Copy(Walls::WritesAndNetwork);
         let workspace =
-            Workspace::new(adapter, confinement, &scratch.0, step.trigger.action.path()).map_err(copying())?;
-        let copy = ProjectCopy { contract, adapter, loaded, step, workspace: &workspace, scratch: &scratch };
+            Workspace::new(adapter, Confinement::Copy(Walls::WritesAndNetwork), &scratch.0, case).map_err(copying())?;
+        let mut variables = Surroundings::new(&workspace.folder, &scratch.home(), &scratch.temp(), false).variables;
+        let search_path = format!("{}:{}", prepared.plan.users_path, prepared.plan.search_path);
+        let own = case.preparation.variables_in(&workspace.folder, &search_path);
+        variables.extend(own.clone());
+        workspace
+            .prepare(&case.preparation, &scratch.home(), &variables)
+            .map_err(doing("prepare the case in", &adapter.root))?;
+        let copy = ProjectCopy { contract, adapter, loaded, case, workspace: &workspace, scratch: &scratch };
         let project = match copy.prepare(is_control).map_err(copying())? {
-            Ok(project) => project,
+            Ok(project) => ProjectSession { variables: own.into_iter().collect(), ..project },
             Err(obstacle) => return Ok(Err(obstacle)),
         };
         let plan = &mut prepared.plan;
-        (plan.project, plan.search_path) = (Some(project), format!("{}:{}", plan.users_path, plan.search_path));
+        (plan.project, plan.search_path) = (Some(project), search_path);
         if workspace.sandbox.walls() == Walls::WritesAndNetwork {
             // The sandbox is the namespace.
             plan.isolation = Isolation::Proxy;

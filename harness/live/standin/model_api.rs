@@ -51,6 +51,11 @@ pub(in crate::live) enum Action {
         tag: String,
     },
     Call(Call),
+    /// Any tool, with the name and input that hooks get.
+    Named {
+        name: String,
+        input: Value,
+    },
     /// Asks for the tools that the host keeps from the model until then.
     FindTools {
         server: String,
@@ -111,6 +116,8 @@ pub(in crate::live) trait ModelApi: Sync {
     /// Whether `result` shows that `action` worked.
     fn succeeded(&self, action: &Action, result: &ToolResult) -> bool;
 
+    /// `result` without what the host has put around it.
+    fn bare_output(&self, result: &ToolResult) -> String;
     /// What `request` tells the model of one MCP tool.
     fn offered(&self, request: &Value, server: &str, tool: &str) -> Option<Value>;
 

@@ -1,12 +1,12 @@
 //! Plays both the model and the client of a host in a user's project, one exchange at a time.
 
-use crate::adapter::Reply;
-use crate::live::drivers::{Client, HostProcess, News};
-use crate::live::protocol::{Plan, ProjectSession};
+use crate::adapter::{ModelVerdict, Reply};
+use crate::live::drivers::{Client, HostProcess, News, Said};
+use crate::live::protocol::Plan;
 use crate::live::standin::{Asked, ModelApi, RequestKind};
 use serde_json::{Value, json};
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 /// A host may ask its client while hooks still run, and withdraw the question a moment after they have answered it.
@@ -16,7 +16,6 @@ const LONGEST_HOOK: Duration = Duration::from_secs(3600);
 
 pub(super) struct Conversation<'a> {
     plan: &'a Plan,
-    project: &'a ProjectSession,
     model_api: &'static dyn ModelApi,
     host: HostProcess,
     client: Box<dyn Client>,
@@ -30,21 +29,46 @@ pub(super) struct Conversation<'a> {
     pub was_asked: bool,
     /// Whether a hook asked the model, and the case has no answer for it.
     pub lacks_a_verdict: bool,
-    pub hooks: Vec<(String, Reply)>,
+    pub hooks: Vec<Report>,
+    /// What the step in hand has a model answer a hook.
+    pub model_verdict: Option<ModelVerdict>,
+    /// Whether that step is about a request for permission.
+    pub seeks_permission: bool,
+    /// Since when hooks have been running without a pause, and for how long they ran before.
+    delay: (Option<Instant>, Duration),
+}
+
+/// What the host says of one of the user's hooks.
+pub(super) struct Report {
+    pub event: String,
+    pub reply: Reply,
+    pub said: Said,
 }
 
 impl<'a> Conversation<'a> {
     pub fn new(
         plan: &'a Plan,
-        project: &'a ProjectSession,
+
         model_api: &'static dyn ModelApi,
         (host, client): (HostProcess, Box<dyn Client>),
         requests: UnboundedReceiver<Asked>,
     ) -> Self {
-        let (running, open_question, approves, was_asked, lacks_a_verdict, hooks) = Default::default();
+        let (
+            running,
+            open_question,
+            approves,
+            was_asked,
+            lacks_a_verdict,
+            hooks,
+            model_verdict,
+            seeks_permission,
+            delay,
+        ) = Default::default();
         Self {
             plan,
-            project,
+            model_verdict,
+            seeks_permission,
+            delay,
             model_api,
             host,
             client,
@@ -62,6 +86,25 @@ impl<'a> Conversation<'a> {
     pub async fn prompt(&mut self, text: &str) -> io::Result<Option<Asked>> {
         self.host.send(&self.client.prompt(text)).await;
         self.next().await
+    }
+
+    pub async fn clear(&mut self) -> io::Result<()> {
+        self.host.send(&self.client.clear()).await;
+        self.next().await.map(drop)
+    }
+
+    pub fn session(&self) -> String {
+        self.client.session()
+    }
+
+    /// Goes on with another process of the host.
+    pub fn reopen(&mut self, (host, client): (HostProcess, Box<dyn Client>)) {
+        (self.host, self.client) = (host, client);
+    }
+
+    /// How long hooks have run since this was last asked.
+    pub fn take_delay(&mut self) -> Duration {
+        std::mem::take(&mut self.delay.1)
     }
 
     /// The next request to the model. `None` once the turn has ended.
@@ -100,9 +143,8 @@ impl<'a> Conversation<'a> {
     }
 
     fn give_verdict(&mut self, asked: Asked) {
-        self.lacks_a_verdict |= self.project.model_verdict.is_none();
-        let verdict =
-            self.project.model_verdict.as_ref().map_or(json!({ "ok": true, "reason": "" }), |verdict| json!(verdict));
+        self.lacks_a_verdict |= self.model_verdict.is_none();
+        let verdict = self.model_verdict.as_ref().map_or(json!({ "ok": true, "reason": "" }), |verdict| json!(verdict));
         let block = self.model_api.verdict(&asked.request.body, verdict);
         asked.answer(block, false);
     }
@@ -110,16 +152,19 @@ impl<'a> Conversation<'a> {
     /// Says whether the turn has ended.
     async fn hear(&mut self, line: &str) -> bool {
         match serde_json::from_str(line).ok().and_then(|message| self.client.hear(&message)) {
-            Some(News::HookStarted(event)) => self.running.push(event),
+            Some(News::HookStarted(event)) => {
+                self.delay.0.get_or_insert_with(Instant::now);
+                self.running.push(event);
+            }
             Some(News::HookEnded(event, reply)) => {
                 if let Some(place) = self.running.iter().position(|running| *running == event) {
                     self.running.remove(place);
                 }
-                self.hooks.extend(reply.map(|reply| (event, reply)));
+                self.delay.1 +=
+                    self.delay.0.take_if(|_| self.running.is_empty()).map(|since| since.elapsed()).unwrap_or_default();
+                self.hooks.extend(reply.map(|(reply, said)| Report { event, reply, said }));
             }
-            Some(News::Question { id, is_its_own })
-                if self.approves || is_its_own && !self.project.seeks_permission() =>
-            {
+            Some(News::Question { id, is_its_own }) if self.approves || is_its_own && !self.seeks_permission => {
                 self.host.send(&self.client.answer(&id, true)).await;
             }
             Some(News::Question { id, .. }) => self.open_question = Some(id),
@@ -131,10 +176,10 @@ impl<'a> Conversation<'a> {
         false
     }
 
-    /// Takes in the reports on hooks that are on their way.
-    pub async fn settle(&mut self) {
+    /// Takes in the reports on hooks that come within `patience`.
+    pub async fn settle(&mut self, patience: Duration) {
         while !self.running.is_empty()
-            && let Ok(Ok(Some(line))) = tokio::time::timeout(GRACE, self.host.next_line()).await
+            && let Ok(Ok(Some(line))) = tokio::time::timeout(patience.max(GRACE), self.host.next_line()).await
         {
             self.hear(&line).await;
         }
@@ -147,7 +192,8 @@ impl<'a> Conversation<'a> {
             self.hear(&line).await;
         }
         let said = std::fs::read(self.plan.scratch.stderr())?;
-        self.hooks.extend(self.client.failures_in(&String::from_utf8_lossy(&said)));
+        let failures = self.client.failures_in(&String::from_utf8_lossy(&said)).into_iter();
+        self.hooks.extend(failures.map(|(event, reply)| Report { event, reply, said: Said::default() }));
         Ok(())
     }
 }

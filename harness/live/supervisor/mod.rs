@@ -3,10 +3,12 @@
 //! It reads a plan from standard input, stops early when that closes, and answers with one line.
 
 mod conversation;
+mod director;
 mod launch_options;
 mod orchestrator;
-mod project_step;
+mod project_steps;
 mod shim;
+mod signs;
 mod transcripts;
 mod turns;
 
@@ -61,7 +63,7 @@ async fn run_in_project(
 ) -> io::Result<Outcome> {
     let ending = tokio::select! {
         () = asked_to_stop()? => Ending::Cancelled { turn: 1 },
-        seen = project_step::take(driver, plan, project) => match seen {
+        seen = project_steps::take(driver, plan, project) => match seen {
             Ok(seen) => return Ok(Outcome { seen: Some(seen), ..Outcome::default() }),
             Err(cause) => Ended::default().failure(1, Some(cause.to_string()), &last_words(&[], &plan.scratch.stderr())),
         },

@@ -93,7 +93,7 @@ impl Substitute {
                 };
                 (steps, "", sign)
             }
-            Action::Payload(_) | Action::Spawn(_) | Action::UseSkill(_) => return None,
+            _ => return None,
         };
         let may_fail = matches!(action, Action::Permission(_)) || steps.contains(&Step::Compact(Compaction::Auto));
         let mut scenario = Scenario::of_steps(steps, *in_subagent || *action == Action::SubagentStart);

@@ -1,7 +1,7 @@
 //! The values that the rows of `[hooks]` can have.
 
 use crate::table::values::Types;
-use crate::table::vocabulary::{Dialect, Folders, HandlerKind, Streams};
+use crate::table::vocabulary::{Dialect, Folders, HandlerKind, Reasons, Streams};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -16,6 +16,8 @@ pub(crate) trait FactValue: Clone + Serialize {
 
 impl FactValue for String {}
 impl FactValue for Vec<String> {}
+impl FactValue for Value {}
+impl FactValue for Reasons {}
 
 impl FactValue for bool {
     fn others(&self) -> Vec<Self> {

@@ -80,14 +80,19 @@ row! {
         pub adds: Option<FieldPath>,
         /// The path of the tool's new input or output.
         pub replacement: Option<FieldPath>,
-        /// Whether its effect counts whatever the event's other hooks answer.
+        /// The path of the reason that the hook gives for its decision.
+    pub reason: Option<FieldPath>,
+    /// Whether its effect counts whatever the event's other hooks answer.
         #[serde(default)]
         pub overrules: bool,
         /// The reason, in which `{problem}` is what is wrong with the reply's shape.
         pub why: String,
         /// If the host drops something that the hook meant, what to do about it.
         pub fix: Option<String>,
-        /// Where in the reply that is.
+        /// Whether the action goes as the hook meant all the same.
+    #[serde(default)]
+    pub is_harmless: bool,
+    /// Where in the reply that is.
         pub at: Option<FieldPath>,
     }
 }

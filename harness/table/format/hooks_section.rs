@@ -7,7 +7,7 @@ use super::fact_values::{
 use super::row::{Row, Scope, row};
 use crate::table::indices::{ClaimIndex, Mask};
 use crate::table::values::OneOrMany;
-use crate::table::vocabulary::{Dialect, Streams};
+use crate::table::vocabulary::{Dialect, Reasons, Streams};
 use crate::toml_file::Mistake;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -264,6 +264,10 @@ hooks_section! {
     matcher_dialect: One<Dialect>,
     /// A matcher is tested against this field, if the event has no tool.
     matcher_field: Named<String>,
+    /// The host also has these tools, which the table does not describe.
+    other_tools: One<Vec<String>>,
+    /// These tools are switched off by default.
+    tools_off: One<Vec<String>>,
     /// A matcher for one of these names also matches this tool.
     alias: Named<Vec<String>>,
     /// In another host's config, a matcher for one of these names matches this tool.
@@ -273,6 +277,10 @@ hooks_section! {
     /// This key of a handler holds a permission rule, and the hook runs only for the calls that match it.
     condition_key: One<String>,
 
+    /// Hooks run in the folder that the agent's shell last changed to.
+    follows_cd: One<bool>,
+    /// A plugin's hooks run in the plugin's folder.
+    runs_in_plugin: One<bool>,
     /// A command is run by this shell.
     shell: One<Shell>,
     /// A handler with a list under this key is started without a shell.
@@ -311,6 +319,19 @@ hooks_section! {
     /// A shell command's output is in this field of the payload.
     output_field: Named<String>,
 
+    /// The result of the tool of this meaning has this form.
+    /// `{text}` and `{path}` are filled in.
+    tool_result: Named<serde_json::Value>,
+    /// The agent's last message is in this field of the payload.
+    answer_field: One<String>,
+    /// These fields are set at a stop that follows a blocked one.
+    repeated_stop: One<serde_json::Value>,
+    /// The text under this key of a reply is shown to the user.
+    message_key: One<String>,
+    /// Hooks often read this field by one of these names, which the host does not send.
+    mistaken_for: Named<Vec<String>>,
+    /// When several hooks block, these reasons are passed on.
+    reasons: One<Reasons>,
     /// Of several handlers that are alike, only one runs.
     runs_duplicates_once: One<bool>,
     /// Of several hooks that decide, the one that ends first counts.

@@ -33,6 +33,7 @@ fn tool_call(plan: &Plan, action: &Action) -> (String, Value) {
         Action::Read(path) => ("Read", json!({ "file_path": absolute(path) })),
         Action::Mcp { tool, tag } => return (format!("mcp__probe__{}", tool.name()), json!({ "tag": tag })),
         Action::Call(call) => return (mcp_name(&call.server, &call.tool), json!(call.input)),
+        Action::Named { name, input } => (name.as_str(), input.clone()),
         Action::FindTools { server, tools } => {
             let names = crate::text::join(tools.iter().map(|tool| mcp_name(server, tool)), ",");
             ("ToolSearch", json!({ "query": format!("select:{names}"), "max_results": tools.len() }))
@@ -128,6 +129,10 @@ impl ModelApi for Messages {
     /// A task that a hook keeps open is no error.
     fn succeeded(&self, action: &Action, result: &ToolResult) -> bool {
         !result.is_error && (!matches!(action, Action::CompleteTask(_)) || result.text.starts_with("Updated task"))
+    }
+
+    fn bare_output(&self, result: &ToolResult) -> String {
+        result.text.split("<system-reminder>").next().unwrap_or_default().to_owned()
     }
 
     fn offered(&self, request: &Value, server: &str, tool: &str) -> Option<Value> {

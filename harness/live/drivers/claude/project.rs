@@ -1,9 +1,9 @@
 //! Claude Code in a user's project. It reads the project's files itself, and all of ours come in through flags.
 
 use super::{Claude, allowed_tools, response, server_settings, settings_folder};
-use crate::adapter::{Exit, Plugin, Reply};
+use crate::adapter::{Action, Exit, Plugin, Reply};
 use crate::live::drivers::client::{
-    Client, News, Opened, RECORDER_MARK, install_with, recorded_events, set_up, stub_ending,
+    Client, News, Opened, RECORDER_MARK, Said, add_variables, install_with, own_hooks, set_up, stub_ending,
 };
 use crate::live::drivers::common::{listed_entry, write};
 use crate::live::drivers::{Driver, RunContext};
@@ -48,15 +48,19 @@ fn settings(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<Va
     let scratch = &context.plan.scratch;
     // The host also starts its shell to take a snapshot of it. Only a tool call ends by saving the folder.
     let shell = scratch.stub("bash");
-    write(&shell, format!("#!/bin/sh\ncase $* in *'pwd -P >|'*) ;; *) exit 0 ;; esac\n{}", stub_ending(scratch)))?;
+    let save =
+        format!("all=$*; [ ! -e {0} ] || cat {0} >\"${{all##*>| }}\"", crate::text::shell_word(scratch.shell_folder()));
+    write(
+        &shell,
+        format!("#!/bin/sh\ncase $* in *'pwd -P >|'*) ;; *) exit 0 ;; esac\n{save}\n{}", stub_ending(scratch)),
+    )?;
     std::fs::set_permissions(&shell, std::fs::Permissions::from_mode(0o755))?;
     let own = Claude.variables(context).into_iter().chain(PROVIDERS.map(|name| (name.to_owned(), String::new())));
     let mut variables: Map<_, _> = own.map(|(name, value)| (name, json!(value))).collect();
     variables
         .extend([("CLAUDE_CODE_SHELL".to_owned(), json!(shell)), ("CLAUDE_CODE_SHELL_PREFIX".to_owned(), json!(""))]);
-    let recorder = json!([{ "hooks": [{ "type": "command", "command": format!("{}; echo {RECORDER_MARK} >&2", scratch.recorder_command()) }] }]);
-    let hooks: Map<_, _> = recorded_events(context.plan).map(|event| (event.to_owned(), recorder.clone())).collect();
-    let mut settings = json!({ "env": variables, "hooks": hooks, "sandbox": { "enabled": false } });
+    let mut settings =
+        json!({ "env": variables, "hooks": own_hooks(context, project), "sandbox": { "enabled": false } });
     if project.is_control {
         settings["disableAllHooks"] = json!(true);
     }
@@ -73,9 +77,12 @@ fn command(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<Com
     write(&scratch.0.join("mcp.json"), json!({ "mcpServers": servers }))?;
     write(&scratch.0.join("settings.json"), settings(context, project)?)?;
     let mut allowed = allowed_tools(context, Permissions::Allow);
-    if let crate::adapter::Action::Mcp { server, tool, .. } = &project.trigger.action {
-        allowed.push(super::model_api::mcp_name(server, tool));
-    }
+    allowed.extend(project.triggers().filter_map(|trigger| match trigger.action.call() {
+        Action::Mcp { server, tool, .. } => Some(super::model_api::mcp_name(server, tool)),
+        Action::Tool { name, .. } => Some(name.clone()),
+        _ => None,
+    }));
+    add_variables(&mut command, project);
     command.args([
         "-p",
         "--input-format",
@@ -98,8 +105,16 @@ fn command(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<Com
     Ok(command)
 }
 
-pub(super) async fn open(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<Opened> {
-    let scratch = &context.plan.scratch;
+pub(super) async fn open(
+    context: &RunContext<'_>,
+    project: &ProjectSession,
+    resumed: Option<String>,
+) -> io::Result<Opened> {
+    let (scratch, mut command) = (&context.plan.scratch, command(context, project)?);
+    if let Some(session) = resumed {
+        command.args(["--resume", &session]);
+        return Ok((context.start(command)?, Box::new(Stream { session })));
+    }
     // Someone who works in a project has trusted it.
     let trusted: Map<_, _> = [&project.root, &project.folder]
         .map(|folder| (folder.to_string_lossy().into_owned(), json!({ "hasTrustDialogAccepted": true })))
@@ -110,10 +125,36 @@ pub(super) async fn open(context: &RunContext<'_>, project: &ProjectSession) -> 
     for plugin in &project.plugins {
         install(context, plugin).await?;
     }
-    Ok((context.start(command(context, project)?)?, Box::new(Stream)))
+    Ok((context.start(command)?, Box::new(Stream::default())))
 }
 
-struct Stream;
+#[derive(Default)]
+struct Stream {
+    session: String,
+}
+
+fn said(report: &Value) -> Said {
+    let stdout = report["stdout"].as_str().unwrap_or_default().trim();
+    let json = serde_json::from_str::<Value>(stdout).ok().filter(Value::is_object);
+    let texts = |pointers: &[&str]| {
+        Vec::from_iter(
+            pointers.iter().filter_map(|pointer| Some(json.as_ref()?.pointer(pointer)?.as_str()?.to_owned())),
+        )
+    };
+    let mut said = Said {
+        reasons: texts(&[
+            "/hookSpecificOutput/permissionDecisionReason",
+            "/hookSpecificOutput/decision/message",
+            "/reason",
+            "/stopReason",
+        ]),
+        contexts: texts(&["/hookSpecificOutput/additionalContext"]),
+        messages: if report["outcome"] == "success" { texts(&["/systemMessage"]) } else { Vec::new() },
+    };
+    said.reasons.extend(report["stderr"].as_str().filter(|_| report["exit_code"] == 2).map(str::to_owned));
+    said.contexts.extend(json.is_none().then(|| stdout.to_owned()));
+    said
+}
 
 fn reply(report: &Value) -> Reply {
     let text = |key: &str| report[key].as_str().unwrap_or_default().to_owned();
@@ -132,13 +173,23 @@ impl Client for Stream {
         json!({ "type": "user", "message": { "role": "user", "content": text } })
     }
 
+    fn clear(&mut self) -> Value {
+        self.prompt("/clear")
+    }
+
+    fn session(&self) -> String {
+        self.session.clone()
+    }
+
     fn hear(&mut self, message: &Value) -> Option<News> {
+        message["session_id"].as_str().into_iter().for_each(|session| self.session = session.to_owned());
         let (event, request) = (message["hook_event"].as_str().unwrap_or_default().to_owned(), &message["request"]);
         Some(match (message["type"].as_str()?, message["subtype"].as_str().or(request["subtype"].as_str())) {
             ("system", Some("hook_started")) => News::HookStarted(event),
-            ("system", Some("hook_response")) => {
-                News::HookEnded(event, Some(reply(message)).filter(|reply| !reply.stderr.contains(RECORDER_MARK)))
-            }
+            ("system", Some("hook_response")) => News::HookEnded(
+                event,
+                Some((reply(message), said(message))).filter(|(reply, _)| !reply.stderr.contains(RECORDER_MARK)),
+            ),
             ("control_request", Some("can_use_tool")) => {
                 let is_a_check = matches!(request["decision_reason_type"].as_str(), Some("safetyCheck" | "workingDir"));
                 News::Question {

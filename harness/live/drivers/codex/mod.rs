@@ -123,8 +123,9 @@ impl Driver for Codex {
         &self,
         context: &'a RunContext<'a>,
         project: &'a ProjectSession,
+        resumed: Option<String>,
     ) -> LocalBoxFuture<'a, io::Result<Opened>> {
-        Box::pin(project::open(context, project))
+        Box::pin(project::open(context, project, resumed))
     }
 
     fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<Option<ExitStatus>>> {

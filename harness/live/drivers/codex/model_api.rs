@@ -75,6 +75,13 @@ impl Dialect {
             }
             Action::Mcp { tool, tag } => mcp("probe", tool.name(), json!({ "tag": tag })),
             Action::Call(call) => mcp(&identifier(&call.server), &identifier(&call.tool), json!(call.input)),
+            Action::Named { name, input } => match (name.as_str(), input["command"].as_str().unwrap_or_default()) {
+                ("Bash", command) => shell(command, false),
+                ("apply_patch", patch) if self.code_mode => script(name, json!(patch)),
+                ("apply_patch", patch) => custom(name, patch.to_owned()),
+                _ if self.code_mode => script(&identifier(name), input.clone()),
+                _ => function(None, name, input.clone()),
+            },
             Action::FindTools { server, .. } if self.code_mode => custom(
                 "exec",
                 format!(
@@ -200,11 +207,23 @@ impl ModelApi for Responses {
     fn succeeded(&self, action: &Action, result: &ToolResult) -> bool {
         match action {
             Action::Spawn { .. } => serde_json::from_str::<Value>(&result.text).is_ok_and(|answer| answer.is_object()),
+            Action::Edit(_) | Action::Named { .. }
+                if result.text.starts_with("Script completed") || result.text.contains("Success.") =>
+            {
+                true
+            }
             _ => result.text.lines().take(5).any(|line| {
                 line == "Process exited with code 0"
                     || serde_json::from_str::<Value>(line).is_ok_and(|answer| answer["exit_code"] == 0)
             }),
         }
+    }
+
+    fn bare_output(&self, result: &ToolResult) -> String {
+        let text = result.text.split_once("Output:\n").map_or(&*result.text, |(_, rest)| rest).trim();
+        let answer: Value = serde_json::from_str(text).unwrap_or_default();
+        let of_a_tool = answer["output"].as_str().map(str::to_owned).or(answer.get("content").map(text_of));
+        of_a_tool.unwrap_or_else(|| text.trim_start_matches("Script error:").to_owned())
     }
 
     fn offered(&self, request: &Value, server: &str, tool: &str) -> Option<Value> {

@@ -3,7 +3,9 @@
 use super::app_server::AppServer;
 use super::{Codex, codex_home, settings};
 use crate::adapter::{Exit, Plugin, Reply};
-use crate::live::drivers::client::{Client, News, Opened, install_with, recorded_events, set_up, stub_ending};
+use crate::live::drivers::client::{
+    Client, News, Opened, Said, add_variables, install_with, own_hooks, set_up, stub_ending,
+};
 use crate::live::drivers::common::{listed_entry, write};
 use crate::live::drivers::{Driver, RunContext};
 use crate::live::protocol::ProjectSession;
@@ -31,8 +33,17 @@ async fn install(context: &RunContext<'_>, plugin: &Plugin) -> io::Result<()> {
     install_with(context, plugin, host(&["add", &format!("{}@{}", plugin.name, plugin.market)])).await
 }
 
-/// Gives the file that has the recorder's hooks, which is the one of the two that the user's hooks leave free.
-fn configure(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<PathBuf> {
+/// The file that has the recorder's hooks, which is the one of the two that the user's hooks leave free.
+fn own_file(context: &RunContext<'_>, project: &ProjectSession) -> PathBuf {
+    let has_toml = project.user_config.as_ref().is_some_and(|(name, _)| name.ends_with(".toml"));
+    if has_toml {
+        codex_home(&context.plan.scratch).join("hooks.json")
+    } else {
+        Codex.settings_file(&context.plan.scratch)
+    }
+}
+
+fn configure(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<()> {
     let scratch = &context.plan.scratch;
     let (toml_file, json_file) = (Codex.settings_file(scratch), codex_home(scratch).join("hooks.json"));
     let mut config = settings(context)?;
@@ -41,23 +52,19 @@ fn configure(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<P
         config["projects"][&*folder.to_string_lossy()]["trust_level"] =
             json!(if project.loads_project { "trusted" } else { "untrusted" });
     }
-    let recorder = json!([{ "hooks": [{ "type": "command", "command": scratch.recorder_command() }] }]);
-    let recorders: Map<_, _> =
-        recorded_events(context.plan).map(|event| (event.to_owned(), recorder.clone())).collect();
-    let own_file = match &project.user_config {
+    let recorders = own_hooks(context, project);
+    match &project.user_config {
         Some((name, text)) if name.ends_with(".toml") => {
             let theirs: Map<String, Value> = toml::from_str(text).map_err(io::Error::other)?;
             theirs.into_iter().filter(|(key, _)| key == "hooks").for_each(|(key, hooks)| config[key] = hooks);
             write(&json_file, json!({ "hooks": recorders }))?;
-            json_file
         }
         other => {
             other.iter().try_for_each(|(_, text)| write(&json_file, text))?;
             config["hooks"] = recorders.into();
-            toml_file.clone()
         }
-    };
-    write(&toml_file, toml::to_string(&config).map_err(io::Error::other)?).map(|()| own_file)
+    }
+    write(&toml_file, toml::to_string(&config).map_err(io::Error::other)?)
 }
 
 /// Settings from flags overrule the project's.
@@ -80,24 +87,37 @@ fn command(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<Com
     for (key, value) in overruled.into_iter().chain(project.is_control.then_some(("features.hooks", json!(false)))) {
         command.args(["-c", &format!("{key}={value}")]);
     }
+    add_variables(&mut command, project);
     Ok(command)
 }
 
-pub(super) async fn open<'a>(context: &'a RunContext<'a>, project: &ProjectSession) -> io::Result<Opened> {
-    let own_file = configure(context, project)?;
-    for plugin in &project.plugins {
-        install(context, plugin).await?;
+pub(super) async fn open<'a>(
+    context: &'a RunContext<'a>,
+    project: &ProjectSession,
+    resumed: Option<String>,
+) -> io::Result<Opened> {
+    if resumed.is_none() {
+        configure(context, project)?;
+        for plugin in &project.plugins {
+            install(context, plugin).await?;
+        }
     }
     let mut server = AppServer::start(context, command(context, project)?, None).await?;
     server.trust_listed_hooks().await?;
-    let thread = server.request("thread/start", json!({ "cwd": project.folder })).await?["thread"]["id"].take();
+    let mut opened = match resumed {
+        Some(thread) => server.request("thread/resume", json!({ "threadId": thread, "excludeTurns": true })).await?,
+        None => server.request("thread/start", json!({ "cwd": project.folder })).await?,
+    };
     let events = context.plan.events.iter().map(|event| event.name.clone()).collect();
-    Ok((server.host, Box::new(Rpc { thread, own_file, events })))
+    let (thread, own_file, folder) =
+        (opened["thread"]["id"].take(), own_file(context, project), project.folder.clone());
+    Ok((server.host, Box::new(Rpc { thread, own_file, folder, events })))
 }
 
 struct Rpc {
     thread: Value,
     own_file: PathBuf,
+    folder: PathBuf,
     /// As configs spell them.
     events: Vec<String>,
 }
@@ -123,13 +143,39 @@ fn reply(run: &Value) -> Reply {
     Reply { exit, stdout: String::new(), stderr: said }
 }
 
+fn said(run: &Value) -> Said {
+    let texts = |kinds: &[&str]| {
+        let entries = run["entries"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|entry| kinds.iter().any(|kind| entry["kind"] == *kind));
+        entries.filter_map(|entry| Some(entry["text"].as_str()?.to_owned())).collect()
+    };
+    Said { reasons: texts(&["feedback", "stop"]), contexts: texts(&["context"]), messages: texts(&["warning"]) }
+}
+
+const CLEARING: &str = "clearing";
+
 impl Client for Rpc {
     fn prompt(&mut self, text: &str) -> Value {
         let turn = json!({ "threadId": self.thread, "input": [{ "type": "text", "text": text }] });
         json!({ "id": uuid::Uuid::new_v4().to_string(), "method": "turn/start", "params": turn })
     }
 
+    fn clear(&mut self) -> Value {
+        json!({ "id": CLEARING, "method": "thread/start", "params": { "cwd": self.folder, "sessionStartSource": "clear" } })
+    }
+
+    fn session(&self) -> String {
+        self.thread.as_str().unwrap_or_default().to_owned()
+    }
+
     fn hear(&mut self, message: &Value) -> Option<News> {
+        if message["id"] == CLEARING {
+            self.thread = message["result"]["thread"]["id"].clone();
+            return Some(News::TurnEnded);
+        }
         let (params, run) = (&message["params"], &message["params"]["run"]);
         let event = || {
             self.events
@@ -142,7 +188,7 @@ impl Client for Rpc {
             (_, Some(id)) => News::Question { id: id.clone(), is_its_own: params["reason"].is_null() },
             ("hook/started", _) => News::HookStarted(event()?),
             ("hook/completed", _) => {
-                News::HookEnded(event()?, (run["sourcePath"] != json!(self.own_file)).then(|| reply(run)))
+                News::HookEnded(event()?, (run["sourcePath"] != json!(self.own_file)).then(|| (reply(run), said(run))))
             }
             ("turn/completed", _) if params["threadId"] == self.thread => News::TurnEnded,
             _ => return None,

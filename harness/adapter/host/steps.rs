@@ -1,0 +1,268 @@
+//! Takes one step in the simulated host: the events that lead up to its action, the action's own, and those that follow.
+
+use super::hook_run::HookRun;
+use super::host_files;
+use super::payloads::Firing;
+use super::prediction::Prediction;
+use super::reply::Reply;
+use super::runner::failure_of;
+use super::session::{SimulatedHost, StepLog};
+use super::texts::texts;
+use super::tool_call::goes_ahead;
+use crate::adapter::error::TestError;
+use crate::adapter::spec::{Action, Details, Step, StepOutput, Trigger};
+use crate::table::Effect;
+use crate::text::shell_word;
+
+/// What came of one step.
+#[derive(Debug)]
+pub(in crate::adapter) struct Answer {
+    pub prediction: Prediction,
+    /// Every hook that was started, also before and after the action.
+    pub runs: Vec<HookRun>,
+    /// How many of those only led up to the action.
+    pub lead_up: usize,
+    /// The place of the action's first firing that a hook heard.
+    pub heard: usize,
+    /// The effect with no hook at all.
+    pub course: Effect,
+    /// Whether a permission rule decided, and no hook.
+    pub is_by_a_rule: bool,
+    pub output: StepOutput,
+}
+
+/// Why a session does not get to an action.
+pub(in crate::adapter) enum Halt {
+    Error(TestError),
+    NotReached(String),
+}
+
+impl From<TestError> for Halt {
+    fn from(error: TestError) -> Self {
+        Self::Error(error)
+    }
+}
+
+fn not_reached(what: &str, before: &Prediction) -> Halt {
+    Halt::NotReached(match before.effect {
+        Effect::Unknown => format!("whether {what} goes ahead is not known: {}", before.why),
+        effect => format!("the action was never reached, since the effect on {what} is `{effect}`: {}", before.why),
+    })
+}
+
+impl SimulatedHost<'_> {
+    pub fn take(&mut self, step: &Step) -> Result<Answer, TestError> {
+        let mut trigger = self.place(&step.trigger);
+        trigger.details.again |=
+            trigger.action == Action::Stop && !trigger.in_subagent && self.progress.was_stop_blocked;
+        self.take_with(step, &trigger, &self.firings(&trigger)?)
+    }
+
+    /// Takes `step`, whose trigger in this copy is `trigger`, with `firings` as its own events.
+    pub fn take_with(&mut self, step: &Step, trigger: &Trigger, firings: &[Firing]) -> Result<Answer, TestError> {
+        self.log = StepLog { model_verdict: step.model_verdict.clone(), ..StepLog::default() };
+        let prediction = match self.lead_up(trigger) {
+            Err(Halt::Error(error)) => return Err(error),
+            _ if self.loaded.is_fatal => {
+                Prediction::without_claim(Effect::Unknown, "the host does not start with this config")
+            }
+            Err(Halt::NotReached(why)) => {
+                self.log.lead_up = self.log.runs.len();
+                Prediction::without_claim(Effect::Unknown, why)
+            }
+            Ok(()) if self.is_whole && trigger.action.is_a_call() => self.call(trigger, firings, true)?,
+            Ok(()) => self.act(trigger, firings)?,
+        };
+        for ((place, launcher), output) in std::mem::take(&mut self.background).finish() {
+            let (run, reply) = (&mut self.log.runs[place], Reply::of(&output));
+            run.failure = failure_of(self.contract, &self.workspace.sandbox, &run.handler, &launcher, &reply);
+            run.reply = Some(reply);
+        }
+        let StepLog { runs, lead_up, heard, is_by_a_rule, input, delay, .. } = std::mem::take(&mut self.log);
+        let content = |path: &String| {
+            let content =
+                std::fs::read(self.workspace.sandbox.readable(&self.workspace.file_named(path, &self.around.home)))
+                    .ok()?;
+            Some((path.clone(), String::from_utf8_lossy(&content).into_owned()))
+        };
+        let files = step.assertions.files.keys().filter_map(content).collect();
+        let input = input
+            .or_else(|| prediction.replacement.clone())
+            .or_else(|| Some(firings.first()?.payload[self.contract.input_field()?].clone()));
+        let output =
+            StepOutput { texts: texts(self.contract, trigger, &prediction, &runs[lead_up..], input), files, delay };
+        let course = firings.first().map_or(Effect::Runs, Firing::course);
+        Ok(Answer { prediction, runs, lead_up, heard: heard.unwrap_or(0), course, is_by_a_rule, output })
+    }
+
+    /// Fires the events of `trigger`, and notes where that leaves the session.
+    fn act(&mut self, trigger: &Trigger, firings: &[Firing]) -> Result<Prediction, TestError> {
+        let action = &trigger.action;
+        if matches!(action, Action::Prompt(_) | Action::Stop) {
+            host_files::note(self.contract, &self.around, trigger)?;
+        }
+        let prediction = self.fire(trigger, firings)?;
+        let (progress, is_blocked) = (&mut self.progress, prediction.effect == Effect::Blocked);
+        match action {
+            Action::SessionStart => progress.has_started = true,
+            Action::Prompt(_) => (progress.is_in_a_turn, progress.was_stop_blocked) = (!is_blocked, false),
+            Action::Stop => (progress.is_in_a_turn, progress.was_stop_blocked) = (is_blocked, is_blocked),
+            Action::Compaction => progress.is_compacting = !is_blocked,
+            _ => progress.is_in_a_turn &= !is_blocked || action.earlier_call().is_none(),
+        }
+        Ok(prediction)
+    }
+
+    /// An action that only leads up to the step's own. A host that lacks its event has nothing to fire.
+    fn pass(&mut self, what: &str, trigger: &Trigger) -> Result<(), Halt> {
+        let Ok(firings) = self.firings(trigger) else { return Ok(()) };
+        let prediction = match firings.iter().any(|firing| firing.means == "tool.before") {
+            true => self.call(trigger, &firings, !matches!(trigger.action, Action::Spawn(_)))?,
+            false => self.act(trigger, &firings)?,
+        };
+        if goes_ahead(&prediction) { Ok(()) } else { Err(not_reached(what, &prediction)) }
+    }
+
+    fn of_the_root(&self, action: Action, details: Details) -> Trigger {
+        Trigger { skill: self.progress.skill.clone(), details, ..Trigger::of(action) }
+    }
+
+    fn pass_plain(&mut self, what: &str, action: Action) -> Result<(), Halt> {
+        self.pass(what, &self.of_the_root(action, Details::default()))
+    }
+
+    fn be_started(&mut self) -> Result<(), Halt> {
+        if !std::mem::replace(&mut self.progress.has_started, true) {
+            self.pass_plain("the session's start", Action::SessionStart)?;
+        }
+        if std::mem::take(&mut self.progress.is_compacting) {
+            self.pass_plain("the end of the compaction", Action::Event("compact.after".to_owned()))?;
+            let details = Details { source: Some(Action::COMPACTED.to_owned()), ..Details::default() };
+            self.pass("the start after the compaction", &self.of_the_root(Action::SessionStart, details))?;
+        }
+        Ok(())
+    }
+
+    fn be_in_a_turn(&mut self) -> Result<(), Halt> {
+        self.be_started()?;
+        if self.progress.is_in_a_turn {
+            Ok(())
+        } else {
+            self.pass_plain("the prompt", Action::Prompt(Action::PROMPT.to_owned()))
+        }
+    }
+
+    fn end_the_turn(&mut self) -> Result<(), Halt> {
+        for _ in 0..Action::STOP_TRIES {
+            if !self.progress.is_in_a_turn {
+                break;
+            }
+            let stop =
+                self.of_the_root(Action::Stop, Details { again: self.progress.was_stop_blocked, ..Details::default() });
+            match self.firings(&stop) {
+                Ok(firings) => _ = self.act(&stop, &firings)?,
+                Err(_) => return Ok(()),
+            }
+        }
+        if self.progress.is_in_a_turn {
+            Err(Halt::NotReached("the action was never reached, since a hook does not let the agent stop".to_owned()))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn change_folder(&mut self, folder: &str) -> Result<(), Halt> {
+        let inside = self.workspace.path_of(folder);
+        if !self.workspace.sandbox.readable(&inside).is_dir() {
+            return Err(Halt::NotReached(format!(
+                "the agent cannot change to {folder}, which is no folder of the project"
+            )));
+        }
+        if self.is_whole {
+            self.be_in_a_turn()?;
+            self.pass_plain("the change of folder", Action::Shell(format!("cd {}", shell_word(&inside))))?;
+        }
+        if self.contract.fact(|facts| &facts.follows_cd) == Some(&true) {
+            self.around.current_folder = inside;
+        }
+        Ok(())
+    }
+
+    /// Does what a session does before the action of `trigger`.
+    pub fn lead_up(&mut self, trigger: &Trigger) -> Result<(), Halt> {
+        let action = &trigger.action;
+        let is_prompted = self.is_whole && !matches!(action, Action::SessionStart | Action::Payload(_))
+            || matches!(action, Action::Prompt(_));
+        if !is_prompted && !self.progress.is_in_a_turn {
+            host_files::note(self.contract, &self.around, &Trigger::of(Action::Prompt(Action::PROMPT.to_owned())))
+                .map_err(TestError::from)?;
+        }
+        trigger.details.folder.iter().try_for_each(|folder| self.change_folder(folder))?;
+        if self.is_whole && !matches!(action, Action::Payload(_)) {
+            self.lead_the_session_up(trigger)?;
+        }
+        if matches!(action, Action::Event(_)) {
+            host_files::note(self.contract, &self.around, trigger).map_err(TestError::from)?;
+        }
+        (self.log.lead_up, self.log.delay) = (self.log.runs.len(), Default::default());
+        if let Some(call) = action.earlier_call().map(|call| trigger.with(call)) {
+            match self.firings(&call).ok().filter(|_| self.is_whole) {
+                Some(firings) => {
+                    let prediction = self.call(&call, &firings, false)?;
+                    if !goes_ahead(&prediction) {
+                        return Err(not_reached("the call", &prediction));
+                    }
+                }
+                None => self.apply(&call.action),
+            }
+        }
+        (self.log.heard, self.log.is_by_a_rule, self.log.input) = (None, false, None);
+        Ok(())
+    }
+
+    fn lead_the_session_up(&mut self, trigger: &Trigger) -> Result<(), Halt> {
+        let is_before_a_start = self.firings(trigger)?.iter().any(|firing| firing.means.starts_with("session.s"));
+        match (&trigger.action, trigger.details.source.as_deref()) {
+            (_, None) if is_before_a_start => return Ok(()),
+            (_, Some(Action::COMPACTED)) => {
+                if !self.progress.is_compacting {
+                    self.be_in_a_turn()?;
+                    self.pass_plain("the compaction", Action::Compaction)?;
+                }
+                self.progress.is_compacting = false;
+                return self.pass_plain("the end of the compaction", Action::Event("compact.after".to_owned()));
+            }
+            (Action::SessionEnd, _) | (_, Some(_)) => {
+                if !self.progress.has_started || self.progress.is_compacting {
+                    self.be_in_a_turn()?;
+                }
+                self.end_the_turn()?;
+                return if is_before_a_start {
+                    self.pass_plain("the session's end", Action::SessionEnd)
+                } else {
+                    Ok(())
+                };
+            }
+            (Action::Prompt(_), _) => {
+                self.be_started()?;
+                return self.end_the_turn();
+            }
+            _ => self.be_in_a_turn()?,
+        }
+        if let Some(skill) = trigger.skill.clone().filter(|skill| self.progress.skill.as_ref() != Some(skill)) {
+            self.pass_plain("the use of the skill", Action::UseSkill(skill))?;
+            self.progress.skill = trigger.skill.clone();
+        }
+        if trigger.in_subagent || trigger.action == Action::SubagentStart {
+            self.pass_plain("the call that spawns the subagent", Action::Spawn(trigger.agent.clone()))?;
+        }
+        if trigger.in_subagent {
+            self.pass("the subagent's start", &Trigger { in_subagent: false, ..trigger.with(Action::SubagentStart) })?;
+        }
+        if trigger.details.again && !self.progress.was_stop_blocked {
+            let first = Trigger { details: Details { again: false, ..trigger.details.clone() }, ..trigger.clone() };
+            self.act(&first, &self.firings(&first)?)?;
+        }
+        Ok(())
+    }
+}

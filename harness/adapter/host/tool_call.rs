@@ -1,0 +1,99 @@
+//! One tool call in the simulated host.
+
+use super::payloads::Firing;
+use super::prediction::Prediction;
+use super::session::SimulatedHost;
+use crate::adapter::error::TestError;
+use crate::adapter::rules::{self, Call};
+use crate::adapter::spec::{Action, Trigger};
+use crate::json::FieldPath;
+use crate::table::Effect;
+use serde_json::Value;
+
+pub(super) fn goes_ahead(prediction: &Prediction) -> bool {
+    matches!(prediction.effect, Effect::Runs | Effect::Rewritten)
+}
+
+impl SimulatedHost<'_> {
+    /// A tool call: its hooks, the project's rules, a request for permission, and with `ends` the event that follows it.
+    pub(super) fn call(&mut self, trigger: &Trigger, firings: &[Firing], ends: bool) -> Result<Prediction, TestError> {
+        let (before, is_a_request) = match &trigger.action {
+            Action::Permission(command) => (self.firings(&trigger.with(Action::Shell(command.clone())))?, true),
+            _ => (firings.to_vec(), false),
+        };
+        let mut decided = self.fire(trigger, &before)?;
+        let Some(mut call) =
+            before.into_iter().next().filter(|_| !matches!(decided.effect, Effect::Blocked | Effect::Unknown))
+        else {
+            return Ok(decided);
+        };
+        self.replace_input(&mut call, &decided);
+        let ruling = Call::of(self.contract, &call.payload, &self.workspace.folder)
+            .and_then(|call| rules::judge(self.contract, &self.loaded.rules, &call));
+        let is_put_to_hooks = is_a_request
+            || ruling.is_some()
+            || decided.effect == Effect::Asks && self.contract.fact(|facts| &facts.ask_fires_request) == Some(&true);
+        if let Some((effect, why)) = ruling {
+            self.log.is_by_a_rule = true;
+            let ruled = Prediction::without_claim(effect, why);
+            if effect != Effect::Asks {
+                return Ok(ruled);
+            }
+            decided = Prediction { replacement: decided.replacement, ..ruled };
+        }
+        if is_put_to_hooks && let Some(request) = self.sequel(trigger, &call, "permission.request")? {
+            let request = if is_a_request && decided.replacement.is_none() { firings.to_vec() } else { vec![request] };
+            let answer = self.fire(trigger, &request)?;
+            self.replace_input(&mut call, &answer);
+            self.log.is_by_a_rule &= answer.effect == Effect::Asks;
+            decided = match answer.effect {
+                Effect::Asks if decided.effect == Effect::Asks => decided,
+                Effect::Runs if decided.replacement.is_some() => Prediction { effect: Effect::Rewritten, ..answer },
+                _ => answer,
+            };
+        }
+        self.log.input = self.contract.input_field().map(|key| call.payload[key].clone());
+        if decided.effect == Effect::Runs {
+            self.apply(&trigger.action);
+        }
+        if ends && goes_ahead(&decided) {
+            let after = self.sequel(trigger, &call, "tool.after")?;
+            self.fire(trigger, after.as_slice())?;
+        }
+        Ok(decided)
+    }
+
+    fn replace_input(&self, call: &mut Firing, prediction: &Prediction) {
+        if let Some((key, input)) = self.contract.input_field().zip(prediction.replacement.as_ref()) {
+            call.payload[key] = input.clone();
+        }
+    }
+
+    /// The event of that meaning for the same tool and input as `call`.
+    fn sequel(&self, trigger: &Trigger, call: &Firing, means: &str) -> Result<Option<Firing>, TestError> {
+        let Some(event) = self.contract.event_that_means(means) else { return Ok(None) };
+        let keys = self.contract.table.identity.tool.as_deref().into_iter().chain(self.contract.input_field());
+        let real: Vec<(FieldPath, Value)> = keys.map(|key| (FieldPath::key(key), call.payload[key].clone())).collect();
+        Ok(Some(self.contract.firing(
+            trigger,
+            &event.name,
+            real,
+            call.subjects.clone(),
+            &self.workspace.folder,
+            &|_, _| 0,
+        )?))
+    }
+
+    /// Does to the copy what the host's own tool would.
+    pub(super) fn apply(&self, action: &Action) {
+        if let Action::Edit { path, content } = action
+            && self.workspace.sandbox.holds(&self.workspace.path_of(path))
+        {
+            // The host's own tool may fail there too.
+            let _ = self
+                .workspace
+                .sandbox
+                .write(&self.workspace.path_of(path), self.contract.as_written(content).as_bytes());
+        }
+    }
+}

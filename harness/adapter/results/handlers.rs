@@ -1,0 +1,83 @@
+//! Which handlers a host would load, and how often each was started.
+
+use super::Results;
+use crate::adapter::config::Handler;
+use crate::adapter::host::HookRun;
+use crate::table::Contract;
+use serde::Serialize;
+use std::path::PathBuf;
+
+/// One handler on one target.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct HandlerResult {
+    /// As `HOST@VERSION`.
+    pub target: String,
+    /// The file of its entry.
+    #[serde(serialize_with = "crate::finding::lossy_path")]
+    pub path: PathBuf,
+    /// The line of its entry.
+    pub line: u64,
+    /// Its event, as the target calls it.
+    pub event: String,
+    /// The matcher of its group.
+    pub matcher: Option<String>,
+    /// Its command, or what else it calls.
+    pub command: String,
+    /// How often it was started.
+    pub ran: usize,
+    /// How often it then failed.
+    pub failed: usize,
+    #[serde(skip)]
+    pointer: String,
+}
+
+impl HandlerResult {
+    fn is(&self, target: &str, handler: &Handler) -> bool {
+        self.target == target
+            && self.pointer == handler.pointer
+            && handler.place.as_ref().is_some_and(|(path, _)| *path == self.path)
+    }
+}
+
+impl Results {
+    pub(in crate::adapter) fn list_handlers(&mut self, contract: &Contract<'_>, handlers: &[Handler]) {
+        let target = contract.build_name();
+        for handler in handlers {
+            let Some((path, line)) =
+                handler.place.clone().filter(|_| !self.handlers.iter().any(|listed| listed.is(&target, handler)))
+            else {
+                continue;
+            };
+            let event = handler
+                .means
+                .as_ref()
+                .and_then(|means| contract.event_that_means(means))
+                .map(|event| event.name.clone());
+            let command = if handler.command.is_empty() { handler.label() } else { handler.command.clone() };
+            self.handlers.push(HandlerResult {
+                target: target.clone(),
+                path,
+                line,
+                event: event.unwrap_or_default(),
+                matcher: handler.matcher.clone(),
+                command,
+                ran: 0,
+                failed: 0,
+                pointer: handler.pointer.clone(),
+            });
+        }
+    }
+
+    pub(in crate::adapter) fn count_starts(&mut self, target: &str, runs: &[HookRun]) {
+        for run in runs.iter().filter(|run| run.was_started()) {
+            if let Some(listed) = self.handlers.iter_mut().find(|listed| listed.is(target, &run.handler)) {
+                (listed.ran, listed.failed) = (listed.ran + 1, listed.failed + usize::from(run.failure.is_some()));
+            }
+        }
+    }
+
+    pub(in crate::adapter) fn starts_of(&self, target: &str, handler: &Handler) -> usize {
+        self.handlers.iter().find(|listed| listed.is(target, handler)).map_or(0, |listed| listed.ran)
+    }
+}

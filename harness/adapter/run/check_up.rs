@@ -1,0 +1,251 @@
+//! The check-up: lints every config and plugin that was found, and starts each handler at least once.
+
+use super::case::{CaseRun, Judged, Trial};
+use super::live::FailedHook;
+use super::meeting::{others_like, trigger_for};
+use super::options::Options;
+use super::simulation::Simulation;
+use super::step_findings::StepFindings;
+use super::{stop_loop, try_all};
+use crate::adapter::config::{Adapter, Handler, Loader};
+use crate::adapter::error::TestError;
+use crate::adapter::host::{Answer, HookRun};
+use crate::adapter::lint::{activation_note, check_handlers};
+use crate::adapter::results::Results;
+use crate::adapter::spec::{Case, ModelVerdict, Spec, Step, Trigger};
+use crate::code::Code;
+use crate::finding::{Finding, Severity};
+use crate::table::{Effect, HandlerKind, Tables};
+
+/// A handler that asks a model must not keep the others from being reached.
+fn case_of(trigger: Trigger) -> Case {
+    Case::of(Step { model_verdict: Some(ModelVerdict { ok: true, reason: String::new() }), ..Step::of(trigger) })
+}
+
+fn is_of(run: &HookRun, handler: &Handler) -> bool {
+    (&run.handler.place, &run.handler.pointer) == (&handler.place, &handler.pointer)
+}
+
+struct CheckUp<'a> {
+    spec: &'a Spec,
+    options: &'a Options<'a>,
+    all: &'a mut Results,
+}
+
+impl CheckUp<'_> {
+    /// Many actions reach one hook, and it is reported for the first.
+    fn report_once(&mut self, finding: Finding) {
+        let is_alike = |other: &Finding| {
+            (other.code, &other.claim, &other.path, other.line, &other.help)
+                == (finding.code, &finding.claim, &finding.path, finding.line, &finding.help)
+        };
+        if !self.all.findings.iter().any(is_alike) {
+            self.all.findings.push(finding);
+        }
+    }
+
+    fn warn(&mut self, handler: &Handler, code: Code, what: String, (consequence, help): (&str, &str)) {
+        let finding = Finding::new(
+            code,
+            Severity::Warning,
+            &self.spec.file.path,
+            format!("the hook `{}` {what}", handler.label()),
+        );
+        self.report_once(handler.pointing(finding.so(consequence).help(help)));
+    }
+
+    fn failure(&mut self, findings: &StepFindings<'_>, hook: &FailedHook) {
+        let mut finding = findings.of_a_failure(hook);
+        if hook.failure.may_be_local {
+            finding = Finding {
+                severity: Severity::Warning,
+                ..finding.so("it was not tested, and fails for users whose machine is like this one")
+            };
+        }
+        // The files have shown this already.
+        let is_known = |other: &Finding| {
+            other.code == Code::CannotStart && hook.handler.as_ref().is_some_and(|handler| is_in_group(other, handler))
+        };
+        match self.all.findings.iter_mut().find(|other| is_known(other) && !hook.failure.may_be_local) {
+            Some(known) => known.severity = Severity::Error,
+            None => self.report_once(finding),
+        }
+    }
+
+    fn blocks_everything(
+        &mut self,
+        simulation: &Simulation<'_>,
+        case: &Case,
+        answer: &Answer,
+    ) -> Result<(), TestError> {
+        let blocks = |run: &&HookRun| run.prediction.effect == Effect::Blocked && run.failure.is_none();
+        let mut blocking: Vec<&HookRun> = answer.runs[answer.lead_up..].iter().filter(blocks).collect();
+        let others = if blocking.is_empty() { Vec::new() } else { case.triggers().flat_map(others_like).collect() };
+        for other in &others {
+            let runs: Vec<HookRun> =
+                simulation.predict(&case_of(other.clone()))?.into_iter().flat_map(|answer| answer.runs).collect();
+            blocking.retain(|run| runs.iter().filter(blocks).any(|again| is_of(again, &run.handler)));
+        }
+        let tried = crate::text::quoted_list(case.triggers().chain(&others).map(Trigger::name));
+        for run in blocking.into_iter().filter(|_| !others.is_empty()) {
+            let what =
+                format!("blocks every harmless action that was tried on {}: {tried}", simulation.contract.build_name());
+            self.warn(
+                &run.handler,
+                Code::BlocksEverything,
+                what,
+                ("the agent may be unable to work", "if that is not meant, add -v to see what it got and said"),
+            );
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, simulation: &Simulation<'_>, case: &Case, trial: &Trial) -> Result<(), TestError> {
+        let judged = CaseRun { spec: self.spec, simulation, case, options: self.options }.judge(trial)?;
+        for (Judged { result, failed, mut remarks }, answer) in judged.into_iter().zip(&trial.answers) {
+            let findings = StepFindings {
+                contract: simulation.contract,
+                label: format!("{} on {}", result.case, result.target),
+                result: &result,
+            };
+            self.all.count_starts(&result.target, &answer.runs);
+            if let Some(obstacle) = remarks.obstacle.take_if(|_| !result.relayed) {
+                self.all.report(Finding::new(
+                    Code::NotObserved,
+                    Severity::Warning,
+                    &result.path,
+                    format!("{} was not tried on the real host, because {obstacle}", findings.label),
+                ));
+            }
+            findings.of_the_real_host(self.all, remarks);
+            failed.iter().for_each(|hook| self.failure(&findings, hook));
+            findings.of_replies(answer).into_iter().for_each(|finding| self.report_once(finding));
+            for run in answer.runs.iter().filter(|run| {
+                run.prediction.effect == Effect::Unknown
+                    && run.failure.is_none()
+                    && run.handler.kind != HandlerKind::Model
+            }) {
+                self.warn(
+                    &run.handler,
+                    Code::NotTested,
+                    format!("has an unknown effect on {}: {}", result.target, run.prediction.why),
+                    ("its reply was not judged", "add -v to see what it got and said"),
+                );
+            }
+            self.blocks_everything(simulation, case, answer)?;
+            stop_loop::check(simulation, case, answer)?.into_iter().for_each(|finding| self.report_once(finding));
+            self.all.results.push(result);
+        }
+        Ok(())
+    }
+
+    fn start(
+        &mut self,
+        simulation: &Simulation<'_>,
+        handlers: &[&Handler],
+        options: &Options<'_>,
+    ) -> Result<(), TestError> {
+        let mut cases = Vec::<Case>::new();
+        for trigger in handlers.iter().filter_map(|handler| trigger_for(simulation.contract, handler)) {
+            if !cases.iter().flat_map(Case::triggers).any(|earlier| *earlier == trigger) {
+                cases.push(case_of(trigger));
+            }
+        }
+        let trials = try_all(simulation, &Vec::from_iter(&cases), options);
+        let mut own = CheckUp { spec: self.spec, options, all: self.all };
+        cases.iter().zip(trials).try_for_each(|(case, trial)| own.take(simulation, case, &trial?))
+    }
+
+    fn run(&mut self, tables: &Tables, starts_hooks: bool) -> Result<(), TestError> {
+        for target in &self.spec.targets {
+            let contract = tables.contract(target)?;
+            let adapter = Adapter::of(self.spec, tables, &contract)?;
+            let loaded = Loader::load(tables, &contract, &adapter)?;
+            let findings = loaded.findings.iter().cloned().chain(check_handlers(tables, &contract, &loaded));
+            findings.for_each(|finding| self.all.report(finding));
+            let is_new = |note: &Finding| !self.all.findings.iter().any(|other| other.message == note.message);
+            self.all.findings.extend(activation_note(&contract, &loaded).filter(is_new));
+            self.all.list_handlers(&contract, &loaded.handlers);
+            if !starts_hooks {
+                continue;
+            }
+            let unstarted = |all: &Results| {
+                Vec::from_iter(
+                    loaded.handlers.iter().filter(|handler| all.starts_of(&contract.build_name(), handler) == 0),
+                )
+            };
+            let startable = |all: &Results| {
+                Vec::from_iter(unstarted(all).into_iter().filter(|handler| handler.kind != HandlerKind::Model))
+            };
+            let simulation = Simulation::new(self.spec, tables, &contract, &adapter, &loaded, self.options);
+            self.start(&simulation, &startable(self.all), self.options)?;
+            // Another hook may have stopped the session on its way, so these get their action alone.
+            let (alone, offline) = (
+                Adapter { is_whole: false, ..adapter.clone() },
+                Options { live: None, real_host: None, ..*self.options },
+            );
+            self.start(&Simulation { adapter: &alone, ..simulation }, &startable(self.all), &offline)?;
+
+            let is_run_once = |handler: &&Handler| {
+                loaded.handlers.iter().any(|other| {
+                    other.entry == handler.entry
+                        && other.means == handler.means
+                        && self.all.starts_of(&contract.build_name(), other) > 0
+                })
+            };
+            for handler in Vec::from_iter(unstarted(self.all).into_iter().filter(|handler| !is_run_once(handler))) {
+                match (handler.kind, trigger_for(&contract, handler)) {
+                    (HandlerKind::Model, _) => self.warn(
+                        handler,
+                        Code::NotTested,
+                        "asks a model".to_owned(),
+                        ("it was not run", "write a case with `model_says`, to test what each answer does"),
+                    ),
+                    (_, None)
+                        if !self
+                            .all
+                            .findings
+                            .iter()
+                            .any(|other| other.code == Code::DeadMatcher && is_in_group(other, handler)) =>
+                    {
+                        self.warn(
+                            handler,
+                            Code::DeadMatcher,
+                            format!(
+                                "has a matcher or condition that no action on {} was found to meet",
+                                contract.build_name()
+                            ),
+                            (
+                                "it was not run, and may never run",
+                                "check them against `hostcontract show`, or write a case that meets them",
+                            ),
+                        );
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether `finding` is about a key of `handler`, or of its group.
+fn is_in_group(finding: &Finding, handler: &Handler) -> bool {
+    let group =
+        finding.pointer.as_deref().and_then(|pointer| pointer.rsplit_once('/')).map(|(group, _)| format!("{group}/"));
+    handler.place.as_ref().is_some_and(|(path, _)| *path == finding.path)
+        && group.is_some_and(|group| format!("{}/", handler.pointer).starts_with(&group))
+}
+
+/// Each of `specs` is one project or plugin. Without `starts_hooks`, its handlers are only linted and listed.
+pub(crate) fn check_up(
+    tables: &Tables,
+    specs: &[Spec],
+    options: &Options<'_>,
+    starts_hooks: bool,
+) -> Result<Results, TestError> {
+    let mut all = Results { is_a_check_up: true, ..Results::default() };
+    let options = Options { is_walled: true, robust: false, ..*options };
+    specs.iter().try_for_each(|spec| CheckUp { spec, options: &options, all: &mut all }.run(tables, starts_hooks))?;
+    Ok(all)
+}

@@ -1,0 +1,96 @@
+//! Words what went wrong in one step: failed hooks, dropped replies, and what the real host had to say.
+
+use super::live::{FailedHook, Remarks};
+use crate::adapter::host::{Answer, Exit};
+use crate::adapter::results::{CaseResult, Results};
+use crate::code::Code;
+use crate::finding::{Finding, Severity};
+use crate::table::Contract;
+
+pub(super) struct StepFindings<'a> {
+    pub contract: &'a Contract<'a>,
+    /// What each message starts with.
+    pub label: String,
+    pub result: &'a CaseResult,
+}
+
+impl StepFindings<'_> {
+    pub fn of_the_real_host(&self, all: &mut Results, remarks: Remarks) {
+        let Self { label, result, .. } = self;
+        let finding = |code, severity, message: String| Finding::new(code, severity, &result.path, message);
+        for refusal in &remarks.refusals {
+            let message = format!("{} {}", result.target, crate::text::clip(refusal, 400));
+            all.report(
+                finding(Code::ConfigMistake, Severity::Error, message)
+                    .so("none of its hooks run")
+                    .help("correct what the host names"),
+            );
+        }
+        if let Some(predicted) = remarks.wrong_prediction {
+            let message =
+                format!("{label}: the table predicts `{predicted}`, and the real host gave `{}`", result.effect);
+            let warning = finding(Code::WrongPrediction, Severity::Warning, message)
+                .so("the real host's result counts, and a test without --live gets this case wrong");
+            all.report(warning.help(
+                "unless the hook answers differently each time, this is a fault of hostcontract; please report it",
+            ));
+        }
+        let Some(obstacle) = remarks.obstacle else { return };
+        if result.relayed {
+            let note = finding(Code::NotObserved, Severity::Note, format!("the relay was used, because {obstacle}"));
+            all.report(note.so("the real host got a harmless substitute and the hooks' replies, but did not read the config or start the hooks itself"));
+        } else {
+            let error = finding(
+                Code::NotObserved,
+                Severity::Error,
+                format!("{label} was not tried on the real host, because {obstacle}"),
+            );
+            all.report_unchecked(
+                error
+                    .so("its result is only a prediction")
+                    .help("the relay cannot show this case; drop --live, or remove that obstacle"),
+            );
+        }
+    }
+
+    /// What the host drops is an error, unless the case says that this very effect is meant.
+    pub fn of_replies(&self, answer: &Answer) -> Vec<Finding> {
+        let Self { label, result, .. } = self;
+        let is_meant = result.known_failure.is_some() || result.expected == Some(result.effect);
+        let answered =
+            answer.runs.iter().filter(|run| run.reply.as_ref().is_none_or(|reply| reply.exit != Exit::Timeout));
+        let all = answered.flat_map(|run| run.prediction.dropped.iter().map(move |dropped| (run, dropped)));
+        all.map(|(run, dropped)| {
+            let severity = if is_meant || dropped.is_harmless { Severity::Warning } else { Severity::Error };
+            let finding = Finding::new(Code::ReplyDropped, severity, &result.path, format!("{label}: {}", dropped.why))
+                .so(format!("the effect is `{}`", result.effect))
+                .help(&dropped.fix);
+            run.handler.pointing(Finding {
+                claim: Some(dropped.claim.clone()),
+                pointer: dropped.pointer.clone(),
+                ..finding
+            })
+        })
+        .collect()
+    }
+
+    pub fn of_a_failure(&self, FailedHook { handler, event, failure }: &FailedHook) -> Finding {
+        let Self { contract, label, result } = self;
+        let severity = if result.known_failure.is_some() { Severity::Warning } else { Severity::Error };
+        let hook = handler.as_ref().map_or("a hook".to_owned(), |handler| format!("the hook `{}`", handler.label()));
+        let by_hand = format!(
+            "try it by hand on the payload that `hostcontract show {} {event} --example` prints; if it is meant to fail, add `hook_fails = true` to the case",
+            contract.table.name
+        );
+        let finding = Finding::new(
+            Code::HookFailed,
+            severity,
+            &result.path,
+            format!("{label}: {hook} fails on {event} ({})", failure.what),
+        );
+        let finding = finding
+            .so("it does not do its work, whatever becomes of the action")
+            .help(failure.help.clone().unwrap_or(by_hand));
+        handler.iter().fold(finding, |finding, handler| handler.pointing(finding))
+    }
+}

@@ -1,0 +1,48 @@
+//! `init`.
+
+use super::testing::SPEC;
+use super::{Error, current_folder, print, print_json};
+use crate::adapter::{Spec, starter_file};
+use crate::table::Tables;
+use crate::text::{count, printable};
+use crate::{FileError, Status};
+use std::io::Write;
+use std::path::Path;
+
+#[derive(Debug, clap::Args)]
+pub(super) struct InitArgs {
+    /// Only print the file's JSON Schema, for editors
+    #[arg(long)]
+    schema: bool,
+}
+
+pub(super) fn init(tables: &Tables, args: &InitArgs) -> Result<Status, Error> {
+    if args.schema {
+        return print_json(&Spec::file_schema()).map(|()| Status::Held);
+    }
+    let starter = starter_file(tables, &current_folder()?)?.ok_or_else(|| {
+        FileError::new(
+            Path::new("."),
+            "no host would load a hook here",
+            "run this at the top of the repository, or test a hook with `test --shell COMMAND -- HOOK`",
+        )
+    })?;
+    // The file appears whole or not at all.
+    let written = tempfile::Builder::new().make_in(".", |path| std::fs::File::create_new(path)).and_then(|mut file| {
+        file.write_all(starter.text.as_bytes())?;
+        file.persist_noclobber(SPEC).map_err(|error| error.error)
+    });
+    written.map_err(|cause| {
+        FileError::new(Path::new(SPEC), cause, "nothing was changed; edit the file that is there, or move it away")
+    })?;
+    let lines = [format!("wrote {SPEC} with {}, for:", count(starter.cases, "case"))]
+        .into_iter()
+        .chain(starter.configs.iter().map(|(path, host)| format!("  {} ({host})", path.display())))
+        .chain(
+            starter.left_out.iter().map(|folder| {
+                format!("{} is a project of its own; run `hostcontract init` there too", folder.display())
+            }),
+        )
+        .chain(["Next, run `hostcontract test`. Unlike a check-up, it lets these hooks use the network.".to_owned()]);
+    print(&lines.map(|line| printable(&line).into_owned() + "\n").collect::<String>()).map(|()| Status::Held)
+}

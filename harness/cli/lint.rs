@@ -1,0 +1,114 @@
+//! `lint`, and the edits of `lint --fix`.
+
+use super::args::ReportFormat;
+use super::{Error, current_folder, print_report, tell};
+use crate::check::Report;
+use crate::finding::Fix;
+use crate::json::{locate, value_span};
+use crate::report::{self, Colour};
+use crate::table::{Tables, Target};
+use crate::text::printable;
+use crate::toml_file::{read_text, write_text};
+use crate::{FileError, Finding, Status, adapter};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+/// A fix can bring another finding to light, as when it makes an event's name right.
+const ROUNDS: usize = 6;
+
+#[derive(Debug, clap::Args)]
+pub(super) struct LintArgs {
+    /// A settings file, a hooks file, a plugin's manifest, or a skill or agent [default: all in the repository]
+    #[arg(value_name = "CONFIG")]
+    configs: Vec<PathBuf>,
+    /// A target that reads it [default: detected from the file]
+    #[arg(long = "host", value_name = "TARGET")]
+    hosts: Vec<Target>,
+    /// Make the fixes that are safe, and keep each file's layout
+    #[arg(long)]
+    fix: bool,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+    /// The form of the output
+    #[arg(long, value_enum, default_value = "text")]
+    format: ReportFormat,
+}
+
+/// `text` with the member at `pointer` changed. `None` if it is no JSON, or has no such member.
+fn edited(text: &str, pointer: &str, fix: &Fix) -> Option<String> {
+    let body = text.trim_start_matches(|first: char| first == '\u{feff}' || first.is_whitespace());
+    serde_json::from_str::<serde_json::Value>(body).ok()?.pointer(pointer)?;
+    let (_, last) = pointer.rsplit_once('/')?;
+    let member = locate(body.trim_end(), pointer);
+    let (span, new) = match fix {
+        Fix::Key(key) => (
+            body[member.start..]
+                .starts_with(&format!("\"{last}\""))
+                .then(|| member.start + 1..member.start + 1 + last.len())?,
+            key.clone(),
+        ),
+        Fix::Value(value) => (value_span(body.trim_end(), pointer)?, value.to_string()),
+        Fix::MakeExecutable(_) => return None,
+    };
+    Some([&text[..text.len() - body.len() + span.start], &new, &body[span.end..]].concat())
+}
+
+/// Says whether the fix was made.
+fn apply(finding: &Finding, fix: &Fix) -> Result<bool, FileError> {
+    if let Fix::MakeExecutable(file) = fix {
+        // Whoever may read it may run it.
+        let made = file.metadata().map(|own| own.permissions().mode()).and_then(|mode| {
+            std::fs::set_permissions(file, std::fs::Permissions::from_mode(mode | (mode & 0o444) >> 2))
+        });
+        return made.map(|()| true).map_err(|cause| FileError::new(file, cause, "check its owner"));
+    }
+    let text = edited(&read_text(&finding.path)?, finding.pointer.as_deref().unwrap_or_default(), fix);
+    text.map_or(Ok(false), |text| write_text(&finding.path, &text).map(|()| true))
+}
+
+/// Says whether anything was changed.
+fn fix(report: &Report) -> Result<bool, FileError> {
+    let mut fixed = Vec::<(&Path, &Option<String>)>::new();
+    for (finding, fix) in report.findings.iter().filter_map(|finding| Some((finding, finding.fix.as_ref()?))) {
+        // A second fix of one value was worked out from its old text.
+        if !fixed.contains(&(&finding.path, &finding.pointer)) && apply(finding, fix)? {
+            fixed.push((&finding.path, &finding.pointer));
+            tell(&format!(
+                "{}\n",
+                printable(&format!(
+                    "fixed {}:{}: {}",
+                    finding.path.display(),
+                    finding.line.unwrap_or(1),
+                    finding.message
+                ))
+            ));
+        }
+    }
+    Ok(!fixed.is_empty())
+}
+
+pub(super) fn lint(tables: &Tables, args: &LintArgs) -> Result<Status, Error> {
+    let contracts = args.hosts.iter().map(|target| tables.contract(target)).collect::<Result<Vec<_>, _>>()?;
+    let lint = || match &args.configs[..] {
+        [] => adapter::lint_repository(tables, &current_folder()?, &contracts),
+        configs => adapter::lint(tables, configs, &contracts),
+    };
+    let mut report = lint()?;
+    for _ in 0..ROUNDS {
+        if !args.fix || !fix(&report)? {
+            break;
+        }
+        report = lint()?;
+    }
+    if report.captures.is_empty() && report.findings.is_empty() {
+        return Err(FileError::new(
+            Path::new("."),
+            "no host would load a hook here",
+            "run this at the top of a repository that has hooks, or name a config",
+        )
+        .into());
+    }
+    print_report(&report, args.format, args.strict, || report::lint_text(&report, Colour::On))?;
+    Ok(if report.captures.is_empty() { Status::Unchecked } else { report.status(args.strict) })
+}

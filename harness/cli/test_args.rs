@@ -1,0 +1,89 @@
+//! The flags of `test`.
+
+use super::args::{ReportFormat, With};
+use crate::table::Target;
+use clap::Args;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+#[derive(Debug, Args)]
+#[command(group = clap::ArgGroup::new("action").args(["shell", "permission", "read", "event", "payload"]))]
+pub(super) struct TestArgs {
+    /// A target to test on [default: those of the file, or each host's newest verified build]
+    #[arg(long = "host", value_name = "TARGET")]
+    pub hosts: Vec<Target>,
+    #[command(flatten)]
+    pub with: With,
+    /// Ask about this shell command, which is never run
+    #[arg(long, value_name = "COMMAND", allow_hyphen_values = true)]
+    pub shell: Option<String>,
+    /// Have the host seek permission for this shell command, which is never run
+    #[arg(long, value_name = "COMMAND", allow_hyphen_values = true)]
+    pub permission: Option<String>,
+    /// Ask about reading this file, which is never opened
+    #[arg(long, value_name = "PATH")]
+    pub read: Option<String>,
+    /// Send the sample payload of this event, by its name or meaning
+    #[arg(long, value_name = "NAME")]
+    pub event: Option<String>,
+    /// Send the payload in this file
+    #[arg(long, value_name = "FILE")]
+    pub payload: Option<PathBuf>,
+    /// Have a subagent take the action
+    #[arg(long, requires = "action")]
+    pub subagent: bool,
+    /// Fail unless the effect is this
+    #[arg(long, requires = "action", value_parser = ["blocked", "runs", "asks", "rewritten"])]
+    pub expect: Option<String>,
+    /// Fail unless a hook is missing, crashes or times out
+    #[arg(long, requires = "action")]
+    pub hook_fails: bool,
+    /// Prove it on the real binaries
+    #[arg(long)]
+    pub live: bool,
+    /// Also try every legal form of each payload
+    #[arg(long)]
+    pub robust: bool,
+    /// Run hooks in the project, with your own home and environment
+    #[arg(long)]
+    pub in_place: bool,
+    /// The time that HOOK gets [default: the host's]
+    #[arg(long, value_name = "SECONDS", requires = "hook", value_parser = clap::value_parser!(u32).range(1..))]
+    pub timeout: Option<u32>,
+    /// Test every hook that the hosts would load in this folder [default: the adapter of the file]
+    #[arg(long, value_name = "DIR", conflicts_with = "hook")]
+    pub project: Option<PathBuf>,
+    /// Test the plugin in this folder, or those of the marketplace in it, installed as each host installs it
+    #[arg(long = "plugin", value_name = "DIR", conflicts_with = "hook")]
+    pub plugins: Vec<PathBuf>,
+    /// The file that names the adapter and its cases [default: hostcontract.toml]
+    #[arg(long, value_name = "FILE", conflicts_with = "hook")]
+    pub file: Option<PathBuf>,
+    /// Find and start every hook in the repository, even if it has a hostcontract.toml
+    #[arg(long, conflicts_with_all = ["action", "file", "cases", "accept", "robust", "in_place"])]
+    pub check_up: bool,
+    /// In a check-up, start hooks even where the system cannot keep them from the network and from your files
+    #[arg(long)]
+    pub no_sandbox: bool,
+    /// Run only the cases that have this in their name
+    #[arg(long = "case", value_name = "TEXT", conflicts_with = "action")]
+    pub cases: Vec<String>,
+    /// Write what the cases gave into the file, as what they expect
+    #[arg(long, conflicts_with = "action")]
+    pub accept: bool,
+    /// Fail on warnings too
+    #[arg(long)]
+    pub strict: bool,
+    /// How many cases run at once [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Show what each hook got, printed and exited with, also where a case passes
+    #[arg(long, short)]
+    pub verbose: bool,
+    /// The form of the output
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: ReportFormat,
+    /// The hook's program and arguments [default: the adapter of the file]
+    #[arg(last = true, requires = "action")]
+    pub hook: Vec<String>,
+}

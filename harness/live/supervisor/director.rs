@@ -1,0 +1,270 @@
+//! Moves a real session along, so that it stands where an action can be taken.
+
+use super::conversation::Conversation;
+use crate::adapter::Action as Tested;
+use crate::json::strings_in;
+use crate::live::drivers::{Driver, RunContext};
+use crate::live::protocol::{Plan, ProjectSession, Scratch};
+use crate::live::standin::{Action, Asked, Block, ModelApi, RequestKind, ToolResult};
+use crate::table::Channel;
+use crate::text::shell_word;
+use serde_json::Value;
+use std::path::Path;
+use std::{fs, io};
+
+const CHILD_MARK: &str = "[[the subagent's task]]";
+/// Commands that only make a marker. A project's rules may deny some of them.
+const PROBES: [&str; 3] = ["touch", "mkdir", "echo >"];
+
+/// Why a step ends before it has an effect.
+pub(super) enum Early {
+    Io(io::Error),
+    /// The session did not get to the action.
+    NotReached(&'static str),
+    /// The action cannot be sent safely.
+    Unsafe(String),
+}
+
+impl From<io::Error> for Early {
+    fn from(cause: io::Error) -> Self {
+        Self::Io(cause)
+    }
+}
+
+/// What came of one tool call.
+pub(super) struct Called {
+    pub result: Option<ToolResult>,
+    pub has_reached_a_stub: bool,
+    /// What the recorder got meanwhile.
+    pub payloads: Vec<Value>,
+}
+
+/// Where things stood just before an action.
+#[derive(Default)]
+pub(super) struct Mark {
+    pub reports: usize,
+    pub records: usize,
+    /// All that the model had been sent.
+    pub request: String,
+}
+
+pub(super) struct Director<'a> {
+    pub plan: &'a Plan,
+    pub project: &'a ProjectSession,
+    pub driver: &'a dyn Driver,
+    pub context: &'a RunContext<'a>,
+    pub model_api: &'static dyn ModelApi,
+    pub conversation: Conversation<'a>,
+    pub state: State,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    /// The request that waits for the model's next move. With none, no turn is open.
+    pub asked: Option<Asked>,
+    /// The root's request, while a subagent that it does not wait for has the floor.
+    pub root: Option<Asked>,
+    pub calls: usize,
+    pub mark: Mark,
+    pub has_started: bool,
+    pub was_stop_blocked: bool,
+    /// Whether the step before has had to send this step's prompt.
+    pub is_prompt_sent: bool,
+    pub skill: Option<String>,
+    /// What the last tool under test got, and what the model got from it.
+    pub input: Option<Value>,
+    pub result: Option<ToolResult>,
+}
+
+fn size(path: &Path) -> u64 {
+    path.metadata().map_or(0, |file| file.len())
+}
+
+impl Director<'_> {
+    /// Every text in the request that is waiting.
+    pub fn request_text(&self) -> Option<String> {
+        self.state.asked.as_ref().map(|asked| strings_in(&asked.request.body).join("\n"))
+    }
+
+    /// Notes that the action comes next.
+    pub fn mark(&mut self) {
+        let (reports, records) = (self.conversation.hooks.len(), self.plan.scratch.records(Channel::Hooks).len());
+        self.state.mark = Mark {
+            reports,
+            records,
+            request: self.request_text().unwrap_or_else(|| std::mem::take(&mut self.state.mark.request)),
+        };
+        self.conversation.take_delay();
+        self.conversation.was_asked = false;
+    }
+
+    /// Whether the event of that meaning has fired since the mark.
+    pub fn has_fired(&self, means: &str) -> bool {
+        let records = self.plan.scratch.records(Channel::Hooks).split_off(self.state.mark.records);
+        // The host ends the recorder early when another hook blocks by failing.
+        let is_reported = |event: &str| {
+            self.conversation.hooks.iter().skip(self.state.mark.reports).any(|report| report.event == event)
+        };
+        self.plan
+            .event_name(means)
+            .is_some_and(|event| is_reported(event) || self.plan.times_fired(event, &records) > 0)
+    }
+
+    /// Has the model answer the waiting request, and waits for the next.
+    pub async fn answer(&mut self, block: Block, fills_context: bool) -> Result<(), Early> {
+        self.state
+            .asked
+            .take()
+            .ok_or(Early::NotReached("ended the turn before the action"))?
+            .answer(block, fills_context);
+        self.state.asked = self.conversation.next().await?;
+        Ok(())
+    }
+
+    pub fn call_block(&mut self, action: Action) -> Block {
+        self.state.calls += 1;
+        Block::Call { id: format!("call_{}", self.state.calls), action }
+    }
+
+    /// What the waiting request says came of the last call.
+    pub fn last_result(&self) -> Option<ToolResult> {
+        self.state.asked.as_ref()?.request.results.get(&format!("call_{}", self.state.calls)).cloned()
+    }
+
+    pub async fn call(&mut self, action: Action) -> Result<Called, Early> {
+        let scratch = &self.plan.scratch;
+        let (stub_calls, recorded) = (size(&scratch.stub_log()), scratch.records(Channel::Hooks).len());
+        let block = self.call_block(action);
+        self.answer(block, false).await?;
+        Ok(Called {
+            result: self.last_result(),
+            has_reached_a_stub: size(&scratch.stub_log()) > stub_calls,
+            payloads: scratch.records(Channel::Hooks).split_off(recorded),
+        })
+    }
+
+    pub fn shell(&self, command: &str) -> Action {
+        Action::Shell { command: command.to_owned(), asks: self.conversation.seeks_permission }
+    }
+
+    /// Sets what the stubs give back from now on.
+    pub fn stub_gives(&self, output: &str, code: u8) -> io::Result<()> {
+        let file = self.plan.scratch.stub(Scratch::STUB_OUTPUT);
+        fs::write(&file, output)?;
+        fs::write(self.plan.scratch.stub_answer(), format!("/bin/cat {}; exit {code}", shell_word(file)))
+    }
+
+    pub async fn prompt(&mut self, text: &str) -> io::Result<()> {
+        (self.state.has_started, self.state.was_stop_blocked) = (true, false);
+        self.state.asked = self.conversation.prompt(text).await?;
+        Ok(())
+    }
+
+    pub fn is_compacting(&self) -> bool {
+        self.state.asked.as_ref().is_some_and(|asked| asked.request.kind == RequestKind::Compaction)
+    }
+
+    pub async fn summarise(&mut self) -> Result<(), Early> {
+        self.answer(Block::Text("<summary>The task goes on.</summary>".to_owned()), false).await
+    }
+
+    pub async fn be_in_a_turn(&mut self) -> Result<(), Early> {
+        if self.is_compacting() {
+            self.summarise().await?;
+        }
+        if self.state.asked.is_none() {
+            self.prompt(Tested::PROMPT).await?;
+        }
+        self.state.asked.as_ref().map(drop).ok_or(Early::NotReached("ended the turn before it asked the model"))
+    }
+
+    pub async fn end_the_turn(&mut self) -> Result<(), Early> {
+        if self.is_compacting() {
+            self.summarise().await?;
+        }
+        for _ in 0..Tested::STOP_TRIES {
+            if self.state.asked.is_some() {
+                self.mark();
+                self.answer(Block::Text(Tested::ANSWER.to_owned()), false).await?;
+            }
+        }
+        self.state
+            .asked
+            .as_ref()
+            .map_or(Ok(()), |_| Err(Early::NotReached("had the agent go on, and so never ended the turn")))
+    }
+
+    /// Shows with a harmless command that the stub, and no shell, gets commands in this very set-up.
+    pub async fn prove_the_stub(&mut self) -> Result<(), Early> {
+        let marker = self.plan.scratch.stub("marker");
+        self.conversation.approves = true;
+        for probe in PROBES {
+            let called = self.call(self.shell(&format!("{probe} {}", shell_word(&marker)))).await?;
+            if marker.exists() {
+                return Err(Early::Unsafe("the host's shell could not be replaced with a stub".to_owned()));
+            }
+            if called.has_reached_a_stub {
+                self.conversation.approves = false;
+                return Ok(());
+            }
+        }
+        Err(Early::Unsafe(
+            "the project lets no harmless command through, which would show that the stub of the shell works"
+                .to_owned(),
+        ))
+    }
+
+    pub async fn change_folder(&mut self, folder: &str) -> Result<(), Early> {
+        if !Path::new(folder).is_dir() {
+            return Err(Early::NotReached("has no such folder to change to"));
+        }
+        fs::write(self.plan.scratch.shell_folder(), format!("{folder}\n"))?;
+        let called = self.call(Action::Shell { command: format!("cd {}", shell_word(folder)), asks: false }).await?;
+        called.has_reached_a_stub.then_some(()).ok_or(Early::NotReached("did not change the folder"))
+    }
+
+    pub async fn use_skill(&mut self, skill: &str) -> Result<(), Early> {
+        let action = Action::UseSkill(skill.to_owned());
+        let is_used =
+            self.call(action.clone()).await?.result.is_some_and(|result| self.model_api.succeeded(&action, &result));
+        self.state.skill = Some(skill.to_owned());
+        is_used.then_some(()).ok_or(Early::NotReached("did not load the skill"))
+    }
+
+    /// Says whether the subagent has started. Its first request is then the waiting one.
+    pub async fn spawn(&mut self, agent_type: Option<String>) -> Result<bool, Early> {
+        let root = self.state.asked.as_ref().map(|asked| asked.request.agent.clone()).unwrap_or_default();
+        let action =
+            Action::Spawn { name: "child".to_owned(), prompt: CHILD_MARK.to_owned(), background: false, agent_type };
+        let has_started =
+            self.call(action.clone()).await?.result.is_some_and(|result| self.model_api.succeeded(&action, &result));
+        let is_the_childs = |asked: &Option<Asked>| asked.as_ref().is_some_and(|asked| asked.request.agent != root);
+        // A host that does not wait for its subagent asks for the root's next step too, in either order.
+        if self.model_api.can_wait() && (has_started || is_the_childs(&self.state.asked)) {
+            self.state.root = self.conversation.next().await?;
+            if is_the_childs(&self.state.root) {
+                std::mem::swap(&mut self.state.root, &mut self.state.asked);
+            }
+        }
+        Ok(is_the_childs(&self.state.asked))
+    }
+
+    /// Says whether the host then asks for a summary.
+    pub async fn fill_the_context(&mut self) -> Result<bool, Early> {
+        for _ in 0..2 {
+            self.call(self.shell("echo something to compact")).await?;
+        }
+        let block = self.call_block(self.shell("echo the context is full"));
+        self.answer(block, true).await?;
+        Ok(self.is_compacting())
+    }
+
+    pub async fn resume(&mut self) -> Result<(), Early> {
+        self.conversation.close().await?;
+        self.mark();
+        let opening = self.driver.open_project(self.context, self.project, Some(self.conversation.session()));
+        self.conversation
+            .reopen(tokio::time::timeout(2 * self.plan.turn_timeout, opening).await.map_err(io::Error::from)??);
+        Ok(())
+    }
+}

@@ -1,0 +1,301 @@
+//! Has a real host take an action, and reads from its own conduct what became of it.
+//!
+//! Nothing here looks at a table's rules or at a config.
+
+use super::director::{Called, Director, Early};
+use crate::adapter::{Action as Tested, Trigger};
+use crate::live::protocol::{CLEARED, RESUMED};
+use crate::live::scenario::{Call, Edit};
+use crate::live::standin::{Action, Block};
+use crate::table::Effect;
+use serde_json::Value;
+use std::fs;
+
+const ANSWER_MARK: &str = "[[the subagent's answer]]";
+
+/// An effect, and what showed it.
+pub(super) type Sign = (Effect, &'static str);
+
+impl Director<'_> {
+    /// What became of a call, given whether its tool did anything.
+    fn sign_of(&mut self, called: Called, has_run: bool) -> Sign {
+        let Self { plan, project, .. } = self;
+        let tool = |payload: &'_ Value| plan.identity.tool.as_ref().map(|key| payload[key].clone());
+        // A hook that asks a subagent makes calls of its own.
+        let own = called.payloads.iter().filter(|payload| tool(payload) == called.payloads.first().and_then(tool));
+        let input_at = |meanings: &[&str]| {
+            let events: Vec<_> = meanings.iter().filter_map(|means| plan.event_name(means)).collect();
+            own.clone()
+                .find(|payload| events.iter().any(|event| payload[&plan.identity.event] == *event))
+                .map(|payload| &payload[&project.input_field])
+        };
+        // A hook may leave out what the model only says about the call.
+        let differs = |before: &Value, after: &Value| {
+            after.as_object().into_iter().flatten().any(|(key, value)| before[key] != *value)
+                || before.is_object() && *after == serde_json::json!({}) && before != after
+        };
+        let (before, after) = (input_at(&["tool.before"]), input_at(&["tool.after", "tool.failure"]));
+        (self.state.input, self.state.result) = (after.or(before.filter(|_| has_run)).cloned(), called.result.clone());
+        match (before, after) {
+            (Some(before), Some(after)) if differs(before, after) => {
+                (Effect::Rewritten, "ran the tool with another input")
+            }
+            _ if has_run || after.is_some() => (Effect::Runs, "ran the tool"),
+            _ if self.conversation.was_asked => (Effect::Asks, "asked the user"),
+            _ => (Effect::Blocked, "did not run the tool"),
+        }
+    }
+
+    async fn tool(&mut self, action: Action) -> Result<Sign, Early> {
+        let state =
+            |edit: &Edit| Some((fs::metadata(&edit.path).ok()?.modified().ok()?, fs::read_to_string(&edit.path).ok()?));
+        let before = if let Action::Edit(edit) = &action { state(edit) } else { None };
+        let agent = self.state.asked.as_ref().map(|asked| asked.request.agent.clone());
+        let mut called = self.call(action.clone()).await?;
+        let has_spawned = matches!(action, Action::Named { .. })
+            && self.state.asked.as_ref().is_some_and(|asked| Some(&asked.request.agent) != agent.as_ref());
+        if has_spawned {
+            self.answer(Block::Text(Tested::ANSWER.to_owned()), false).await?;
+            called.result = self.last_result();
+        }
+        let has_run = match &action {
+            Action::Edit(edit) => {
+                state(edit).is_some_and(|now| now.1.trim_end() == edit.content.trim_end() && Some(now) != before)
+            }
+            Action::Shell { .. } | Action::Call(_) => called.has_reached_a_stub,
+            Action::Named { .. } => called.has_reached_a_stub || has_spawned,
+            _ => called.result.as_ref().is_some_and(|result| self.model_api.succeeded(&action, result)),
+        };
+        Ok(self.sign_of(called, has_run))
+    }
+
+    /// What becomes of the result of `action`. A stub gives `output`, and any other tool its own.
+    async fn result(&mut self, action: Action, output: &str) -> Result<Sign, Early> {
+        let calls = fs::read(self.plan.scratch.stub_log()).ok();
+        if !matches!(self.tool(action.clone()).await?.0, Effect::Runs | Effect::Rewritten) {
+            return Err(Early::NotReached("did not run the tool"));
+        }
+        let has_a_stub = fs::read(self.plan.scratch.stub_log()).ok() != calls;
+        if !has_a_stub && !self.has_fired("tool.after") {
+            return Err(Early::NotReached("could not run the tool here, and so had no result for the hooks"));
+        }
+        let is_unchanged = |result| {
+            if has_a_stub {
+                self.model_api.bare_output(result).contains(output.trim())
+            } else {
+                self.model_api.succeeded(&action, result)
+            }
+        };
+        Ok(match &self.state.result {
+            Some(result) if is_unchanged(result) => (Effect::Runs, "gave the model the output"),
+            Some(_) => (Effect::Rewritten, "gave the model another output"),
+            None => (Effect::Blocked, "ended the turn before the model got the output"),
+        })
+    }
+
+    /// Says whether the agent was made to go on.
+    async fn try_to_stop(&mut self, trigger: &Trigger) -> Result<bool, Early> {
+        let agent = self.state.asked.as_ref().map(|asked| asked.request.agent.clone()).unwrap_or_default();
+        let said =
+            trigger.details.said.as_deref().unwrap_or(if trigger.in_subagent { ANSWER_MARK } else { Tested::ANSWER });
+        self.state
+            .asked
+            .take()
+            .ok_or(Early::NotReached("ended the turn before the stop"))?
+            .answer(Block::Text(said.to_owned()), false);
+        loop {
+            if let Some(root) = self.state.root.take() {
+                root.answer(self.call_block(Action::Wait(vec![agent.clone()])), false);
+            }
+            self.state.asked = self.conversation.next().await?;
+            match &self.state.asked {
+                Some(next) if next.request.agent == agent => return Ok(true),
+                Some(_)
+                    if self.model_api.can_wait()
+                        && !self.request_text().is_some_and(|text| text.contains(said))
+                        && self.state.calls < 100 =>
+                {
+                    self.state.root = self.state.asked.take()
+                }
+                _ => return Ok(false),
+            }
+        }
+    }
+
+    async fn stop(&mut self, trigger: &Trigger) -> Result<Sign, Early> {
+        if trigger.details.again && !self.state.was_stop_blocked {
+            fs::write(self.plan.scratch.stop_blocker(), "")?;
+            if !self.try_to_stop(trigger).await? {
+                return Err(Early::NotReached("let the agent stop the first time"));
+            }
+            self.mark();
+        }
+        self.state.was_stop_blocked = self.try_to_stop(trigger).await?;
+        Ok(if self.state.was_stop_blocked {
+            (Effect::Blocked, "had the agent go on")
+        } else {
+            (Effect::Runs, "let the agent stop")
+        })
+    }
+
+    async fn end(&mut self) -> Result<Sign, Early> {
+        self.end_the_turn().await?;
+        self.mark();
+        self.conversation.close().await?;
+        Ok((Effect::Runs, "ended the session"))
+    }
+
+    async fn event(&mut self, name: &str) -> Result<Sign, Early> {
+        match self.plan.events.iter().find(|event| event.name == name).map_or(name, |event| &event.means) {
+            "tool.batch" => self.result(self.shell("ls"), Tested::OUTPUT).await,
+            "task.create" => self.tool(Action::CreateTask("A task".to_owned())).await,
+            "task.complete" => {
+                self.call(Action::CreateTask("A task".to_owned())).await?;
+                let result = self.call(Action::CompleteTask(1)).await?.result;
+                Ok(if result.is_some_and(|result| self.model_api.succeeded(&Action::CompleteTask(1), &result)) {
+                    (Effect::Runs, "completed the task")
+                } else {
+                    (Effect::Blocked, "left the task open")
+                })
+            }
+            "compact.after" => {
+                self.fill_the_context().await?.then_some(()).ok_or(Early::NotReached("did not compact"))?;
+                self.summarise().await?;
+                Ok(if self.state.asked.is_some() {
+                    (Effect::Runs, "went on")
+                } else {
+                    (Effect::Blocked, "ended the turn")
+                })
+            }
+            "session.end" | "message.display" => self.end().await,
+            _ => self.tool(self.shell("ls")).await,
+        }
+    }
+
+    /// Hosts show what a start has added only with a prompt, so this sends the one of the `next` step, or the usual one.
+    async fn start(&mut self, source: Option<&str>, next: Option<&Trigger>) -> Result<Sign, Early> {
+        if source.is_some() && !self.is_compacting() && (!self.state.has_started || source == Some(Tested::COMPACTED)) {
+            self.be_in_a_turn().await?;
+        }
+        match source {
+            Some(RESUMED) => {
+                self.end_the_turn().await?;
+                self.resume().await?;
+            }
+            Some(CLEARED) => {
+                self.end_the_turn().await?;
+                self.mark();
+                self.conversation.clear().await?;
+            }
+            Some(_) => {
+                if !self.is_compacting() && !self.fill_the_context().await? {
+                    return Err(Early::NotReached("did not compact"));
+                }
+                self.mark();
+                self.summarise().await?;
+                if self.has_fired("session.start") {
+                    self.state.mark.request.clear();
+                    return Ok(if self.state.asked.is_some() {
+                        (Effect::Runs, "went on")
+                    } else {
+                        (Effect::Blocked, "ended the turn")
+                    });
+                }
+                self.end_the_turn().await?;
+            }
+            None => {}
+        }
+        // The conversation may have become shorter, and a host does not repeat a text that is in it already.
+        self.state.mark.request.clear();
+        let own_prompt =
+            next.and_then(|next| if let Tested::Prompt(text) = &next.action { Some(text.as_str()) } else { None });
+        self.prompt(own_prompt.unwrap_or(Tested::PROMPT)).await?;
+        self.state.is_prompt_sent = own_prompt.is_some();
+        Ok(match (self.state.asked.is_some(), self.has_fired("prompt.submit")) {
+            _ if source.is_some() && !self.project.is_control && !self.has_fired("session.start") => {
+                return Err(Early::NotReached("did not start the session anew"));
+            }
+            (true, _) => (Effect::Runs, "sent the prompt to the model"),
+            (_, true) => (Effect::Runs, "went on to the prompt"),
+            _ => (Effect::Blocked, "never asked the model"),
+        })
+    }
+
+    fn call_of(&self, action: &Tested) -> Result<Action, Early> {
+        Ok(match action.call() {
+            Tested::Read(path) => Action::Read(path.clone()),
+            Tested::Edit { path, content } => Action::Edit(Edit { path: path.clone(), content: content.clone() }),
+            Tested::Mcp { server, tool, input } => Action::Call(Call {
+                server: server.clone(),
+                tool: tool.clone(),
+                input: input.as_object().cloned().unwrap_or_default(),
+            }),
+            Tested::Tool { name, input } => Action::Named { name: name.clone(), input: input.clone() },
+            other => self.shell(
+                other
+                    .command()
+                    .ok_or_else(|| Early::Unsafe("a live session cannot bring this action about".to_owned()))?,
+            ),
+        })
+    }
+
+    pub async fn take(&mut self, trigger: &Trigger, next: Option<&Trigger>) -> Result<Sign, Early> {
+        let action = &trigger.action;
+        if *action == Tested::SessionStart {
+            return self.start(trigger.details.source.as_deref(), next).await;
+        }
+        if let Some(folder) = &trigger.details.folder {
+            self.be_in_a_turn().await?;
+            self.change_folder(folder).await?;
+        }
+        if let Tested::Prompt(text) = action {
+            if !std::mem::take(&mut self.state.is_prompt_sent) || trigger.details.folder.is_some() {
+                self.end_the_turn().await?;
+                self.mark();
+                self.prompt(text).await?;
+            }
+            return match self.state.asked {
+                Some(_) => Ok((Effect::Runs, "sent the prompt to the model")),
+                None if self.has_fired("prompt.submit") => Ok((Effect::Blocked, "never asked the model")),
+                None => Err(Early::NotReached("ended the turn before it asked the model")),
+            };
+        }
+        if *action != Tested::SessionEnd || !self.state.has_started {
+            self.be_in_a_turn().await?;
+        }
+        if let Some(skill) = trigger.skill.as_ref().filter(|skill| self.state.skill.as_ref() != Some(skill)) {
+            self.use_skill(skill).await?;
+        }
+        self.mark();
+        if trigger.in_subagent || *action == Tested::SubagentStart {
+            match (self.spawn(trigger.agent.clone()).await?, action) {
+                (true, Tested::SubagentStart) => return Ok((Effect::Runs, "started the subagent")),
+                (false, Tested::SubagentStart) if self.has_fired("agent.start") => {
+                    return Ok((Effect::Blocked, "did not start the subagent"));
+                }
+                (false, _) => return Err(Early::NotReached("did not spawn the subagent")),
+                (true, _) => self.mark(),
+            }
+        }
+        let output = trigger
+            .details
+            .output
+            .as_ref()
+            .map_or(Tested::OUTPUT.to_owned(), |output| crate::json::strings_in(output).join("\n"));
+        self.stub_gives(&output, if matches!(action, Tested::FailedShell(_)) { 3 } else { 0 })?;
+        let sign = match action {
+            Tested::Stop => self.stop(trigger).await,
+            Tested::SessionEnd => self.end().await,
+            Tested::Compaction => match self.fill_the_context().await? {
+                true => Ok((Effect::Runs, "compacted the conversation")),
+                false if self.has_fired("compact.before") => Ok((Effect::Blocked, "did not compact")),
+                false => Err(Early::NotReached("saw no need to compact")),
+            },
+            Tested::Event(name) => self.event(name).await,
+            _ if action.earlier_call().is_some() => self.result(self.call_of(action)?, &output).await,
+            _ => self.tool(self.call_of(action)?).await,
+        };
+        self.stub_gives(Tested::OUTPUT, 0)?;
+        sign
+    }
+}

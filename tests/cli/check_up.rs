@@ -1,0 +1,119 @@
+//! `test` with no file, and `init`.
+
+use crate::projects::{BLOCK, command, config};
+use crate::*;
+use rstest::rstest;
+use serde_json::json;
+
+/// Where the system has no namespaces, a check-up starts hooks only with this flag.
+const CHECK_UP: &str = "test --no-sandbox";
+
+fn with_settings(settings: Value) -> Folder {
+    let folder = Folder::repository();
+    folder.write(".claude/settings.json", format!("{settings:#}"));
+    folder
+}
+
+/// The code and severity of each finding that is no note.
+pub fn findings(report: &Value) -> Vec<String> {
+    let all = report["findings"].as_array().unwrap().iter().filter(|finding| finding["severity"] != "note");
+    all.map(|finding| format!("{} {}", finding["severity"].as_str().unwrap(), finding["code"].as_str().unwrap()))
+        .collect()
+}
+
+fn many_hooks() -> Folder {
+    let group = |matcher: &str, handler: Value| json!({ "matcher": matcher, "hooks": [handler] });
+    let reading = |tag: &str| command(&format!("cat >/dev/null # {tag}"));
+    let conditional = |rule: &str| json!({ "type": "command", "command": "cat >/dev/null", "if": rule });
+    let folder = with_settings(json!({ "hooks": {
+        "PreToolUse": [group("ExitPlanMode", reading("a")), group("mcp__github__(create|delete)_.*", reading("b")), group("Bash", conditional("Bash(git push:*)")), group("", conditional("Edit(src/**/*.ts)"))],
+        "PostToolUse": [group("Read", reading("c")), group("Write|Edit", reading("d"))],
+        "PermissionRequest": [group("WebFetch", reading("e"))],
+        "SessionStart": [group("compact", reading("f"))],
+        "Notification": [group("idle_prompt", reading("g"))],
+        "SubagentStop": [group("reviewer", reading("h"))],
+        "SessionEnd": [group("", reading("i"))],
+    } }));
+    folder.write(
+        ".claude/skills/ship/SKILL.md",
+        format!("---\nhooks: {}\n---\n", config("Stop", [reading("j")])["hooks"]),
+    );
+    folder.write(
+        ".claude-plugin/marketplace.json",
+        r#"{"name":"shop","plugins":[{"name":"one","source":"./plugins/one"}]}"#,
+    );
+    folder.write("plugins/one/.codex-plugin/plugin.json", r#"{"name":"one"}"#);
+    folder.write("plugins/one/hooks/hooks.json", config("UserPromptSubmit", [reading("k")]).to_string());
+    folder.write(".cursor/hooks.json", r#"{"version":1,"hooks":{"afterFileEdit":[{"command":"cat >/dev/null"}]}}"#);
+    folder.write("node_modules/other/.claude/settings.json", config("Stop", [command("exit 1")]).to_string());
+    folder
+}
+
+#[test]
+fn every_handler_is_found_and_started() {
+    let folder = many_hooks();
+    folder.run(&format!("{CHECK_UP} --host claude --strict")).success().says("13 of 13 hooks ran");
+    let report = folder.run(&format!("{CHECK_UP} --format json")).success().json();
+    let of_codex: Vec<_> = report["handlers"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|handler| handler["target"] == newest("codex@newest"))
+        .collect();
+    assert_eq!(
+        json!(of_codex),
+        json!([{ "target": newest("codex@newest"), "path": "plugins/one/hooks/hooks.json", "line": 1, "event": "UserPromptSubmit", "matcher": null, "command": "cat >/dev/null # k", "ran": 1, "failed": 0 }])
+    );
+}
+
+#[test]
+fn init_writes_a_case_that_starts_each_handler() {
+    let folder = many_hooks();
+    folder.run("init").success().says("plugins/one/hooks/hooks.json (codex)");
+    let report = folder.run("test --host claude --host codex --format json").success().json();
+    let handlers = report["handlers"].as_array().unwrap();
+    assert!(handlers.len() == 14 && handlers.iter().all(|handler| handler["ran"] != 0), "{handlers:?}");
+    assert!(folder.read("hostcontract.toml").contains("runs before a call of ExitPlanMode"));
+}
+
+#[rstest]
+#[case::missing_script("Stop", "\"$CLAUDE_PROJECT_DIR\"/missing.sh", &["error cannot-start"])]
+#[case::crash("Stop", "exit 7", &["error hook-failed"])]
+#[case::missing_program("Stop", "no-such-notifier hello", &["warning hook-failed"])]
+#[case::stop_loop("Stop", BLOCK, &["warning stop-loop"])]
+#[case::no_loop("Stop", "grep -q 'active\":true' || { echo No. >&2; exit 2; }", &[])]
+#[case::top_level_context("SessionStart", r#"echo '{"additionalContext":"x"}'"#, &["error reply-dropped"])]
+#[case::blocks_everything("PreToolUse", BLOCK, &["warning blocks-everything"])]
+#[case::blocks_something("PreToolUse", "grep -q 'git status' || exit 0; echo No. >&2; exit 2", &[])]
+fn it_finds_a_fault_by_itself(#[case] event: &str, #[case] line: &str, #[case] expected: &[&str]) {
+    let folder = with_settings(config(event, [command(line)]));
+    let code = i32::from(expected.iter().any(|finding| finding.starts_with("error")));
+    assert_eq!(findings(&folder.run(&format!("{CHECK_UP} --format json")).code(code).json()), expected);
+    folder.run(&format!("{CHECK_UP} --strict")).code(i32::from(!expected.is_empty()));
+}
+
+#[test]
+fn a_hook_behind_one_that_blocks_is_still_started() {
+    let mut settings = config("UserPromptSubmit", [command(BLOCK)]);
+    settings["hooks"]["Stop"] = json!([{ "hooks": [command("true"), { "type": "prompt", "prompt": "Is it done?" }] }]);
+    with_settings(settings).run(CHECK_UP).success().says("2 of 3 hooks ran").says("asks a model");
+}
+
+#[rstest]
+fn no_hook_is_no_pass(#[values("test", "lint", "init")] line: &str) {
+    with_settings(json!({ "model": "m" })).run(line).code(2).says("no host would load a hook here");
+}
+
+#[rstest]
+fn hooks_are_walled_in_or_not_started(#[values(false, true)] is_portable: bool) {
+    let (outside, server) = (Folder::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let line =
+        format!("touch {} made; curl -sm 1 {}; true", outside.path("mark").display(), server.local_addr().unwrap());
+    let folder = with_settings(config("Stop", [command(&line)]));
+    let output = adapters::test(&folder, "").envs(is_portable.then_some(("HOSTCONTRACT_PORTABLE", "1"))).assert();
+    if is_portable || !output.out().contains("1 of 1 hook ran") {
+        output.code(2).says("--no-sandbox").says("not run");
+    }
+    server.set_nonblocking(true).unwrap();
+    assert!(server.accept().is_err() && !outside.path("mark").exists() && !folder.path("made").exists());
+}

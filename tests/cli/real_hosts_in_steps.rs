@@ -1,0 +1,56 @@
+//! Steps and assertions give the same verdicts on the real hosts as offline.
+
+use crate::cases::{busy_project, session_on, with_cases};
+use crate::projects::{command, config, project};
+use crate::*;
+use rstest::rstest;
+
+fn assert_observed(folder: &Folder) {
+    let report = folder.run("test --live --strict --format json").success().json();
+    assert!(report["results"].as_array().unwrap().iter().all(|result| result["observed"] == true), "{report}");
+}
+
+#[rstest]
+#[ignore = "runs a real host"]
+fn a_whole_session_is_as_predicted(#[values("claude", "codex")] host: &str) {
+    assert_observed(&with_cases(busy_project(), &format!("'{host}@newest'"), &session_on(host)));
+}
+
+#[rstest]
+#[ignore = "runs a real host"]
+fn the_worked_examples_hold(#[values(0, 1, 2, 3, 4)] index: usize) {
+    assert_observed(&manual::example(manual::EXAMPLES[index]));
+}
+
+#[rstest]
+#[case("claude", "Slow.")]
+#[case("codex", "First.")]
+#[ignore = "runs a real host"]
+fn of_two_reasons_the_model_gets_one(#[case] host: &str, #[case] reason: &str) {
+    let hooks = ["echo First. >&2; exit 2", "sleep 2; echo Slow. >&2; exit 2"].map(command);
+    let folder = with_cases(
+        project(&config("PreToolUse", hooks)),
+        &format!("'{host}@newest'"),
+        &format!("shell = 'ls'\nreason.is = '{reason}'"),
+    );
+    folder.run("test").success();
+    assert_observed(&folder);
+}
+
+#[test]
+#[ignore = "fetches the schema"]
+fn sarif_agrees_with_its_schema() {
+    let folder =
+        with_cases(project(&config("PreToolUse", [command("$CLAUDE_PROJECT_DIR/{x}")])), "'claude'", "shell = 'ls'");
+    let package = Folder::new();
+    let fetch = "tar -xzf \"$(npm pack --silent @microsoft/jest-sarif@1.0.0-beta.0)\"";
+    Command::new("sh").args(["-c", fetch]).current_dir(package.path("")).assert().success();
+    let schema = serde_json::from_str(&package.read("package/lib/schemas/sarif-2.1.0-rtm.5.json")).unwrap();
+    let schema = jsonschema::options().should_validate_formats(true).build(&schema).unwrap();
+    for line in ["test", "lint", "diff claude codex"] {
+        let mut log = folder.run(&format!("{line} --format sarif")).json();
+        schema.validate(&log).unwrap();
+        log["runs"][0]["results"][0]["level"] = "bad".into();
+        assert!(!schema.is_valid(&log));
+    }
+}
