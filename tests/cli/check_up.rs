@@ -80,6 +80,8 @@ fn init_writes_a_case_that_starts_each_handler() {
 #[case::missing_script("Stop", "\"$CLAUDE_PROJECT_DIR\"/missing.sh", &["error cannot-start"])]
 #[case::crash("Stop", "exit 7", &["error hook-failed"])]
 #[case::missing_program("Stop", "no-such-notifier hello", &["warning hook-failed"])]
+#[case::swallowed_error("Stop", "echo \"No module named 'x'\" >&2", &["warning hook-failed"])]
+#[case::braces_in_a_log("PostToolUse", "echo 'checked {src,test}'", &[])]
 #[case::stop_loop("Stop", BLOCK, &["warning stop-loop"])]
 #[case::no_loop("Stop", "grep -q 'active\":true' || { echo No. >&2; exit 2; }", &[])]
 #[case::top_level_context("SessionStart", r#"echo '{"additionalContext":"x"}'"#, &["error reply-dropped"])]
@@ -87,7 +89,12 @@ fn init_writes_a_case_that_starts_each_handler() {
 #[case::blocks_something("PreToolUse", "grep -q 'git status' || exit 0; echo No. >&2; exit 2", &[])]
 fn it_finds_a_fault_by_itself(#[case] event: &str, #[case] line: &str, #[case] expected: &[&str]) {
     let folder = with_settings(config(event, [command(line)]));
-    let code = i32::from(expected.iter().any(|finding| finding.starts_with("error")));
+    // Where the only hook cannot run on this machine, nothing was checked.
+    let code = if line.contains("notifier hello") {
+        2
+    } else {
+        i32::from(expected.iter().any(|finding| finding.starts_with("error")))
+    };
     assert_eq!(findings(&folder.run(&format!("{CHECK_UP} --format json")).code(code).json()), expected);
     folder.run(&format!("{CHECK_UP} --strict")).code(i32::from(!expected.is_empty()));
 }
@@ -97,6 +104,21 @@ fn a_hook_behind_one_that_blocks_is_still_started() {
     let mut settings = config("UserPromptSubmit", [command(BLOCK)]);
     settings["hooks"]["Stop"] = json!([{ "hooks": [command("true"), { "type": "prompt", "prompt": "Is it done?" }] }]);
     with_settings(settings).run(CHECK_UP).success().says("2 of 3 hooks ran").says("asks a model");
+}
+
+#[test]
+fn a_hook_that_is_never_started_is_not_counted_as_run() {
+    let folder = with_settings(config(
+        "PostToolUse",
+        [json!({ "type": "command", "command": "true", "if": "Edit(*.ts)|Write(*.ts)" })],
+    ));
+    folder.write(".cursor/hooks.json", r#"{"version":1,"hooks":{"stop":[{"command":"true"}],"userPromptSubmit":[]}}"#);
+    folder.run(&format!("{CHECK_UP} --host claude")).code(2).says("0 of 1 hook ran").says("warning[dead-matcher]");
+    folder
+        .run(&format!("{CHECK_UP} --host cursor"))
+        .code(1)
+        .says("not run  cursor")
+        .says("write \"beforeSubmitPrompt\"");
 }
 
 #[rstest]

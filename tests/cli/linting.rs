@@ -50,7 +50,9 @@ fn a_script_is_searched_for_what_is_never_sent(#[case] code: &str, #[case] expec
 fn nothing_that_another_host_needs_is_to_be_removed() {
     let folder = Folder::repository();
     let mut hooks = config("ConfigChange", [command("true")]);
-    for name in [".claude-plugin", ".codex-plugin"] { folder.write(&format!("{name}/plugin.json"), r#"{"name":"both"}"#); }
+    for name in [".claude-plugin", ".codex-plugin"] {
+        folder.write(&format!("{name}/plugin.json"), r#"{"name":"both"}"#);
+    }
     folder.write("hooks/hooks.json", hooks.to_string());
     folder.run("lint --strict").success().says("another host of this plugin needs it");
     hooks["modules"] = json!([]);

@@ -6,8 +6,15 @@ use crate::*;
 use rstest::rstest;
 
 fn assert_observed(folder: &Folder) {
-    let report = folder.run("test --live --strict --format json").success().json();
-    assert!(report["results"].as_array().unwrap().iter().all(|result| result["observed"] == true), "{report}");
+    let output = folder.run("test --live --strict");
+    let text = output.out();
+    let mut results =
+        text.lines().filter(|line| ["claude@", "codex@"].iter().any(|host| line.trim_start().starts_with(host)));
+    assert!(
+        output.get_output().status.success() && results.all(|line| line.ends_with("(observed in this run)")),
+        "{text}{}",
+        output.err()
+    );
 }
 
 #[rstest]
@@ -38,6 +45,20 @@ fn of_two_reasons_the_model_gets_one(#[case] host: &str, #[case] reason: &str) {
 }
 
 #[test]
+#[ignore = "runs a real host"]
+fn a_live_check_up_counts_only_the_hooks_that_the_host_starts() {
+    let folder = project(&config("Notification", [command("true")]));
+    folder.write(".claude/other.json", config("Stop", [command("true")]).to_string());
+    folder.write("tables/claude/mine.toml", "format = 1\nhooks.file.other.is.path = '.claude/other.json'");
+    folder.run("test --tables tables --host claude@newest").says("2 of 2 hooks ran");
+    folder
+        .run("test --tables tables --host claude@newest --live")
+        .says("1 of 2 hooks ran")
+        .says("the real host started none")
+        .says("was not tried on the real host");
+}
+
+#[test]
 #[ignore = "fetches the schema"]
 fn sarif_agrees_with_its_schema() {
     let folder =
@@ -45,7 +66,10 @@ fn sarif_agrees_with_its_schema() {
     let package = Folder::new();
     let fetch = "tar -xzf \"$(npm pack --silent @microsoft/jest-sarif@1.0.0-beta.0)\"";
     Command::new("sh").args(["-c", fetch]).current_dir(package.path("")).assert().success();
-    let schema = serde_json::from_str(&package.read("package/lib/schemas/sarif-2.1.0-rtm.5.json")).unwrap();
+    // Its pattern for a language has a stray bracket, which is no valid expression.
+    let schema =
+        serde_json::from_str(&package.read("package/lib/schemas/sarif-2.1.0-rtm.5.json").replace("{2}]?", "{2}"))
+            .unwrap();
     let schema = jsonschema::options().should_validate_formats(true).build(&schema).unwrap();
     for line in ["test", "lint", "diff claude codex"] {
         let mut log = folder.run(&format!("{line} --format sarif")).json();

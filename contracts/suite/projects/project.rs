@@ -76,8 +76,11 @@ impl Project {
 
     /// The effect is unknown if the real host never got to the action, or refused to start.
     pub fn observe(&self, tables: &Tables, target: &Target) -> Result<(Observation, String), Failed> {
-        let result =
-            self.with_spec(tables, target, |spec| only_result(live::test(tables, spec, false, &Options::default())?))?;
+        let results =
+            self.with_spec(tables, target, |spec| Ok(live::test(tables, spec, false, &Options::default())?))?;
+        let differences = results.findings.iter().filter(|finding| finding.code == hostcontract::Code::WrongPrediction);
+        differences.for_each(|finding| println!("{}: {}", self.name, finding.message));
+        let result = only_result(results)?;
         if !result.observed && result.effect != Effect::Unknown {
             return Err(format!("{} could not be observed without the relay", self.name).into());
         }

@@ -143,6 +143,7 @@ impl Adapter {
             .into_iter()
             .map(|row| row.path)
             .chain(contract.fact(|facts| &facts.skill_file).cloned())
+            .chain(contract.fact(|facts| &facts.command_file).cloned())
             .chain(contract.fact(|facts| &facts.agent_file).cloned())
             .collect();
         file.ancestors().find(|folder| names.iter().any(|name| is_a_match(folder, name)))

@@ -55,7 +55,11 @@ pub(crate) fn folders_in(root: &Path) -> Vec<PathBuf> {
 }
 
 fn is_a_project(contract: &Contract<'_>, folder: &Path) -> bool {
-    let patterns = [contract.fact(|facts| &facts.skill_file), contract.fact(|facts| &facts.agent_file)];
+    let patterns = [
+        contract.fact(|facts| &facts.skill_file),
+        contract.fact(|facts| &facts.command_file),
+        contract.fact(|facts| &facts.agent_file),
+    ];
     let mut starts = patterns.into_iter().flatten().filter_map(|pattern| pattern.split("/*").next());
     Adapter::file_rows(contract).iter().any(|row| folder.join(&row.path).is_file())
         || starts.any(|start| folder.join(start).is_dir())

@@ -117,9 +117,20 @@ impl Document {
             }
             // The YAML reader keeps no places, so this is the line of the last key that is found.
             Format::FrontMatter => {
-                let lines: Vec<&str> = self.text.lines().map(|line| line.trim_start_matches([' ', '-'])).collect();
+                let lines: Vec<&str> = self.text.lines().collect();
                 let below = |from: usize, key: &String| {
-                    from + lines[from..].iter().position(|line| line.starts_with(&format!("{key}:"))).unwrap_or(0)
+                    let rest = || lines.iter().enumerate().skip(from);
+                    let dash = |line: &str| line.find("- ").filter(|column| line[..*column].trim().is_empty());
+                    let found = match key.parse::<usize>() {
+                        Ok(index) => {
+                            let column = rest().skip(1).find_map(|(_, line)| dash(line));
+                            rest().skip(1).filter(|(_, line)| column.is_some() && dash(line) == column).nth(index)
+                        }
+                        Err(_) => {
+                            rest().find(|(_, line)| line.trim_start_matches([' ', '-']).starts_with(&format!("{key}:")))
+                        }
+                    };
+                    found.map_or(from, |(place, _)| place)
                 };
                 (1 + keys.iter().fold(0, below) as u64, None)
             }

@@ -99,9 +99,11 @@ impl Reader<'_> {
             .into_iter()
             .chain(self.tables.iter())
             .find_map(|table| Some((table, table.events.iter().find(|event| event.name == name)?)));
+        let alike =
+            self.tables.iter().flat_map(|table| &table.events).find(|event| same_but_for_casing(&event.name, name));
         let own = || self.contract.table.events.iter().filter(|event| event.mask & self.contract.profile != 0);
         let right = own().find(|event| {
-            same_but_for_casing(&event.name, name) || elsewhere.is_some_and(|(_, other)| other.means == event.means)
+            same_but_for_casing(&event.name, name) || alike.is_some_and(|other| other.means == event.means)
         });
         let whose = match elsewhere {
             Some((table, _)) if table.name == self.contract.table.name => "; other builds have it".to_owned(),

@@ -2,6 +2,7 @@
 
 use super::handler::Handler;
 use super::reader::Reader;
+use crate::adapter::rules::PermissionRule;
 use crate::code::Code;
 use crate::finding::{Fix, Severity};
 use crate::json::escape_token;
@@ -21,6 +22,7 @@ impl Reader<'_> {
         let has_sound_timeout =
             entry.get(timeout).is_none_or(|written| self.timeout(written, &format!("{pointer}/{timeout}")));
         let kind = kind.filter(|_| has_sound_keys && has_sound_timeout)?;
+        self.condition(entry, pointer);
         let seconds = entry[timeout].as_f64().map(|number| self.section.timeout_unit.in_seconds(number));
         Some(Handler {
             command: entry[command].as_str().filter(|_| kind == HandlerKind::Command).unwrap_or_default().to_owned(),
@@ -33,6 +35,21 @@ impl Reader<'_> {
             place: Some((self.document.path.clone(), self.document.place(pointer).0)),
             ..self.template.clone()
         })
+    }
+
+    fn condition(&mut self, entry: &Value, pointer: &str) {
+        let Some(key) = self.contract.fact(|facts| &facts.condition_key) else { return };
+        if entry[key].as_str().is_some_and(|rule| PermissionRule::parse(rule).is_several()) {
+            let consequence = format!("{} reads it as one pattern, which no ordinary call meets", self.host());
+            self.report(
+                Code::DeadMatcher,
+                Severity::Warning,
+                &format!("{pointer}/{key}"),
+                format!("this `{key}` has several rules"),
+                consequence,
+                "write one handler for each rule".to_owned(),
+            );
+        }
     }
 
     fn keys(&mut self, entry: &Value, pointer: &str) -> bool {

@@ -33,6 +33,8 @@ pub(crate) struct Loaded {
     /// Every file that was read.
     pub files: Vec<PathBuf>,
     pub handlers: Vec<Handler>,
+    /// The sound entries of files that the host drops.
+    pub dropped: Vec<Handler>,
     /// What makes the host drop or misread hooks.
     pub findings: Vec<Finding>,
     pub variables: Vec<(String, String)>,
@@ -155,7 +157,7 @@ impl<'a> Loader<'a> {
         let result = read(&mut reader);
         self.loaded.files.push(document.path.clone());
         self.loaded.findings.append(&mut reader.findings);
-        self.loaded.handlers.extend(reader.handlers.into_iter().filter(|_| !reader.is_lost));
+        if reader.is_lost { &mut self.loaded.dropped } else { &mut self.loaded.handlers }.append(&mut reader.handlers);
         Ok((!reader.is_lost).then_some(result))
     }
 
@@ -238,9 +240,7 @@ impl<'a> Loader<'a> {
             if adapter.project_hooks != ProjectHooks::All {
                 continue;
             }
-            for path in matching(contract.fact(|facts| &facts.skill_file)) {
-                self.skill(&path, "", None)?;
-            }
+            self.skills(folder, None)?;
             for path in matching(contract.fact(|facts| &facts.agent_file)) {
                 let document = Document::read(&path)?;
                 let scope = document.root["name"].as_str().map(|name| Scope::Agent(name.to_owned()));
@@ -252,10 +252,23 @@ impl<'a> Loader<'a> {
         Ok(())
     }
 
-    fn skill(&mut self, path: &Path, prefix: &str, plugin: Option<&Plugin>) -> Result<(), FileError> {
-        let name = path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
-        let scope = Some(Scope::Skill(format!("{prefix}{name}")));
-        self.front_matter(&Document::read(path)?, Handler { scope, ..self.handler(plugin) })
+    /// The skills and commands of a project or a plugin.
+    fn skills(&mut self, folder: &Path, plugin: Option<&Plugin>) -> Result<(), FileError> {
+        let prefix = plugin.map(|plugin| format!("{}:", plugin.name)).unwrap_or_default();
+        for pattern in [self.contract.fact(|facts| &facts.skill_file), self.contract.fact(|facts| &facts.command_file)]
+            .into_iter()
+            .flatten()
+        {
+            // A plugin has the project's layout, without the folder of the host's settings.
+            let pattern = pattern.split_once('/').filter(|_| plugin.is_some()).map_or(&**pattern, |(_, rest)| rest);
+            for path in files_matching(folder, pattern) {
+                let name =
+                    if pattern.contains("*/") { path.parent().and_then(Path::file_name) } else { path.file_stem() };
+                let scope = Some(Scope::Skill(format!("{prefix}{}", name.unwrap_or_default().to_string_lossy())));
+                self.front_matter(&Document::read(&path)?, Handler { scope, ..self.handler(plugin) })?;
+            }
+        }
+        Ok(())
     }
 
     fn front_matter(&mut self, document: &Document, template: Handler) -> Result<(), FileError> {
@@ -375,11 +388,7 @@ impl<'a> Loader<'a> {
         let files: indexmap::IndexSet<PathBuf> =
             (has_default && default.is_file()).then_some(default).into_iter().chain(files).collect();
         files.iter().try_for_each(|path| self.plugin_file(path, plugin))?;
-        // A plugin has the project's layout, without the folder of the host's settings.
-        let skills = contract.fact(|facts| &facts.skill_file).and_then(|pattern| pattern.split_once('/'));
-        for path in skills.map(|(_, pattern)| files_matching(&plugin.folder, pattern)).unwrap_or_default() {
-            self.skill(&path, &format!("{}:", plugin.name), Some(plugin))?;
-        }
+        self.skills(&plugin.folder, Some(plugin))?;
         contract
             .fact(|facts| &facts.plugin_servers)
             .into_iter()

@@ -93,7 +93,7 @@ impl Plugin {
         let names: Vec<&str> =
             named.as_array().into_iter().flatten().chain([named]).filter_map(Value::as_str).collect();
         let replaces = other.fact(|facts| &facts.manifest_hooks).is_some_and(|way| way.replace_default)
-            && (!names.is_empty() || named.get(&config.keys.events).is_some());
+            && (!names.is_empty() || named.get(&config.keys.events).is_some() || *named == serde_json::json!({}));
         let mut files = names.into_iter().chain((!replaces).then_some(&*config.plugin_file));
         theirs.is_made_for(other)
             && files.any(|name| {

@@ -55,7 +55,10 @@ impl Reader<'_> {
                     named.files.push((path.to_owned(), pointer));
                 }
                 (None, Some(events)) if are_wrapped => self.events(events, &format!("{pointer}/{key}")),
-                (None, None) if !are_wrapped => self.events(item, &pointer),
+                // An empty object names no hooks, and takes the place of the default all the same.
+                (None, None) if !are_wrapped || item.as_object().is_some_and(|events| events.is_empty()) => {
+                    self.events(item, &pointer)
+                }
                 (None, _) => {
                     let (message, help) = match are_wrapped {
                         true => (

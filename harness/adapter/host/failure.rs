@@ -30,8 +30,7 @@ impl Failure {
 fn is_an_answer(contract: &Contract<'_>, exit: Exit) -> bool {
     let Exit::Code(code) = exit else { return false };
     let deciding = contract.table.hook_claims.replies.iter().filter(|(.., row)| {
-        row.effect.is_some_and(|effect| ![Effect::Runs, Effect::Asks].contains(&effect))
-            && !row.only_if.0.keys().any(|path| path.pointer().starts_with("/handler"))
+        row.effect.is_some_and(|effect| ![Effect::Runs, Effect::Asks].contains(&effect)) && !row.is_about_the_handler()
     });
     let mut codes =
         deciding.filter_map(|(.., row)| row.only_if.0.get(&FieldPath::key("exit"))).flat_map(|codes| codes.iter());
@@ -174,7 +173,7 @@ fn local_cause(reply: &Reply) -> Option<String> {
     Some(match missing {
   Some(name) => format!("`{}` is not installed here, or not on PATH; install it, and tell your users that they need it", name.as_str()),
   None if has(&["read-only file system"]) => "a test lets a hook write only to the project's copy, its home and the temporary folder; --in-place lifts that".to_owned(),
-  None if has(&["network is unreachable", "could not resolve", "name resolution", "dns error", "eai_again", "enotfound", "connection refused", "couldn't connect", "failed to connect", "failed to fetch"]) => "it needs a network or a server; a check-up and --live give it none, and an offline case in a file does".to_owned(),
+  None if has(&["network is unreachable", "could not resolve", "name resolution", "dns error", "eai_again", "enotfound", "connection refused", "couldn't connect", "failed to connect", "failed to fetch"]) => "it needs a network or a server; to give it one, test it from a hostcontract.toml, without --live".to_owned(),
   None if has(&["/dev/tty"]) => "it needs a terminal, which a test and a headless host do not have".to_owned(),
   None => return None,
  })

@@ -52,6 +52,8 @@ pub struct Prediction {
     pub(crate) replacement: Option<Value>,
     /// The reason that the hook gives.
     pub(crate) reason: Option<String>,
+    /// Whether the host takes the reply for a failure.
+    pub(crate) fails: bool,
     /// What it shows to the user.
     pub(crate) message: Option<String>,
     /// The texts that the model is told although the effect is not `Runs`.
@@ -72,6 +74,7 @@ impl Prediction {
             seconded_by: None,
             replacement: None,
             reason: None,
+            fails: false,
             message: None,
             added_beside: Vec::new(),
             overrules: false,
@@ -167,7 +170,30 @@ impl Reader<'_> {
     }
 
     fn predict(&self, reply: &Reply) -> Prediction {
-        let (reading, mut claims, problem) = self.reading(reply);
+        let (mut reading, claims, problem) = self.reading(reply);
+        let usual = self.by_the_rules(&reading, claims, problem, &|_| true);
+        if !usual.fails || reply.exit != Exit::Code(0) {
+            return usual;
+        }
+        reading["stdout"] = json!("refused");
+        let of_the_handler = self.by_the_rules(&reading, Vec::new(), None, &ReplyRow::is_about_the_handler);
+        if of_the_handler.claims.is_empty() {
+            return usual;
+        }
+        Prediction {
+            dropped: usual.dropped,
+            claims: [usual.claims, of_the_handler.claims.clone()].concat(),
+            ..of_the_handler
+        }
+    }
+
+    fn by_the_rules(
+        &self,
+        reading: &Value,
+        mut claims: Vec<ClaimIndex>,
+        problem: Option<Problem>,
+        is_tried: &dyn Fn(&ReplyRow) -> bool,
+    ) -> Prediction {
         let text = reading.to_string();
         let Ok(tape) = Tape::of(&text) else {
             return Prediction::without_claim(Effect::Unknown, "the reply is nested too deep to judge");
@@ -179,7 +205,7 @@ impl Reader<'_> {
             .claims
             .replies
             .iter()
-            .filter(|(_, mask, row)| mask & self.profile != 0 && self.applies(row, tape.root()));
+            .filter(|(_, mask, row)| mask & self.profile != 0 && is_tried(row) && self.applies(row, tape.root()));
         while let Some((claim, _, row)) = rules.next() {
             let why = row.why.replace("{problem}", problem.as_ref().map_or("", |problem| &problem.text));
             if let Some(added) = row.adds.as_ref().and_then(|path| path.scalar::<String>(tape.root())) {
@@ -204,7 +230,7 @@ impl Reader<'_> {
             let replacement = row.replacement.as_ref().and_then(|path| reading.pointer(&path.pointer()));
             prediction.replacement = replacement.cloned().or(prediction.replacement);
             if let Some(effect) = row.effect {
-                prediction.overrules = row.overrules;
+                (prediction.overrules, prediction.fails) = (row.overrules, row.fails);
                 prediction.reason = row.reason.as_ref().and_then(|path| path.scalar(tape.root()));
                 // Only the rules on a reply's JSON get as far as its context.
                 if effect != Effect::Runs && row.fix.is_none() && reading["exit"] == "0" {

@@ -209,9 +209,20 @@ impl Runner<'_> {
             (_, true) => unknown(format!("{HELD}, which a host may wait for until the time-out"), redirect),
             (_, false) => {
                 let reply = Reply::of(output);
+                let (failure, run) = (
+                    failure_of(self.contract, self.sandbox, handler, launcher, &reply),
+                    self.with_reply(handler, reply.clone()),
+                );
+                let of_this_event = || {
+                    Failure::new(
+                        reply.failure(),
+                        "on this event the host takes that exit code for a failure, and not for a decision; exit with 0",
+                    )
+                };
                 HookRun {
-                    failure: failure_of(self.contract, self.sandbox, handler, launcher, &reply),
-                    ..self.with_reply(handler, reply)
+                    failure: failure
+                        .or_else(|| (run.prediction.fails && reply.exit != Exit::Code(0)).then(of_this_event)),
+                    ..run
                 }
             }
         }

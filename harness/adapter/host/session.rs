@@ -15,10 +15,15 @@ use crate::adapter::spec::{Action, Case, ModelVerdict, Trigger};
 use crate::finding::Severity;
 use crate::json::FieldPath;
 use crate::system::process::Process;
+use crate::system::sandbox::Walls;
 use crate::table::{Contract, Effect, Tables};
+use crate::toml_file::read_text;
 use serde_json::{Value, json};
 use std::borrow::Cow;
 use std::time::Duration;
+
+/// With no network, package managers would try again for minutes.
+const NO_RETRIES: [&str; 3] = ["npm_config_fetch_retries", "PIP_RETRIES", "UV_HTTP_RETRIES"];
 
 /// How far a session has come.
 #[derive(Debug, Default)]
@@ -78,6 +83,9 @@ impl<'a> SimulatedHost<'a> {
         [&home, &temporary].into_iter().try_for_each(std::fs::create_dir)?;
         let workspace = Workspace::new(adapter, confinement, &real, case)?;
         let mut around = Surroundings::new(&workspace.folder, &home, &temporary, workspace.is_in_place);
+        if workspace.sandbox.walls() == Walls::WritesAndNetwork {
+            around.variables.extend(NO_RETRIES.map(|name| (name.to_owned(), "0".to_owned())));
+        }
         let search_path = around.variables.get("PATH").cloned().unwrap_or_default();
         around.variables.extend(case.preparation.variables_in(&workspace.folder, &search_path));
         workspace
@@ -121,6 +129,10 @@ impl<'a> SimulatedHost<'a> {
     pub fn place(&self, trigger: &Trigger) -> Trigger {
         let mut trigger = self.workspace.place(trigger);
         match trigger.action.call_mut() {
+            Action::Read(path) if self.workspace.can_read(std::path::Path::new(path)) => {
+                trigger.details.output =
+                    read_text(&self.workspace.sandbox.readable(std::path::Path::new(path))).ok().map(Value::from);
+            }
             Action::Mcp { server, .. } => {
                 *server = self.loaded.server(server).map_or(server.clone(), |own| own.name.clone())
             }

@@ -222,6 +222,11 @@ impl SimulatedHost<'_> {
 
     fn lead_the_session_up(&mut self, trigger: &Trigger) -> Result<(), Halt> {
         let is_before_a_start = self.firings(trigger)?.iter().any(|firing| firing.means.starts_with("session.s"));
+        if let Some(skill) = trigger.skill.clone().filter(|skill| self.progress.skill.as_ref() != Some(skill)) {
+            self.be_in_a_turn()?;
+            self.pass_plain("the use of the skill", Action::UseSkill(skill))?;
+            self.progress.skill = trigger.skill.clone();
+        }
         match (&trigger.action, trigger.details.source.as_deref()) {
             (_, None) if is_before_a_start => return Ok(()),
             (_, Some(Action::COMPACTED)) => {
@@ -248,10 +253,6 @@ impl SimulatedHost<'_> {
                 return self.end_the_turn();
             }
             _ => self.be_in_a_turn()?,
-        }
-        if let Some(skill) = trigger.skill.clone().filter(|skill| self.progress.skill.as_ref() != Some(skill)) {
-            self.pass_plain("the use of the skill", Action::UseSkill(skill))?;
-            self.progress.skill = trigger.skill.clone();
         }
         if trigger.in_subagent || trigger.action == Action::SubagentStart {
             self.pass_plain("the call that spawns the subagent", Action::Spawn(trigger.agent.clone()))?;

@@ -21,6 +21,21 @@ impl SimulatedHost<'_> {
             Action::Permission(command) => (self.firings(&trigger.with(Action::Shell(command.clone())))?, true),
             _ => (firings.to_vec(), false),
         };
+        let is_ruled_first = |call: &Call| {
+            self.contract
+                .fact(|facts| &facts.denied_first)
+                .is_some_and(|tools| call.names.iter().any(|name| tools.contains(name)))
+        };
+        let first = before
+            .first()
+            .and_then(|firing| Call::of(self.contract, &firing.payload, &self.workspace.folder))
+            .filter(is_ruled_first);
+        if let Some((Effect::Blocked, why)) =
+            first.and_then(|call| rules::judge(self.contract, &self.loaded.rules, &call))
+        {
+            self.log.is_by_a_rule = true;
+            return Ok(Prediction::without_claim(Effect::Blocked, why + ", before any hook runs"));
+        }
         let mut decided = self.fire(trigger, &before)?;
         let Some(mut call) =
             before.into_iter().next().filter(|_| !matches!(decided.effect, Effect::Blocked | Effect::Unknown))

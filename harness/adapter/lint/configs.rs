@@ -63,10 +63,12 @@ fn hosts_of<'t>(tables: &'t Tables, path: &Path, whole: &Path) -> Result<Vec<Con
 fn unread(contract: &Contract<'_>, whole: &Path) -> Option<Finding> {
     let config = contract.table.config.as_ref()?;
     let is_among_its_files = whole.ancestors().skip(1).take(2).any(|folder| folder.ends_with(&config.home.path));
-    if !is_among_its_files
-        || Adapter::project_of(contract, whole).is_some()
-        || !has_entries(config, &Document::read(whole).ok()?.root)
-    {
+    unread_anywhere(contract, whole).filter(|_| is_among_its_files)
+}
+
+fn unread_anywhere(contract: &Contract<'_>, whole: &Path) -> Option<Finding> {
+    let config = contract.table.config.as_ref()?;
+    if Adapter::project_of(contract, whole).is_some() || !has_entries(config, &Document::read(whole).ok()?.root) {
         return None;
     }
     let places = quoted_list(Adapter::file_rows(contract).into_iter().map(|row| row.path));
@@ -91,6 +93,11 @@ pub(crate) fn check_unread_files(tables: &Tables, root: &Path) -> Vec<Finding> {
     let mut findings = Vec::new();
     for folder in folders_in(root) {
         for (contract, config) in &hosts {
+            // People copy such a file to its place, so it often lies at the top of its repository.
+            let loose = Some(folder.join(&config.user)).filter(|file| {
+                folder == root && !hosts.iter().any(|(host, _)| Adapter::plugin_of(host, file).is_some())
+            });
+            findings.extend(loose.and_then(|file| unread_anywhere(contract, &file)));
             findings
                 .extend(names.iter().filter_map(|name| unread(contract, &folder.join(&config.home.path).join(name))));
         }

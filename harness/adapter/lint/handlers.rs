@@ -39,6 +39,7 @@ pub(in crate::adapter) fn check_handlers(tables: &Tables, contract: &Contract<'_
     let own: Vec<Handler> = loaded
         .handlers
         .iter()
+        .chain(&loaded.dropped)
         .filter(|handler| handler.borrowed_tools.is_empty() && !handler.command.is_empty())
         .cloned()
         .collect();

@@ -129,7 +129,8 @@ impl Variables<'_> {
         let own = CommandLine::variables_of(line.contract);
         let help = match (self.field(name), own.iter().any(|(own, _)| own == name)) {
             (_, true) => "it is set only for a plugin's hooks; use the project's folder".to_owned(),
-            _ if self.of_any_host.iter().any(|other| other == name) => "it is another host's; use a variable that `hostcontract show` lists, or `$(git rev-parse --show-toplevel)`".to_owned(),
+            _ if line.contract.fact(|facts| &facts.unset_variables).is_some_and(|names| names.iter().any(|unset| unset == name)) => "use a variable that `hostcontract show` lists".to_owned(),
+_ if self.of_any_host.iter().any(|other| other == name) => "it is another host's; use a variable that `hostcontract show` lists, or `$(git rev-parse --show-toplevel)`".to_owned(),
             (Some(field), _) => format!("the payload comes as JSON on standard input; read `{field}` from there"),
             (None, _) => return None,
         };

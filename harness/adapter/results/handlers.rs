@@ -77,6 +77,20 @@ impl Results {
         }
     }
 
+    /// Counts the starts of `twin` for `handler` too.
+    pub(in crate::adapter) fn share_starts(&mut self, target: &str, twin: &Handler, handler: &Handler) {
+        let counts = self
+            .handlers
+            .iter()
+            .find(|listed| listed.is(target, twin))
+            .map(|listed| (listed.ran, listed.failed))
+            .unwrap_or_default();
+        self.handlers
+            .iter_mut()
+            .filter(|listed| listed.is(target, handler))
+            .for_each(|listed| (listed.ran, listed.failed) = counts);
+    }
+
     pub(in crate::adapter) fn starts_of(&self, target: &str, handler: &Handler) -> usize {
         self.handlers.iter().find(|listed| listed.is(target, handler)).map_or(0, |listed| listed.ran)
     }

@@ -103,7 +103,7 @@ impl Results {
     /// does a run with no case or no hook.
     pub fn status(&self) -> Status {
         let missed = || self.results.iter().filter(|result| !result.ok && !self.is_a_check_up);
-        let ran_nothing = self.is_a_check_up && self.handlers.iter().all(|handler| handler.ran == 0);
+        let ran_nothing = self.is_a_check_up && self.handlers.iter().all(|handler| handler.ran == handler.failed);
         if missed().any(|result| result.effect != Effect::Unknown)
             || self.findings.iter().filter(|finding| finding.severity == Severity::Error).count() > self.unchecked
         {

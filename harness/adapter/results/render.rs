@@ -99,19 +99,35 @@ impl Results {
             .then(|| format!("no case started {}:", count(unreached.len(), "hook")))
             .into_iter()
             .chain(unreached)
+            .chain(self.names_unreached.then(|| self.summary()))
             .collect()
     }
 
-    /// How many findings there are, and in a check-up how many hooks ran.
+    /// How many steps passed, or in a check-up how many hooks ran, and how many findings there are.
     pub(crate) fn summary(&self) -> String {
         let totals = crate::report::totals(&self.findings);
-        let [ran, failed] = [|handler: &&HandlerResult| handler.ran > 0, |handler: &&HandlerResult| handler.failed > 0]
-            .map(|is_counted| self.handlers.iter().filter(is_counted).count());
-        let failed = if failed > 0 { format!(", and {failed} of those failed") } else { String::new() };
+        let [ran, failed] = [
+            |handler: &&HandlerResult| handler.ran > 0 && handler.failed == 0,
+            |handler: &&HandlerResult| handler.failed > 0,
+        ]
+        .map(|is_counted| self.handlers.iter().filter(is_counted).count());
+        let failed = if failed > 0 { format!(", and {failed} failed") } else { String::new() };
         if self.is_a_check_up {
             format!("{ran} of {} ran{failed}; {totals}", count(self.handlers.len(), "hook"))
         } else {
-            totals
+            let with = |test: &dyn Fn(&CaseResult) -> bool| self.results.iter().filter(|result| test(result)).count();
+            let (known, unknown) = (
+                with(&|result| result.ok && result.known_failure.is_some()),
+                with(&|result| !result.ok && result.effect == Effect::Unknown),
+            );
+            let others =
+                [(with(&|result| !result.ok) - unknown, "failed"), (unknown, "unknown"), (known, "failed as known")];
+            let others: String = others
+                .iter()
+                .filter(|(number, _)| *number > 0)
+                .map(|(number, word)| format!(", {number} {word}"))
+                .collect();
+            format!("{} passed{others}; {totals}", with(&|result| result.ok) - known)
         }
     }
 

@@ -119,6 +119,16 @@ fn path_matches(pattern: &str, path: &Path, folder: &Path, purpose: Purpose) -> 
 }
 
 impl PermissionRule {
+    /// Whether it was meant as a list, as in `Edit(*.ts)|Write(*.ts)`. A host takes all of that for one pattern.
+    pub fn is_several(&self) -> bool {
+        let starts_a_rule = |rest: &str| {
+            rest.trim_start_matches(['|', ',', ' ']).split_once('(').is_some_and(|(tool, _)| {
+                tool.starts_with(char::is_uppercase) && tool.chars().all(char::is_alphanumeric)
+            })
+        };
+        self.pattern.as_ref().is_some_and(|pattern| pattern.split(')').skip(1).any(starts_a_rule))
+    }
+
     pub fn parse(text: &str) -> Self {
         match text.strip_suffix(')').and_then(|text| text.split_once('(')) {
             Some((tool, "" | "*")) => Self { tool: tool.to_owned(), pattern: None },

@@ -8,7 +8,7 @@ use super::{robust, stop_loop};
 use crate::adapter::error::TestError;
 use crate::adapter::host::Answer;
 use crate::adapter::results::{CaseResult, HookTrace, Results};
-use crate::adapter::spec::{Case, Spec, Step};
+use crate::adapter::spec::{Case, Miss, Spec, Step};
 use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use crate::table::Effect;
@@ -103,6 +103,17 @@ impl CaseRun<'_> {
             }
             let is_known = result.effect != Effect::Unknown;
             result.misses = if is_known { step.assertions.misses(&output) } else { Vec::new() };
+            let keys =
+                |misses: &[Miss]| Vec::from_iter(misses.iter().map(|miss| miss.key).filter(|key| *key != "within_ms"));
+            let (predicted, seen) = (keys(&step.assertions.misses(&answer.output)), keys(&result.misses));
+            if let Some(key) = predicted
+                .iter()
+                .chain(&seen)
+                .find(|key| predicted.contains(key) != seen.contains(key))
+                .filter(|_| is_known && answer.prediction.effect == result.effect)
+            {
+                remarks.wrong_prediction.get_or_insert(format!("another `{key}` than the real host gave"));
+            }
             (result.hook_failed, result.texts) = (!failed.is_empty(), output.texts);
             result.ok = is_known
                 && step.expect.is_none_or(|expected| expected == result.effect)
@@ -131,8 +142,9 @@ impl CaseRun<'_> {
         for (index, (Judged { mut result, failed, remarks }, answer)) in
             judged.into_iter().zip(&trial.answers).enumerate()
         {
-            all.hooks_started += answer.runs.len() + remarks.hooks_started;
-            all.count_starts(&result.target, &answer.runs);
+            let runs = remarks.confirmed(answer);
+            all.hooks_started += runs.len() + remarks.hooks_started;
+            all.count_starts(&result.target, &runs);
             if known_failure.is_some() && (is_met || !result.ok) {
                 (result.known_failure, result.ok) = (known_failure.cloned(), !is_met);
             }

@@ -9,7 +9,7 @@ use super::step_findings::StepFindings;
 use super::{stop_loop, try_all};
 use crate::adapter::config::{Adapter, Handler, Loader};
 use crate::adapter::error::TestError;
-use crate::adapter::host::{Answer, HookRun};
+use crate::adapter::host::{Answer, Exit, HookRun};
 use crate::adapter::lint::{activation_note, check_handlers};
 use crate::adapter::results::Results;
 use crate::adapter::spec::{Case, ModelVerdict, Spec, Step, Trigger};
@@ -24,6 +24,21 @@ fn case_of(trigger: Trigger) -> Case {
 
 fn is_of(run: &HookRun, handler: &Handler) -> bool {
     (&run.handler.place, &run.handler.pointer) == (&handler.place, &handler.pointer)
+}
+
+/// The line in which a hook that exits with 0 reports that it could not load or run something.
+fn swallowed_error(run: &HookRun) -> Option<&str> {
+    const SIGNS: [&str; 6] = [
+        "no module named",
+        "cannot find module",
+        "traceback (most recent",
+        "command not found",
+        ": not found",
+        "import error",
+    ];
+    let reply = run.reply.as_ref().filter(|reply| reply.exit == Exit::Code(0))?;
+    let mut lines = run.prediction.message.iter().chain([&reply.stderr]).flat_map(|text| text.lines());
+    lines.find(|line| SIGNS.iter().any(|sign| line.to_lowercase().contains(sign)))
 }
 
 struct CheckUp<'a> {
@@ -108,7 +123,7 @@ impl CheckUp<'_> {
                 label: format!("{} on {}", result.case, result.target),
                 result: &result,
             };
-            self.all.count_starts(&result.target, &answer.runs);
+            self.all.count_starts(&result.target, &remarks.confirmed(answer));
             if let Some(obstacle) = remarks.obstacle.take_if(|_| !result.relayed) {
                 self.all.report(Finding::new(
                     Code::NotObserved,
@@ -132,6 +147,14 @@ impl CheckUp<'_> {
                     ("its reply was not judged", "add -v to see what it got and said"),
                 );
             }
+            for (run, said) in answer.runs.iter().filter_map(|run| Some((run, swallowed_error(run)?))) {
+                self.warn(
+                    &run.handler,
+                    Code::HookFailed,
+                    format!("exits with 0, but says: {}", crate::text::clip(said, 200)),
+                    ("it may have given up without doing its work", "add -v to see what it got and said"),
+                );
+            }
             self.blocks_everything(simulation, case, answer)?;
             stop_loop::check(simulation, case, answer)?.into_iter().for_each(|finding| self.report_once(finding));
             self.all.results.push(result);
@@ -139,21 +162,16 @@ impl CheckUp<'_> {
         Ok(())
     }
 
-    fn start(
-        &mut self,
-        simulation: &Simulation<'_>,
-        handlers: &[&Handler],
-        options: &Options<'_>,
-    ) -> Result<(), TestError> {
+    fn start(&mut self, simulation: &Simulation<'_>, handlers: &[&Handler]) -> Result<(), TestError> {
         let mut cases = Vec::<Case>::new();
         for trigger in handlers.iter().filter_map(|handler| trigger_for(simulation.contract, handler)) {
             if !cases.iter().flat_map(Case::triggers).any(|earlier| *earlier == trigger) {
                 cases.push(case_of(trigger));
             }
         }
-        let trials = try_all(simulation, &Vec::from_iter(&cases), options);
-        let mut own = CheckUp { spec: self.spec, options, all: self.all };
-        cases.iter().zip(trials).try_for_each(|(case, trial)| own.take(simulation, case, &trial?))
+        let trials = try_all(simulation, &Vec::from_iter(&cases), self.options);
+
+        cases.iter().zip(trials).try_for_each(|(case, trial)| self.take(simulation, case, &trial?))
     }
 
     fn run(&mut self, tables: &Tables, starts_hooks: bool) -> Result<(), TestError> {
@@ -165,7 +183,7 @@ impl CheckUp<'_> {
             findings.for_each(|finding| self.all.report(finding));
             let is_new = |note: &Finding| !self.all.findings.iter().any(|other| other.message == note.message);
             self.all.findings.extend(activation_note(&contract, &loaded).filter(is_new));
-            self.all.list_handlers(&contract, &loaded.handlers);
+            self.all.list_handlers(&contract, &[&loaded.handlers[..], &loaded.dropped].concat());
             if !starts_hooks {
                 continue;
             }
@@ -178,22 +196,26 @@ impl CheckUp<'_> {
                 Vec::from_iter(unstarted(all).into_iter().filter(|handler| handler.kind != HandlerKind::Model))
             };
             let simulation = Simulation::new(self.spec, tables, &contract, &adapter, &loaded, self.options);
-            self.start(&simulation, &startable(self.all), self.options)?;
+            self.start(&simulation, &startable(self.all))?;
             // Another hook may have stopped the session on its way, so these get their action alone.
-            let (alone, offline) = (
-                Adapter { is_whole: false, ..adapter.clone() },
-                Options { live: None, real_host: None, ..*self.options },
-            );
-            self.start(&Simulation { adapter: &alone, ..simulation }, &startable(self.all), &offline)?;
+            if self.options.live.is_none() {
+                let alone = Adapter { is_whole: false, ..adapter.clone() };
+                self.start(&Simulation { adapter: &alone, ..simulation }, &startable(self.all))?;
+            }
 
-            let is_run_once = |handler: &&Handler| {
-                loaded.handlers.iter().any(|other| {
+            for handler in unstarted(self.all) {
+                // Of two equal entries that hear one event, the host starts one.
+                let is_its_twin = |other: &&Handler| {
                     other.entry == handler.entry
                         && other.means == handler.means
                         && self.all.starts_of(&contract.build_name(), other) > 0
-                })
-            };
-            for handler in Vec::from_iter(unstarted(self.all).into_iter().filter(|handler| !is_run_once(handler))) {
+                };
+                if let Some(twin) =
+                    loaded.handlers.iter().find(is_its_twin).filter(|_| trigger_for(&contract, handler).is_some())
+                {
+                    self.all.share_starts(&contract.build_name(), twin, handler);
+                    continue;
+                }
                 match (handler.kind, trigger_for(&contract, handler)) {
                     (HandlerKind::Model, _) => self.warn(
                         handler,

@@ -4,7 +4,7 @@ use super::options::{Observer, Seen};
 use super::simulation::Simulation;
 use crate::adapter::config::Handler;
 use crate::adapter::error::TestError;
-use crate::adapter::host::{Answer, Confinement, Failure, diagnose};
+use crate::adapter::host::{Answer, Confinement, Failure, HookRun, diagnose};
 use crate::adapter::results::CaseResult;
 use crate::adapter::spec::{Action, Case, Details, StepOutput};
 use crate::table::{Effect, Grade, HandlerKind};
@@ -20,8 +20,10 @@ pub(super) struct FailedHook {
 /// What a live test adds to its result.
 #[derive(Default)]
 pub(super) struct Remarks {
-    /// The prediction, if the real host did something else.
-    pub wrong_prediction: Option<Effect>,
+    /// What the table predicts, and what the real host did instead.
+    pub wrong_prediction: Option<String>,
+    /// The events on which the real host started no hook, though the table says that it would.
+    pub silent_events: Vec<String>,
     /// Why the relay had to be used.
     pub obstacle: Option<String>,
     pub hooks_started: usize,
@@ -46,10 +48,26 @@ impl LiveCheck<'_> {
         match seen {
             Some(Ok(seen)) => {
                 (remarks.hooks_started, remarks.refusals) = (seen.hooks.len(), seen.refusals.clone());
+                remarks.silent_events = self.silent_events(&seen);
                 self.take(seen);
+                if !remarks.silent_events.is_empty() {
+                    let events = crate::text::join(&remarks.silent_events, " or ");
+                    (self.result.claim, self.result.context, self.result.why) =
+                        (None, Default::default(), format!("the real host started no hook on {events}"));
+                    self.result.hooks.retain(|hook| !remarks.silent_events.contains(&hook.event));
+                    self.failed.retain(|hook| !remarks.silent_events.contains(&hook.event));
+                    remarks.wrong_prediction =
+                        Some(format!("that a hook runs on {events}, and the real host started none"));
+                }
             }
             other => {
-                self.relay(relay)?;
+                // The relay has substitutes for only a few events, and the obstacle is reported in its place.
+                let is_an_event = other.is_some()
+                    && self
+                        .case
+                        .triggers()
+                        .any(|trigger| matches!(trigger.action, Action::Event(_) | Action::Payload(_)));
+                self.relay(relay).or_else(|error| if is_an_event { Ok(()) } else { Err(error) })?;
                 // Such a caller gets the result that it always got.
                 self.result.observed = self.result.relayed && other.is_none();
                 remarks.obstacle = other.and_then(Result::err);
@@ -57,10 +75,28 @@ impl LiveCheck<'_> {
         }
         if self.result.effect != predicted {
             (self.result.claim, self.result.context) = Default::default();
+            let is_known = ![predicted, self.result.effect].contains(&Effect::Unknown);
             remarks.wrong_prediction =
-                Some(predicted).filter(|_| ![predicted, self.result.effect].contains(&Effect::Unknown));
+                is_known.then(|| format!("`{predicted}`, and the real host gave `{}`", self.result.effect));
         }
         Ok(remarks)
+    }
+
+    /// Hosts do not report on hooks in the background, nor on those that run while the session ends.
+    fn silent_events(&self, seen: &Seen) -> Vec<String> {
+        let is_reported = |run: &&HookRun| {
+            run.handler.kind == HandlerKind::Command
+                && run.was_started()
+                && !run.is_in_background
+                && run.failure.is_none()
+                && !matches!(run.firing.means.as_str(), "session.end" | "message.display")
+        };
+        let predicted =
+            self.answer.runs[self.answer.lead_up..].iter().filter(is_reported).map(|run| run.firing.event.clone());
+        let silent: indexmap::IndexSet<String> = predicted
+            .filter(|event| seen.effect != Effect::Unknown && !seen.hooks.iter().any(|(own, _)| own == event))
+            .collect();
+        silent.into_iter().collect()
     }
 
     fn take(&mut self, seen: Seen) {
@@ -81,7 +117,10 @@ impl LiveCheck<'_> {
 
         // The host does not say which command failed, and the prediction knows more about why.
         let failure = |(event, reply): &(String, _)| {
-            let commands = crate::text::join(self.answer.runs.iter().map(|run| &run.handler.command), " ");
+            let commands = crate::text::join(
+                self.answer.runs.iter().map(|run| format!("{} {}", run.handler.command, run.handler.entry)),
+                " ",
+            );
             Some(FailedHook {
                 handler: None,
                 event: event.clone(),
@@ -140,5 +179,12 @@ impl LiveCheck<'_> {
         }
         self.result.relayed = true;
         Ok(())
+    }
+}
+
+impl Remarks {
+    /// The runs of the simulated host that the real one has not contradicted.
+    pub fn confirmed(&self, answer: &Answer) -> Vec<HookRun> {
+        answer.runs.iter().filter(|run| !self.silent_events.contains(&run.firing.event)).cloned().collect()
     }
 }

@@ -44,7 +44,10 @@ fn calls(contract: &Contract<'_>, handler: &Handler) -> Vec<Action> {
         .fact(|facts| &facts.condition_key)
         .and_then(|key| handler.entry[key].as_str())
         .map(PermissionRule::parse);
-    let pattern = condition.as_ref().and_then(|rule| rule.pattern.as_deref());
+    let pattern = condition
+        .as_ref()
+        .and_then(|rule| rule.pattern.as_deref())
+        .filter(|_| !condition.as_ref().is_some_and(PermissionRule::is_several));
     let of_pattern = pattern.map(|pattern| {
         pattern
             .replace(":*", " *")
@@ -157,12 +160,17 @@ pub(super) fn trigger_for(contract: &Contract<'_>, handler: &Handler) -> Option<
         Some(Scope::Agent(name)) => Trigger { agent: Some(name.clone()), in_subagent: true, ..trigger },
         None => trigger,
     };
-    candidates(contract, event, handler).into_iter().map(in_scope).find(|trigger| {
-        let hearing = Hearing { contract, handlers: std::slice::from_ref(handler), trigger, folder: &handler.project };
-        contract
-            .firings(trigger, &handler.project)
-            .is_ok_and(|all| all.iter().any(|firing| !hearing.handlers(firing).0.is_empty()))
-    })
+    candidates(contract, event, handler)
+        .into_iter()
+        .map(in_scope)
+        .filter(|trigger| trigger.action.can_be_taken(trigger.in_subagent, trigger.skill.is_some()))
+        .find(|trigger| {
+            let hearing =
+                Hearing { contract, handlers: std::slice::from_ref(handler), trigger, folder: &handler.project };
+            contract
+                .firings(trigger, &handler.project)
+                .is_ok_and(|all| all.iter().any(|firing| !hearing.handlers(firing).0.is_empty()))
+        })
 }
 
 /// Other harmless actions of the kind of `trigger`.

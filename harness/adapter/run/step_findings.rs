@@ -27,8 +27,7 @@ impl StepFindings<'_> {
             );
         }
         if let Some(predicted) = remarks.wrong_prediction {
-            let message =
-                format!("{label}: the table predicts `{predicted}`, and the real host gave `{}`", result.effect);
+            let message = format!("{label}: the table predicts {predicted}");
             let warning = finding(Code::WrongPrediction, Severity::Warning, message)
                 .so("the real host's result counts, and a test without --live gets this case wrong");
             all.report(warning.help(

@@ -187,6 +187,14 @@ impl Action {
         }
     }
 
+    pub(crate) fn can_be_taken(&self, in_subagent: bool, after_a_skill: bool) -> bool {
+        match self {
+            Self::SessionStart => !in_subagent && !after_a_skill,
+            Self::Prompt(_) | Self::SessionEnd => !in_subagent,
+            _ => true,
+        }
+    }
+
     /// Itself, or the call that it holds.
     pub(crate) fn call(&self) -> &Self {
         if let Self::After(call) = self { call } else { self }

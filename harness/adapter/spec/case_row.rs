@@ -302,12 +302,10 @@ impl CaseRow {
             );
         }
         let in_subagent = self.subagent || self.agent.is_some() && action != Action::SubagentStart;
-        if (in_subagent || self.skill.is_some())
-            && matches!(action, Action::Prompt(_) | Action::SessionStart | Action::SessionEnd)
-        {
+        if !action.can_be_taken(in_subagent, self.skill.is_some()) {
             return wrong(
-                "prompts, and the start and end of a session, are outside any subagent or skill",
-                "drop `subagent`, `agent` and `skill`",
+                "prompts and the start and end of a session are outside any subagent, and a start comes before any skill",
+                "drop `subagent`, `agent` or `skill`",
             );
         }
         if assertions.texts.contains_key("output") && action.earlier_call().is_none() {
@@ -407,8 +405,10 @@ impl CaseRow {
                 "remove it; `files` can fill the home, with paths that start with `~/`",
             ));
         }
-        let name =
-            self.name.unwrap_or_else(|| crate::text::join(steps.iter().map(|step| step.trigger.name()), ", then "));
+        let number = keys.last().and_then(|index| index.parse::<usize>().ok()).unwrap_or(0) + 1;
+        let name = self
+            .name
+            .unwrap_or_else(|| if let [only] = &steps[..] { only.trigger.name() } else { format!("case {number}") });
         let preparation = Preparation { files: self.files, setup: self.setup, variables: self.env };
         Ok(Case { name, steps, preparation, hosts: self.hosts, known_failures })
     }

@@ -21,7 +21,9 @@ const SHORTEST_PART: usize = 200;
 fn delivered<'t>(text: &'t str, earlier: &str, request: &str) -> Option<&'t str> {
     let text = text.trim();
     let is_new = |part: &str| request.matches(part).count() > earlier.matches(part).count();
-    if !text.is_empty() && is_new(text) {
+    // A host that quotes a reason in a sentence of its own may drop the full stop.
+    let words = text.trim_end_matches('.');
+    if !words.is_empty() && is_new(words) {
         return Some(text);
     }
     let ends: Vec<usize> = text.char_indices().map(|(end, _)| end).skip(SHORTEST_PART).collect();

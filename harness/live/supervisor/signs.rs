@@ -207,8 +207,9 @@ impl Director<'_> {
         }
         // The conversation may have become shorter, and a host does not repeat a text that is in it already.
         self.state.mark.request.clear();
-        let own_prompt =
-            next.and_then(|next| if let Tested::Prompt(text) = &next.action { Some(text.as_str()) } else { None });
+        let own_prompt = next
+            .filter(|next| next.details.folder.is_none() && next.skill == self.state.skill)
+            .and_then(|next| if let Tested::Prompt(text) = &next.action { Some(text.as_str()) } else { None });
         self.prompt(own_prompt.unwrap_or(Tested::PROMPT)).await?;
         self.state.is_prompt_sent = own_prompt.is_some();
         Ok(match (self.state.asked.is_some(), self.has_fired("prompt.submit")) {
@@ -248,8 +249,12 @@ impl Director<'_> {
             self.be_in_a_turn().await?;
             self.change_folder(folder).await?;
         }
+        if let Some(skill) = trigger.skill.as_ref().filter(|skill| self.state.skill.as_ref() != Some(skill)) {
+            self.be_in_a_turn().await?;
+            self.use_skill(skill).await?;
+        }
         if let Tested::Prompt(text) = action {
-            if !std::mem::take(&mut self.state.is_prompt_sent) || trigger.details.folder.is_some() {
+            if !std::mem::take(&mut self.state.is_prompt_sent) {
                 self.end_the_turn().await?;
                 self.mark();
                 self.prompt(text).await?;
@@ -262,9 +267,6 @@ impl Director<'_> {
         }
         if *action != Tested::SessionEnd || !self.state.has_started {
             self.be_in_a_turn().await?;
-        }
-        if let Some(skill) = trigger.skill.as_ref().filter(|skill| self.state.skill.as_ref() != Some(skill)) {
-            self.use_skill(skill).await?;
         }
         self.mark();
         if trigger.in_subagent || *action == Tested::SubagentStart {

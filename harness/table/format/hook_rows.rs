@@ -89,7 +89,10 @@ row! {
         pub why: String,
         /// If the host drops something that the hook meant, what to do about it.
         pub fix: Option<String>,
-        /// Whether the action goes as the hook meant all the same.
+        /// Whether the host takes such a reply for a failure. The rules on a handler's own keys then see it as `refused`.
+    #[serde(default)]
+    pub fails: bool,
+    /// Whether the action goes as the hook meant all the same.
     #[serde(default)]
     pub is_harmless: bool,
     /// Where in the reply that is.
@@ -124,6 +127,11 @@ row! {
 }
 
 impl ReplyRow {
+    /// Whether it applies only to a handler with certain keys.
+    pub fn is_about_the_handler(&self) -> bool {
+        self.only_if.0.keys().any(|path| path.first_key() == Some("handler"))
+    }
+
     /// Whether it decides whatever reply gets to it.
     pub fn is_last_resort(&self) -> bool {
         let has_pattern = !self.only_if.0.is_empty() || !self.unless.0.is_empty();

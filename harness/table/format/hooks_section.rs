@@ -225,6 +225,8 @@ hooks_section! {
     ask_rules: One<String>,
     /// The rules that name this tool are also about these tools.
     rule_covers: Named<Vec<String>>,
+    /// A rule that denies a call of one of these tools does so before any hook runs.
+    denied_first: One<Vec<String>>,
     /// The files that match this pattern have `prefix_rule` lines on shell commands.
     prefix_rules: One<String>,
     /// A project's MCP servers are listed here.
@@ -232,6 +234,9 @@ hooks_section! {
     /// The front matter of this file has hooks for the time after a skill is used.
     /// `*` stands for the skill's name.
     skill_file: One<String>,
+    /// The front matter of this file has hooks as a skill's has.
+    /// `*` stands for the command's name.
+    command_file: One<String>,
     /// The front matter of this file has hooks for the time that a subagent runs.
     /// `*` stands for any name.
     agent_file: One<String>,
@@ -294,6 +299,8 @@ hooks_section! {
     /// A hook gets this variable.
     /// `{workspace}`, `{plugin}`, `{plugin_data}`, `{session}`, `{version}`, `{process}` and `{new_file}` are filled in.
     variable: Named<String>,
+    /// Hooks often read these variables, which the host does not set for them.
+    unset_variables: One<Vec<String>>,
     /// In a shell command, `${NAME}` is replaced as text for these variables.
     replaced_in_command: One<Vec<String>>,
     /// Without a shell, `${NAME}` is replaced as text for these variables.

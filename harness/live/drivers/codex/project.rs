@@ -134,6 +134,8 @@ fn reply(run: &Value) -> Reply {
     let exit = match (run["status"].as_str(), code) {
         (Some("failed" | "blocked"), _) if said.contains("timed out after") => Exit::Timeout,
         (Some("failed" | "blocked"), _) if said.contains("without a status code") => Exit::Signal,
+        // Where 2 is no decision, it fails as any other code does.
+        (Some("failed"), Some(2)) if !said.contains("but did not") => Exit::Code(1),
         (Some("failed" | "blocked"), Some(code)) => Exit::Code(code),
         (Some("blocked"), None) => Exit::Code(2),
         // On some events it gives the hook's standard error in place of the code.
