@@ -9,6 +9,18 @@ use crate::adapter::results::CaseResult;
 use crate::adapter::spec::{Action, Case, Details, StepOutput};
 use crate::table::{Effect, Grade, HandlerKind};
 
+/// The events on which every host that can be run reports each hook to its client.
+const REPORTED_EVENTS: [&str; 8] = [
+    "session.start",
+    "prompt.submit",
+    "tool.before",
+    "tool.after",
+    "tool.failure",
+    "turn.stop",
+    "agent.start",
+    "agent.stop",
+];
+
 /// A hook that failed.
 pub(super) struct FailedHook {
     /// `None` where only the real host reported it.
@@ -82,14 +94,14 @@ impl LiveCheck<'_> {
         Ok(remarks)
     }
 
-    /// Hosts do not report on hooks in the background, nor on those that run while the session ends.
+    /// Hosts do not report in time on hooks in the background.
     fn silent_events(&self, seen: &Seen) -> Vec<String> {
         let is_reported = |run: &&HookRun| {
             run.handler.kind == HandlerKind::Command
                 && run.was_started()
                 && !run.is_in_background
                 && run.failure.is_none()
-                && !matches!(run.firing.means.as_str(), "session.end" | "message.display")
+                && REPORTED_EVENTS.contains(&run.firing.means.as_str())
         };
         let predicted =
             self.answer.runs[self.answer.lead_up..].iter().filter(is_reported).map(|run| run.firing.event.clone());
