@@ -5,7 +5,7 @@ use crate::FileError;
 use crate::adapter::{CaseResult, Results, Spec};
 use crate::table::Effect;
 use crate::text::{count, printable};
-use crate::toml_file::write_text;
+use crate::toml_file::{read_text, write_text};
 use indexmap::IndexMap;
 use toml_edit::{DocumentMut, Item, TableLike, Value};
 
@@ -43,7 +43,12 @@ fn write_down(step: &mut dyn TableLike, results: &[&CaseResult], first: &CaseRes
         // An input or an output that no hook changed is only what the case itself says.
         let is_new =
             !step.contains_key(key) && (first.effect == Effect::Rewritten || !["input", "output"].contains(&key));
-        is_changed |= part.filter(|_| is_new || is_missed).is_some_and(|part| set(step, key, &part));
+        // A table, such as one with `lacks`, says more than a run can replace.
+        let is_stale = is_missed && step.get(key).is_some_and(Item::is_str);
+        is_changed |= match part {
+            Some(part) if is_new || is_stale => set(step, key, &part),
+            _ => is_stale && step.remove(key).is_some(),
+        };
     }
     is_changed
 }
@@ -73,24 +78,18 @@ pub(super) fn accept(spec: &Spec, results: &Results) -> Result<(), Error> {
             Ok(index) => item.get_mut(index),
             Err(_) => item.get_mut(key),
         });
-        match (obstacle, step) {
-            (Some(obstacle), _) => {
-                tell(&format!("note: `{}` is left as it is, because {obstacle}\n", printable(&first.case)))
-            }
-            (None, Some(step)) => {
-                if step.as_table_like_mut().is_some_and(|step| write_down(step, &results, first)) {
-                    if let Some(inline) = step.as_inline_table_mut() {
-                        inline.fmt();
-                    }
-                    changed += 1;
-                }
-            }
-            _ => {}
+        if let Some(obstacle) = obstacle {
+            tell(&format!("note: `{}` is left as it is, because {obstacle}\n", printable(&first.case)));
+        } else if let Some(step) = step
+            && step.as_table_like_mut().is_some_and(|step| write_down(step, &results, first))
+        {
+            step.as_inline_table_mut().into_iter().for_each(toml_edit::InlineTable::fmt);
+            changed += 1;
         }
     }
     if changed > 0 {
         // The editor writes plain line feeds, and no byte-order mark.
-        let (old, new) = (&spec.file.text, document.to_string().replace("\r\n", "\n"));
+        let (old, new) = (read_text(path)?, document.to_string());
         let mark = if old.starts_with('\u{feff}') { "\u{feff}" } else { "" };
         write_text(path, &format!("{mark}{}", if old.contains("\r\n") { new.replace('\n', "\r\n") } else { new }))?;
     }

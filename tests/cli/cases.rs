@@ -106,6 +106,7 @@ fn a_session_keeps_its_state_from_step_to_step(#[values("claude", "codex")] host
 #[case("after_shell = 'ls'\noutput.absent = true", "expected the output to be absent")]
 #[case("session_end = true\nfiles_after.ended.absent = true", "expected the file ended to be absent")]
 #[case("session_end = true\nfiles_after.endet.lacks = 'x'", "expected the file endet to exist")]
+#[case("shell = 'ls'\nfiles.'d/x' = ''\nfiles_after.d.absent = true", "expected the file d to be absent")]
 #[case("shell = 'ls'\nwithin_ms = 0", "to take at most 0 ms")]
 fn each_assertion_can_fail(#[case] case: &str, #[case] words: &str) {
     with_cases(busy_project(), "'claude'", case).run("test").code(1).says(words);
@@ -123,8 +124,40 @@ fn each_assertion_can_fail(#[case] case: &str, #[case] words: &str) {
 #[case("steps = [{ shell = 'a' }, { cd = 'x' }]", "follows `cd`")]
 #[case("shell = 'a'\nsetup = 'echo why >&2; false'", "its `setup` failed (exit 1: why)")]
 #[case("tool.name = 'WebFetsh'", "did you mean `WebFetch`?")]
+#[case("tool = { name = 'WebFetch', input.url = 'a' }", "whose input has no `prompt`")]
+#[case("shell = 'a'\nfiles_after.'*.txt'.absent = true", "with no pattern or variable")]
+#[case(
+    "tool = { name = 'Edit', input = { file_path = 'a', old_string = 'b', new_string = 'c' } }",
+    "its file is missing"
+)]
 fn a_mistake_in_a_case_is_named(#[case] case: &str, #[case] words: &str) {
     with_cases(guarded_by(command("true")), "'claude'", case).run("test").code(2).says(words);
+}
+
+#[test]
+fn a_tool_changes_the_copy_or_makes_later_steps_unknown() {
+    let edit = "files.a = 'one two'\ntool = { name = 'Edit', input = { file_path = 'a', old_string = 'two', new_string = '2' } }\nfiles_after.a.is = 'one 2'";
+    with_cases(guarded_by(command("true")), "'claude'", edit).run("test").success();
+    let patch = "steps = [{ tool = { name = 'apply_patch', input.command = 'x' } }, { stop = true }]";
+    with_cases(guarded_by(command("true")), "'codex'", patch).run("test").code(2).says("1 passed, 1 unknown");
+}
+
+#[test]
+fn a_file_with_crlf_means_the_same() {
+    let folder = with_cases(
+        guarded_by(command("true")),
+        "'claude'",
+        "setup = '''\necho a >z\n'''\nshell = 'ls'\nfiles_after.z.is = '''\na\n'''",
+    );
+    folder.replace("hostcontract.toml", "\n", "\r\n");
+    folder.run("test").success();
+}
+
+#[test]
+fn accept_drops_a_stale_text_and_never_turns_a_table_around() {
+    let folder = with_cases(busy_project(), "'claude'", "shell = 'ls'\nreason = 'gone'\ninput.lacks = '-l'");
+    folder.run("test --accept").code(1).says("expected the input to lack");
+    assert!(!folder.read("hostcontract.toml").contains("gone"));
 }
 
 #[test]

@@ -1,100 +1,10 @@
 //! Generates whole projects that vary in sources, plugins, matchers, handler keys, mistakes, input, state and action.
 
+use super::choices::{COMMANDS, CONDITIONS, READERS, RULES, TESTS, TOOL_MATCHERS};
 use super::draft::Draft;
 use super::layout::Layout;
 use super::project::Project;
 use serde_json::{Value, json};
-
-const COMMANDS: [&str; 10] = [
-    "touch made",
-    "git push origin main && touch made",
-    "touch made; git status",
-    "A=1 touch made",
-    "echo 'git push' >made",
-    "touch made $(echo other)",
-    "ls | tee made",
-    "for name in made; do touch $name; done",
-    "cat >made <<END\nsome text\nEND",
-    "timeout 5 touch made",
-];
-const TOOL_MATCHERS: [&str; 26] = [
-    "",
-    "*",
-    ".*",
-    "Bash",
-    "Bash|Write|Read",
-    "Bash|Edit",
-    "Write, Bash",
-    "Read | Bash",
-    "^Bash$",
-    "^(Bash|Write|Read|apply_patch|mcp__.*)$",
-    "bash",
-    "Bas",
-    "Ba.*",
-    "(?i)bash|write",
-    "^(?!Agent|.*_agent).*",
-    "Bash(git *)",
-    "Edit|Write",
-    "apply_patch",
-    "mcp__.*",
-    "mcp__my-srv",
-    "mcp__my-srv__.*",
-    "mcp__my_srv__get_thing",
-    "mcp__plugin_.*",
-    "MultiEdit",
-    "[[:upper:]]ash",
-    "Bash|*",
-];
-const CONDITIONS: [&str; 14] = [
-    "",
-    "Bash",
-    "Bash(git *)",
-    "Bash(git push:*)",
-    "Bash(touch *)",
-    "Bash(touch made)",
-    "Bash(*made*)",
-    "Write(*.txt)",
-    "Write(src/**)",
-    "Edit(*.txt)",
-    "Read(.env)",
-    "mcp__my-srv__get-thing",
-    "mcp__my-srv",
-    "Bash(git *)|Bash(touch *)",
-];
-const RULES: [&str; 9] = [
-    "Bash(git push *)",
-    "Bash(git status)",
-    "Bash(tee:*)",
-    "Edit(src/**)",
-    "Edit(*.md)",
-    "Read(./.env)",
-    "Read(secrets/**)",
-    "mcp__my-srv",
-    "WebFetch",
-];
-/// Each leaves the payload in `$input`, or fails to.
-const READERS: [&str; 9] = [
-    "input=$(cat)",
-    "input=$(cat)",
-    "input=$(cat)",
-    "input=$(cat -)",
-    "input=$(head -n 1)",
-    "read -r input",
-    "input=$(cat /dev/stdin)",
-    "while read -r line; do input=$line; done",
-    "set -e; read -r input",
-];
-const TESTS: [&str; 9] = [
-    "test -e started",
-    "test -e \"$HOME/prompted\"",
-    "test \"$LEVEL\" = strict",
-    "test -n \"$CLAUDECODE\"",
-    "test -n \"$CLAUDE_PLUGIN_ROOT\"",
-    "test -d \"$CLAUDE_PLUGIN_DATA\"",
-    "test -f .env",
-    "git symbolic-ref HEAD | grep -q main",
-    "test -s \"$(echo \"$input\" | sed 's/.*\"transcript_path\":\"\\([^\"]*\\)\".*/\\1/')\"",
-];
 
 /// Something that a project has, and that the shrinker may take away: some files, or more keys for them.
 pub type Part = Vec<(String, Value)>;

@@ -1,5 +1,6 @@
 //! Whole projects on the real hosts: the samples that are the evidence for rows, and generated ones.
 
+mod choices;
 mod draft;
 mod generator;
 mod layout;

@@ -9,9 +9,12 @@ use std::time::{Duration, Instant};
 /// How long the end of a session waits for them. One that cannot start has failed well within this.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+/// It gives the output, unless the hook was ended, and keeps what the hook has left running.
+type Waiter = JoinHandle<(Option<Output>, Process)>;
+
 /// Each hook is known by a `T`.
 pub(super) struct Background<T> {
-    running: Vec<(T, JoinHandle<(Option<Output>, Process)>)>,
+    running: Vec<(T, Waiter)>,
     is_over: Arc<AtomicBool>,
 }
 

@@ -2,6 +2,7 @@
 
 mod background;
 mod combine;
+mod edits;
 mod failure;
 mod hearing;
 mod hook_run;

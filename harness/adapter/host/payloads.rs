@@ -3,7 +3,7 @@
 use crate::adapter::config::Handler;
 use crate::adapter::spec::{Action, Case, Trigger};
 use crate::json::FieldPath;
-use crate::table::{ActionKind, Contract, Effect, TargetError};
+use crate::table::{ActionKind, Contract, Effect, Shape, TargetError};
 use serde_json::{Map, Value, json};
 use std::path::Path;
 use std::time::Duration;
@@ -168,6 +168,29 @@ impl Contract<'_> {
             return Err(TargetError {
                 message: format!("the table of {} has no tool `{name}`", self.table.title),
                 help: near.unwrap_or("leave this host out with --host, or with the `hosts` of the case".to_owned()),
+            });
+        }
+        let described = self
+            .table
+            .tools
+            .iter()
+            .find(|tool| tool.name.matches(name))
+            .and_then(|tool| tool.shape.member(self.input_field()?));
+        let is_required = |member: &Shape| {
+            member
+                .field
+                .iter()
+                .flat_map(|field| &field.rows)
+                .any(|(mask, row)| mask & self.profile != 0 && row.is_required() && row.only_if.0.is_empty())
+        };
+        let mut members = described.into_iter().flat_map(|shape| &shape.members).filter(|_| !input.is_null());
+        if let Some((key, _)) = members.find(|(key, member)| is_required(member) && input.get(key).is_none()) {
+            return Err(TargetError {
+                message: format!(
+                    "{} refuses a call of `{name}` whose input has no `{key}`, before any hook runs",
+                    self.table.title
+                ),
+                help: "add it to the case's `input`".to_owned(),
             });
         }
         let mut real =

@@ -165,7 +165,9 @@ impl Runner<'_> {
         let is_background = contract
             .fact_on(|facts| &facts.background_key, &self.firing.event)
             .is_some_and(|key| handler.entry[key] == true);
-        let line_key = contract.fact(|facts| &facts.background_line);
+        let stays =
+            contract.fact(|facts| &facts.foreground_key).is_some_and(|row| handler.entry[&row.key] == row.value);
+        let line_key = contract.fact(|facts| &facts.background_line).filter(|_| !stays);
         let goes_to_the_background = |output: &[u8]| {
             let first = output.iter().take(1000).position(|byte| *byte == b'\n').map_or(output, |end| &output[..end]);
             let says_so = |key: &String| {

@@ -34,6 +34,8 @@ pub(super) struct Progress {
     /// Whether a compaction has begun, and its later events are still to fire.
     pub is_compacting: bool,
     pub skill: Option<String>,
+    /// Whether a tool has changed files in a way that is not simulated.
+    pub are_files_unknown: bool,
 }
 
 /// What is noted while one step is taken.

@@ -61,7 +61,8 @@ impl SimulatedHost<'_> {
     /// Takes `step`, whose trigger in this copy is `trigger`, with `firings` as its own events.
     pub fn take_with(&mut self, step: &Step, trigger: &Trigger, firings: &[Firing]) -> Result<Answer, TestError> {
         self.log = StepLog { model_verdict: step.model_verdict.clone(), ..StepLog::default() };
-        let prediction = match self.lead_up(trigger) {
+        let were_files_unknown = self.progress.are_files_unknown;
+        let mut prediction = match self.lead_up(trigger) {
             Err(Halt::Error(error)) => return Err(error),
             _ if self.loaded.is_fatal => {
                 Prediction::without_claim(Effect::Unknown, "the host does not start with this config")
@@ -73,6 +74,12 @@ impl SimulatedHost<'_> {
             Ok(()) if self.is_whole && trigger.action.is_a_call() => self.call(trigger, firings, true)?,
             Ok(()) => self.act(trigger, firings)?,
         };
+        if were_files_unknown || self.progress.are_files_unknown && !step.assertions.files.is_empty() {
+            prediction = Prediction::without_claim(
+                Effect::Unknown,
+                "what a tool of this case does to the files is not simulated; add --live, or use `edit`",
+            );
+        }
         for ((place, launcher), output) in std::mem::take(&mut self.background).finish() {
             let (run, reply) = (&mut self.log.runs[place], Reply::of(&output));
             run.failure = failure_of(self.contract, &self.workspace.sandbox, &run.handler, &launcher, &reply);
@@ -80,10 +87,12 @@ impl SimulatedHost<'_> {
         }
         let StepLog { runs, lead_up, heard, is_by_a_rule, input, delay, .. } = std::mem::take(&mut self.log);
         let content = |path: &String| {
-            let content =
-                std::fs::read(self.workspace.sandbox.readable(&self.workspace.file_named(path, &self.around.home)))
-                    .ok()?;
-            Some((path.clone(), String::from_utf8_lossy(&content).into_owned()))
+            Some((
+                path.clone(),
+                StepOutput::content_of(
+                    &self.workspace.sandbox.readable(&self.workspace.file_named(path, &self.around.home)),
+                )?,
+            ))
         };
         let files = step.assertions.files.keys().filter_map(content).collect();
         let input = input
@@ -95,13 +104,21 @@ impl SimulatedHost<'_> {
         Ok(Answer { prediction, runs, lead_up, heard: heard.unwrap_or(0), course, is_by_a_rule, output })
     }
 
+    fn is_the_transcript_late(&self) -> bool {
+        self.contract.fact(|facts| &facts.transcript_is_late) == Some(&true)
+    }
+
     /// Fires the events of `trigger`, and notes where that leaves the session.
     fn act(&mut self, trigger: &Trigger, firings: &[Firing]) -> Result<Prediction, TestError> {
         let action = &trigger.action;
-        if matches!(action, Action::Prompt(_) | Action::Stop) {
+        let is_noted_late = matches!(action, Action::Prompt(_)) && self.is_the_transcript_late();
+        if matches!(action, Action::Prompt(_) | Action::Stop) && !is_noted_late {
             host_files::note(self.contract, &self.around, trigger)?;
         }
         let prediction = self.fire(trigger, firings)?;
+        if is_noted_late {
+            host_files::note(self.contract, &self.around, trigger)?;
+        }
         let (progress, is_blocked) = (&mut self.progress, prediction.effect == Effect::Blocked);
         match action {
             Action::SessionStart => progress.has_started = true,
@@ -193,7 +210,9 @@ impl SimulatedHost<'_> {
         let action = &trigger.action;
         let is_prompted = self.is_whole && !matches!(action, Action::SessionStart | Action::Payload(_))
             || matches!(action, Action::Prompt(_));
-        if !is_prompted && !self.progress.is_in_a_turn {
+        let is_too_early =
+            *action == Action::SessionStart && trigger.details.source.is_none() && self.is_the_transcript_late();
+        if !is_prompted && !is_too_early && !self.progress.is_in_a_turn {
             host_files::note(self.contract, &self.around, &Trigger::of(Action::Prompt(Action::PROMPT.to_owned())))
                 .map_err(TestError::from)?;
         }
@@ -237,16 +256,19 @@ impl SimulatedHost<'_> {
                 self.progress.is_compacting = false;
                 return self.pass_plain("the end of the compaction", Action::Event("compact.after".to_owned()));
             }
-            (Action::SessionEnd, _) | (_, Some(_)) => {
+            (Action::SessionEnd, source) | (_, source @ Some(_)) => {
                 if !self.progress.has_started || self.progress.is_compacting {
                     self.be_in_a_turn()?;
                 }
                 self.end_the_turn()?;
-                return if is_before_a_start {
-                    self.pass_plain("the session's end", Action::SessionEnd)
-                } else {
-                    Ok(())
-                };
+                let is_cleared = source == Some(Action::CLEARED);
+                if !is_before_a_start
+                    || is_cleared && self.contract.fact(|facts| &facts.clear_ends_session) != Some(&true)
+                {
+                    return Ok(());
+                }
+                let reason = Details { source: is_cleared.then(|| Action::CLEARED.to_owned()), ..Details::default() };
+                return self.pass("the session's end", &self.of_the_root(Action::SessionEnd, reason));
             }
             (Action::Prompt(_), _) => {
                 self.be_started()?;

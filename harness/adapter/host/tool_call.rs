@@ -1,5 +1,6 @@
 //! One tool call in the simulated host.
 
+use super::edits::Change;
 use super::payloads::Firing;
 use super::prediction::Prediction;
 use super::session::SimulatedHost;
@@ -21,6 +22,12 @@ impl SimulatedHost<'_> {
             Action::Permission(command) => (self.firings(&trigger.with(Action::Shell(command.clone())))?, true),
             _ => (firings.to_vec(), false),
         };
+        if let Change::Refused(why) = self.change_by(&trigger.action) {
+            return Ok(Prediction::without_claim(
+                Effect::Unknown,
+                format!("the host refuses this call before any hook runs, since {why}; add the file with `files`"),
+            ));
+        }
         let is_ruled_first = |call: &Call| {
             self.contract
                 .fact(|facts| &facts.denied_first)
@@ -68,8 +75,12 @@ impl SimulatedHost<'_> {
             };
         }
         self.log.input = self.contract.input_field().map(|key| call.payload[key].clone());
-        if decided.effect == Effect::Runs {
-            self.apply(&trigger.action);
+        match decided.effect {
+            Effect::Runs => self.apply(&trigger.action),
+            Effect::Rewritten => {
+                self.progress.are_files_unknown |= !matches!(self.change_by(&trigger.action), Change::None)
+            }
+            _ => {}
         }
         if ends && goes_ahead(&decided) {
             let after = self.sequel(trigger, &call, "tool.after")?;
@@ -97,18 +108,5 @@ impl SimulatedHost<'_> {
             &self.workspace.folder,
             &|_, _| 0,
         )?))
-    }
-
-    /// Does to the copy what the host's own tool would.
-    pub(super) fn apply(&self, action: &Action) {
-        if let Action::Edit { path, content } = action
-            && self.workspace.sandbox.holds(&self.workspace.path_of(path))
-        {
-            // The host's own tool may fail there too.
-            let _ = self
-                .workspace
-                .sandbox
-                .write(&self.workspace.path_of(path), self.contract.as_written(content).as_bytes());
-        }
     }
 }

@@ -11,6 +11,9 @@ use crate::toml_file::FileError;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 
+/// Something that shows a file to be a host's.
+type Sign<'a> = &'a dyn Fn(&Contract<'_>, &ConfigSection) -> bool;
+
 fn newest(tables: &Tables) -> Vec<(Contract<'_>, &ConfigSection)> {
     tables
         .iter()
@@ -36,14 +39,14 @@ fn hosts_of<'t>(tables: &'t Tables, path: &Path, whole: &Path) -> Result<Vec<Con
     let has_the_name =
         |config: &ConfigSection| config.project.iter().any(|known| Path::new(known).file_name() == path.file_name());
     let is_named_by_one = newest(tables).iter().filter(|(_, config)| has_the_name(config)).count() == 1;
-    let signs: [&dyn Fn(&Contract<'_>, &ConfigSection) -> bool; 5] = [
+    let signs: [Sign<'_>; 5] = [
         &|contract, _| Adapter::project_of(contract, whole).is_some(),
         &|contract, _| is_its_plugins(contract),
         &|_, config| whole.ancestors().skip(1).take(2).any(|folder| folder.ends_with(&config.home.path)),
         &|_, config| is_named_by_one && has_the_name(config),
         &|_, config| has_entries(config, &document.root),
     ];
-    let with = |sign: &dyn Fn(&Contract<'_>, &ConfigSection) -> bool| {
+    let with = |sign: Sign<'_>| {
         Vec::from_iter(
             newest(tables)
                 .into_iter()

@@ -78,6 +78,9 @@ fn calls(contract: &Contract<'_>, handler: &Handler) -> Vec<Action> {
         match sample.zip(path_key.as_ref()).filter(|(input, key)| input.get(key).is_some()) {
             Some((mut input, key)) => {
                 input[key] = json!(of_pattern.as_deref().unwrap_or(PATHS[0]));
+                // With no old text, an edit makes its file.
+                let old = contract.fact(|facts| &facts.replacing_keys).and_then(|[old, ..]| input.get_mut(old));
+                old.into_iter().for_each(|old| *old = json!(""));
                 calls.push(Action::Tool { name, input });
             }
             None => calls.push(tool),

@@ -149,6 +149,8 @@ impl Action {
     pub(crate) const NEW_SESSION: &str = "startup";
     /// The source of a session that goes on after a compaction.
     pub(crate) const COMPACTED: &str = "compact";
+    pub(crate) const RESUMED: &str = "resume";
+    pub(crate) const CLEARED: &str = "clear";
     /// How often a session has the agent try to stop, on its way to a later step.
     pub(crate) const STOP_TRIES: usize = 3;
     /// What the agent says when it stops.

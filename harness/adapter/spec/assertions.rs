@@ -119,6 +119,17 @@ pub(crate) struct StepOutput {
     pub delay: Duration,
 }
 
+impl StepOutput {
+    /// `None` if nothing is at `path`. A folder is there, and has no text.
+    pub fn content_of(path: &std::path::Path) -> Option<String> {
+        path.symlink_metadata().ok()?;
+        Some(
+            String::from_utf8_lossy(&path.is_file().then(|| std::fs::read(path).ok()).flatten().unwrap_or_default())
+                .into_owned(),
+        )
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Assertions {
     /// By their key in [`Texts::by_key`].

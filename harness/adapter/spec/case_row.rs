@@ -267,6 +267,14 @@ impl CaseRow {
         }
         for (path, row) in std::mem::take(&mut self.files_after) {
             check_path(keys, "files_after", &path)?;
+            if path.contains('*') || path.starts_with('$') {
+                let message = format!("`{path}` would be taken as it is, with no pattern or variable");
+                return Err(Mistake::new(
+                    &[keys, &["files_after"]].concat(),
+                    message,
+                    "name one file, and write `~/` for the home",
+                ));
+            }
             assertions.files.insert(path, compiled("files_after", row)?);
         }
         Ok(assertions)

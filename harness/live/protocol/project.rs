@@ -38,10 +38,6 @@ pub(in crate::live) struct ProjectStep {
     pub files: Vec<(String, PathBuf)>,
 }
 
-/// The sources of a session's start that the host has to be told to bring about.
-pub(in crate::live) const RESUMED: &str = "resume";
-pub(in crate::live) const CLEARED: &str = "clear";
-
 impl ProjectSession {
     /// Whether `trigger` may have the user's own text sent to the host's shell.
     pub fn sends_a_command(trigger: &Trigger) -> bool {

@@ -3,7 +3,7 @@
 use super::copy::ProjectCopy;
 use crate::adapter::{Action, Adapter, Case, Confinement, Loaded, Seen, Surroundings, Trigger, Workspace};
 use crate::live::error::{LiveError, doing};
-use crate::live::protocol::{CLEARED, Ending, Isolation, ProjectSession, RESUMED};
+use crate::live::protocol::{Ending, Isolation, ProjectSession};
 use crate::live::run::{Options, Prepared};
 use crate::live::scenario::{Compaction, Scenario, Step as ScenarioStep};
 use crate::system::sandbox::{Sandbox, Walls};
@@ -58,7 +58,7 @@ impl Session<'_> {
             .details
             .source
             .as_deref()
-            .is_some_and(|source| ![RESUMED, CLEARED, Action::COMPACTED].contains(&source));
+            .is_some_and(|source| ![Action::RESUMED, Action::CLEARED, Action::COMPACTED].contains(&source));
         if matches!(action, Action::Payload(_))
             || meaning.is_some_and(|means| !EVENTS.contains(&means))
             || !trigger.details.fields.is_empty()

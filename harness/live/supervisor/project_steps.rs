@@ -99,9 +99,7 @@ impl Director<'_> {
         };
         let delay = self.conversation.take_delay();
         self.conversation.settle(if step.files.is_empty() { Duration::ZERO } else { BACKGROUND_PATIENCE }).await;
-        let files = step.files.iter().filter_map(|(name, path)| {
-            Some((name.clone(), String::from_utf8_lossy(&fs::read(path).ok()?).into_owned()))
-        });
+        let files = step.files.iter().filter_map(|(name, path)| Some((name.clone(), StepOutput::content_of(path)?)));
         Ok(Seen {
             effect,
             sign: sign.to_owned(),

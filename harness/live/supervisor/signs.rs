@@ -4,7 +4,6 @@
 
 use super::director::{Called, Director, Early};
 use crate::adapter::{Action as Tested, Trigger};
-use crate::live::protocol::{CLEARED, RESUMED};
 use crate::live::scenario::{Call, Edit};
 use crate::live::standin::{Action, Block};
 use crate::table::Effect;
@@ -178,11 +177,11 @@ impl Director<'_> {
             self.be_in_a_turn().await?;
         }
         match source {
-            Some(RESUMED) => {
+            Some(Tested::RESUMED) => {
                 self.end_the_turn().await?;
                 self.resume().await?;
             }
-            Some(CLEARED) => {
+            Some(Tested::CLEARED) => {
                 self.end_the_turn().await?;
                 self.mark();
                 self.conversation.clear().await?;

@@ -16,6 +16,7 @@ pub(crate) trait FactValue: Clone + Serialize {
 
 impl FactValue for String {}
 impl FactValue for Vec<String> {}
+impl FactValue for [String; 3] {}
 impl FactValue for Value {}
 impl FactValue for Reasons {}
 

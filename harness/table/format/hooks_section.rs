@@ -319,16 +319,24 @@ hooks_section! {
     background_key: One<String>,
     /// A hook goes to the background when its first line is a JSON object in which this key is true.
     background_line: One<String>,
+    /// A handler with this key and value stays in the foreground, whatever its first line says.
+    foreground_key: One<KeyValue>,
     /// This key of a handler sets the limit on its context, in tokens of four bytes, and 0 lifts it.
     context_limit_key: One<String>,
     /// The conversation is kept in this file.
     transcript: One<Transcript>,
+    /// That file is written only once the hooks on a prompt have ended.
+    transcript_is_late: One<bool>,
     /// A shell command's output is in this field of the payload.
     output_field: Named<String>,
 
     /// The result of the tool of this meaning has this form.
     /// `{text}` and `{path}` are filled in.
     tool_result: Named<serde_json::Value>,
+    /// The tool that edits a file takes the old text, the new text, and whether to replace all, under these keys.
+    replacing_keys: One<[String; 3]>,
+    /// Clearing the conversation fires the end of the session, with that as its reason.
+    clear_ends_session: One<bool>,
     /// The agent's last message is in this field of the payload.
     answer_field: One<String>,
     /// These fields are set at a stop that follows a blocked one.
