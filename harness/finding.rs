@@ -98,7 +98,6 @@ pub struct Finding {
 
 /// An edit that ends a finding, and that is safe to make unasked.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[cfg_attr(not(feature = "cli"), allow(dead_code))]
 pub(crate) enum Fix {
     /// The JSON value at the finding's pointer becomes this.
     Value(serde_json::Value),

@@ -23,7 +23,7 @@ pub use input::{Input, ReadError};
 pub use input_log::PassedOver;
 pub use manifest::{Manifest, Provenance};
 
-#[cfg(feature = "live")]
+#[cfg(feature = "adapter")]
 pub(crate) use append::append_line;
 pub(crate) use frames::replace_lone_surrogates;
 pub(crate) use input_log::{InputLog, NO_PAYLOAD};

@@ -96,6 +96,11 @@ impl<T: JsonSchema> JsonSchema for OneOrMany<T> {
         format!("OneOrMany{}", T::schema_name()).into()
     }
 
+    /// Generic rows share a name, and differ only in their id.
+    fn schema_id() -> Cow<'static, str> {
+        format!("OneOrMany<{}>", T::schema_id()).into()
+    }
+
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         let one = generator.subschema_for::<T>();
         json_schema!({ "anyOf": [one, { "type": "array", "items": one, "minItems": 1 }] })
