@@ -64,8 +64,17 @@ fn settings(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<Va
     if project.is_control {
         settings["disableAllHooks"] = json!(true);
     }
-    if project.seeks_permission() {
+    if project.seeks_permission() && project.is_control {
         settings["permissions"]["ask"] = json!(["Bash"]);
+    } else if project.seeks_permission() {
+        // A rule would also be held against the command that a hook puts in its place, and deny that.
+        let ask = json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "permissionDecision": "ask" } });
+        let handler =
+            json!({ "type": "command", "command": format!("cat >/dev/null; echo '{ask}'; echo {RECORDER_MARK} >&2") });
+        settings["hooks"]["PreToolUse"]
+            .as_array_mut()
+            .into_iter()
+            .for_each(|groups| groups.push(json!({ "matcher": "Bash", "hooks": [handler] })));
     }
     Ok(settings)
 }
