@@ -27,7 +27,10 @@ fn forget(folder: &Folder, host: &str, builds: &[&str]) {
         folder.write(&name, kept.collect::<Vec<_>>().join("\n"));
     }
     let replies = format!("hosts/{host}/replies.toml");
-    folder.write(&replies, folder.read(&replies).replace("\"PreSkillShellCommand\", ", ""));
+    folder.write(
+        &replies,
+        folder.read(&replies).replace("\"PreSkillShellCommand\", ", "").replace(", \"Interrupt\", ", ", "),
+    );
     let lineage = format!("hosts/{host}/lineage.toml");
     folder.write(&lineage, folder.read(&lineage).replace(", \"PreModelRequest\"]", "]"));
     folder.replace(&format!("hosts/{host}/host.toml"), &format!(", \"{}\"]", builds[0]), "]");

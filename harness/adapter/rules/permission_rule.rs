@@ -69,6 +69,14 @@ fn script_matches(pattern: &str, text: &str, purpose: Purpose) -> Option<bool> {
     if purpose == Purpose::Condition && is_in_doubt {
         return Some(true);
     }
+    // A host may give up on a variable that the script itself sets, and then runs the hook.
+    let is_set_here = |name: &String| text.contains(&format!("for {name} ")) || text.contains(&format!("{name}="));
+    if purpose == Purpose::Condition
+        && !names_only_a_program
+        && script.expansions.iter().any(|found| is_set_here(&found.name))
+    {
+        return None;
+    }
     let of_commands = script.commands.iter().map(|command| command_matches(&pattern, command));
     // A pattern such as `curl * | sh` spans several commands.
     let of_the_whole = (!script.is_malformed && !glob_matches(&pattern, text.trim())).then_some(false);

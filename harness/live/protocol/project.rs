@@ -24,6 +24,8 @@ pub(in crate::live) struct ProjectSession {
     pub added_servers: Vec<(String, Vec<String>)>,
     /// Whether hooks are switched off, to see what the host does by itself.
     pub is_control: bool,
+    /// Whether no hook is expected to run, as where the project switches all off.
+    pub has_no_hooks: bool,
     /// The field of a payload that holds a tool's input.
     pub input_field: String,
     /// The key of that input that holds a shell's command.

@@ -186,6 +186,7 @@ impl ProjectCopy<'_> {
             variables: Vec::new(),
             added_servers,
             is_control,
+            has_no_hooks: is_control || self.loaded.handlers.is_empty() && adapter.loose.is_none(),
             input_field: self.contract.input_field().unwrap_or_default().to_owned(),
             command_key: self.contract.input_key(ActionKind::Shell, "{text}").unwrap_or_default(),
         }))

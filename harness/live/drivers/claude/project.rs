@@ -64,7 +64,7 @@ fn settings(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<Va
     if project.is_control {
         settings["disableAllHooks"] = json!(true);
     }
-    if project.seeks_permission() && project.is_control {
+    if project.seeks_permission() && project.has_no_hooks {
         settings["permissions"]["ask"] = json!(["Bash"]);
     } else if project.seeks_permission() {
         // A rule would also be held against the command that a hook puts in its place, and deny that.
