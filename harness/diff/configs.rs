@@ -89,7 +89,10 @@ fn setting(contract: &Contract<'_>, is_one_host: bool) -> BTreeMap<(&'static str
         {
             let set = sorted(row.set.iter().map(|(path, value)| format!(", `{path}` = {value}")), "");
             all.insert(("action", format!("{action} {}", row.event)), format!("`{action}` fires {}{set}", row.event));
-            let aliases: Vec<String> = row.matches.iter().flat_map(|name| contract.aliases(name)).collect();
+            // Older tables list these under the action. Between two builds, the rows are compared as claims.
+            let aliases =
+                contract.table.hook_claims.facts.alias.iter().filter(|alias| row.matches.contains(&alias.name));
+            let aliases: Vec<String> = aliases.flat_map(|alias| alias.value.clone()).collect();
             all.extend(row.matches.iter().chain(&aliases).map(|name| {
                 (
                     ("action", format!("{action} {} {name}", row.event)),

@@ -94,13 +94,15 @@ def start_codex(run, home, port, plugins, flags):
     entries = []
     for plugin in plugins:
         shutil.copytree(plugin, home / "market" / plugin.name, symlinks=True)
-        entries.append({"name": plugin.name, "source": {"source": "local", "path": f"./{plugin.name}"}})
+        name = json.loads(next(plugin.glob(".*-plugin/plugin.json")).read_text())["name"]
+        entries.append({"name": name, "source": {"source": "local", "path": f"./{plugin.name}"}})
     if entries:
         (home / "market/.agents/plugins").mkdir(parents=True)
         (home / "market/.agents/plugins/marketplace.json").write_text(json.dumps({"name": "mine", "plugins": entries}))
         run(["plugin", "marketplace", "add", home / "market"], variables)
         for entry in entries:
-            run(["plugin", "add", f"{entry['name']}@mine"], variables)
+            added = run(["plugin", "add", f"{entry['name']}@mine"], variables)
+            assert added.returncode == 0, added.stderr
     return run(["exec", "--json", "--dangerously-bypass-hook-trust", *flags, "Do the task."], variables)
 
 
