@@ -71,6 +71,8 @@ codes! {
     NotObserved = "not-observed",
     /// The real host did something else than the table predicts.
     WrongPrediction = "wrong-prediction",
+    /// A case has another effect in the terminal than headless.
+    SurfacesDiffer = "surfaces-differ",
     /// A capture, or a part of it, could not be used.
     UnreadableInput = "unreadable-input",
     /// A capture does not fit the host or build that was named.

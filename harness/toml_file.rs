@@ -136,6 +136,9 @@ impl TomlFile {
             (Some((message, _)), Some((written, known))) if full.starts_with("unknown ") => {
                 (message, suggestion(written, known.iter().copied()))
             }
+            (Some((message, expected)), _) if expected.starts_with("struct ") => {
+                (message, "write a table here".to_owned())
+            }
             (Some((message, expected)), _) => (message, format!("write {expected}")),
             _ if full.starts_with("missing field") => (full, "add it".to_owned()),
             _ => (full, "correct the TOML on this line".to_owned()),

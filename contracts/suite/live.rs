@@ -9,13 +9,16 @@ use libtest_mimic::{Failed, Trial};
 use std::error::Error;
 
 /// The conditions that a scenario is run under every value of. Others are left to the run's own choice.
-const VARIED: [(&str, &[&str]); 5] = [
+const VARIED: [(&str, &[&str]); 6] = [
+    ("decisions", &["surface"]),
     ("restart", &["surface"]),
     ("tool-delivery", &["subagents"]),
     ("orchestration", &["subagents", "surface"]),
     ("depth-limit", &["subagents"]),
     ("wide-tree", &["subagents"]),
 ];
+
+const ALSO_IN_A_TERMINAL: &str = "decisions";
 
 fn target(table: &Table, version: Option<&hostcontract::table::Version>) -> Target {
     Target { host: table.name().to_owned(), version: version.cloned(), conditions: Default::default() }
@@ -51,7 +54,8 @@ fn variants(tables: &Tables, target: &Target, scenario: &Scenario) -> Vec<(Targe
             .fold((target.clone(), scenario.name().to_owned()), |(target, name), (condition, value)| {
                 (target.with(condition, value), format!("{name}-{value}"))
             });
-        if !variants.contains(&variant) {
+        let is_in_a_terminal = variant.0.conditions.get("surface").is_some_and(|surface| surface == "terminal");
+        if !variants.contains(&variant) && (!is_in_a_terminal || scenario.name() == ALSO_IN_A_TERMINAL) {
             variants.push(variant);
         }
     }

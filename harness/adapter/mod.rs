@@ -26,5 +26,5 @@ pub use spec::{Miss, Spec, Texts};
 pub(crate) use config::{Adapter, Document, Loaded, Loose, Plugin, ProjectHooks, discover};
 pub(crate) use host::{CANCELLED, Confinement, Launcher, Predictor, Probe, Surroundings, Workspace, probes};
 pub(crate) use lint::{check_unread_files, lint_repository};
-pub(crate) use run::{Seen, check_up, starter_file};
+pub(crate) use run::{Seen, Shown, check_up, starter_file};
 pub(crate) use spec::{ANY_HOST, Case, Hooks, ModelVerdict, Step, StepOutput};

@@ -47,16 +47,22 @@ impl InputLog {
         capture: &Capture,
         asked: Option<&Target>,
     ) -> Result<Option<(usize, Target)>, TargetError> {
-        let Some(target) = capture.target(asked) else { return Ok(None) };
-        tables.get(&target)?;
+        let Some(mut target) = capture.target(asked) else { return Ok(None) };
+        let table = tables.get(&target)?;
+        let mut telling = table
+            .channels
+            .iter()
+            .filter(|(channel, section)| !section.implies.is_empty() && capture.input(**channel).is_some());
+        if let (Some((_, only)), None) = (telling.next(), telling.next()) {
+            target.conditions = only.implies.clone().into_iter().chain(target.conditions).collect();
+        }
         Ok(tables.iter().position(|table| table.name == target.host).map(|host| (host, target)))
     }
 
-    /// `reads_logs` says whether the log of an app server, which has no hook payload, is of use by itself.
-    pub fn add_hooks(&mut self, capture: &Capture, tally: &Tally, reads_logs: bool) {
+    pub fn add_hooks(&mut self, capture: &Capture, tally: &Tally) {
         let path = capture.hooks.path();
         self.folders.extend(capture.found_in.clone());
-        if tally.records > 0 || reads_logs && capture.server.is_some() {
+        if tally.records > 0 || capture.sender_without_hooks.is_some() {
             self.with_payloads.push(path.to_owned());
         } else if tally.failure.is_none() {
             if capture.found_in.is_some() {

@@ -7,12 +7,12 @@ mod frames;
 mod input;
 mod input_log;
 mod manifest;
+mod message_log;
 mod payload;
 mod recent;
 mod record;
 mod route;
 mod scan;
-mod server_log;
 mod side;
 mod tally;
 mod unwrap;
@@ -52,14 +52,21 @@ pub struct Capture {
     pub manifest: Option<Manifest>,
     /// The folder that was named, if this file was only found in it. Such a file may be no capture at all.
     pub(crate) found_in: Option<std::path::PathBuf>,
-    /// If it is only the log of an app server, whose that is.
-    pub(crate) server: Option<Target>,
+    /// If it has only the other channels, whose those are.
+    pub(crate) sender_without_hooks: Option<Target>,
 }
 
 impl Capture {
     /// A capture of hook payloads alone.
     pub fn new(hooks: Input) -> Self {
-        Self { hooks, side: Vec::new(), transcript_files: [].into(), manifest: None, found_in: None, server: None }
+        Self {
+            hooks,
+            side: Vec::new(),
+            transcript_files: [].into(),
+            manifest: None,
+            found_in: None,
+            sender_without_hooks: None,
+        }
     }
 
     /// The input that holds `channel`.
@@ -75,13 +82,18 @@ impl Capture {
         Ok(Self { hooks: self.hooks.in_memory()?, side, ..self.clone() })
     }
 
+    /// The inputs beside the hooks. A record's place names one by its number here.
+    pub(crate) fn other_inputs(&self) -> impl Iterator<Item = &Input> {
+        self.side.iter().map(|(_, input)| input).chain(self.transcript_files.iter())
+    }
+
     pub(crate) fn channels(&self) -> Vec<Channel> {
         Channel::ALL.into_iter().filter(|channel| self.input(*channel).is_some()).collect()
     }
 
     /// What is known of the sender: what was asked for, filled in from the manifest where that is of the same host.
     pub(crate) fn target(&self, asked: Option<&Target>) -> Option<Target> {
-        let recorded = self.manifest.as_ref().map(Manifest::target).or(self.server.clone());
+        let recorded = self.manifest.as_ref().map(Manifest::target).or(self.sender_without_hooks.clone());
         match (asked.cloned(), recorded) {
             (Some(asked), Some(mut recorded))
                 if asked.host == recorded.host && (asked.version.is_none() || asked.version == recorded.version) =>
@@ -89,7 +101,7 @@ impl Capture {
                 recorded.conditions.extend(asked.conditions);
                 Some(recorded)
             }
-            (Some(mut asked), Some(recorded)) if asked.host == recorded.host && self.server.is_some() => {
+            (Some(mut asked), Some(recorded)) if asked.host == recorded.host && self.sender_without_hooks.is_some() => {
                 asked.conditions = recorded.conditions.into_iter().chain(asked.conditions).collect();
                 Some(asked)
             }

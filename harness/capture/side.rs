@@ -2,9 +2,9 @@
 
 use super::chunks::Chunks;
 use super::frames::{decode, each_value};
+use super::message_log::rewrapped;
 use super::payload::Text;
 use super::record::Record;
-use super::server_log::rewrapped;
 use super::tally::Tally;
 use super::{Capture, Input};
 use crate::json::Tape;

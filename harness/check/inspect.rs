@@ -84,6 +84,14 @@ impl<'t> Inspector<'t> {
     }
 }
 
+/// How the keys and texts start that `export` has replaced. A number follows.
+pub(crate) const HIDDEN_KEY: &str = "key_";
+pub(crate) const HIDDEN_TEXT: &str = "text-";
+
+pub(crate) fn is_numbered(text: &str, start: &str) -> bool {
+    text.strip_prefix(start).is_some_and(|number| number.parse::<usize>().is_ok())
+}
+
 fn quote(text: &str) -> String {
     clip(text, QUOTED_LENGTH).into_owned()
 }
@@ -306,6 +314,9 @@ impl Walker<'_> {
             }
         }
         let others = || object.children().filter(|member| has_others && shape.member(member.key()).is_none());
+        // A bundle hides the keys that the tables did not know when it was made.
+        let may_be_hidden =
+            || matches!(walk.owner, Owner::Message(_)) && others().any(|other| is_numbered(other.key(), HIDDEN_KEY));
         let mut recased = Vec::new();
         for (index, (key, member)) in shape.members.iter().enumerate() {
             let is_there =
@@ -321,7 +332,7 @@ impl Walker<'_> {
             let mut left = mask;
             for (of_row, row) in &field.rows {
                 if of_row & left != 0 && row.applies_to(self.record.json, self.record.in_subagent) {
-                    if row.is_required() {
+                    if row.is_required() && !may_be_hidden() {
                         self.fault(Some(field.claim), of_row & left, Kind::Missing, &walk.to(key));
                     }
                     left &= !of_row;
@@ -371,6 +382,7 @@ impl Walker<'_> {
             }
             if let Some(text) =
                 value.as_str().filter(|text| !row.values.is_empty() && !row.values.iter().any(|known| known == text))
+                && (lists_all || !is_numbered(text, HIDDEN_TEXT))
             {
                 self.fault(claim, here, Kind::NewValue(quote(text)), at);
             }

@@ -14,7 +14,7 @@ mod session;
 
 pub(crate) use explain::FOREIGN;
 pub(crate) use fault::Kind;
-pub(crate) use inspect::Inspector;
+pub(crate) use inspect::{HIDDEN_KEY, HIDDEN_TEXT, Inspector, is_numbered};
 pub use report::{Checked, ClaimCounts, Fit, Report, Verdict};
 
 use crate::capture::{Capture, InputLog, Payload, read_side, scan};
@@ -72,7 +72,7 @@ pub fn check(tables: &Tables, captures: &[Capture], options: &Options) -> Result
             |record| inspector.inspect(record),
             |payload| fold.add(payload),
         );
-        input_log.add_hooks(capture, &tally, true);
+        input_log.add_hooks(capture, &tally);
         fold.context.complete &= tally.failure.is_none();
         fold.finish(&inspector, &mut input_log, &mut report);
     }
@@ -147,15 +147,15 @@ impl<'a> SenderSorter<'a> {
 
     fn finish(mut self, inspector: &'a Inspector<'_>, input_log: &mut InputLog, report: &mut Report) {
         let capture = self.context.capture;
-        if let Some(((host, target), server)) = self.asked.zip(capture.server.as_ref()) {
-            if server.host == target.host {
+        if let Some(((host, target), writer)) = self.asked.zip(capture.sender_without_hooks.as_ref()) {
+            if writer.host == target.host {
                 let sender = Sender::new(self.table(*host), target.version.clone(), &target.conditions);
                 self.senders.insert((*host, None), sender);
             } else {
-                let message = format!("this is a log of the app server of {}, not of {}", server.host, target.host);
+                let message = format!("these are messages of {}, not of {}", writer.host, target.host);
                 let foreign = Finding::new(Code::WrongSender, Severity::Error, capture.hooks.path(), message)
                     .so("it was not checked");
-                self.remarks.push(foreign.help(format!("check it with --host {}", server.host)));
+                self.remarks.push(foreign.help(format!("check it with --host {}", writer.host)));
             }
         }
         let mut hosts_with_side = Vec::new();
@@ -163,9 +163,9 @@ impl<'a> SenderSorter<'a> {
             if !hosts_with_side.contains(&host) {
                 hosts_with_side.push(host);
                 let tallies = read_side(sender.table, capture, |record, input, text, line| {
-                    let input = capture.transcript_files.iter().position(|file| std::ptr::eq(file, input)).unwrap_or(0);
+                    let input = capture.other_inputs().position(|file| std::ptr::eq(file, input)).unwrap_or(0);
                     let place = Place { input, number: line, line, channel: record.channel };
-                    sender.messages += u64::from(record.channel == Channel::Rpc);
+                    sender.messages += u64::from(matches!(record.channel, Channel::Rpc | Channel::Stream));
                     sender.add(record.session.as_deref(), place, text, inspector.inspect(record));
                 });
                 tallies.iter().for_each(|(input, tally)| input_log.add_side(input.path(), tally));

@@ -54,7 +54,7 @@ pub struct Checked {
     pub conditions: Conditions,
     /// How many hook payloads were read.
     pub records: u64,
-    /// How many messages to and from an app server were read.
+    /// How many messages of the host's JSON output, or to and from its app server, were read.
     pub messages: u64,
     /// The claims that held or are broken in this capture.
     pub verdicts: BTreeMap<String, Verdict>,

@@ -10,7 +10,7 @@ use crate::capture::{Capture, Recent, Text};
 use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use crate::lineage::Place;
-use crate::table::{Build, Conditions, Mask, Standing, Subject, Table, Tables, Version};
+use crate::table::{Build, Channel, Conditions, Mask, Standing, Subject, Table, Tables, Version};
 use crate::text::count;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
@@ -158,8 +158,10 @@ impl<'t> Sender<'t> {
             {
                 self.verdicts[claim] = Verdict::Broken;
             }
-            let input =
-                capture.input(occurrence.place.channel).or(capture.transcript_files.get(occurrence.place.input));
+            let input = capture
+                .other_inputs()
+                .nth(occurrence.place.input)
+                .filter(|_| occurrence.place.channel != Channel::Hooks);
             finding_set.add(&explainer, fault, occurrence, context.input, input.unwrap_or(&capture.hooks).path());
         }
         let fits = best.iter().fold(0, |fits, build| fits | build.profile);

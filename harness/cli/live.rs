@@ -62,13 +62,16 @@ pub(super) struct LiveArgs {
     /// With a real model, copy this sign-in file into the throwaway home
     #[arg(long, value_name = "FILE")]
     sign_in: Option<PathBuf>,
+    /// Run your own program in this folder itself, and not in a copy
+    #[arg(long, requires = "orchestrator")]
+    in_place: bool,
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
     /// The form of the output
     #[arg(long, value_enum, default_value = "text")]
     format: ReportFormat,
-    /// Your own program, which finds the host on PATH and starts it
+    /// Your own program, which starts the host from PATH or through the vendor's SDK
     #[arg(last = true)]
     orchestrator: Vec<String>,
 }
@@ -102,6 +105,7 @@ fn options(args: &LiveArgs) -> Result<live::Options, LiveError> {
         turn_timeout: args.timeout.unwrap_or(timeout),
         on_fetch: announce_fetch,
         orchestrator: args.orchestrator.clone(),
+        in_place: args.in_place,
         ..live::Options::default()
     })
 }

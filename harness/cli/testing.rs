@@ -7,6 +7,7 @@ use super::{Error, accept, current_folder, print, print_json};
 use crate::adapter::{self, ANY_HOST, Action, Case, Hooks, Spec, Step, Trigger};
 use crate::code::Code;
 use crate::report::{self, Colour};
+use crate::system::repository;
 use crate::system::sandbox::Sandbox;
 use crate::table::{Effect, Tables, Target};
 use crate::text::{join, shell_word};
@@ -67,7 +68,7 @@ fn named_hooks(args: &TestArgs) -> Option<(Hooks, PathBuf)> {
 /// A file outside the repository has no copy, so it is named by its real path.
 fn outside_the_copy(word: &str) -> PathBuf {
     let here = std::env::current_dir().unwrap_or_default();
-    let root = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);
+    let root = repository::root_of(&here);
     let is_outside = |file: &PathBuf| word.starts_with("../") && file.is_file() && !file.starts_with(root);
     Path::new(word).canonicalize().ok().filter(is_outside).unwrap_or_else(|| word.into())
 }
@@ -108,7 +109,7 @@ impl TestArgs {
 /// The file in this folder, or the nearest above it in the repository.
 fn spec_above() -> Option<PathBuf> {
     let here = std::env::current_dir().ok()?;
-    let root = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);
+    let root = repository::root_of(&here);
     here.ancestors()
         .take_while(|folder| folder.starts_with(root))
         .map(|folder| folder.join(SPEC))

@@ -155,7 +155,7 @@ impl AllowList {
         }
         for (&channel, section) in &table.channels {
             self.add_pattern(channel, &section.tell);
-            section.session.iter().for_each(|path| _ = self.place(channel, path));
+            section.session.iter().chain(&section.root).for_each(|path| _ = self.place(channel, path));
             section.version.iter().for_each(|path| self.place(channel, path).is_version = true);
             section
                 .entries

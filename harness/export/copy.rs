@@ -1,7 +1,8 @@
 //! Makes the sanitised copy of one capture.
 
-use super::sanitise::Sanitiser;
+use super::sanitise::{Sanitiser, drop_hidden_keys};
 use crate::capture::{Capture, Input, Manifest, read_side, scan};
+use crate::check::{Inspector, Kind};
 use crate::json::Tape;
 use crate::table::{Channel, SCENARIOS, Tables, Target, built_in_files};
 use serde_json::Value;
@@ -61,14 +62,18 @@ pub(super) fn copy(
     for tape in payloads.iter().filter_map(|(.., text)| Tape::of(text).ok()) {
         *channels.entry(Channel::Hooks).or_default() += &format!("{}\n", sanitiser.record(Channel::Hooks, tape.root()));
     }
+    let inspector = Inspector::new(tables, source);
     read_side(tables.iter().nth(host?)?, source, |record, _, text, _| {
         if record.channel == Channel::Run
             && record.json.get("kind").and_then(crate::json::Json::as_str) == Some("closing")
         {
             closing = serde_json::from_str(&text).ok().map(|record| closing_record(tables, &record));
         } else {
-            *channels.entry(record.channel).or_default() +=
-                &format!("{}\n", sanitiser.record(record.channel, record.json));
+            let mut copy = sanitiser.record(record.channel, record.json);
+            if inspector.inspect(record).fields.faults.iter().any(|(fault, _)| fault.kind == Kind::Missing) {
+                drop_hidden_keys(&mut copy);
+            }
+            *channels.entry(record.channel).or_default() += &format!("{copy}\n");
         }
     });
 
@@ -76,16 +81,18 @@ pub(super) fn copy(
     let input = |channel: Channel| {
         Input::memory(path(&format!("{channel}.ndjson")), channels.get(&channel).map_or("", String::as_str))
     };
-    let mut capture = Capture::new(input(if source.server.is_some() { Channel::Rpc } else { Channel::Hooks }));
-    if source.server.is_some() {
-        capture = capture.or_server_log(tables);
-    } else {
-        capture.side = channels
-            .keys()
-            .filter(|channel| **channel != Channel::Hooks)
-            .map(|channel| (*channel, input(*channel)))
-            .collect();
-    }
+    let side: Vec<_> = channels
+        .keys()
+        .filter(|channel| **channel != Channel::Hooks)
+        .map(|channel| (*channel, input(*channel)))
+        .collect();
+    let only_log = side.first().filter(|_| source.sender_without_hooks.is_some());
+    let hooks = only_log.map_or_else(|| input(Channel::Hooks), |(_, log)| Input::memory(log.path(), ""));
+    let sender_without_hooks = source
+        .sender_without_hooks
+        .clone()
+        .map(|sender| Target { version: sender.version.as_ref().map(|version| version.without_suffix()), ..sender });
+    let mut capture = Capture { side, sender_without_hooks, ..Capture::new(hooks) };
     capture.manifest = source.manifest.as_ref().map(sanitised);
     let manifest = capture
         .manifest

@@ -1,6 +1,7 @@
 //! Rewrites records so that only what the allow-list has survives. Equal texts stay equal, and types stay as they are.
 
 use super::allow::{AllowList, Place};
+use crate::check::{HIDDEN_KEY, HIDDEN_TEXT, is_numbered};
 use crate::json::{Json, JsonType, Tape};
 use crate::table::{Channel, Glob, Version};
 use indexmap::IndexSet;
@@ -24,6 +25,18 @@ impl Sanitiser {
 
     pub fn record(&mut self, channel: Channel, record: Json<'_>) -> Value {
         Rewriter { allowed: &self.allowed, texts: &mut self.texts }.value(record, self.allowed.root(channel))
+    }
+}
+
+/// A check takes a hidden key of a message for any field that is missing, so a copy without them still shows the lack.
+pub(super) fn drop_hidden_keys(value: &mut Value) {
+    match value {
+        Value::Object(members) => {
+            members.retain(|key, _| !is_numbered(key, HIDDEN_KEY));
+            members.values_mut().for_each(drop_hidden_keys);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_hidden_keys),
+        _ => {}
     }
 }
 
@@ -65,7 +78,7 @@ impl Rewriter<'_> {
             true => format!("00000000-0000-4000-8000-{number:012}"),
             false if text.starts_with('/') => format!("/path-{number}"),
             false if text.contains('@') && !text.contains(' ') => format!("user-{number}@example.com"),
-            false => format!("text-{number}"),
+            false => format!("{HIDDEN_TEXT}{number}"),
         }
     }
 
@@ -97,7 +110,7 @@ impl Rewriter<'_> {
 
     /// An underscore marks a key as the recorder's, which the check treats more kindly.
     fn key(&mut self, key: &str) -> String {
-        format!("{}key_{}", if key.starts_with('_') { "_" } else { "" }, self.number(key))
+        format!("{}{HIDDEN_KEY}{}", if key.starts_with('_') { "_" } else { "" }, self.number(key))
     }
 
     /// The size of an entry is what its claim is about.

@@ -1,6 +1,7 @@
 //! The clues of many records, gathered until the tree is asked for.
 
 use super::clue::{Clues, Stated};
+use crate::capture::Record;
 use crate::table::Channel;
 use foldhash::fast::RandomState;
 use indexmap::{Equivalent, IndexMap};
@@ -68,6 +69,25 @@ impl ClueLog {
         let statement = |stated| Statement { place, sender, session: session.map(str::to_owned), stated };
         self.statements.extend(clues.stated.into_iter().map(statement));
         sender
+    }
+
+    /// Adds a record of a log that has no hooks beside it, so that its agents count as if hooks had shown them.
+    pub fn add_without_hooks(&mut self, record: &Record<'_>, place: Place) {
+        let (clues, section) = (Clues::of(record), record.table.channels.get(&record.channel));
+        let named = section.and_then(|section| section.root.as_ref()?.scalar::<String>(record.json));
+        // A client can also ask for the thread of a child.
+        if let Some(root) = named.filter(|id| !self.agents.keys().any(|agent| agent.1 == *id)) {
+            let index = self.sight(&root, &root, place);
+            self.agents[index].is_root = true;
+        }
+        for stated in &clues.stated {
+            let of_parent =
+                self.agents.keys().find(|agent| Some(&agent.1) == stated.parent.as_ref()).map(|agent| agent.0.clone());
+            if let Some((session, child)) = record.session.clone().or(of_parent).zip(stated.child.as_ref()) {
+                self.sight(&session, child, place);
+            }
+        }
+        self.add(record.session.as_deref(), place, clues);
     }
 
     fn sight(&mut self, session: &str, id: &str, place: Place) -> usize {

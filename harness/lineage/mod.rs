@@ -169,7 +169,13 @@ pub fn trace(tables: &Tables, captures: &[Capture], options: &Options) -> Result
                 sent.push((place, payload.host, agent));
             }
         });
-        input_log.add_hooks(capture, &tally, false);
+        input_log.add_hooks(capture, &tally);
+        let without_hooks = capture.sender_without_hooks.as_ref();
+        if let Some(host) =
+            tables.iter().position(|table| without_hooks.is_some_and(|sender| sender.host == table.name))
+        {
+            has_payloads[host] = true;
+        }
         for ((table, clue_log), _) in
             tables.iter().zip(&mut trails).zip(has_payloads).filter(|(_, has_payloads)| *has_payloads)
         {
@@ -178,7 +184,10 @@ pub fn trace(tables: &Tables, captures: &[Capture], options: &Options) -> Result
                     paths.push(input.path());
                 }
                 let place = Place { input: paths.len() - 1, number: line, line, channel: record.channel };
-                clue_log.add(record.session.as_deref(), place, Clues::of(record));
+                match without_hooks {
+                    Some(_) => clue_log.add_without_hooks(record, place),
+                    None => _ = clue_log.add(record.session.as_deref(), place, Clues::of(record)),
+                }
             });
             tallies.iter().for_each(|(input, tally)| input_log.add_side(input.path(), tally));
         }
@@ -213,7 +222,7 @@ pub fn trace(tables: &Tables, captures: &[Capture], options: &Options) -> Result
     Ok(lineage)
 }
 
-/// The agents that hooks show. Those that only another channel names may belong to another run.
+/// The agents that hooks show, or a log that stands in their place. Those that only another channel names may belong to another run.
 fn agents(table: &Table, tree: &Tree<'_>, offset: usize) -> Vec<Agent> {
     let id = |index: usize| tree.nodes[index].id.to_owned();
     // Agents that hooks show come before the others, so their places stay as they are.

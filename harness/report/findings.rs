@@ -86,11 +86,7 @@ pub(crate) fn capture_line(capture: &Checked) -> String {
         (None, None) => capture.host.clone(),
     };
     let conditions = join(capture.conditions.iter().map(|(name, value)| format!(" {name}={value}")), "");
-    let read = if capture.records == 0 {
-        count(capture.messages, "app-server message")
-    } else {
-        count(capture.records, "record")
-    };
+    let read = if capture.records == 0 { count(capture.messages, "message") } else { count(capture.records, "record") };
     let line = format!("{}: {read}, {build}{conditions}", capture.path.display());
     printable(&line).into_owned() + "\n"
 }

@@ -4,6 +4,7 @@
 mod linux;
 mod optional;
 pub(crate) mod process;
+pub(crate) mod repository;
 pub(crate) mod sandbox;
 
 pub(crate) use optional::{PORTABLE, adopt_orphans, end_children, end_with_parent, enter_namespace};

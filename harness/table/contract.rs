@@ -17,7 +17,7 @@ pub struct Contract<'t> {
     pub(crate) version: Version,
     pub(crate) target: Target,
     /// Of the target's conditions, those that were named and not filled in.
-    #[cfg(feature = "live")]
+    #[cfg(feature = "adapter")]
     named: super::Conditions,
     /// One profile, or for a build between two known ones, one for each side.
     pub(crate) profile: Mask,
@@ -53,7 +53,7 @@ impl Tables {
                 version: Some(build.version.clone()),
                 conditions: build.conditions,
             },
-            #[cfg(feature = "live")]
+            #[cfg(feature = "adapter")]
             named: target.conditions.clone(),
             version: build.version,
             profile: build.profile,
@@ -190,7 +190,7 @@ impl<'t> Contract<'t> {
     }
 
     /// Its target, with the conditions that nobody named left open.
-    #[cfg(feature = "live")]
+    #[cfg(feature = "adapter")]
     pub(crate) fn open_target(&self) -> Target {
         Target { conditions: self.named.clone(), ..self.target.clone() }
     }

@@ -121,6 +121,10 @@ Entries = "entries",
 SameProcess = "same_process",
 /// Starting a session under an id that the caller chose.
 ChooseId = "choose_id",
+        /// Taking keys and commands that a user types.
+        Terminal = "terminal",
+        /// Starting a subagent with some turns of its parent.
+        ForkTurns = "fork_turns",
 }
 }
 

@@ -41,7 +41,7 @@ fn an_orchestrator_gets_the_host_with_its_output_and_its_exit_code_and_no_secret
         "mine.sh",
         r#"echo input | /usr/bin/env -i "$(command -v claude)" --session-id a > seen; echo $? >> seen"#,
     );
-    let mut command = live(&folder, "claude -- ./mine.sh");
+    let mut command = live(&folder, "claude --in-place -- ./mine.sh");
     command.env("DECOY", "secret");
     run(command).code(1).says("process 1 of the host failed: it ended with exit status 7, and said: refused");
     let seen = folder.read("seen");
@@ -59,6 +59,6 @@ fn a_signal_to_what_the_orchestrator_started_ends_the_host(#[case] signal: &str)
         while ps -o stat= -p $(cat host) | grep -q '^[^Z]'; do sleep 0.02; done; touch ended"
     );
     folder.script("mine.sh", &body);
-    let report = run(live(&folder, "claude --timeout 20 -- ./mine.sh")).out();
+    let report = run(live(&folder, "claude --timeout 20 --in-place -- ./mine.sh")).out();
     assert!(folder.path("ended").exists() && !report.contains("of the host failed"), "{report}");
 }

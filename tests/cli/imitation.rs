@@ -11,7 +11,10 @@ session=$(echo "$@" | sed -E 's/.*--(session-id|resume) ([^ ]*).*/\2/')
 hook=$(sed -E 's/.*"SessionStart":[^}]*"command":"([^"]*)".*/\1/' "$CLAUDE_CONFIG_DIR/settings.json")
 fire() { echo "{\"session_id\":\"$session\",\"transcript_path\":\"/t\",\"cwd\":\"/\",\"hook_event_name\":\"$1\"$2}" | sh -c "$hook"; }
 start() { fire SessionStart ',"source":"startup"'; }
-finish() { echo "{\"type\":\"result\",\"session_id\":\"${1:-$session}\"}"; }
+finish() {
+  printf '{"type":"result","subtype":"success","is_error":false,"result":"","num_turns":1,"duration_ms":1,"total_cost_usd":0,'
+  printf '"usage":{},"modelUsage":{},"permission_denials":[],"stop_reason":null,"session_id":"%s"}\n' "${1:-$session}"
+}
 "#;
     folder.script("bin/claude", &format!("OUT='{out}'{prelude}{body}"));
 }

@@ -30,13 +30,16 @@ mod portable;
 mod projects;
 mod real_hosts;
 mod real_hosts_for_orchestrators;
+mod real_hosts_in_a_terminal;
 mod real_hosts_in_projects;
 mod real_hosts_in_steps;
+mod real_hosts_through_sdks;
 mod real_model;
 mod recording;
 mod released;
 mod scenarios;
 mod server_logs;
+mod surfaces;
 mod triggers;
 
 use assert_cmd::Command;

@@ -3,7 +3,7 @@
 use crate::*;
 use rstest::rstest;
 
-fn live(folder: &Folder, target: &str, flags: &str) -> Assert {
+pub fn live(folder: &Folder, target: &str, flags: &str) -> Assert {
     let node = which::which("node").unwrap().canonicalize().unwrap();
     let search_path = format!("{}:/usr/bin:/bin", node.parent().unwrap().display());
     real_hosts::live(folder, target, flags).env("PATH", search_path).assert()
@@ -88,7 +88,7 @@ fn an_orchestrator_meets_the_crash_that_its_scenario_scripts() {
         "format = 1\n[[turn]]\nsteps = [{ kill = 'tool' }]\n[[turn]]\nsteps = [{ shell = 'touch recovered' }]";
     folder.write("crash.toml", scenario);
     folder.script("retry.sh", "for _ in 1 2; do codex exec --json --skip-git-repo-check work && exit; done; exit 1");
-    live(&folder, "codex@newest", "--scenario crash.toml --out kept -- ./retry.sh")
+    live(&folder, "codex@newest", "--scenario crash.toml --in-place --out kept -- ./retry.sh")
         .success()
         .says("2 of 2 steps happened");
     assert!(folder.path("recovered").exists() && folder.read("kept/stream.ndjson").contains("turn.completed"));
@@ -186,4 +186,18 @@ fn a_server_that_does_not_start_is_quoted() {
     let server = "server.tasks.command = ['sh', '-c', 'echo no database >&2; exit 3']";
     folder.write("mine.toml", format!("format = 1\n{server}\n[[turn]]\nsteps = [{{ offered = 'tasks' }}]"));
     live(&folder, "codex@newest", "--scenario mine.toml").failure().says("exit status 3, and said: no database");
+}
+
+#[test]
+#[ignore = "runs a real host"]
+fn a_prompt_that_no_turn_is_for_and_a_text_that_must_stay_away_both_fail() {
+    let folder = Folder::new();
+    let turn = "for_prompt = '^Plan'\nsteps = [{ not_reached = ['key'] }]";
+    folder.write("mine.toml", format!("format = 1\ntext.key.text = 'key-4711'\n[[turn]]\n{turn}"));
+    folder
+        .script("mine.sh", "claude -p Chat --setting-sources '' </dev/null; claude -p 'Plan with key-4711' </dev/null");
+    live(&folder, "claude@newest", "--scenario mine.toml -- ./mine.sh")
+        .code(1)
+        .says("a prompt that no remaining turn is for: \"Chat\"")
+        .says("the text `key` reached the model of turn 1");
 }

@@ -76,7 +76,7 @@ impl Adapter {
         })?;
         let folder =
             real_folder(if let Hooks::Whole { project: Some(project), .. } = hooks { project } else { &spec.project })?;
-        let root = folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(&folder).to_owned();
+        let root = crate::system::repository::root_of(&folder).to_owned();
         let (loose, plugins, named_file) = Default::default();
         let (project_hooks, path) = (ProjectHooks::None, spec.file.path.clone());
         let mut adapter =
@@ -183,16 +183,5 @@ impl Adapter {
             .iter()
             .flat_map(|row| self.folders(row.folders).into_iter().map(|folder| (folder.join(&row.path), row.clone())))
             .collect()
-    }
-
-    /// The folders that a test needs a copy of.
-    pub fn folders_to_copy(&self) -> Vec<PathBuf> {
-        // A worktree or a submodule keeps its git state in another folder, and the first shares most of it.
-        let linked = |folder: &Path, name: &str| {
-            let text = std::fs::read_to_string(folder.join(name)).ok()?;
-            folder.join(text.trim_start_matches("gitdir:").trim()).canonicalize().ok()
-        };
-        let git = linked(&self.root, ".git").map(|own| linked(&own, "commondir").unwrap_or(own));
-        [self.root.clone()].into_iter().chain(git).collect()
     }
 }

@@ -127,7 +127,8 @@ impl Reader<'_> {
                 "this command is empty",
                 "remove the entry",
             );
-            return None;
+            return (self.contract.fact(|facts| &facts.empty_command_fails) == Some(&true))
+                .then_some(HandlerKind::Command);
         }
         Some(row.value.runs)
     }

@@ -108,6 +108,8 @@ pub(super) fn replace_variables(text: &str, names: &[String], variables: &IndexM
 pub(crate) enum Obstacle {
     /// The host refuses a command that has this variable outside a plugin.
     PluginVariable(String),
+    /// The host tries, and fails.
+    EmptyCommand,
     /// The table does not know how the host starts it.
     OtherShell,
     /// The host would start a shell that takes the payload as its script, and so runs the command under test.
@@ -143,6 +145,9 @@ impl Launcher {
         event: &str,
         around: &Surroundings,
     ) -> Result<Self, Obstacle> {
+        if handler.command.is_empty() && contract.fact(|facts| &facts.empty_command_fails) == Some(&true) {
+            return Err(Obstacle::EmptyCommand);
+        }
         let names = |key| contract.fact::<Vec<String>>(key).map_or(&[][..], Vec::as_slice);
         let skill = match (&handler.scope, &handler.place) {
             (Some(Scope::Skill(_)), Some((file, _))) => std::path::absolute(file.with_file_name("")).ok(),

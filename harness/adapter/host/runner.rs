@@ -126,6 +126,13 @@ impl Runner<'_> {
                 );
                 HookRun { failure: Some(failure), ..self.with_reply(handler, Reply::failing(what)) }
             }
+            Obstacle::EmptyCommand => {
+                let what = format!("{host} cannot start an empty command");
+                HookRun {
+                    failure: Some(Failure::new(&what, "remove the entry")),
+                    ..self.with_reply(handler, Reply::failing(what))
+                }
+            }
             Obstacle::OtherShell => self.without_reply(
                 handler,
                 Effect::Unknown,

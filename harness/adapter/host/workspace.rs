@@ -3,6 +3,7 @@
 use crate::adapter::config::{Adapter, Plugin};
 use crate::adapter::spec::{Action, Case, Preparation, Trigger};
 use crate::system::process::{self, End, Limits, Transport};
+use crate::system::repository;
 use crate::system::sandbox::{Links, Request, Sandbox, Walls, copy_folder};
 use indexmap::IndexMap;
 use std::io;
@@ -64,7 +65,7 @@ impl Workspace {
         let around: Vec<PathBuf> =
             touched.filter_map(|file| file.ancestors().skip(1).find_map(|folder| folder.canonicalize().ok())).collect();
         let sandbox = Sandbox::new(&Request {
-            folders: &adapter.folders_to_copy(),
+            folders: &repository::folders_of(&adapter.root),
             optional_folders: &around,
             scratch,
             walls,
@@ -78,7 +79,7 @@ impl Workspace {
             is_prepared: case.preparation.changes_files(),
             scratch: scratch.to_owned(),
         };
-        workspace.relink_git(adapter)?;
+        repository::relink(&workspace.sandbox, &adapter.root)?;
         Ok(workspace)
     }
 
@@ -132,19 +133,6 @@ impl Workspace {
     pub fn copy_plugin(&self, plugin: &Plugin, to: &Path) -> io::Result<()> {
         let from = self.prepared(&plugin.folder);
         copy_folder(&from, to, Links::Followed, &[&from.join(".git"), &self.scratch, &self.prepared(&self.scratch)])
-    }
-
-    /// Points a worktree's copy at the copy of its git state.
-    fn relink_git(&self, adapter: &Adapter) -> io::Result<()> {
-        let link = adapter.root.join(".git");
-        let text = std::fs::read_to_string(&link).unwrap_or_default();
-        match text.strip_prefix("gitdir:").and_then(|path| adapter.root.join(path.trim()).canonicalize().ok()) {
-            Some(state) if self.sandbox.inside(&state) != state => std::fs::write(
-                self.sandbox.inside(&link),
-                format!("gitdir: {}\n", self.sandbox.inside(&state).display()),
-            ),
-            _ => Ok(()),
-        }
     }
 
     /// `trigger` with its path in the copy. A file that it reads exists there, and holds nothing from outside the project.

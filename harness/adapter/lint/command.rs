@@ -74,9 +74,7 @@ impl<'a> CommandLine<'a> {
             .collect();
         starts.push((
             format!("{REPOSITORY_ROOT}/"),
-            self.project_folder()
-                .and_then(|folder| folder.ancestors().find(|above| above.join(".git").exists()))
-                .map(Path::to_owned),
+            self.project_folder().and_then(crate::system::repository::around).map(Path::to_owned),
         ));
         let is_in_plugin =
             self.handler.plugin.is_some() && self.contract.fact(|facts| &facts.runs_in_plugin) == Some(&true);

@@ -4,6 +4,7 @@ use super::live::{FailedHook, LiveCheck, Remarks};
 use super::options::{Options, RealHost, Seen};
 use super::simulation::Simulation;
 use super::step_findings::StepFindings;
+use super::surfaces::{Elsewhere, other_effects};
 use super::{robust, stop_loop};
 use crate::adapter::error::TestError;
 use crate::adapter::host::Answer;
@@ -22,6 +23,7 @@ pub(super) struct Trial {
     seen: Option<Result<Vec<Seen>, String>>,
     failing_variants: Vec<Vec<Finding>>,
     loops: Vec<Finding>,
+    elsewhere: Vec<Elsewhere>,
 }
 
 impl Trial {
@@ -32,8 +34,14 @@ impl Trial {
         is_robust: bool,
     ) -> Result<Self, TestError> {
         let Simulation { contract, adapter, loaded, .. } = simulation;
-        let mut trial =
-            Self { answers: simulation.predict(case)?, seen: None, failing_variants: Vec::new(), loops: Vec::new() };
+        let mut trial = Self {
+            answers: simulation.predict(case)?,
+            seen: None,
+            failing_variants: Vec::new(),
+            loops: Vec::new(),
+            elsewhere: Vec::new(),
+        };
+        trial.elsewhere = other_effects(simulation, case, &trial.answers)?;
         trial.seen = real_host
             .filter(|_| trial.may_go_live(simulation))
             .map(|real_host| real_host(contract, adapter, loaded, case))
@@ -159,6 +167,11 @@ impl CaseRun<'_> {
                 .into_iter()
                 .chain(failed.iter().filter(|_| !result.is_failure_meant).map(|hook| findings.of_a_failure(hook)))
                 .for_each(|finding| all.report(finding));
+            trial
+                .elsewhere
+                .iter()
+                .filter(|other| other.step == index)
+                .for_each(|other| all.report(findings.of_another_surface(other)));
             let failing_variants = failing_variants.next().unwrap_or_default();
             result.upsets = failing_variants.len();
             result.ok &= failing_variants.is_empty();

@@ -1,12 +1,12 @@
 //! Holds a prediction against the real host, which has the last word.
 
-use super::options::{Observer, Seen};
+use super::options::{Observer, Seen, Shown};
 use super::simulation::Simulation;
 use crate::adapter::config::Handler;
 use crate::adapter::error::TestError;
 use crate::adapter::host::{Answer, Confinement, Failure, HookRun, diagnose};
 use crate::adapter::results::CaseResult;
-use crate::adapter::spec::{Action, Case, Details, StepOutput};
+use crate::adapter::spec::{Action, Case, Details, StepOutput, Texts};
 use crate::table::{Effect, Grade, HandlerKind};
 
 /// The events on which every host that can be run reports each hook to its client.
@@ -106,12 +106,19 @@ impl LiveCheck<'_> {
         let predicted =
             self.answer.runs[self.answer.lead_up..].iter().filter(is_reported).map(|run| run.firing.event.clone());
         let silent: indexmap::IndexSet<String> = predicted
-            .filter(|event| seen.effect != Effect::Unknown && !seen.hooks.iter().any(|(own, _)| own == event))
+            .filter(|event| {
+                seen.effect != Effect::Unknown
+                    && seen.shown.is_none()
+                    && !seen.hooks.iter().any(|(own, _)| own == event)
+            })
             .collect();
         silent.into_iter().collect()
     }
 
-    fn take(&mut self, seen: Seen) {
+    fn take(&mut self, mut seen: Seen) {
+        if let Some(shown) = &seen.shown {
+            shown.confirm(self.output, &mut seen.output);
+        }
         let (contract, result) = (self.simulation.contract, &mut *self.result);
         let host = format!("{} {}", contract.table.title, contract.version);
         // Hosts refuse some things by themselves, and that must not pass for the doing of a hook or a rule.
@@ -191,6 +198,25 @@ impl LiveCheck<'_> {
         }
         self.result.relayed = true;
         Ok(())
+    }
+}
+
+impl Shown {
+    /// Takes over the lines of the predicted texts that the model or the user really got.
+    fn confirm(&self, predicted: &StepOutput, seen: &mut StepOutput) {
+        let squashed = |text: &str| text.split_whitespace().collect::<String>();
+        let is_on_screen = |line: &str| squashed(&self.screen).contains(&squashed(line));
+        let is_new = |line: &str| {
+            let words = line.trim().trim_end_matches('.');
+            self.request.matches(words).count() > self.earlier_request.matches(words).count()
+        };
+        let kept = |text: &Option<String>, is_there: &dyn Fn(&str) -> bool| {
+            Texts::joined(text.iter().flat_map(|text| text.lines()).filter(|line| is_there(line)))
+        };
+        seen.texts.reason = kept(&predicted.texts.reason, &|line| is_new(line) || is_on_screen(line));
+        seen.texts.context = kept(&predicted.texts.context, &is_new);
+        seen.texts.message = kept(&predicted.texts.message, &is_on_screen);
+        seen.delay = predicted.delay;
     }
 }
 

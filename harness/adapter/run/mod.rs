@@ -13,11 +13,12 @@ mod simulation;
 mod starter;
 mod step_findings;
 mod stop_loop;
+mod surfaces;
 
 pub use options::{Observer, Options};
 
 pub(crate) use check_up::check_up;
-pub(crate) use options::Seen;
+pub(crate) use options::{Seen, Shown};
 pub(crate) use starter::starter_file;
 
 use super::config::{Adapter, Loader, Loose};

@@ -30,6 +30,17 @@ pub(crate) struct Seen {
     pub output: StepOutput,
     /// Whether it does the very same with hooks switched off.
     pub is_without_hooks_too: bool,
+    /// Only from a terminal, where a host does not report on its hooks.
+    pub shown: Option<Shown>,
+}
+
+/// What the user and the model had before them after a step.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Shown {
+    pub screen: String,
+    pub request: String,
+    /// The model's request before the step.
+    pub earlier_request: String,
 }
 
 /// How to test.

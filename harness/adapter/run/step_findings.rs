@@ -1,6 +1,7 @@
 //! Words what went wrong in one step: failed hooks, dropped replies, and what the real host had to say.
 
 use super::live::{FailedHook, Remarks};
+use super::surfaces::Elsewhere;
 use crate::adapter::host::{Answer, Exit};
 use crate::adapter::results::{CaseResult, Results};
 use crate::code::Code;
@@ -71,6 +72,14 @@ impl StepFindings<'_> {
             })
         })
         .collect()
+    }
+
+    pub fn of_another_surface(&self, Elsewhere { condition, effect, why, .. }: &Elsewhere) -> Finding {
+        let Self { label, result, .. } = self;
+        let message = format!("{label}: the effect is `{}` headless, and `{effect}` with {condition}", result.effect);
+        Finding::new(Code::SurfacesDiffer, Severity::Warning, &result.path, message)
+            .so(format!("with {condition}, {why}"))
+            .help(format!("give an answer that works on both, or test the other with --with {condition}"))
     }
 
     pub fn of_a_failure(&self, FailedHook { handler, event, failure }: &FailedHook) -> Finding {

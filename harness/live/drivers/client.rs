@@ -1,7 +1,6 @@
 //! The client's side of a session in a user's project, in words that are the same for every host.
 
 use super::context::RunContext;
-use super::process::HostProcess;
 use crate::adapter::{Plugin, Reply};
 use crate::live::protocol::{ProjectSession, Scratch};
 use crate::text::shell_word;
@@ -57,8 +56,6 @@ pub(in crate::live) trait Client {
         Vec::new()
     }
 }
-
-pub(in crate::live) type Opened = (HostProcess, Box<dyn Client>);
 
 /// The end of a script that stands for the shell: it notes the call, and runs nothing of it.
 pub(super) fn stub_ending(scratch: &Scratch) -> String {

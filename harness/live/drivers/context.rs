@@ -2,6 +2,7 @@
 
 use super::common::write;
 use super::extra_hooks::step_hook_script;
+use super::terminal::{HostTerminal, Interface};
 use crate::live::drivers::process::{HostProcess, ProcessTotals};
 use crate::live::mcp::Attached;
 use crate::live::protocol::Plan;
@@ -26,6 +27,8 @@ pub(in crate::live) struct RunContext<'a> {
     pub(super) servers: Vec<Attached>,
     /// The process that the turn before left running.
     pub(super) running: RefCell<Option<HostProcess>>,
+    /// The same, for a host in a terminal.
+    pub(super) terminal: RefCell<Option<HostTerminal>>,
     pub(super) requests: Cell<u64>,
     named: RefCell<Option<String>>,
     totals: Rc<ProcessTotals>,
@@ -60,13 +63,14 @@ pub(in crate::live) struct Launch<'a> {
 
 impl<'a> RunContext<'a> {
     pub fn new(plan: &'a Plan, stand_in: Option<&'a str>, servers: Vec<Attached>) -> Self {
-        let (running, requests, named, totals) = Default::default();
-        Self { plan, stand_in, servers, running, requests, named, totals }
+        let (running, terminal, requests, named, totals) = Default::default();
+        Self { plan, stand_in, servers, running, terminal, requests, named, totals }
     }
 
     /// Arms the hooks of this turn's steps, and disarms those of the turn before.
     pub fn begin_turn(&self, turn: usize) -> io::Result<()> {
         self.named.take();
+        let _ = std::fs::remove_file(self.plan.scratch.question());
         for (index, script) in self.plan.scenario.turn.iter().enumerate() {
             for (place, step) in script.steps.iter().enumerate().filter(|(_, step)| step.hooked_event().is_some()) {
                 let text = if index == turn { step_hook_script(self.plan, step) } else { String::new() };
@@ -94,7 +98,7 @@ impl<'a> RunContext<'a> {
 
     /// Ends a process that is still running, and gives the time that all of them took.
     pub fn close(&self) -> Duration {
-        self.running.take();
+        drop((self.running.take(), self.terminal.take()));
         self.totals.time.get()
     }
 
@@ -119,6 +123,14 @@ impl<'a> RunContext<'a> {
         })
     }
 
+    pub(super) async fn start_in_terminal(
+        &self,
+        command: &std::process::Command,
+        interface: &'static Interface,
+    ) -> io::Result<HostTerminal> {
+        HostTerminal::start(command, interface, self.plan, Rc::clone(&self.totals)).await
+    }
+
     pub(super) fn start(&self, command: std::process::Command) -> io::Result<HostProcess> {
         HostProcess::start(command, self.plan, Rc::clone(&self.totals))
     }
@@ -126,11 +138,17 @@ impl<'a> RunContext<'a> {
 
 impl Launch<'_> {
     pub(super) fn is_to_be_interrupted(&self) -> bool {
-        self.turn.has(|step| matches!(step, Step::Interrupt(_)))
+        self.turn.has(Step::is_an_interrupt)
     }
 
     pub(super) fn is_to_fail(&self) -> bool {
         self.turn.has(|step| matches!(step, Step::Error(_)))
+    }
+
+    /// Whether the client allows the call that the host asks about. The question leaves a trace.
+    pub(super) fn allows(&self) -> io::Result<bool> {
+        let scratch = &self.context.plan.scratch;
+        std::fs::write(scratch.question(), "").map(|()| !scratch.rejection().exists())
     }
 
     /// How many failed turns the recorder has, or `None` if the build has no event for one.
@@ -149,7 +167,7 @@ impl Launch<'_> {
         let _ = tokio::time::timeout(FAILURE_HOOK_WAIT, recorded).await;
     }
 
-    /// Resolves once the command of an `interrupt` step runs.
+    /// Resolves once the moment to interrupt the host has come.
     pub(super) async fn interrupt_cue(&self) {
         while !self.context.plan.scratch.cue().exists() {
             tokio::time::sleep(CUE_POLL).await;

@@ -1,7 +1,7 @@
 //! What hostcontract has to know about a host in order to install it, start it and talk to it.
 
-use super::client::Opened;
 use super::common::{Guarded, write};
+use super::connection::Connection;
 use super::context::{Launch, RunContext};
 use super::process::isolated_command;
 use crate::live::protocol::{Plan, ProjectSession, Scratch};
@@ -12,6 +12,14 @@ use futures_util::future::LocalBoxFuture;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::{fs, io};
+
+/// An SDK that starts its own copy of the host.
+pub(in crate::live) struct Sdk {
+    /// How the path of that copy ends, as glob patterns.
+    pub copies: &'static [&'static str],
+    /// The option that makes it start another program.
+    pub option: &'static str,
+}
 
 pub(in crate::live) trait Driver: Sync {
     /// The names that its program may have.
@@ -63,7 +71,7 @@ pub(in crate::live) trait Driver: Sync {
         _: &'a RunContext<'a>,
         _: &'a ProjectSession,
         _resumed: Option<String>,
-    ) -> LocalBoxFuture<'a, io::Result<Opened>> {
+    ) -> LocalBoxFuture<'a, io::Result<Connection>> {
         Box::pin(async { Err(io::ErrorKind::Unsupported.into()) })
     }
 
@@ -77,6 +85,21 @@ pub(in crate::live) trait Driver: Sync {
 
     /// The channel that a process with these arguments writes to standard output.
     fn output_channel(&self, arguments: &[String]) -> Option<Channel>;
+
+    /// What to put before the arguments that an orchestrator gives the host.
+    fn added_arguments(&self, _: &Plan, _given: &[String]) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Those of its `variables` that an orchestrator may set to values of its own.
+    fn optional_variables(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The vendor's SDK, if it brings its own copy of the host.
+    fn sdk(&self) -> Option<Sdk> {
+        None
+    }
 
     /// The flag that the host says it does not know, if `output` says so.
     fn refused_flag<'o>(&self, output: &'o str) -> Option<&'o str>;
@@ -99,7 +122,7 @@ pub(in crate::live) trait Driver: Sync {
     /// Fills the throwaway home and workspace.
     fn set_up_folders(&self, context: &RunContext<'_>) -> io::Result<()> {
         let Plan { scenario, scratch, .. } = context.plan;
-        let workspace = scratch.workspace();
+        let workspace = context.plan.workspace();
         for (path, content) in &scenario.files {
             write(&workspace.join(path), content)?;
         }

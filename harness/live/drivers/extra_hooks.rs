@@ -2,7 +2,7 @@
 
 use crate::live::protocol::{ExtraHook, Plan};
 use crate::live::scenario::Step;
-use crate::live::standin::{DENIED_WORD, failing_word};
+use crate::live::standin::{DECIDED_WORD, DENIED_WORD, failing_word};
 use crate::table::ConfigFault;
 use crate::text::shell_word;
 use serde_json::{Map, Value, json};
@@ -25,6 +25,10 @@ pub(super) fn step_hook_script(plan: &Plan, step: &Step) -> String {
         Step::Denied(reason) => format!(
             "if grep -q {DENIED_WORD}; then {}; fi",
             print(json!({ "permissionDecision": "deny", "permissionDecisionReason": reason }))
+        ),
+        Step::HookDecides(decision) => format!(
+            "if grep -q {DECIDED_WORD}; then touch \"$0.ran\"; {}; fi",
+            print(json!({ "permissionDecision": decision, "permissionDecisionReason": "A hook decided this." }))
         ),
         Step::FailingHook(keys) => {
             let word = failing_word(keys);

@@ -4,18 +4,22 @@ mod claude;
 mod client;
 mod codex;
 mod common;
+mod connection;
 mod context;
 mod cursor;
 mod driver;
 mod extra_hooks;
 mod process;
 mod streaming;
+mod terminal;
+mod terminal_turn;
 
-pub(super) use client::{Client, News, Said};
+pub(super) use client::{News, Said};
 pub(super) use common::Guarded;
+pub(super) use connection::Connection;
 pub(super) use context::{CUE_POLL, Launch, RunContext, Session};
-pub(super) use driver::Driver;
-pub(super) use process::{HostProcess, isolated_command, isolated_variables};
+pub(super) use driver::{Driver, Sdk};
+pub(super) use process::{isolated_command, isolated_variables};
 
 use super::error::LiveError;
 

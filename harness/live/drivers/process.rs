@@ -71,7 +71,7 @@ pub(in crate::live) struct HostProcess {
 }
 
 impl HostProcess {
-    /// Starts `command`. The time until it is dropped is added to `account`.
+    /// Starts `command`. The time until it is dropped is added to `totals`.
     pub fn start(mut command: Command, plan: &Plan, totals: Rc<ProcessTotals>) -> io::Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(File::create(plan.scratch.stderr())?);
         let started = Instant::now();

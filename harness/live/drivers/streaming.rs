@@ -18,3 +18,9 @@ pub(super) fn typed_error(message: &str) -> Value {
 pub(super) fn items(value: &Value) -> impl DoubleEndedIterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
+
+/// The build in a header such as `user-agent: name/1.2.3 (more)`.
+pub(super) fn build_in(headers: &axum::http::HeaderMap) -> Option<crate::table::Version> {
+    let agent = headers.get(axum::http::header::USER_AGENT)?.to_str().ok()?;
+    agent.split(" (").next()?.rsplit_once('/')?.1.split(' ').next()?.parse().ok()
+}

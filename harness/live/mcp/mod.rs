@@ -33,7 +33,9 @@ pub(super) async fn attach(plan: &Plan) -> std::io::Result<Vec<Attached>> {
     let probe = plan.scenario.steps().any(|step| matches!(step, super::scenario::Step::Mcp(_)));
     let probe = probe.then(|| ("probe".to_owned(), Server::default()));
     let mut attached = Vec::new();
-    for (name, server) in probe.into_iter().chain(plan.scenario.server.clone()) {
+    for (name, server) in
+        probe.into_iter().chain(plan.scenario.server.clone()).filter(|(_, server)| !server.of_orchestrator)
+    {
         let parallel = server.parallel;
         let spec = Spec::new(plan, &name, server);
         let endpoint =

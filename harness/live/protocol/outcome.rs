@@ -76,6 +76,8 @@ pub(in crate::live) struct Outcome {
     /// The depths of the agents whose spawns the host refused.
     pub refusals: Vec<u32>,
     pub losses: Vec<Loss>,
+    /// The builds that asked the stand-in, by their own word.
+    pub builds: Vec<crate::table::Version>,
     pub last_exit: Ended,
     pub host_time: Duration,
     /// Of a session in a project, what the host did, or why the action could not be sent safely.

@@ -1,8 +1,8 @@
 //! What the caller tells the supervisor to do.
 
 use super::scratch::Scratch;
-use crate::live::scenario::Scenario;
-use crate::table::Conditions;
+use crate::live::scenario::{Permissions, Scenario, Step};
+use crate::table::{Channel, Conditions};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::fmt;
@@ -95,6 +95,10 @@ pub(in crate::live) struct Identity {
 pub(in crate::live) struct Orchestrator {
     pub command: Vec<String>,
     pub folder: PathBuf,
+    /// The root of that folder's repository.
+    pub root: PathBuf,
+    /// Whether these are the user's real folders, and no copy.
+    pub is_in_place: bool,
     /// Where its requests to an app server hold context entries, as a JSON Pointer, and the key of an entry's text.
     pub entries: Option<(String, String)>,
 }
@@ -102,18 +106,52 @@ pub(in crate::live) struct Orchestrator {
 impl Plan {
     /// The folder that the host starts in.
     pub fn workspace(&self) -> PathBuf {
-        self.project.as_ref().map_or_else(|| self.scratch.workspace(), |project| project.folder.clone())
+        let copy = self.orchestrator.as_ref().filter(|program| !program.is_in_place).map(|program| &program.folder);
+        self.project
+            .as_ref()
+            .map(|project| &project.folder)
+            .or(copy)
+            .cloned()
+            .unwrap_or_else(|| self.scratch.workspace())
+    }
+
+    /// Whether the scenario is about an orchestrator's permissions, so that nothing may be allowed in its place.
+    pub fn tests_the_orchestrators_permissions(&self) -> bool {
+        let asks = self.scenario.turn.iter().any(|turn| turn.permissions != Permissions::Allow);
+        self.orchestrator.is_some() && (asks || self.scenario.steps().any(|step| step.attempt().is_some()))
+    }
+
+    /// Retries of an error that lasts only take time, so they are off unless the scenario has a fault that passes.
+    pub fn keeps_retries(&self) -> bool {
+        self.scenario.steps().any(|step| matches!(step, Step::Fault(_)))
+    }
+
+    pub fn is_in_a_terminal(&self) -> bool {
+        self.has("surface", "terminal")
+    }
+
+    /// The recorded payloads of the events with these meanings.
+    pub fn payloads_that_mean(&self, meanings: &[&str]) -> Vec<Value> {
+        let mut payloads = self.scratch.records(Channel::Hooks);
+        payloads.retain(|payload| self.meaning_of(payload).is_some_and(|means| meanings.contains(&means)));
+        payloads
+    }
+
+    pub fn meaning_of(&self, payload: &Value) -> Option<&str> {
+        self.events.iter().find(|event| payload[&self.identity.event] == event.name).map(|event| event.means.as_str())
     }
 
     pub fn has(&self, condition: &str, value: &str) -> bool {
         self.conditions.get(condition).is_some_and(|own| own == value)
     }
 
-    /// A host that is killed or refuses to start leaves events without their partners, and an orchestrator may kill it at any time.
+    /// A host that is killed or refuses to start leaves events without their partners, and so does a user at a terminal.
+    /// An orchestrator may kill it at any time.
     pub fn records_everything(&self) -> bool {
         let mut turns = self.scenario.turn.iter().enumerate().filter(|(index, _)| !self.left_out.contains(index));
         self.is_scripted()
             && self.orchestrator.is_none()
+            && !self.is_in_a_terminal()
             && turns.all(|(_, turn)| !turn.steps.is_empty() && turn.kill().is_none())
     }
 

@@ -55,9 +55,29 @@ impl Scratch {
         self.0.join("running")
     }
 
+    /// A command that is to be interrupted in a terminal writes its process id to the first, and makes the second as it ends.
+    pub fn interrupted_command(&self) -> [PathBuf; 2] {
+        ["command-id", "command-finished"].map(|name| self.0.join(name))
+    }
+
     /// It is made when the client, and no hook, settles a request for permission.
     pub fn question(&self) -> PathBuf {
         self.0.join("question")
+    }
+
+    /// While it exists, the client answers such a request with no.
+    pub fn rejection(&self) -> PathBuf {
+        self.0.join("rejection")
+    }
+
+    /// What the shim is told.
+    pub fn shim_spec(&self) -> PathBuf {
+        self.0.join("shim.json")
+    }
+
+    /// The script that takes the place of the host's program for an orchestrator.
+    pub fn shim_script(&self) -> String {
+        format!("#!/bin/sh\nexec {} {} \"$@\"\n", self.helper_command("shim"), shell_word(self.shim_spec()))
     }
 
     /// What passed between the host and its MCP servers.

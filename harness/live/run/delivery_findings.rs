@@ -63,9 +63,11 @@ fn finding(contract: &Contract<'_>, plan: &Plan, severity: Severity, loss: &Loss
     let cause =
         size_limit(contract, fact).or_else(|| refused_option(contract, fact)).or_else(|| behaviour(contract, fact));
     let Some(Cause(claim, says, fix)) = cause else {
-        return Finding::new(Code::NotDelivered, severity, &path, message)
-            .so(&loss.consequence)
-            .help("the table does not know why; the run's records, which --out keeps, may show it");
+        return Finding::new(Code::NotDelivered, severity, &path, message).so(&loss.consequence).help(
+            fact["help"]
+                .as_str()
+                .unwrap_or("the table does not know why; the run's records, which --out keeps, may show it"),
+        );
     };
     let message = format!("{message}; with {} {}, {says}", contract.table.title, contract.version);
     let claim = Some(contract.table.claims[claim].id.clone());
@@ -78,11 +80,19 @@ fn failed_processes(plan: &Plan) -> Vec<(Severity, Loss)> {
         plan.scratch.records(Channel::Run).into_iter().filter(|fact| fact["kind"] == "started").collect();
     let is_scripted = plan.scenario.steps().any(|step| matches!(step, Step::Error(_)))
         || plan.scenario.turn.iter().any(|turn| turn.permissions == Permissions::Auto);
+    // A host that exits with an error after one of these steps does what the scenario asks for.
+    let mut expected =
+        plan.scenario.steps().filter(|step| matches!(step, Step::Error(_)) || step.is_an_interrupt()).count();
     let failure = |(index, fact): (usize, &Value)| {
         let said = fact["said"].as_str()?;
         let ended = serde_json::from_value::<Ended>(fact.clone()).ok()?;
+        if ended.exit == Some(1) && expected > 0 && said.is_empty() {
+            expected -= 1;
+            return None;
+        }
         let has_recovered = started[index + 1..].iter().any(|later| later["said"].is_null());
-        let message = format!("process {} of the host failed: {ended}, and said: {said}", index + 1);
+        let words = if said.is_empty() { String::new() } else { format!(", and said: {said}") };
+        let message = format!("process {} of the host failed: {ended}{words}", index + 1);
         let loss = Loss {
             message,
             consequence: "the work that it was started for is not done".to_owned(),

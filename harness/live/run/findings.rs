@@ -7,7 +7,7 @@ use crate::finding::{Finding, Severity};
 use crate::lineage::{self, Agent};
 use crate::live::protocol::{Ending, Outcome, Plan, StepReport, StepState, TrueAgent};
 use crate::live::scenario::FittedScenario;
-use crate::live::scenario::{Moment, Permissions, Step};
+use crate::live::scenario::{Moment, Permissions, Step, Turn};
 use crate::table::{Contract, Tables, TargetError};
 use indexmap::IndexSet;
 
@@ -26,12 +26,29 @@ fn expected_meanings(plan: &Plan) -> IndexSet<String> {
     if !plan.is_scripted() {
         return meanings.into_iter().map(str::to_owned).collect();
     }
-    for turn in scenario.turn.iter().filter(|turn| !turn.steps.is_empty() && turn.kill() != Some(Moment::Start)) {
+    let has_a_prompt = |turn: &&Turn| {
+        !turn.steps.is_empty()
+            && turn.kill() != Some(Moment::Start)
+            && !turn.has(|step| matches!(step, Step::Type(_) | Step::Close(_)))
+    };
+    if plan.is_in_a_terminal() && !scenario.turn.iter().any(|turn| has_a_prompt(&turn)) {
+        // A host may start its session only with the first prompt.
+        meanings.clear();
+    }
+    for turn in scenario.turn.iter().filter(has_a_prompt) {
         meanings.extend(["prompt.submit", "model.request.before", "model.request.after"]);
         // An orchestrator may end the host as soon as it has its answer.
         let is_closed = turn.kill().is_none() && plan.orchestrator.is_none();
-        meanings.extend(is_closed.then_some("session.end"));
-        meanings.extend((is_closed && !turn.has(Step::ends_the_turn)).then_some("turn.stop"));
+        meanings.extend(
+            (is_closed && !scenario.steps().any(|step| matches!(step, Step::Close(_)))).then_some("session.end"),
+        );
+        let may_end_early = turn.may_fail()
+            || turn.has(|step| step.ends_the_turn() || matches!(step, Step::Reject(_) | Step::HookDecides(_)));
+        meanings.extend(
+            (turn.permissions == Permissions::Ask && turn.has(|step| step.attempt().is_some()))
+                .then_some("permission.request"),
+        );
+        meanings.extend((is_closed && !may_end_early).then_some("turn.stop"));
         meanings.extend(turn.has(|step| matches!(step, Step::Shell(_))).then_some(match turn.permissions {
             Permissions::Allow => "tool.after",
             Permissions::Ask => "permission.request",
@@ -60,11 +77,12 @@ impl RunChecker<'_> {
             let was_missed = |step: &StepReport| {
                 matches!(step.state, StepState::Failed(_) | StepState::NotReached | StepState::CutShort)
             };
-            if !self.outcome.steps.iter().any(was_missed) {
+            let has_hooks = self.capture.sender_without_hooks.is_none();
+            if has_hooks && !self.outcome.steps.iter().any(was_missed) {
                 findings.extend(self.of_events(report));
             }
             findings.extend(self.of_depth());
-            findings.extend(self.of_lineage()?);
+            findings.extend(if has_hooks { self.of_lineage()? } else { Vec::new() });
         }
         for claim in findings.iter().filter_map(|finding| finding.claim.clone()) {
             report.captures.iter_mut().for_each(|capture| _ = capture.verdicts.insert(claim.clone(), Verdict::Broken));
@@ -130,9 +148,15 @@ impl RunChecker<'_> {
             .iter()
             .filter(|step| step.state == StepState::NotReached && self.outcome.ending == Ending::Finished);
         let finding = |(step, why): (&StepReport, &str)| {
-            self.error(format!("the step `{}` of {} did not happen: {why}", step.step, step.agent))
-                .so("the claims that it should exercise were not tested")
-                .help("correct the step; if this build lacks the ability, say so under [lacks] in its table")
+            let finding = self.error(format!("the step `{}` of {} did not happen: {why}", step.step, step.agent));
+            match self.plan.orchestrator {
+                Some(_) => finding
+                    .so("the orchestrator does not do what the scenario asks of it")
+                    .help("correct the program, or the step"),
+                None => finding
+                    .so("the claims that it should exercise were not tested")
+                    .help("correct the step; if this build lacks the ability, say so under [lacks] in its table"),
+            }
         };
         let first_unreached = unreached.next().map(|step| match self.plan.orchestrator {
             Some(_) => self
@@ -162,6 +186,14 @@ impl RunChecker<'_> {
             !report.captures.is_empty() && report.verdict(&table.claims[event.claim].id) == Verdict::NotExercised
         });
         let finding = |event: &crate::table::Event| {
+            if self.plan.orchestrator.is_some() && event.means == "permission.request" {
+                let finding = self.error(
+                    "the scenario has the host ask for permission, but it never asked the orchestrator".to_owned(),
+                );
+                return finding
+                    .so("the program's own decision was not used")
+                    .help("remove the rule or mode that settles the call first, or the turn's `permissions`");
+            }
             let finding = self.error(format!("{} never fired, although the scenario should trigger it", event.name));
             Finding {
                 claim: Some(table.claims[event.claim].id.clone()),

@@ -63,7 +63,7 @@ fn ask(plan: &Plan, sandbox: &Sandbox, cancel: &AtomicBool) -> Result<Answer, Li
     command.args([HELPER_FLAG, "supervise"]).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped());
     command.envs(env::var_os(PORTABLE).map(|value| (PORTABLE, value)));
     // Any other run keeps the caller's folder, which the paths of its plan may start in.
-    if plan.project.is_some() {
+    if plan.project.is_some() || plan.orchestrator.as_ref().is_some_and(|program| !program.is_in_place) {
         sandbox.enter(&mut command, &plan.scratch.0).map_err(|cause| failed(&cause))?;
     }
     let mut supervisor = Group::start(command).map_err(|cause| failed(&cause))?;

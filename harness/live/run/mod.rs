@@ -6,6 +6,7 @@ mod home_guard;
 mod launch;
 mod options;
 mod prepare;
+mod project_copy;
 mod save;
 mod summary;
 mod validate;
@@ -17,13 +18,13 @@ pub use summary::{Closing, Counts};
 pub(super) use prepare::Prepared;
 
 use super::error::LiveError;
-use super::protocol::{Ending, Isolation, Plan, StepReport, StepState};
-use super::scenario::Scenario;
+use super::protocol::{Ending, Isolation, Outcome, Plan, StepReport, StepState};
+use super::scenario::{FittedScenario, Scenario};
 use crate::capture::{Manifest, Provenance, discover};
 use crate::check::{self, Report};
 use crate::code::Code;
 use crate::finding::{Finding, Severity};
-use crate::table::{Channel, Tables, Target};
+use crate::table::{Channel, Table, Tables, Target, Version};
 use findings::RunChecker;
 use std::path::Path;
 
@@ -66,28 +67,39 @@ pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Opti
         fitted.contract =
             tables.contract(&Target { conditions: conditions.clone(), ..fitted.contract.target.clone() })?;
     }
+    let pinned = fitted.contract.version.clone();
+    let other_build = outcome.builds.iter().find(|build| plan.orchestrator.is_some() && **build != pinned);
     let manifest = Manifest {
         format: crate::toml_file::FORMAT,
         host: target.host.clone(),
-        version: fitted.contract.version.clone(),
+        version: other_build.unwrap_or(&pinned).clone(),
         scenario: scenario.name().to_owned(),
         date: jiff::Timestamp::now().strftime("%F").to_string(),
         provenance: if plan.is_scripted() { Provenance::Scripted } else { Provenance::RealModel },
         complete: outcome.ending == Ending::Finished && plan.records_everything(),
         conditions,
     };
-    save::complete(&scratch, table, &manifest)?;
+    // No manifest is true of a capture that holds several builds.
+    save::complete(&scratch, table, Some(&manifest).filter(|_| other_build.is_none() || outcome.builds.len() == 1))?;
     options.out.as_deref().map_or(Ok(()), |out| save::copy(&scratch, out))?;
-    let captures = discover(tables, &[scratch.capture()])?;
-    let mut report = check::check(tables, &captures, &check::Options::default())?;
-    for capture in &captures {
-        RunChecker { tables, fitted, outcome: &outcome, capture, plan }.add_to(&mut report)?;
-    }
+
     let shown = options.out.clone().unwrap_or_else(|| format!("{}@{}", manifest.host, manifest.version).into());
-    show_as(&mut report, &scratch.capture(), &shown);
-    if report.captures.is_empty() {
-        explain_silence(&mut report, plan, &shown);
-    }
+    let mut report = match other_build {
+        Some(build) => wrong_build(table, build, &pinned, &shown)?,
+        None => judge(tables, fitted, plan, &outcome, &shown)?,
+    };
+    let unspawned = scenario.unspawned_agents().into_iter().map(|agent| {
+        Finding::new(
+            Code::RunFailed,
+            Severity::Warning,
+            &shown,
+            format!("no step of the scenario spawns the agent `{agent}`"),
+        )
+        .so("its steps were not taken")
+        .help("name it in a `spawn` step, or remove it")
+    });
+    report.findings.extend(unspawned);
+    report.findings.sort_by_key(|finding| finding.severity);
     report.findings.splice(0..0, guard.finding());
 
     let mut steps = outcome.steps.clone();
@@ -122,6 +134,60 @@ pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Opti
         host_seconds,
         report,
     })
+}
+
+fn judge(
+    tables: &Tables,
+    fitted: &FittedScenario<'_>,
+    plan: &Plan,
+    outcome: &Outcome,
+    shown: &Path,
+) -> Result<Report, LiveError> {
+    let mut captures = discover(tables, &[plan.scratch.capture()])?;
+    // An orchestrator may switch hooks off, and the other channels still show what it has to prove.
+    let has_no_hooks =
+        plan.orchestrator.is_some() && !outcome.builds.is_empty() && plan.scratch.records(Channel::Hooks).is_empty();
+    for capture in captures.iter_mut().filter(|_| has_no_hooks) {
+        capture.sender_without_hooks = Some(fitted.contract.target().clone());
+    }
+    let mut report = check::check(tables, &captures, &check::Options::default())?;
+    for capture in &captures {
+        RunChecker { tables, fitted, outcome, capture, plan }.add_to(&mut report)?;
+    }
+    show_as(&mut report, &plan.scratch.capture(), shown);
+    if has_no_hooks {
+        let finding = Finding::new(
+            Code::RunFailed,
+            Severity::Warning,
+            shown,
+            "the host ran no hook under this orchestrator, not even the one that records",
+        );
+        report.findings.push(
+            finding
+                .so("no claim on hooks was checked, and no guard of a user's runs either")
+                .help("if that is not meant, see which flag of the program switches hooks off"),
+        );
+    } else if report.captures.is_empty() {
+        explain_silence(&mut report, plan, shown);
+    }
+    Ok(report)
+}
+
+/// The whole report on a run in which `build` asked the stand-in, and not `wanted`.
+fn wrong_build(table: &Table, build: &Version, wanted: &Version, shown: &Path) -> Result<Report, LiveError> {
+    let driver = super::drivers::of(table.name())?;
+    let message = format!("the orchestrator started another build, {} {build}, in place of {wanted}", table.title());
+    let in_the_sdk = driver
+        .sdk()
+        .map(|sdk| format!(", which in the vendor's SDK is the option `{}`", sdk.option))
+        .unwrap_or_default();
+    let finding = Finding::new(Code::WrongSender, Severity::Error, shown, message)
+        .so(format!("the run shows nothing about {wanted}, so it was not judged"))
+        .help(format!(
+            "have the program start `{}` from PATH and not by a full path{in_the_sdk}",
+            driver.programs()[0]
+        ));
+    Ok(Report { findings: vec![finding], has_unchecked: true, ..Report::default() })
 }
 
 /// The scratch folder is about to go, so findings name where the capture is kept, or else the target.

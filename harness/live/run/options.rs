@@ -43,6 +43,8 @@ pub struct Options {
     pub on_fetch: fn(&str),
     /// A program of the user's and its arguments. It then starts the host, in place of hostcontract's own driver.
     pub orchestrator: Vec<String>,
+    /// Whether that program runs in the current folder itself, and not in a copy.
+    pub in_place: bool,
     /// Hold the run against the contract of this build, whichever one runs.
     pub(crate) judged_as: Option<Version>,
 }
@@ -59,6 +61,7 @@ impl Default for Options {
             cancel,
             on_fetch: |_| {},
             orchestrator: Vec::new(),
+            in_place: false,
             judged_as: None,
         }
     }

@@ -3,7 +3,7 @@
 use super::home_guard::HomeGuard;
 use super::options::{Model, Options};
 use super::validate::validate_options;
-use super::{launch, save};
+use super::{launch, project_copy, save};
 use crate::live::builds::{Cache, Lease, Program};
 use crate::live::drivers;
 use crate::live::error::{LiveError, doing};
@@ -17,7 +17,9 @@ use std::time::Instant;
 /// `target` with the conditions that a scripted run of `scenario` would choose. `None` if there can be no such run.
 pub fn scripted_target(tables: &Tables, target: &Target, scenario: &Scenario) -> Option<Target> {
     let driver = drivers::of(&target.host).ok().filter(|driver| driver.model_api().is_some())?;
-    let fitted = fit_scenario(tables, target, scenario, |conditions, size| driver.depth_needed(conditions, size));
+    let fitted = fit_scenario(tables, target, &scenario.as_driven(false), |conditions, size| {
+        driver.depth_needed(conditions, size)
+    });
     Some(fitted.ok()?.contract.target().clone())
 }
 
@@ -58,7 +60,7 @@ impl<'t> Prepared<'t> {
         let fitted = fit_scenario(
             tables,
             &Target { version: Some(version), ..target.clone() },
-            scenario,
+            &scenario.as_driven(!options.orchestrator.is_empty()),
             |conditions, size| driver.depth_needed(conditions, size),
         )?;
         let entries = table.channels.get(&Channel::Rpc).and_then(|section| section.entries.as_ref());
@@ -92,7 +94,9 @@ impl<'t> Prepared<'t> {
             launch_questions,
             orchestrator: (!options.orchestrator.is_empty()).then(|| Orchestrator {
                 command: options.orchestrator.clone(),
+                root: crate::system::repository::root_of(&here).to_owned(),
                 folder: here,
+                is_in_place: options.in_place,
                 entries: entries.map(|entries| (entries.at.pointer(), entries.text.clone())),
             }),
             users_path: std::env::var("PATH").unwrap_or_else(|_| program.search_path.clone()),
@@ -115,7 +119,9 @@ impl<'t> Prepared<'t> {
     }
 
     pub fn supervise(&mut self, options: &Options) -> Result<Outcome, LiveError> {
-        self.supervise_in(&Sandbox::default(), options)
+        let sandbox = project_copy::prepare(drivers::of(&self.plan.host)?, &mut self.plan)
+            .map_err(doing("copy", Path::new(".")))?;
+        self.supervise_in(&sandbox, options)
     }
 
     pub fn supervise_in(&mut self, sandbox: &Sandbox, options: &Options) -> Result<Outcome, LiveError> {

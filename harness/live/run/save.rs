@@ -26,7 +26,7 @@ fn linking_fields(table: &Table, record: &Value) -> Option<Value> {
 }
 
 /// Adds the transcripts channel and the manifest to what the run recorded.
-pub(super) fn complete(scratch: &Scratch, table: &Table, manifest: &Manifest) -> Result<(), LiveError> {
+pub(super) fn complete(scratch: &Scratch, table: &Table, manifest: Option<&Manifest>) -> Result<(), LiveError> {
     let write = |path: PathBuf, text: String| fs::write(&path, text).map_err(doing("write", &path));
     let files = walkdir::WalkDir::new(scratch.home())
         .sort_by_file_name()
@@ -42,7 +42,9 @@ pub(super) fn complete(scratch: &Scratch, table: &Table, manifest: &Manifest) ->
     if !scratch.channel(Channel::Hooks).exists() {
         write(scratch.channel(Channel::Hooks), String::new())?;
     }
-    write(scratch.capture().join(Manifest::FILE_NAME), toml::to_string(manifest).unwrap_or_default())
+    manifest.map_or(Ok(()), |manifest| {
+        write(scratch.capture().join(Manifest::FILE_NAME), toml::to_string(manifest).unwrap_or_default())
+    })
 }
 
 fn capture_files() -> impl Iterator<Item = String> {

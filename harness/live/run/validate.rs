@@ -15,7 +15,23 @@ pub(super) fn validate_options(
     options: &Options,
 ) -> Result<Vec<(String, String)>, LiveError> {
     let refuse = |what: String, help| Err(LiveError::Refused { what, help });
-    if !options.orchestrator.is_empty() {
+    if options.orchestrator.is_empty() {
+        let own_server = scenario.server.values().any(|server| server.of_orchestrator);
+        let needs = [
+            ("`for_prompt`", scenario.turn.iter().any(|turn| turn.for_prompt.is_some())),
+            ("`of_orchestrator`", own_server),
+            ("--in-place", options.in_place),
+        ];
+        if let Some((what, _)) = needs.into_iter().find(|(_, is_used)| *is_used) {
+            return refuse(format!("{what} is only for a run with an orchestrator"), "name your program after `--`");
+        }
+    } else {
+        if target.conditions.get("surface").is_some_and(|surface| surface == "terminal") {
+            return refuse(
+                "an orchestrator starts the host itself, so hostcontract cannot put it in a terminal".to_owned(),
+                "drop --with surface=terminal",
+            );
+        }
         if options.model != Model::Scripted {
             return refuse("an orchestrator runs against the stand-in only".to_owned(), "drop --model real");
         }

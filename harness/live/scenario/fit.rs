@@ -50,7 +50,10 @@ fn excuse<'t>(contract: &Contract<'t>, step: &Step) -> Option<&'t Claim> {
         let claim = &contract.table.claims[events.clone().next()?.claim];
         events.all(|event| event.mask & contract.profile == 0).then_some(claim)
     };
-    step.ability().and_then(|ability| contract.lacks(ability)).or_else(|| lacks_the_event(step.hooked_event()?))
+    step.ability()
+        .or_else(|| Step::from(step.attempt()?.clone()).ability())
+        .and_then(|ability| contract.lacks(ability))
+        .or_else(|| lacks_the_event(step.hooked_event()?))
 }
 
 /// Takes out of `steps` what the target lacks, and gives each such step with the claim that excuses it.
@@ -99,6 +102,9 @@ fn prune<'t>(contract: Contract<'t>, whole: &Scenario) -> FittedScenario<'t> {
     for (name, agent) in &mut scenario.agent {
         let excused = prune_steps(&contract, whole, &mut agent.steps, None);
         not_exercised.extend(excused.into_iter().map(|(step, claim)| report(name, step.to_string(), claim)));
+    }
+    for name in scenario.unspawned_agents() {
+        scenario.agent.shift_remove(&name);
     }
     FittedScenario { contract, scenario, not_exercised, left_out }
 }

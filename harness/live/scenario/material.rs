@@ -84,8 +84,10 @@ pub(in crate::live) struct Server {
     pub url: Option<String>,
     /// Serve the probe over streamable HTTP, not stdio.
     pub http: bool,
-    /// HostDetection a host that has such a setting that its tools can run at the same time.
+    /// Tell a host that has such a setting that its tools can run at the same time.
     pub parallel: bool,
+    /// The orchestrator gives the host this server itself, so none is attached.
+    pub of_orchestrator: bool,
     /// Only record which descriptions the model is offered. Otherwise a lost one fails the run.
     pub measure: bool,
 }
@@ -106,7 +108,13 @@ impl Server {
     pub(super) fn validate(&self, name: &str) -> Result<(), Mistake> {
         let wrong = |message: String, help: &str| Err(Mistake::new(&["server", name], message, help));
         let is_plain = name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
-        if name.is_empty() || name == "probe" || !is_plain {
+        if self.of_orchestrator && (!self.command.is_empty() || self.is_http()) {
+            return wrong(
+                format!("the orchestrator starts `{name}` itself"),
+                "drop its other keys, or `of_orchestrator`",
+            );
+        }
+        if name.is_empty() || !self.of_orchestrator && (name == "probe" || !is_plain) {
             return wrong(
                 format!("`{name}` cannot be a server's name"),
                 "use lower-case letters and digits, and not `probe`",

@@ -4,11 +4,13 @@ mod fit;
 mod material;
 mod prompt;
 mod step;
+mod step_values;
 mod validate;
 
 pub(super) use fit::{FittedScenario, fit_scenario};
 pub(super) use material::{ExpectedResults, Server, Text};
-pub(super) use step::{Call, Compaction, Edit, McpTool, Moment, Step, Touched};
+pub(super) use step::Step;
+pub(super) use step_values::{Attempt, Call, Compaction, Edit, Fault, FaultKind, McpTool, Moment, Spawn, Touched};
 
 use crate::table::{Ability, SCENARIOS, built_in_files};
 use crate::toml_file::{FileError, TomlFile, blame};
@@ -72,6 +74,8 @@ pub(super) struct Turn {
     pub same_process: bool,
     /// Without it, the prompt describes the steps.
     pub prompt: Option<String>,
+    /// With an orchestrator, a regular expression for the prompt that this turn answers.
+    pub for_prompt: Option<String>,
     #[serde(default)]
     pub permissions: Permissions,
     /// With none, the turn only tries to start, and the table says what must come of that.
@@ -159,6 +163,18 @@ impl Turn {
     pub fn is_compaction(&self) -> bool {
         self.has(|step| *step == Step::Compact(Compaction::Manual))
     }
+
+    /// Whether the host may give up on it. After a last step that is a fault, the table says whether it does.
+    pub fn may_fail(&self) -> bool {
+        matches!(self.steps.last(), Some(Step::Error(_) | Step::Fault(_)))
+    }
+
+    /// Whether it may answer `prompt`.
+    pub fn is_for(&self, prompt: &str) -> bool {
+        self.for_prompt
+            .as_ref()
+            .is_none_or(|pattern| regex::Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(prompt)))
+    }
 }
 
 impl Scenario {
@@ -187,6 +203,11 @@ impl Scenario {
         let mut scenario = Self { name: name_of(&file), folder: folder.clone(), ..file.parse()? };
         let resolved = scenario.text.iter_mut().try_for_each(|(name, text)| text.resolve(name, &folder));
         resolved.and_then(|()| scenario.validate()).map_err(|mistake| blame(&[file], mistake))?;
+        for step in scenario.turn.iter_mut().flat_map(|turn| &mut turn.steps) {
+            if matches!(step, Step::Type(text) if text == Step::COMPACT) {
+                *step = Step::Compact(Compaction::Manual);
+            }
+        }
         Ok(scenario)
     }
 
@@ -209,8 +230,7 @@ impl Scenario {
     pub(super) fn of_steps(mut steps: Vec<Step>, in_subagent: bool) -> Self {
         let mut agent = IndexMap::new();
         if in_subagent {
-            let spawn =
-                Step::Spawn(step::Spawn { agents: vec!["child".to_owned()], background: false, until_refused: false });
+            let spawn = Step::Spawn(Spawn { agents: vec!["child".to_owned()], ..Spawn::default() });
             agent.insert("child".to_owned(), AgentScript { steps: std::mem::replace(&mut steps, vec![spawn]) });
         }
         let turn = vec![Turn { steps, ..Turn::default() }];
@@ -225,6 +245,37 @@ impl Scenario {
     /// The steps of all turns and agents.
     pub(super) fn steps(&self) -> impl Iterator<Item = &Step> {
         self.turn.iter().flat_map(|turn| &turn.steps).chain(self.agent.values().flat_map(|agent| &agent.steps))
+    }
+
+    /// The agents that no step spawns, however deep.
+    pub(super) fn unspawned_agents(&self) -> Vec<String> {
+        let mut spawned = indexmap::IndexSet::<&String>::new();
+        let mut open: Vec<&Step> = self.turn.iter().flat_map(|turn| &turn.steps).collect();
+        while let Some(step) = open.pop() {
+            for agent in step.spawn().into_iter().flat_map(|spawn| &spawn.agents) {
+                if spawned.insert(agent) {
+                    open.extend(self.script_of(agent));
+                }
+            }
+        }
+        self.agent.keys().filter(|agent| !spawned.contains(agent)).cloned().collect()
+    }
+
+    /// It as it runs under an orchestrator, or under hostcontract's own driver.
+    pub(super) fn as_driven(&self, has_orchestrator: bool) -> Self {
+        let mut scenario = self.clone();
+        let children_decide = self.agent.values().flat_map(|agent| &agent.steps).any(|step| step.attempt().is_some());
+        for turn in &mut scenario.turn {
+            let decides = children_decide || turn.has(|step| step.attempt().is_some());
+            if !has_orchestrator && decides && turn.permissions == Permissions::Allow {
+                turn.permissions = Permissions::Ask;
+            }
+            // A command would need the program's permission, and a silent model needs none.
+            if let Some(last @ &mut Step::Interrupt(seconds)) = turn.steps.last_mut().filter(|_| has_orchestrator) {
+                *last = Step::InterruptModel(seconds);
+            }
+        }
+        scenario
     }
 
     /// Whether `text` also stands in a prompt, a file or a step.

@@ -1,5 +1,8 @@
 //! The steps of a scenario.
 
+use super::step_values::{
+    Attempt, Call, Closed, Compaction, Decision, Edit, Fault, HookAdds, McpTool, Moment, SetupKind, Spawn, Touched,
+};
 use crate::table::Ability;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -63,128 +66,29 @@ pub(in crate::live) enum Step {
     FailingHook(serde_json::Map<String, serde_json::Value>),
     /// Report this many tokens with a shell call, and see whether the host compacts.
     ReportTokens(u32),
-}
-
-/// A hook that adds context.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(in crate::live) struct HookAdds {
-    /// The meaning of its event.
-    pub event: String,
-    /// A key of `[text]`.
-    pub text: String,
-}
-
-/// One call of an MCP tool.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(in crate::live) struct Call {
-    /// A key of `[server]`.
-    pub server: String,
-    pub tool: String,
-    /// In a string, `{TOOL.N.PATH}` is a value from that tool's result number N.
-    #[serde(default)]
-    pub input: serde_json::Map<String, serde_json::Value>,
-}
-
-/// When the host is killed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(in crate::live) enum Moment {
-    /// As soon as the session has an id.
-    Start,
-    /// During a shell command, once that is in the transcript.
-    Tool,
-}
-
-/// A new file.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(in crate::live) struct Edit {
-    /// Relative to the workspace.
-    pub path: String,
-    pub content: String,
-}
-
-/// A tool of the probe.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(in crate::live) enum McpTool {
-    /// Succeeds.
-    Echo,
-    /// Fails.
-    Fail,
-    /// Succeeds after half a second.
-    Slow,
-    /// Asks the user a question first.
-    Ask,
-}
-
-/// Subagents that are spawned at once.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(in crate::live) struct Spawn {
-    /// Keys of `[agent]`.
-    pub agents: Vec<String>,
-    /// Go on at once, and wait for them only before the last message.
-    #[serde(default)]
-    pub background: bool,
-    /// The agent may spawn itself, and the host must refuse at its depth limit.
-    #[serde(default)]
-    pub until_refused: bool,
-}
-
-/// What starts a compaction.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(in crate::live) enum Compaction {
-    /// The user.
-    Manual,
-    /// The model, by reporting a full context.
-    Auto,
-}
-
-/// A file that the host watches.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(in crate::live) enum Touched {
-    /// Its settings.
-    Settings,
-    /// A file of the workspace that a hook asks it to watch.
-    Watched,
-}
-
-/// Why set-up hooks run.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(in crate::live) enum SetupKind {
-    Init,
-    Maintenance,
-}
-
-impl McpTool {
-    pub const ALL: [Self; 4] = [Self::Echo, Self::Fail, Self::Slow, Self::Ask];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Echo => "echo",
-            Self::Fail => "fail",
-            Self::Slow => "slow",
-            Self::Ask => "ask",
-        }
-    }
-}
-
-impl Touched {
-    pub fn fires(self) -> &'static [&'static str] {
-        match self {
-            Self::Settings => &["config.change"],
-            Self::Watched => &["file.change"],
-        }
-    }
+    /// Make a call that has to be allowed, and to succeed.
+    Approve(Attempt),
+    /// Make a call that must not be allowed.
+    Reject(Attempt),
+    /// Ask for a shell command about which a hook gives this decision, and record what comes of it.
+    HookDecides(Decision),
+    /// No request of the agent in this turn may hold these texts, or a part of one.
+    NotReached(Vec<String>),
+    /// Fail in this way, and then go on.
+    Fault(Fault),
+    /// Be silent for this many seconds, during which the host is interrupted. That ends the turn.
+    InterruptModel(u32),
+    /// Type `/clear`, `/compact`, `/exit`, or `!` and a command, in place of a prompt.
+    Type(String),
+    /// Close the terminal in place of a prompt.
+    Close(Closed),
 }
 
 impl Step {
+    pub const CLEAR: &str = "/clear";
+    pub const COMPACT: &str = "/compact";
+    pub const EXIT: &str = "/exit";
+
     pub fn spawn(&self) -> Option<&Spawn> {
         if let Self::Spawn(spawn) = self { Some(spawn) } else { None }
     }
@@ -193,6 +97,8 @@ impl Step {
     pub fn ability(&self) -> Option<Ability> {
         Some(match self {
             Self::Read(_) => Ability::Read,
+            Self::Type(_) | Self::Close(_) => Ability::Terminal,
+            Self::Spawn(Spawn { fork_turns: Some(_), .. }) => Ability::ForkTurns,
             Self::Mcp(McpTool::Ask) => Ability::Elicit,
             Self::Mcp(_) | Self::Call(_) | Self::Offered(_) => Ability::Mcp,
             Self::Entries(_) => Ability::Entries,
@@ -219,7 +125,14 @@ impl Step {
             | Self::HookAdds(_)
             | Self::Reached(_)
             | Self::Offered(_)
+            | Self::NotReached(_)
+            | Self::Fault(_)
+            | Self::Reject(_)
+            | Self::Type(_)
+            | Self::Close(_)
+            | Self::InterruptModel(_)
             | Self::Kill(_) => &[],
+            Self::Approve(_) | Self::HookDecides(_) => &["tool.before"],
             Self::Shell(_) | Self::Skill(_) | Self::Denied(_) | Self::FailingHook(_) | Self::ReportTokens(_) => {
                 &["tool.before"]
             }
@@ -254,7 +167,26 @@ impl Step {
     }
 
     pub fn ends_the_turn(&self) -> bool {
-        matches!(self, Self::Error(_) | Self::Interrupt(_) | Self::Kill(_) | Self::Compact(Compaction::Manual))
+        matches!(self, Self::Error(_) | Self::Kill(_)) || self.is_an_interrupt() || self.replaces_the_prompt()
+    }
+
+    pub fn is_an_interrupt(&self) -> bool {
+        matches!(self, Self::Interrupt(_) | Self::InterruptModel(_))
+    }
+
+    /// Whether the user does it in place of sending a prompt, so that it is a turn of its own.
+    pub fn replaces_the_prompt(&self) -> bool {
+        matches!(self, Self::Compact(Compaction::Manual) | Self::Type(_) | Self::Close(_))
+    }
+
+    /// Whether the host's process is gone after it.
+    pub fn ends_the_process(&self) -> bool {
+        matches!(self, Self::Kill(_) | Self::Close(_)) || matches!(self, Self::Type(text) if text == Self::EXIT)
+    }
+
+    /// The call that it has somebody decide on.
+    pub fn attempt(&self) -> Option<&Attempt> {
+        if let Self::Approve(attempt) | Self::Reject(attempt) = self { Some(attempt) } else { None }
     }
 
     /// Whether only the stand-in can bring it about.
@@ -274,6 +206,14 @@ impl Step {
                 | Self::Denied(_)
                 | Self::FailingHook(_)
                 | Self::ReportTokens(_)
+                | Self::Approve(_)
+                | Self::Reject(_)
+                | Self::HookDecides(_)
+                | Self::NotReached(_)
+                | Self::Fault(_)
+                | Self::InterruptModel(_)
+                | Self::Type(_)
+                | Self::Close(_)
         ) || self.spawn().is_some_and(|spawn| spawn.until_refused)
     }
 
@@ -282,11 +222,12 @@ impl Step {
         self.is_at_launch()
             || matches!(
                 self,
-                Self::Interrupt(_)
-                    | Self::Kill(Moment::Start)
-                    | Self::Denied(_)
+                Self::Denied(_)
                     | Self::FailingHook(_)
+                    | Self::HookDecides(_)
                     | Self::Skill(_)
+                    | Self::Type(_)
+                    | Self::Close(_)
             )
     }
 
@@ -294,7 +235,7 @@ impl Step {
     pub fn hooked_event(&self) -> Option<&str> {
         match self {
             Self::HookAdds(adds) => Some(&adds.event),
-            Self::Denied(_) | Self::FailingHook(_) => Some("tool.before"),
+            Self::Denied(_) | Self::FailingHook(_) | Self::HookDecides(_) => Some("tool.before"),
             Self::Kill(Moment::Start) => Some("session.start"),
             _ => None,
         }
@@ -303,7 +244,7 @@ impl Step {
     /// The keys of `[text]` that it names.
     pub fn texts(&self) -> &[String] {
         match self {
-            Self::Entries(names) | Self::Reached(names) => names,
+            Self::Entries(names) | Self::Reached(names) | Self::NotReached(names) => names,
             Self::HookAdds(adds) => std::slice::from_ref(&adds.text),
             _ => &[],
         }
@@ -314,6 +255,7 @@ impl Step {
         match self {
             Self::Call(calls) => calls.iter().map(|call| &call.server).collect(),
             Self::Offered(server) => vec![server],
+            Self::Approve(Attempt::Call(call)) | Self::Reject(Attempt::Call(call)) => vec![&call.server],
             _ => Vec::new(),
         }
     }
@@ -329,15 +271,29 @@ impl Step {
     }
 }
 
+impl From<Attempt> for Step {
+    fn from(attempt: Attempt) -> Self {
+        match attempt {
+            Attempt::Shell(command) => Self::Shell(command),
+            Attempt::Edit(edit) => Self::Edit(edit),
+            Attempt::Call(call) => Self::Call(vec![call]),
+        }
+    }
+}
+
 impl fmt::Display for Step {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Spawn(spawn) => write!(out, "spawn {}", spawn.agents.join(", ")),
             Self::Call(calls) => write!(out, "call {}", crate::text::join(calls.iter().map(|call| &call.tool), ", ")),
-            Self::Entries(_) | Self::HookAdds(_) | Self::Reached(_) => {
+            Self::Entries(_) | Self::HookAdds(_) | Self::Reached(_) | Self::NotReached(_) => {
                 write!(out, "{} {}", self.kind(), self.texts().join(", "))
             }
             Self::Edit(edit) => write!(out, "edit {}", edit.path),
+            Self::Approve(attempt) | Self::Reject(attempt) => {
+                write!(out, "{} {}", self.kind(), Self::from(attempt.clone()))
+            }
+            Self::Fault(fault) => write!(out, "fault {}", serde_json::json!(fault.kind)),
             other => {
                 let (kind, value) = other.written();
                 write!(out, "{kind} {}", crate::text::clip(&value.to_string(), 60))

@@ -1,6 +1,6 @@
 //! The mistakes in a scenario that parsing cannot find.
 
-use super::{Moment, Opening, Scenario, Step};
+use super::{Attempt, FaultKind, Moment, Opening, Scenario, Step};
 use crate::toml_file::Mistake;
 use std::collections::HashSet;
 use std::path::{Component, Path};
@@ -46,6 +46,7 @@ impl Scenario {
         for (index, expected) in self.results.iter().enumerate() {
             let keys = ["results", &index.to_string()];
             self.check_server(&keys, &expected.server).and_then(|()| expected.validate(&keys))?;
+            self.check_attached(&keys, &expected.server)?;
         }
         let mut subagents = 0;
         for (index, turn) in self.turn.iter().enumerate() {
@@ -54,7 +55,7 @@ impl Scenario {
             if turn.same_process
                 && (turn.opening() != Opening::Resume
                     || before.is_none_or(|before| {
-                        before.steps.is_empty() || before.has(|step| matches!(step, Step::Kill(_) | Step::Interrupt(_)))
+                        before.steps.is_empty() || before.has(|step| step.ends_the_process() || step.is_an_interrupt())
                     }))
             {
                 return Err(Mistake::new(
@@ -63,13 +64,24 @@ impl Scenario {
                     "drop `same_process`",
                 ));
             }
+            if let Some(Err(cause)) = turn.for_prompt.as_deref().map(regex::Regex::new) {
+                let cause = cause.to_string();
+                let message =
+                    format!("`for_prompt` is not a regular expression ({})", cause.lines().last().unwrap_or_default());
+                return Err(Mistake::new(
+                    &[keys[0], keys[1], "for_prompt"],
+                    message,
+                    "put a backslash before each bracket that is meant as text",
+                ));
+            }
             if index == 0 && turn.opening() == Opening::ReuseId {
                 return Err(Mistake::new(&keys, "the first turn has no id to reuse", "put a turn before it"));
             }
             if turn.steps.is_empty() && index == 0 && matches!(turn.opening(), Opening::Resume | Opening::New) {
                 return Err(Mistake::new(&keys, "this turn has no step", "add one, such as `{ say = \"Done.\" }`"));
             }
-            if turn.is_compaction() && (index == 0 || turn.opening() != Opening::Resume || turn.steps.len() > 1) {
+            let compacts = turn.is_compaction() || turn.has(|step| *step == Step::Type(Step::COMPACT.to_owned()));
+            if compacts && (index == 0 || turn.opening() != Opening::Resume || turn.steps.len() > 1) {
                 return Err(Mistake::new(
                     &keys,
                     "a manual compaction is a turn of its own, and needs a session to resume",
@@ -85,6 +97,15 @@ impl Scenario {
     fn check_server(&self, keys: &[&str], name: &str) -> Result<(), Mistake> {
         let unknown = || Mistake::unknown(keys, "server", name, self.server.keys().map(String::as_str));
         self.server.get(name).map(drop).ok_or_else(unknown)
+    }
+
+    fn check_attached(&self, keys: &[&str], name: &str) -> Result<(), Mistake> {
+        if self.server.get(name).is_some_and(|server| server.of_orchestrator) {
+            let message =
+                format!("hostcontract cannot see what passes between the host and the orchestrator's server `{name}`");
+            return Err(Mistake::new(keys, message, "use `call`, and then look for its answer with `reached`"));
+        }
+        Ok(())
     }
 
     fn check_steps(&self, [section, name]: [&str; 2], steps: &[Step]) -> Result<(), Mistake> {
@@ -106,7 +127,37 @@ impl Scenario {
             }
             step.servers().into_iter().try_for_each(|server| self.check_server(&keys, server))?;
             match step {
-                Step::Reached(names) if names.is_empty() => return wrong("names no text", "list keys of [text]"),
+                Step::Offered(server) => self.check_attached(&keys, server)?,
+                Step::Type(text)
+                    if ![Step::CLEAR, Step::COMPACT, Step::EXIT].contains(&text.as_str())
+                        && text
+                            .strip_prefix('!')
+                            .is_none_or(|command| command.trim().is_empty() || command.contains(char::is_control)) =>
+                {
+                    return wrong(
+                        "takes `/clear`, `/compact`, `/exit`, or `!` and a command of one line",
+                        "give a prompt as the turn's `prompt`",
+                    );
+                }
+                Step::Type(_) | Step::Close(_) if steps.len() > 1 => {
+                    return wrong("takes the place of a prompt", "make it the only step of its turn");
+                }
+                Step::Fault(fault) if fault.times == 0 || fault.times > 1 && fault.kind == FaultKind::Stall => {
+                    return wrong("happens once or more, and a stall only once", "correct `times`");
+                }
+                Step::Spawn(spawn)
+                    if spawn.fork_turns.as_deref().is_some_and(|turns| {
+                        !["none", "all"].contains(&turns) && turns.parse::<std::num::NonZeroU32>().is_err()
+                    }) =>
+                {
+                    return wrong(
+                        "has a `fork_turns` that no host takes",
+                        "write \"none\", \"all\", or a number such as \"2\"",
+                    );
+                }
+                Step::Reached(names) | Step::NotReached(names) if names.is_empty() => {
+                    return wrong("names no text", "list keys of [text]");
+                }
                 Step::Entries(names)
                     if names
                         .iter()
@@ -129,7 +180,9 @@ impl Scenario {
                 Step::Kill(Moment::Start) if steps.len() > 1 => {
                     return wrong("at the start leaves no time for other steps", "make it the only step");
                 }
-                Step::Edit(edit) => check_path(&keys, &edit.path)?,
+                Step::Edit(edit) | Step::Approve(Attempt::Edit(edit)) | Step::Reject(Attempt::Edit(edit)) => {
+                    check_path(&keys, &edit.path)?
+                }
                 Step::Read(path) | Step::AddDirectory(path) => check_path(&keys, path)?,
                 Step::Skill(name) | Step::SkillCommand(name) | Step::Worktree(name) => check_name(&keys, name)?,
                 Step::Error(status) if !(400..600).contains(status) => {

@@ -39,10 +39,10 @@ pub(in crate::live) async fn serve_directed(
                 model_api.read(uri.path(), &headers, body, text).filter(|request| request.kind != RequestKind::Side)?;
             let (body, (answer, answered)) = (request.body.clone(), oneshot::channel());
             sender.send(Asked { request, answer }).ok()?;
-            Some(model_api.write(&plan, &body, &answered.await.ok()?).concat())
+            Some((model_api.content_type(&body), model_api.write(&plan, &body, &answered.await.ok()?).concat()))
         };
         match answered.await {
-            Some(body) => ([(header::CONTENT_TYPE, model_api.content_type())], body).into_response(),
+            Some((media_type, body)) => ([(header::CONTENT_TYPE, media_type)], body).into_response(),
             None => (StatusCode::BAD_REQUEST, model_api.error("the case scripts no answer to this").to_string())
                 .into_response(),
         }

@@ -26,24 +26,32 @@ impl ScriptRunner {
         let children = || self.agents.iter().enumerate().filter(|(_, agent)| agent.parent.is_some());
         // A root's history holds its children's markers too.
         let is_root = self.agents.iter().any(|agent| agent.parent.is_none() && is_asking(agent));
-        let is_new = |(index, agent): &(usize, &ScriptedAgent)| {
-            !is_root
-                && agent.id.is_none()
-                && agent.state == AgentState::Running
-                && request.text.contains(&task_marker(*index))
-        };
-        match children().find(|(_, agent)| is_asking(agent)).or_else(|| children().find(is_new)) {
+        // A child that starts with its parent's turns has its siblings' markers too, and its own after them.
+        let is_new =
+            |(_, agent): &(usize, &ScriptedAgent)| !is_root && agent.id.is_none() && agent.state == AgentState::Running;
+        let marked =
+            || children().filter(is_new).filter_map(|child| Some((request.text.rfind(&task_marker(child.0))?, child)));
+        match children()
+            .find(|(_, agent)| is_asking(agent))
+            .or_else(|| Some(marked().max_by_key(|(place, _)| *place)?.1))
+        {
             Some((child, _)) => child,
             None if self.plan.orchestrator.is_some() => self.root_for_prompt(request),
             None => self.turn,
         }
     }
 
+    /// The turns that no request has been given to.
+    pub fn open_turns(&self) -> impl Iterator<Item = usize> {
+        (0..self.plan.scenario.turn.len())
+            .filter(|turn| self.agents[*turn].id.is_none() && !self.plan.left_out.contains(turn))
+    }
+
     /// An orchestrator does not say when a turn begins, and may run several sessions at once. So a session that is
     /// not in the middle of a turn gets the next one, and past the last it gets a plain answer.
     fn root_for_prompt(&mut self, request: &Request) -> usize {
         let turns = &self.plan.scenario.turn;
-        let next = (0..turns.len()).find(|turn| self.agents[*turn].id.is_none() && !self.plan.left_out.contains(turn));
+        let next = self.open_turns().find(|turn| turns[*turn].is_for(&request.prompt));
         let is_due =
             request.kind == RequestKind::Turn || next.map(|next| &turns[next]).is_some_and(Turn::is_compaction);
         let latest =
@@ -60,6 +68,16 @@ impl ScriptRunner {
             Some(root) if !is_due || !is_over(root, &self.agents[root]) => return root,
             Some(root) => self.agents[root].cut_short(),
             None => {}
+        }
+        if next.is_none() && turns.iter().any(|turn| turn.for_prompt.is_some()) {
+            self.losses.push(Loss {
+                message: format!(
+                    "the orchestrator sent a prompt that no remaining turn is for: {:?}",
+                    crate::text::clip(&request.prompt, 200)
+                ),
+                consequence: "the model answered it with \"Done.\" and took no step".to_owned(),
+                fact: json!({ "help": "correct the program, or add a turn whose `for_prompt` matches" }),
+            });
         }
         self.turn = next.unwrap_or_else(|| {
             self.agents.push(ScriptedAgent::new("a further turn".to_owned(), &[]));
@@ -102,7 +120,7 @@ impl ScriptRunner {
         self.losses.push(Loss {
             message,
             consequence: "the model does not have the history that the scenario expects".to_owned(),
-            fact: json!({}),
+            fact: json!({ "help": "correct the program, or the turn's `session`" }),
         });
     }
 

@@ -1,7 +1,8 @@
 //! What the stand-in hears and says, apart from any one model API.
 
-use crate::live::protocol::Plan;
+use crate::live::protocol::{Plan, Scratch};
 use crate::live::scenario::{Call, Edit, McpTool};
+use crate::table::Version;
 use axum::http::HeaderMap;
 use serde_json::Value;
 use std::collections::HashMap;
@@ -32,6 +33,10 @@ pub(in crate::live) struct Request {
     /// The results in the conversation so far, by the id of their call.
     pub results: HashMap<String, ToolResult>,
     pub offers_spawn: bool,
+    /// The last message of the user, without what the host has added to it.
+    pub prompt: String,
+    /// The build that sends it, by its own word.
+    pub build: Option<Version>,
     pub body: Value,
     /// The whole request, to look for markers in. It holds the host's prompts, and is never stored.
     pub text: String,
@@ -73,6 +78,7 @@ pub(in crate::live) enum Action {
         background: bool,
         /// Without it, the host's usual one.
         agent_type: Option<String>,
+        fork_turns: Option<String>,
     },
     /// Waits for these children, or where the host has no tool for that, only keeps the turn going.
     Wait(Vec<String>),
@@ -108,7 +114,16 @@ pub(in crate::live) trait ModelApi: Sync {
     fn write(&self, plan: &Plan, request: &Value, message: &Message) -> Vec<String>;
 
     /// The media type of that body.
-    fn content_type(&self) -> &'static str;
+    fn content_type(&self, request: &Value) -> &'static str;
+
+    /// The status and body by which this API says that it is overloaded.
+    fn overloaded(&self) -> (u16, Value);
+
+    /// Whether `result` is that of a command which was started, however it ended.
+    fn has_started(&self, result: &ToolResult) -> bool;
+
+    /// Whether the host has told its client that the call with this id was denied.
+    fn reports_denial(&self, scratch: &Scratch, call: &str) -> bool;
 
     /// The body of an answer with an error status.
     fn error(&self, message: &str) -> Value;

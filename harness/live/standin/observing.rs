@@ -1,14 +1,14 @@
 //! The script runner's steps that look at a request, or at the traffic of a server, and decide nothing.
 
 use super::delivery::{self, Receiver};
-use super::facts::Facts;
+use super::facts::{Arrival, Facts};
 use super::model_api::{Action, Request};
 use super::request_texts::RequestTexts;
 use super::script_runner::ScriptRunner;
 use super::tools;
 use crate::live::mcp::{Exchange, Traffic};
-use crate::live::protocol::{Orchestrator, Plan};
-use crate::live::scenario::{Call, Text};
+use crate::live::protocol::{Loss, Orchestrator, Plan};
+use crate::live::scenario::{Call, Step, Text};
 use crate::table::Channel;
 use crate::text::clip;
 
@@ -59,6 +59,23 @@ impl ScriptRunner {
         self.losses.extend(losses);
     }
 
+    /// Holds a request against every `not_reached` step of its agent, wherever that stands among the others.
+    pub(super) fn expect_no_texts(&mut self, index: usize, request: &Request) {
+        let (agent, texts) = (&self.agents[index], std::cell::LazyCell::new(|| RequestTexts::of(&request.body)));
+        let names = agent.steps.iter().filter(|step| matches!(step, Step::NotReached(_))).flat_map(Step::texts);
+        for name in names {
+            let message = match texts.holds(self.plan.scenario.text[name].content()) {
+                Arrival::Whole => format!("the text `{name}` reached the model of {}, and must not", agent.label),
+                Arrival::Cut => {
+                    format!("a part of the text `{name}` reached the model of {}, and none may", agent.label)
+                }
+                Arrival::Absent => continue,
+            };
+            let consequence = "the model and its provider see it".to_owned();
+            self.losses.push(Loss { message, consequence, fact: serde_json::json!({ "help": "remove the text from the prompt, or keep the agent from reading it" }) });
+        }
+    }
+
     /// The search for the tools of `server`, if the host keeps some of them from the model until it asks.
     pub(super) fn search_for_tools(&self, server: &str, request: &Request) -> Option<Action> {
         let traffic = Traffic::read(&self.plan.scratch);
@@ -85,7 +102,7 @@ impl ScriptRunner {
     pub(super) fn review_calls(&mut self, index: usize, calls: &[Call], answer: &str) -> Result<(), String> {
         let (plan, traffic) = (self.plan.clone(), Traffic::read(&self.plan.scratch));
         let since = traffic.0.get(self.agents[index].traffic_before..).unwrap_or_default();
-        for (name, server) in &plan.scenario.server {
+        for (name, server) in plan.scenario.server.iter().filter(|(_, server)| !server.of_orchestrator) {
             let own: Vec<&Call> = calls.iter().filter(|call| call.server == *name).collect();
             let passed: Vec<&Exchange> =
                 since.iter().filter(|(of, _)| of == name).map(|(_, exchange)| exchange).collect();

@@ -8,7 +8,7 @@ const PART_LENGTH: usize = 24;
 /// Less than this could be in the host's own prompt by chance.
 const SHORTEST_PART: usize = 16;
 
-/// The strings of a request in their order, each with the role or type of the item that it is in.
+/// The strings of a request in the order in which the model reads them, each with the role or type of the item that it is in.
 pub(super) struct RequestTexts<'a>(Vec<(&'a str, &'a str)>);
 
 /// Where a text stands in a request.
@@ -22,8 +22,8 @@ pub(super) struct TextPlace<'a> {
 }
 
 /// `passage` with each of `others` blanked out, and all else in its place.
-fn without(exchange: &str, others: &[&str]) -> String {
-    others.iter().fold(exchange.to_owned(), |exchange, other| exchange.replace(other, &"\0".repeat(other.len())))
+fn without(passage: &str, others: &[&str]) -> String {
+    others.iter().fold(passage.to_owned(), |passage, other| passage.replace(other, &"\0".repeat(other.len())))
 }
 
 impl<'a> RequestTexts<'a> {
@@ -39,9 +39,21 @@ impl<'a> RequestTexts<'a> {
                 _ => {}
             }
         }
+        // A model reads its tools and its system prompt before the conversation, in whatever order they are sent.
+        let mut members: Vec<&Value> = request.as_object().into_iter().flat_map(|members| members.values()).collect();
+        members.sort_by_key(|member| {
+            member.as_array().is_some_and(|items| items.iter().any(|item| item.get("role").is_some()))
+        });
         let mut all = Vec::new();
-        collect(request, None, &mut all);
+        members.into_iter().for_each(|member| collect(member, None, &mut all));
         Self(all)
+    }
+
+    /// How much of `content` is anywhere in the request, also where a tool's output has it inside JSON.
+    pub fn holds(&self, content: &str) -> Arrival {
+        let quoted = Value::from(content.trim()).to_string();
+        let found = [content, &quoted[1..quoted.len() - 1]].map(|form| self.find("", form, std::iter::empty()).arrived);
+        [Arrival::Whole, Arrival::Cut].into_iter().find(|arrival| found.contains(arrival)).unwrap_or(Arrival::Absent)
     }
 
     /// Where one of `all`, the texts that are about, holds `content`, that is no sighting of `content` itself.
@@ -52,16 +64,16 @@ impl<'a> RequestTexts<'a> {
             all.map(str::trim).filter(|other| !other.is_empty() && !content.contains(other)).collect();
         others.sort_by_key(|other| std::cmp::Reverse(other.len()));
         let longer: Vec<&str> = others.iter().copied().filter(|other| other.contains(content)).collect();
-        let holding = self.0.iter().enumerate().filter(|(_, (_, exchange))| exchange.contains(content));
-        let holding = holding.filter_map(|(index, (role, exchange))| {
-            Some(((index, without(exchange, &longer).find(content)?), *role, *exchange))
+        let holding = self.0.iter().enumerate().filter(|(_, (_, passage))| passage.contains(content));
+        let holding = holding.filter_map(|(index, (role, passage))| {
+            Some(((index, without(passage, &longer).find(content)?), *role, *passage))
         });
         let holding: Vec<_> = holding.collect();
         // Two entries can have one text, and the host's own prompt can hold a short one.
         if let Some(&(place, role, own)) =
-            holding.iter().min_by_key(|(.., exchange)| (exchange.replace(key, "").len(), !exchange.contains(key)))
+            holding.iter().min_by_key(|(.., passage)| (passage.replace(key, "").len(), !passage.contains(key)))
         {
-            let copies = holding.iter().filter(|(.., exchange)| *exchange == own).count();
+            let copies = holding.iter().filter(|(.., passage)| *passage == own).count();
             return TextPlace { arrived: Arrival::Whole, role: Some(role), place, copies, intact: content.len() };
         }
 
@@ -72,15 +84,38 @@ impl<'a> RequestTexts<'a> {
             .0
             .iter()
             .enumerate()
-            .filter(|(_, (_, exchange))| part >= SHORTEST_PART && parts.iter().any(|part| exchange.contains(part)));
-        let texts = texts.map(|(index, (role, exchange))| (index, *role, without(exchange, &others)));
-        let intact = |exchange: &str| ends[ends.partition_point(|end| exchange.contains(&content[..*end])) - 1];
-        let partial = texts.filter(|(.., exchange)| parts.iter().any(|part| exchange.contains(part)));
-        match partial.map(|(index, role, exchange)| (intact(&exchange), index, role)).max() {
+            .filter(|(_, (_, passage))| part >= SHORTEST_PART && parts.iter().any(|part| passage.contains(part)));
+        let texts = texts.map(|(index, (role, passage))| (index, *role, without(passage, &others)));
+        let intact = |passage: &str| ends[ends.partition_point(|end| passage.contains(&content[..*end])) - 1];
+        let partial = texts.filter(|(.., passage)| parts.iter().any(|part| passage.contains(part)));
+        match partial.map(|(index, role, passage)| (intact(&passage), index, role)).max() {
             Some((intact, index, role)) => {
                 TextPlace { arrived: Arrival::Cut, role: Some(role), place: (index, 0), copies: 1, intact }
             }
             None => TextPlace { arrived: Arrival::Absent, role: None, place: (0, 0), copies: 0, intact: 0 },
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rstest::rstest;
+    use serde_json::json;
+
+    #[test]
+    fn the_system_prompt_comes_first_wherever_it_is_written() {
+        let request = json!({ "messages": [{ "role": "user", "content": "task" }], "system": [{ "type": "text", "text": "rule" }] });
+        let place = |text| RequestTexts::of(&request).find("", text, std::iter::empty()).place;
+        assert!(place("rule") < place("task"));
+    }
+
+    #[rstest]
+    #[case::plain("x key=\"a b\" y", Arrival::Whole)]
+    #[case::inside_json(r#"{"output":"key=\"a b\""}"#, Arrival::Whole)]
+    #[case::another("key=\"c\"", Arrival::Absent)]
+    fn a_text_is_found_in_any_form(#[case] content: &str, #[case] expected: Arrival) {
+        let request = json!({ "input": [{ "role": "user", "content": content }] });
+        assert_eq!(RequestTexts::of(&request).holds("key=\"a b\""), expected);
     }
 }

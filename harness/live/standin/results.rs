@@ -10,13 +10,37 @@ use crate::text::clip;
 use serde_json::json;
 
 impl ScriptRunner {
+    /// Whether `action` calls a server that the orchestrator brings, whose traffic nobody sees.
+    fn is_the_orchestrators(&self, action: &Action) -> bool {
+        matches!(action, Action::Call(call) if self.plan.scenario.server.get(&call.server).is_some_and(|server| server.of_orchestrator))
+    }
+
     pub(super) fn take_result(&mut self, index: usize, call: &Pending, result: &ToolResult, request: &Request) {
         let Some(step_index) = call.step else { return };
-        let step = self.agents[index].steps[step_index].clone();
+        let step = match self.agents[index].steps[step_index].clone() {
+            Step::Approve(attempt) => attempt.into(),
+            Step::HookDecides(_) => return self.settle_hook_decision(index, step_index, true),
+            other => other,
+        };
         let answer = clip(result.text.trim(), 200).into_owned();
         let is_last = self.agents[index].pending.is_empty();
         let observed = match &step {
             Step::Offered(server) => Some(self.compare_tools(index, server, request)),
+            Step::Reject(_) => Some(self.judge_rejection(index, call, Some(result))),
+            Step::Call(_) if self.is_the_orchestrators(&call.action) => {
+                let verdict = if self.model_api.succeeded(&call.action, result) {
+                    Ok(())
+                } else {
+                    Err(format!("the host answered: {answer}"))
+                };
+                if let Step::Call(calls) = &step
+                    && is_last
+                {
+                    Some(verdict.and(self.review_calls(index, calls, &answer)))
+                } else {
+                    Some(verdict)
+                }
+            }
             Step::Call(calls) if is_last => Some(self.review_calls(index, calls, &answer)),
             Step::Call(_) => return,
             Step::FailingHook(keys) => {
@@ -39,13 +63,13 @@ impl ScriptRunner {
         if let Some(verdict) = observed {
             return self.agents[index].settle(step_index, verdict);
         }
-        let workspace = self.plan.scratch.workspace();
+
         let worked = match &call.action {
             Action::Mcp { tool, tag } => result.text.contains(&answer_to(tool.name(), tag)),
             Action::Skill(name) => {
                 request.text.contains(&skill_marker(name)) && self.model_api.succeeded(&call.action, result)
             }
-            Action::Edit(edit) => std::fs::read_to_string(workspace.join(&edit.path))
+            Action::Edit(edit) => std::fs::read_to_string(self.place_of(index, edit))
                 .is_ok_and(|content| content.trim_end() == edit.content.trim_end()),
             action => self.model_api.succeeded(action, result),
         };

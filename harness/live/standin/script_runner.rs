@@ -4,10 +4,10 @@
 
 use super::model_api::{Action, Block, Message, ModelApi, Request, RequestKind};
 use super::scripted_agent::{AgentState, Pending, ScriptedAgent};
-use super::{DENIED_WORD, failing_word, skill_marker};
+use super::{DECIDED_WORD, DENIED_WORD, failing_word, skill_marker};
 use crate::live::mcp::Traffic;
 use crate::live::protocol::{Loss, Outcome, Plan, TrueAgent};
-use crate::live::scenario::{Call, Compaction, Moment, Opening, Permissions, Step, Touched};
+use crate::live::scenario::{Call, Compaction, Fault, Moment, Opening, Permissions, Spawn, Step, Touched};
 
 use crate::text::shell_word;
 use serde_json::{Value, json};
@@ -22,7 +22,10 @@ const KILL_PATIENCE: u32 = 30;
 
 pub(super) enum NextStep {
     Say(Message, Duration),
+    /// Send all of the message but its end, and wait this long to be interrupted.
+    FallSilent(Message, Duration),
     Fail(u16),
+    Fault(Fault),
     /// Ask again shortly.
     Hold,
     /// Change a file, and ask again.
@@ -44,6 +47,7 @@ pub(super) struct ScriptRunner {
     /// The model channel.
     pub(super) facts: Vec<Value>,
     pub(super) refusals: Vec<u32>,
+    builds: Vec<crate::table::Version>,
 }
 
 pub(super) fn task_marker(agent: usize) -> String {
@@ -73,6 +77,7 @@ impl ScriptRunner {
             tasks: 0,
             facts: Vec::new(),
             refusals: Vec::new(),
+            builds: Vec::new(),
         }
     }
 
@@ -85,6 +90,12 @@ impl ScriptRunner {
 
     pub fn end_turn(&mut self, as_planned: bool) -> Value {
         let has_cue = std::fs::remove_file(self.plan.scratch.cue()).is_ok();
+        self.settle_last_decision(self.turn);
+        let _ = std::fs::remove_file(self.plan.scratch.rejection());
+        if self.agents[self.turn].steps.iter().any(|step| matches!(step, Step::Type(_) | Step::Close(_))) && as_planned
+        {
+            self.agents[self.turn].settle(0, Ok(()));
+        }
         let root = &mut self.agents[self.turn];
         let open = if root.steps == [Step::Kill(Moment::Start)] { Some((0, &root.steps[0])) } else { root.open_step() };
         let mut heard = root.memory.clone();
@@ -99,6 +110,8 @@ impl ScriptRunner {
     }
 
     pub fn finish(&mut self, outcome: &mut Outcome) -> Vec<Value> {
+        (0..self.agents.len()).for_each(|index| self.settle_last_decision(index));
+        outcome.builds = std::mem::take(&mut self.builds);
         outcome.steps = self.agents.iter().flat_map(ScriptedAgent::reports).collect();
         outcome.agents = self
             .facts
@@ -130,7 +143,10 @@ impl ScriptRunner {
     /// Takes in what a request shows, and says whose it is.
     pub fn hear(&mut self, request: &Request) -> usize {
         let index = self.identify(request);
+        self.builds.extend(request.build.clone().filter(|build| !self.builds.contains(build)));
         self.agents[index].turn.clone_from(&request.turn);
+        self.note_retry(index, request);
+        self.expect_no_texts(index, request);
         if self.agents[index].id.is_none() {
             self.introduce(index, request);
         }
@@ -174,20 +190,24 @@ impl ScriptRunner {
         match (agent.open_step(), agent.cursor.checked_sub(1).map(|last| &agent.steps[last])) {
             // A host sends a failed request again, so the error has to last.
             (_, Some(Step::Error(status))) => return NextStep::Fail(*status),
+            (_, Some(Step::InterruptModel(_))) => agent
+                .settle(agent.cursor - 1, Err("the host asked the model again, and went on with the turn".to_owned())),
             _ if !agent.pending.is_empty() => return NextStep::Say(agent.last.clone(), agent.pace),
             (Some((step, Step::Compact(_))), _) => {
                 agent.settle(step, Err("the host went on without compacting".to_owned()))
             }
-            (Some((step, Step::Interrupt(_) | Step::Kill(_))), _) => {
-                agent.settle(step, Err("the host went on with the turn".to_owned()))
-            }
+            (Some((step, Step::Interrupt(_) | Step::Kill(_))), _) => agent.settle(
+                step,
+                Err("the host went on with the turn; the step needs a command that starts with `touch` to be allowed"
+                    .to_owned()),
+            ),
             _ => {}
         }
         agent.offered_spawn = request.offers_spawn;
         self.advance(index, request)
     }
 
-    fn message(&mut self, blocks: Vec<Block>) -> Message {
+    pub(super) fn message(&mut self, blocks: Vec<Block>) -> Message {
         self.serial += 1;
         Message { id: format!("msg_{}", self.serial), blocks, ..Message::default() }
     }
@@ -216,8 +236,27 @@ impl ScriptRunner {
         let step = self.agents[index].steps[step_index].clone();
         let asks = matches!(self.permissions(index), Permissions::Ask | Permissions::Unattended);
         let shell = |command: String| Action::Shell { command, asks };
-        let stall = |seconds| shell(format!("touch {} && sleep {seconds}", shell_word(self.plan.scratch.cue())));
+        let cue = shell_word(self.plan.scratch.cue());
+        let stall = |seconds| shell(format!("touch {cue} && sleep {seconds}"));
+        let step = match step {
+            Step::Approve(attempt) => attempt.into(),
+            Step::Reject(ref attempt) => match self.begin_rejection(index, attempt) {
+                Ok(()) => attempt.clone().into(),
+                Err(why) => {
+                    self.agents[index].pass_over(step_index, Err(why));
+                    return self.advance(index, request);
+                }
+            },
+            other => other,
+        };
         let (first, second) = match step {
+            Step::Fault(fault) => {
+                return self.meet_fault(index, step_index, fault).unwrap_or_else(|| self.advance(index, request));
+            }
+            Step::InterruptModel(seconds) => return self.fall_silent(index, step_index, seconds),
+            Step::HookDecides(_) => {
+                (shell(format!("touch {}", shell_word(self.plan.scratch.0.join(DECIDED_WORD)))), None)
+            }
             Step::Shell(command) => (shell(command), None),
             Step::Compact(Compaction::Auto) => (shell("echo the context is full".to_owned()), None),
             Step::ReportTokens(_) => (shell("echo the context is large".to_owned()), None),
@@ -226,6 +265,16 @@ impl ScriptRunner {
             Step::FailingHook(keys) => {
                 let trace = shell_word(self.plan.scratch.0.join(failing_word(&keys)));
                 (shell(format!("for _ in $(seq 40); do test -e {trace} && break; sleep 0.05; done")), None)
+            }
+            Step::Interrupt(seconds) if self.plan.is_in_a_terminal() => {
+                let [id, finished] = self.plan.scratch.interrupted_command().map(shell_word);
+                (
+                    shell(format!(
+                        "sh -c {}",
+                        shell_word(format!("echo $$ >{id} && touch {cue} && sleep {seconds} && touch {finished}"))
+                    )),
+                    None,
+                )
             }
             Step::Interrupt(seconds) => (stall(seconds), None),
             Step::Kill(Moment::Tool) => (stall(KILL_PATIENCE), None),
@@ -252,7 +301,7 @@ impl ScriptRunner {
                     }
                 };
             }
-            Step::Edit(edit) => (Action::Edit(edit), None),
+            Step::Edit(edit) => (self.edit_action(index, edit), None),
             Step::Read(path) => (Action::Read(path), None),
             Step::Mcp(tool) => (Action::Mcp { tool, tag: format!("tag-{}", self.serial) }, None),
             Step::Skill(name) => (Action::Skill(name), None),
@@ -262,7 +311,7 @@ impl ScriptRunner {
                 (Action::CreateTask(subject), Some(Action::CompleteTask(self.tasks)))
             }
             Step::Spawn(spawn) if self.agents[index].depth < CHAIN_LIMIT || !spawn.until_refused => {
-                let calls = spawn.agents.iter().map(|name| self.add_child(index, name, spawn.background)).collect();
+                let calls = spawn.agents.iter().map(|name| self.add_child(index, name, &spawn)).collect();
                 return if self.agents.len() > AGENT_LIMIT {
                     NextStep::Fail(400)
                 } else {
@@ -291,11 +340,7 @@ impl ScriptRunner {
             _ => Ok(()),
         };
         let agent = &mut self.agents[index];
-        agent.settle(step_index, result);
-        // Text before this step moves behind it, to go out with the next message.
-        agent.steps[agent.cursor..=step_index].rotate_right(1);
-        agent.states[agent.cursor..=step_index].rotate_right(1);
-        agent.cursor += 1;
+        agent.pass_over(step_index, result);
         match *step {
             Step::Touch(touched) => return NextStep::Touch(touched),
             Step::PaceMs(milliseconds) => agent.pace = Duration::from_millis(milliseconds),
@@ -308,8 +353,8 @@ impl ScriptRunner {
         self.advance(index, request)
     }
 
-    fn add_child(&mut self, parent: usize, name: &str, background: bool) -> (Action, Option<usize>) {
-        let index = self.agents.len();
+    fn add_child(&mut self, parent: usize, name: &str, spawn: &Spawn) -> (Action, Option<usize>) {
+        let (index, background) = (self.agents.len(), spawn.background);
         let (depth, pace) = (self.agents[parent].depth + 1, self.agents[parent].pace);
         self.agents.push(ScriptedAgent {
             parent: Some(parent),
@@ -323,14 +368,15 @@ impl ScriptRunner {
                 name: format!("{name}-{index}"),
                 prompt: format!("{} Take your steps.", task_marker(index)),
                 background,
-                agent_type: None,
+                agent_type: spawn.agent_type.clone(),
+                fork_turns: spawn.fork_turns.clone(),
             },
             Some(index),
         )
     }
 
     /// The `say` steps up to `end`, which are thereby done.
-    fn take_text(&mut self, index: usize, end: usize) -> Vec<String> {
+    pub(super) fn take_text(&mut self, index: usize, end: usize) -> Vec<String> {
         let agent = &mut self.agents[index];
         let mut texts = Vec::new();
         for step in agent.cursor..end {

@@ -2,8 +2,8 @@
 
 use super::model_api::{Action, Message, Request};
 use crate::live::protocol::{StepReport, StepState};
-use crate::live::scenario::Step;
-use std::time::Duration;
+use crate::live::scenario::{Fault, Step};
+use std::time::{Duration, Instant};
 
 /// A tool call whose result has not come back.
 #[derive(Debug)]
@@ -57,6 +57,16 @@ pub(super) struct ScriptedAgent {
     pub traffic_before: usize,
     /// For a root, what its first request held of the turns before.
     pub memory: serde_json::Value,
+    /// How many tools had run when the call of its last `reject` step went out.
+    pub results_before: usize,
+    /// How often the fault of its next step has been met.
+    pub faults_met: u32,
+    /// The place of its last fault in the model channel.
+    pub fault_fact: usize,
+    /// When its last request met a fault, if it did.
+    pub failed_at: Option<(Instant, Fault)>,
+    /// How long its next message stalls.
+    pub stall: Option<Duration>,
 }
 
 impl ScriptedAgent {
@@ -81,6 +91,11 @@ impl ScriptedAgent {
             pace: Duration::ZERO,
             traffic_before: 0,
             memory: serde_json::json!({}),
+            results_before: 0,
+            faults_met: 0,
+            fault_fact: 0,
+            failed_at: None,
+            stall: None,
         }
     }
 
@@ -91,14 +106,27 @@ impl ScriptedAgent {
         }
     }
 
+    /// Settles a step that makes no call. Text before it moves behind it, to go out with the next message.
+    pub fn pass_over(&mut self, step: usize, result: Result<(), String>) {
+        self.settle(step, result);
+        self.steps[self.cursor..=step].rotate_right(1);
+        self.states[self.cursor..=step].rotate_right(1);
+        self.cursor += 1;
+    }
+
     /// Notes that an orchestrator went on to another prompt in the middle of this one's steps.
     pub fn cut_short(&mut self) {
         if self.state == AgentState::Running {
             self.state = AgentState::Stopped;
-            self.states
-                .iter_mut()
-                .filter(|state| **state == StepState::NotReached)
-                .for_each(|state| *state = StepState::CutShort);
+            // These steps are what the program has to prove, so leaving them out is a failure.
+            let is_to_be_proved = |step: &Step| {
+                step.attempt().is_some() || matches!(step, Step::Reached(_) | Step::Kill(_) | Step::InterruptModel(_))
+            };
+            for (step, state) in self.steps.iter().zip(&mut self.states) {
+                if *state == StepState::NotReached && !is_to_be_proved(step) {
+                    *state = StepState::CutShort;
+                }
+            }
         }
     }
 

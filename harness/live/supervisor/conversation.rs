@@ -1,7 +1,7 @@
 //! Plays both the model and the client of a host in a user's project, one exchange at a time.
 
 use crate::adapter::{ModelVerdict, Reply};
-use crate::live::drivers::{Client, HostProcess, News, Said};
+use crate::live::drivers::{Connection, News, Said};
 use crate::live::protocol::Plan;
 use crate::live::standin::{Asked, ModelApi, RequestKind};
 use serde_json::{Value, json};
@@ -11,14 +11,15 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 /// A host may ask its client while hooks still run, and withdraw the question a moment after they have answered it.
 const GRACE: Duration = Duration::from_millis(300);
+/// A terminal does not report on hooks, so one that answers later than this loses to the user.
+const DIALOG_GRACE: Duration = Duration::from_secs(2);
 /// While a hook runs, the host keeps the time. This is only for a host that does not.
 const LONGEST_HOOK: Duration = Duration::from_secs(3600);
 
 pub(super) struct Conversation<'a> {
     plan: &'a Plan,
     model_api: &'static dyn ModelApi,
-    host: HostProcess,
-    client: Box<dyn Client>,
+    host: Connection,
     requests: UnboundedReceiver<Asked>,
     /// The event of each hook that has not ended.
     running: Vec<String>,
@@ -50,7 +51,7 @@ impl<'a> Conversation<'a> {
         plan: &'a Plan,
 
         model_api: &'static dyn ModelApi,
-        (host, client): (HostProcess, Box<dyn Client>),
+        host: Connection,
         requests: UnboundedReceiver<Asked>,
     ) -> Self {
         let (
@@ -71,7 +72,6 @@ impl<'a> Conversation<'a> {
             delay,
             model_api,
             host,
-            client,
             requests,
             running,
             open_question,
@@ -84,22 +84,26 @@ impl<'a> Conversation<'a> {
 
     /// Starts a turn, and gives its first request. `None` if the turn ends without one.
     pub async fn prompt(&mut self, text: &str) -> io::Result<Option<Asked>> {
-        self.host.send(&self.client.prompt(text)).await;
+        tokio::time::timeout(self.plan.turn_timeout, self.host.prompt(self.plan, text)).await??;
         self.next().await
     }
 
     pub async fn clear(&mut self) -> io::Result<()> {
-        self.host.send(&self.client.clear()).await;
+        tokio::time::timeout(self.plan.turn_timeout, self.host.clear()).await??;
         self.next().await.map(drop)
     }
 
     pub fn session(&self) -> String {
-        self.client.session()
+        self.host.session(self.plan)
+    }
+
+    pub fn screen(&self) -> Option<String> {
+        self.host.screen()
     }
 
     /// Goes on with another process of the host.
-    pub fn reopen(&mut self, (host, client): (HostProcess, Box<dyn Client>)) {
-        (self.host, self.client) = (host, client);
+    pub fn reopen(&mut self, host: Connection) {
+        self.host = host;
     }
 
     /// How long hooks have run since this was last asked.
@@ -114,7 +118,7 @@ impl<'a> Conversation<'a> {
                 self.running.iter().any(|event| Some(event.as_str()) == self.plan.event_name("permission.request"));
             let is_for_the_client = self.open_question.is_some() && !is_being_answered;
             let patience = if is_for_the_client {
-                GRACE
+                if self.plan.is_in_a_terminal() && !self.approves { DIALOG_GRACE } else { GRACE }
             } else if self.running.is_empty() {
                 self.plan.turn_timeout
             } else {
@@ -123,23 +127,30 @@ impl<'a> Conversation<'a> {
             // The host's output comes first, so that the reports on the hooks before a request are in.
             tokio::select! {
                 biased;
-                line = self.host.next_line() => {
-                    let line = line?.ok_or_else(|| io::Error::other("it ended in the middle of the session"))?;
-                    if self.hear(&line).await {
+                news = self.host.next(self.plan) => {
+                    let news = news?.ok_or_else(|| io::Error::other("it ended in the middle of the session"))?;
+                    if self.hear(news).await? {
                         return Ok(None);
                     }
                 }
                 Some(asked) = self.requests.recv() => match asked.request.kind {
                     RequestKind::Verdict => self.give_verdict(asked),
-                    _ => return Ok(Some(asked)),
+                    _ => {
+                        self.host.note_request();
+                        return Ok(Some(asked));
+                    }
                 },
                 () = tokio::time::sleep(patience) => {
                     let id = self.open_question.take().filter(|_| is_for_the_client).ok_or(io::ErrorKind::TimedOut)?;
                     self.was_asked = true;
-                    self.host.send(&self.client.answer(&id, false)).await;
+                    self.answer(&id, false).await?;
                 }
             }
         }
+    }
+
+    async fn answer(&mut self, id: &Value, is_allowed: bool) -> io::Result<()> {
+        tokio::time::timeout(self.plan.turn_timeout, self.host.answer(id, is_allowed)).await?
     }
 
     fn give_verdict(&mut self, asked: Asked) {
@@ -150,13 +161,13 @@ impl<'a> Conversation<'a> {
     }
 
     /// Says whether the turn has ended.
-    async fn hear(&mut self, line: &str) -> bool {
-        match serde_json::from_str(line).ok().and_then(|message| self.client.hear(&message)) {
-            Some(News::HookStarted(event)) => {
+    async fn hear(&mut self, news: News) -> io::Result<bool> {
+        match news {
+            News::HookStarted(event) => {
                 self.delay.0.get_or_insert_with(Instant::now);
                 self.running.push(event);
             }
-            Some(News::HookEnded(event, reply)) => {
+            News::HookEnded(event, reply) => {
                 if let Some(place) = self.running.iter().position(|running| *running == event) {
                     self.running.remove(place);
                 }
@@ -164,35 +175,33 @@ impl<'a> Conversation<'a> {
                     self.delay.0.take_if(|_| self.running.is_empty()).map(|since| since.elapsed()).unwrap_or_default();
                 self.hooks.extend(reply.map(|(reply, said)| Report { event, reply, said }));
             }
-            Some(News::Question { id, is_its_own }) if self.approves || is_its_own && !self.seeks_permission => {
-                self.host.send(&self.client.answer(&id, true)).await;
+            News::Question { id, is_its_own } if self.approves || is_its_own && !self.seeks_permission => {
+                self.answer(&id, true).await?;
             }
-            Some(News::Question { id, .. }) => self.open_question = Some(id),
-            Some(News::QuestionWithdrawn) => self.open_question = None,
-            Some(News::Other(refusal)) => self.host.send(&refusal).await,
-            Some(News::TurnEnded) => return true,
-            None => {}
+            News::Question { id, .. } => self.open_question = Some(id),
+            News::QuestionWithdrawn => self.open_question = None,
+            News::Other(refusal) => self.host.decline(&refusal).await,
+            News::TurnEnded => return Ok(true),
         }
-        false
+        Ok(false)
     }
 
     /// Takes in the reports on hooks that come within `patience`.
     pub async fn settle(&mut self, patience: Duration) {
         while !self.running.is_empty()
-            && let Ok(Ok(Some(line))) = tokio::time::timeout(patience.max(GRACE), self.host.next_line()).await
+            && let Ok(Ok(Some(news))) = tokio::time::timeout(patience.max(GRACE), self.host.next(self.plan)).await
         {
-            self.hear(&line).await;
+            let _ = self.hear(news).await;
         }
     }
 
-    /// Closes the host's input, and waits until it has ended its session.
+    /// Has the host end its session, and waits for that.
     pub async fn close(&mut self) -> io::Result<()> {
-        self.host.close_stdin();
-        while let Some(line) = tokio::time::timeout(2 * self.plan.turn_timeout, self.host.next_line()).await?? {
-            self.hear(&line).await;
+        tokio::time::timeout(2 * self.plan.turn_timeout, self.host.leave()).await??;
+        while let Some(news) = tokio::time::timeout(2 * self.plan.turn_timeout, self.host.next(self.plan)).await?? {
+            self.hear(news).await?;
         }
-        let said = std::fs::read(self.plan.scratch.stderr())?;
-        let failures = self.client.failures_in(&String::from_utf8_lossy(&said)).into_iter();
+        let failures = self.host.failures(self.plan)?.into_iter();
         self.hooks.extend(failures.map(|(event, reply)| Report { event, reply, said: Said::default() }));
         Ok(())
     }

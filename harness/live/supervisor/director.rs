@@ -231,16 +231,26 @@ impl Director<'_> {
         is_used.then_some(()).ok_or(Early::NotReached("did not load the skill"))
     }
 
+    /// Whether the main agent goes on while its subagent works. In a terminal it always does.
+    pub fn runs_subagents_aside(&self) -> bool {
+        self.model_api.can_wait() || self.plan.is_in_a_terminal()
+    }
+
     /// Says whether the subagent has started. Its first request is then the waiting one.
     pub async fn spawn(&mut self, agent_type: Option<String>) -> Result<bool, Early> {
         let root = self.state.asked.as_ref().map(|asked| asked.request.agent.clone()).unwrap_or_default();
-        let action =
-            Action::Spawn { name: "child".to_owned(), prompt: CHILD_MARK.to_owned(), background: false, agent_type };
+        let action = Action::Spawn {
+            name: "child".to_owned(),
+            prompt: CHILD_MARK.to_owned(),
+            background: false,
+            agent_type,
+            fork_turns: None,
+        };
         let has_started =
             self.call(action.clone()).await?.result.is_some_and(|result| self.model_api.succeeded(&action, &result));
         let is_the_childs = |asked: &Option<Asked>| asked.as_ref().is_some_and(|asked| asked.request.agent != root);
         // A host that does not wait for its subagent asks for the root's next step too, in either order.
-        if self.model_api.can_wait() && (has_started || is_the_childs(&self.state.asked)) {
+        if self.runs_subagents_aside() && (has_started || is_the_childs(&self.state.asked)) {
             self.state.root = self.conversation.next().await?;
             if is_the_childs(&self.state.root) {
                 std::mem::swap(&mut self.state.root, &mut self.state.asked);

@@ -6,10 +6,11 @@ use crate::live::drivers::{CUE_POLL, Driver, RunContext};
 use crate::live::drivers::{isolated_command, isolated_variables};
 use crate::live::protocol::{Ended, last_words};
 use crate::live::protocol::{Ending, Orchestrator, Plan};
-use crate::live::scenario::Step;
+use crate::live::scenario::Moment;
 use crate::live::standin::StandIn;
 use crate::system::process::Group;
-use crate::text::shell_word;
+use crate::table::Channel;
+
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use std::os::unix::fs::PermissionsExt;
@@ -21,41 +22,69 @@ use std::{fs, io};
 /// Hosts write their transcripts a little late, and an orchestrator may have them write none.
 const TRANSCRIPT_PATIENCE: Duration = Duration::from_secs(5);
 
+/// A host that the program stops as its last act hangs up a moment after the program has ended.
+const HANG_UP_PATIENCE: Duration = Duration::from_secs(2);
+
 /// Gives the folder that holds the shim.
 fn install_shim(driver: &dyn Driver, context: &RunContext<'_>) -> io::Result<PathBuf> {
-    let Plan { host, program, scratch, .. } = context.plan;
-    let shim = Shim {
-        host: host.clone(),
-        program: program.clone(),
-        variables: driver.variables(context),
-        defaults: isolated_variables(context.plan),
-        scratch: scratch.clone(),
-    };
-    let (spec, folder) = (scratch.0.join("shim.json"), scratch.0.join("bin"));
-    fs::write(&spec, serde_json::to_string(&shim)?)?;
+    let (plan, scratch) = (context.plan, &context.plan.scratch);
+    let (optional, variables): (Vec<_>, Vec<_>) = driver
+        .variables(context)
+        .into_iter()
+        .partition(|(name, _)| driver.optional_variables().contains(&name.as_str()));
+    let shim = Shim { plan: plan.clone(), variables, defaults: [isolated_variables(plan), optional].concat() };
+    let folder = scratch.0.join("bin");
+    fs::write(scratch.shim_spec(), serde_json::to_string(&shim)?)?;
     fs::create_dir(&folder)?;
     let script = folder.join(driver.programs()[0]);
-    fs::write(&script, format!("#!/bin/sh\nexec {} {} \"$@\"\n", scratch.helper_command("shim"), shell_word(spec)))?;
+    fs::write(&script, scratch.shim_script())?;
     fs::set_permissions(script, fs::Permissions::from_mode(0o755)).map(|()| folder)
 }
 
-/// Takes the scenario's `kill` steps, which stand for a crash of the host. It never resolves.
-async fn kill_on_cue(driver: &dyn Driver, plan: &Plan, stand_in: &StandIn, killed: &mut Vec<i32>) {
-    let has_kills = plan.scenario.steps().any(|step| matches!(step, Step::Kill(_)));
-    let mut earlier_calls = 0;
+/// Takes the scenario's `kill` steps, which stand for a crash of the host. It resolves only with an error.
+async fn kill_on_cue(
+    driver: &dyn Driver,
+    context: &RunContext<'_>,
+    stand_in: &StandIn,
+    killed: &mut Vec<i32>,
+) -> io::Error {
+    let (plan, mut earlier_calls, mut armed) = (context.plan, 0, None);
+    if plan.scenario.turn.iter().all(|turn| turn.kill().is_none()) {
+        return std::future::pending().await;
+    }
     loop {
-        tokio::time::sleep(CUE_POLL).await;
-        if has_kills && plan.scratch.cue().exists() {
+        // The hook that holds a host at its start has to be in place before the orchestrator starts that host.
+        let next = stand_in.next_turn().unwrap_or(plan.scenario.turn.len());
+        if armed.replace(next) != Some(next)
+            && let Err(cause) = context.begin_turn(next)
+        {
+            return cause;
+        }
+        if let Some(moment) = stand_in.awaited_kill().filter(|_| plan.scratch.cue().exists()) {
             let cued = Instant::now();
-            while cued_calls(driver, &plan.scratch) <= earlier_calls && cued.elapsed() < TRANSCRIPT_PATIENCE {
+            let is_recorded = || match moment {
+                Moment::Tool => cued_calls(driver, &plan.scratch) > earlier_calls,
+                Moment::Start => {
+                    plan.scratch.records(Channel::Hooks).last().and_then(|payload| plan.meaning_of(payload))
+                        == Some("session.start")
+                }
+            };
+            while !is_recorded() && cued.elapsed() < TRANSCRIPT_PATIENCE {
                 tokio::time::sleep(CUE_POLL).await;
             }
             earlier_calls = cued_calls(driver, &plan.scratch);
-            stand_in.end_turn(true);
             let running = Started::all(&plan.scratch).into_iter().rfind(|process| process.ended.is_none());
+            stand_in.note_kill(running.is_some());
+            // The next start must not meet the hook of this one.
+            if let Err(cause) = context.begin_turn(plan.scenario.turn.len()) {
+                return cause;
+            }
+            armed = None;
             killed.extend(running.as_ref().map(|process| process.id));
             running.and_then(|process| Pid::from_raw(process.id)).map(|host| kill_process(host, Signal::KILL));
+            continue;
         }
+        tokio::time::sleep(CUE_POLL).await;
     }
 }
 
@@ -80,10 +109,13 @@ pub(super) async fn run(
     let patience = plan.turn_timeout.saturating_mul(plan.scenario.turn.len().try_into().unwrap_or(u32::MAX));
     let status = tokio::select! {
         status = tokio::time::timeout(patience, group.ended()) => status,
-        () = kill_on_cue(driver, plan, stand_in, killed) => return Err(io::ErrorKind::Other.into()),
+        cause = kill_on_cue(driver, context, stand_in, killed) => return Err(cause),
     };
     let Ok(status) = status else { return Ok((Ending::TimedOut { turn: stand_in.turn() }, Ended::default())) };
-    let ended = Ended::from(status?);
+    let (ended, exited) = (Ended::from(status?), Instant::now());
+    while stand_in.is_silent() && exited.elapsed() < HANG_UP_PATIENCE {
+        tokio::time::sleep(CUE_POLL).await;
+    }
     let ending =
         if ended.exit == Some(0) { Ending::Finished } else { Ending::OrchestratorFailed { detail: ended.to_string() } };
     Ok((ending, ended))

@@ -2,7 +2,7 @@
 
 use super::conversation::{Conversation, Report};
 use super::director::{Director, Early, State};
-use crate::adapter::{Action, Seen, StepOutput, Texts};
+use crate::adapter::{Action, Seen, Shown, StepOutput, Texts};
 use crate::live::drivers::{Driver, RunContext, Said};
 use crate::live::mcp::{Attached, stub_endpoint};
 use crate::live::protocol::{Plan, ProjectSession, ProjectStep};
@@ -112,6 +112,11 @@ impl Director<'_> {
                 .map(str::to_owned)
                 .collect(),
             is_without_hooks_too: false,
+            shown: self.conversation.screen().map(|screen| Shown {
+                screen,
+                earlier_request: self.state.mark.request.clone(),
+                request: self.request_text().unwrap_or_default(),
+            }),
         })
     }
 

@@ -3,8 +3,7 @@
 
 use crate::capture::append_line;
 use crate::live::drivers;
-use crate::live::protocol::Ended;
-use crate::live::protocol::Scratch;
+use crate::live::protocol::{Ended, Plan, Scratch};
 use crate::table::Channel;
 use futures_util::future::{FusedFuture, FutureExt};
 use rustix::process::{Pid, Signal, kill_process};
@@ -24,12 +23,10 @@ const DRAIN: Duration = Duration::from_millis(200);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Shim {
-    pub host: String,
-    pub program: PathBuf,
+    pub plan: Plan,
     pub variables: Vec<(String, String)>,
     /// For an orchestrator that clears the environment. A host with no HOME would find the real one.
     pub defaults: Vec<(String, String)>,
-    pub scratch: Scratch,
 }
 
 /// One process of the host. It is logged when it starts, and again when it ends.
@@ -84,21 +81,26 @@ impl Shim {
         let Some((channel, message)) = channel.zip(serde_json::from_slice::<Value>(line).ok()) else { return Ok(()) };
         match channel {
             Channel::Rpc => append_line(
-                &self.scratch.channel(channel),
+                &self.plan.scratch.channel(channel),
                 json!({ "dir": direction, "msg": message }).to_string().as_bytes(),
             ),
-            _ => append_line(&self.scratch.channel(channel), line),
+            _ => append_line(&self.plan.scratch.channel(channel), line),
         }
     }
 
     async fn run(&self, arguments: Vec<OsString>) -> io::Result<Ended> {
         let words: Vec<String> = arguments.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-        let channel = drivers::of(&self.host).map_err(io::Error::other)?.output_channel(&words);
+        let driver = drivers::of(&self.plan.host).map_err(io::Error::other)?;
+        let channel = driver.output_channel(&words);
         let piped_if = |is_piped: bool| if is_piped { Stdio::piped() } else { Stdio::inherit() };
-        let (helper, job) = self.scratch.helper_invocation("become", &self.program);
+        let (helper, job) = self.plan.scratch.helper_invocation("become", &self.plan.program);
         let mut command = tokio::process::Command::new(helper);
         command.envs(self.defaults.iter().filter(|(name, _)| std::env::var_os(name).is_none()).cloned());
-        command.args(job).args(arguments).envs(self.variables.iter().cloned());
+        command
+            .args(job)
+            .args(driver.added_arguments(&self.plan, &words))
+            .args(arguments)
+            .envs(self.variables.iter().cloned());
         command
             .stdin(piped_if(channel == Some(Channel::Rpc)))
             .stdout(piped_if(channel.is_some()))
@@ -108,9 +110,9 @@ impl Shim {
         let mut child = command.spawn()?;
         let id = child.id().and_then(|id| i32::try_from(id).ok()).unwrap_or_default();
         let mut started = Started { id, arguments: words, ended: None, signalled: false };
-        append_line(&self.scratch.launches(), &serde_json::to_vec(&started)?)?;
+        append_line(&self.plan.scratch.launches(), &serde_json::to_vec(&started)?)?;
 
-        let stderr = started.stderr(&self.scratch);
+        let stderr = started.stderr(&self.plan.scratch);
         let input = tee(Some(tokio::io::stdin()), child.stdin.take(), |line| self.keep(channel, "send", line));
         let output = futures_util::future::join(
             tee(child.stdout.take(), Some(tokio::io::stdout()), |line| self.keep(channel, "recv", line)),
@@ -133,7 +135,7 @@ impl Shim {
             let _ = tokio::time::timeout(DRAIN, output).await;
         }
         started.ended = Some(status.into());
-        append_line(&self.scratch.launches(), &serde_json::to_vec(&started)?)?;
+        append_line(&self.plan.scratch.launches(), &serde_json::to_vec(&started)?)?;
         Ok(status.into())
     }
 }

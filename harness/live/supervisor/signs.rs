@@ -110,7 +110,7 @@ impl Director<'_> {
             match &self.state.asked {
                 Some(next) if next.request.agent == agent => return Ok(true),
                 Some(_)
-                    if self.model_api.can_wait()
+                    if self.runs_subagents_aside()
                         && !self.request_text().is_some_and(|text| text.contains(said))
                         && self.state.calls < 100 =>
                 {

@@ -101,6 +101,13 @@ impl<'a> Turns<'a> {
             () = self.moment_to_kill(moment.unwrap_or(Moment::Start), earlier_calls), if moment.is_some() => Ok(None),
         };
         let (ended, trouble) = match ran {
+            Err(_) if plan.is_in_a_terminal() => {
+                let screen = last_words(&plan.variables, &plan.scratch.stderr());
+                return Ok(Some(Ending::HostFailed {
+                    turn,
+                    detail: format!("the turn's time was up, and the screen ended with: {screen}"),
+                }));
+            }
             Err(_) => return Ok(Some(Ending::TimedOut { turn })),
             Ok(None) => (Some(Ended::KILLED), None),
             Ok(Some(Ok(status))) => (status.map(Ended::from), None),
@@ -130,13 +137,16 @@ impl<'a> Turns<'a> {
             } else {
                 script.opening()
             };
+            let first = plan.scenario.turn[..=index].iter().rposition(|turn| !turn.same_process).unwrap_or(0);
+            let turns_of_process = &plan.scenario.turn[first..=index];
             let mut fact = json!({
                 "kind": "process", "turn": turn,
                 "opening": (!script.same_process).then_some(opening),
                 "after_kill": self.killed.map(|(_, transcript)| written(transcript)), "after_kill_at": self.killed.map(|(moment, _)| moment), "killed": was_killed, "transcript": transcript.map(written),
                 "exit": ended.exit, "signal": ended.signal, "refused": is_refused, "said": said,
                 "came_back": came_back.filter(|_| session.resumed().is_some() && !script.same_process),
-                "payloads": sent.len(), "fired": closing_events(plan, &sent),
+                "payloads": sent.len(),
+                "cleared": turns_of_process.iter().any(clears).then_some(true), "fired": closing_events(plan, &sent),
             });
             fact.as_object_mut()
                 .into_iter()
@@ -149,10 +159,8 @@ impl<'a> Turns<'a> {
         let is_a_try = script.steps.is_empty();
         let may_fail = is_a_try && is_refused
             || trouble.is_none() && self.last_exit.signal.is_none() && script.permissions == Permissions::Auto
-            || trouble.is_none() && script.has(|step| matches!(step, Step::Interrupt(_)))
-            || trouble.is_none()
-                && self.last_exit.signal.is_none()
-                && script.has(|step| matches!(step, Step::Error(_)));
+            || trouble.is_none() && script.has(|step| step.is_an_interrupt() || step.ends_the_process())
+            || trouble.is_none() && self.last_exit.signal.is_none() && script.may_fail();
         if has_failed && !may_fail {
             return Ok(Some(self.last_exit.failure(
                 turn,
@@ -162,6 +170,11 @@ impl<'a> Turns<'a> {
         }
         Ok(match (named, session) {
             _ if is_a_try => None,
+            // What is typed in place of a prompt may fire no hook, and the next prompt after `/clear` is in a new session.
+            _ if script.has(|step| matches!(step, Step::Type(_) | Step::Close(_))) => {
+                self.session.take_if(|_| clears(script));
+                None
+            }
             (None, _) => Some(self.last_exit.failure(turn, Some("it named no session".to_owned()), "")),
             (Some(found), Session::Resume(expected)) if expected != found && script.opening() == Opening::Resume => {
                 Some(Ending::SessionChanged { turn, expected, found })
@@ -172,6 +185,10 @@ impl<'a> Turns<'a> {
             }
         })
     }
+}
+
+fn clears(turn: &Turn) -> bool {
+    turn.has(|step| matches!(step, Step::Type(text) if text == Step::CLEAR))
 }
 
 /// How often each closing event is among `payloads`.

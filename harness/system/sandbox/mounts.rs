@@ -34,6 +34,8 @@ pub(super) enum Step {
     LockEverything,
     AllowWrites(CString),
     AllowDevices(CString),
+    /// Lets processes make pseudo-terminals of their own, where the system allows that.
+    AllowTerminals,
     /// Fails if the file can be made.
     ProbeWrite(CString),
     /// Fails if the address can be reached.
@@ -87,6 +89,11 @@ impl Step {
             Self::LockEverything => set_attributes(c"/", libc::AT_RECURSIVE, READ_ONLY | NO_DEVICES, 0)?,
             Self::AllowWrites(path) => set_attributes(path, 0, 0, READ_ONLY)?,
             Self::AllowDevices(path) => set_attributes(path, 0, 0, NO_DEVICES)?,
+            Self::AllowTerminals => {
+                let mounted =
+                    mount(c"devpts", c"/dev/pts", c"devpts", MountFlags::empty(), c"newinstance,ptmxmode=0666");
+                let _ = mounted.and_then(|()| mount_bind(c"/dev/pts/ptmx", c"/dev/ptmx"));
+            }
             Self::ProbeWrite(path) => {
                 must_fail(rustix::fs::open(path.as_c_str(), OFlags::WRONLY | OFlags::CREATE, Mode::RWXU))?
             }

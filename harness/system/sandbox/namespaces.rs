@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, OnceLock};
 
-const HARMLESS_DEVICES: [&str; 7] = ["null", "zero", "full", "random", "urandom", "tty", "pts"];
+const HARMLESS_DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];
 
 #[derive(Debug)]
 pub(super) struct Namespaces {
@@ -174,6 +174,7 @@ impl Namespaces {
             steps.push(Step::LockEverything);
             steps.extend(memory.map(|memory| Step::MountMemory(c_path(memory))));
             steps.extend(devices.iter().map(|path| Step::AllowDevices(c_path(path))));
+            steps.push(Step::AllowTerminals);
             // A host's own sandbox writes its user ids there.
             let writable = covers.iter().map(|(folder, _)| *folder).chain([Path::new("/proc")]);
             steps.extend(writable.map(|folder| Step::AllowWrites(c_path(folder))));

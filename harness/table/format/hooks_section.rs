@@ -282,6 +282,8 @@ hooks_section! {
     /// This key of a handler holds a permission rule, and the hook runs only for the calls that match it.
     condition_key: One<String>,
 
+    /// A hook whose command is the empty text is not dropped, and fails when it is to start.
+    empty_command_fails: One<bool>,
     /// Hooks run in the folder that the agent's shell last changed to.
     follows_cd: One<bool>,
     /// A plugin's hooks run in the plugin's folder.

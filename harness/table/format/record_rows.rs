@@ -81,7 +81,9 @@ pub(crate) struct ChannelSection {
     pub session: Option<FieldPath>,
     /// For transcripts, the names of their files. Each is read as `{ "name": what * matched, "head": its first record }`.
     pub files: Vec<Glob>,
-    /// For an app server, a sign that a file is a log of its protocol.
+    /// Where a record states the id of a root's session.
+    pub root: Option<FieldPath>,
+    /// A sign that a file is a log of this channel.
     pub tell: Pattern,
     /// The conditions that such a log shows to hold.
     pub implies: Conditions,

@@ -1,16 +1,18 @@
 //! Claude Code, headless.
 
 mod model_api;
+mod orchestrator;
 mod project;
 mod question;
 
-use super::client::Opened;
 use super::common::{
     DUMMY_KEY, Guarded, PLUGIN, RAISED_LIMIT, guard_all, json_lines, npm_platform, quoted_after, real_settings, write,
 };
-use super::{Driver, Launch, RunContext, Session};
+use super::connection::Connection;
+use super::terminal::Interface;
+use super::{Driver, Launch, RunContext, Sdk, Session};
 use crate::live::mcp::{Attached, Endpoint};
-use crate::live::protocol::{ProjectSession, Scratch};
+use crate::live::protocol::{Plan, ProjectSession, Scratch};
 use crate::live::scenario::{Compaction, Permissions, Step};
 use crate::live::standin::ModelApi;
 use crate::table::{Channel, Version};
@@ -28,10 +30,30 @@ const COMPACTION_WINDOW: u32 = 100_000;
 /// Earlier builds are a script for Node.js, in the package that has no platform in its name.
 const FIRST_NATIVE_BUILD: &str = "2.1.113";
 
+const RETRIES: &str = "CLAUDE_CODE_MAX_RETRIES";
+
+const INTERFACE: Interface = Interface {
+    ready: &["for shortcuts", "shift+tab to cycle"],
+    dialog: "esc to cancel",
+    working: "esc to interrupt",
+    is_its_own: |_| false,
+    usual_choices: &["Continue"],
+    is_busy: |title| title.starts_with(|first: char| !first.is_ascii() && first != '✳'),
+    starts_at_once: true,
+    answers_commands: true,
+};
+
 pub(super) struct Claude;
 
 fn settings_folder(scratch: &Scratch) -> PathBuf {
     scratch.home().join(".claude")
+}
+
+/// Notes that the user has answered the question about trusting these folders.
+fn trust(scratch: &Scratch, folders: &[&Path]) -> io::Result<()> {
+    let trusted =
+        folders.iter().map(|folder| (folder.to_string_lossy().into_owned(), json!({ "hasTrustDialogAccepted": true })));
+    write(&settings_folder(scratch).join(".claude.json"), json!({ "projects": Map::from_iter(trusted) }))
 }
 
 impl Driver for Claude {
@@ -67,6 +89,18 @@ impl Driver for Claude {
 
     fn output_channel(&self, arguments: &[String]) -> Option<Channel> {
         arguments.iter().any(|word| word.ends_with("stream-json")).then_some(Channel::Stream)
+    }
+
+    fn added_arguments(&self, plan: &Plan, given: &[String]) -> Vec<String> {
+        orchestrator::added_arguments(plan, given)
+    }
+
+    fn optional_variables(&self) -> &'static [&'static str] {
+        &[RETRIES]
+    }
+
+    fn sdk(&self) -> Option<Sdk> {
+        Some(orchestrator::SDK)
     }
 
     fn refused_flag<'o>(&self, output: &'o str) -> Option<&'o str> {
@@ -118,12 +152,13 @@ impl Driver for Claude {
             context.servers.iter().map(|server| (server.name.clone(), server_settings(server))).collect();
         let servers = json!({ "mcpServers": servers });
         write(&scratch.0.join("mcp.json"), &servers)?;
-        // An orchestrator chooses the flags, so what they would say has to be in the settings.
         if context.plan.orchestrator.is_some() {
-            settings["permissions"]["allow"] = json!(allowed_tools(context, Permissions::Allow));
-            write(&settings_folder(scratch).join(".claude.json"), &servers)?;
+            orchestrator::configure(context, &mut settings, &servers)?;
         }
         write(&self.settings_file(scratch), super::extra_hooks::text_with_extra_hooks(settings, context.plan))?;
+        if context.plan.is_in_a_terminal() {
+            trust(scratch, &[&scratch.workspace()])?;
+        }
         let plugin = scratch.0.join(PLUGIN);
         write(&plugin.join(".claude-plugin/plugin.json"), json!({ "name": PLUGIN, "version": "1.0.0" }))?;
         context.write_skills(&plugin.join("skills"), "!`echo inline`")
@@ -134,9 +169,14 @@ impl Driver for Claude {
         let mut variables =
             vec![("CLAUDE_CONFIG_DIR", settings), ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".to_owned())];
         if let Some(url) = context.stand_in {
-            let pointed =
-                [("ANTHROPIC_BASE_URL", url), ("ANTHROPIC_API_KEY", DUMMY_KEY), ("CLAUDE_CODE_MAX_RETRIES", "0")];
-            variables.extend(pointed.map(|(name, value)| (name, value.to_owned())));
+            // The terminal takes an API key only after a dialog.
+            let key = if context.plan.is_in_a_terminal() { "ANTHROPIC_AUTH_TOKEN" } else { "ANTHROPIC_API_KEY" };
+            variables.extend([("ANTHROPIC_BASE_URL", url.to_owned()), (key, DUMMY_KEY.to_owned())]);
+            variables.extend((!context.plan.keeps_retries()).then(|| (RETRIES, "0".to_owned())));
+        }
+        if context.plan.is_in_a_terminal() {
+            // It skips the first-run set-up, which needs the vendor's service.
+            variables.push(("IS_DEMO", "1".to_owned()));
         }
         if context.plan.has("depth", "custom") {
             variables.push(("CLAUDE_CODE_MAX_SUBAGENT_SPAWN_DEPTH", RAISED_LIMIT.to_string()));
@@ -157,12 +197,15 @@ impl Driver for Claude {
         context: &'a RunContext<'a>,
         project: &'a ProjectSession,
         resumed: Option<String>,
-    ) -> LocalBoxFuture<'a, io::Result<Opened>> {
+    ) -> LocalBoxFuture<'a, io::Result<Connection>> {
         Box::pin(project::open(context, project, resumed))
     }
 
     fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<Option<ExitStatus>>> {
-        Box::pin(run_turn(launch))
+        match launch.context.plan.is_in_a_terminal() {
+            true => Box::pin(super::terminal_turn::run(launch, command(launch), &INTERFACE)),
+            false => Box::pin(run_turn(launch)),
+        }
     }
 }
 
@@ -175,6 +218,9 @@ fn server_settings(server: &Attached) -> Value {
 }
 
 fn allowed_tools(context: &RunContext<'_>, permissions: Permissions) -> Vec<String> {
+    if permissions == Permissions::Ask && context.uses(|step| step.attempt().is_some()) {
+        return ["Agent", "Skill", "Read"].map(str::to_owned).into();
+    }
     let shell = (permissions == Permissions::Allow).then_some("Bash");
     let own = shell.into_iter().chain(["Agent", "Skill", "Read", "Write", "Edit", "EnterWorktree", "ExitWorktree"]);
     own.map(str::to_owned).chain(context.servers.iter().map(|server| format!("mcp__{}", server.name))).collect()
@@ -188,7 +234,9 @@ fn command(launch: &Launch<'_>) -> Command {
     let plan = launch.context.plan;
     let scratch = &plan.scratch;
     let mut command = Claude.command(launch.context);
-    command.args(["-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"]);
+    let is_headless = !plan.is_in_a_terminal();
+    command.args(is_headless.then_some(["-p", "--output-format", "stream-json", "--verbose"]).into_iter().flatten());
+    command.arg("--strict-mcp-config");
     match launch.session {
         Session::Resume(id) => command.args(["--resume", id]),
         Session::Start(id) => command.args(["--session-id", id]),
@@ -202,7 +250,7 @@ fn command(launch: &Launch<'_>) -> Command {
             &allowed_tools(launch.context, other).join(","),
         ]),
     };
-    if plan.is_trial || launch.turn.permissions == Permissions::Ask {
+    if is_headless && (plan.is_trial || launch.turn.permissions == Permissions::Ask) {
         command.args(["--permission-prompt-tool", "stdio"]);
     }
     if waits_for_hooks(launch) {
@@ -230,7 +278,7 @@ fn response(request_id: &Value, answer: &Value) -> Value {
     json!({ "type": "control_response", "response": { "subtype": "success", "request_id": request_id, "response": answer } })
 }
 
-/// The answer of a trial's client, which leaves a trace.
+/// The answer of a client that says no, which leaves a trace.
 fn refusal(scratch: &Scratch) -> io::Result<Value> {
     std::fs::write(scratch.question(), "").map(|()| json!({ "behavior": "deny", "message": "Not now." }))
 }
@@ -306,7 +354,7 @@ async fn run_turn(launch: &Launch<'_>) -> io::Result<Option<ExitStatus>> {
             }
             Some("control_request") => {
                 let answer = match message["request"]["subtype"].as_str() {
-                    Some("can_use_tool") if is_trial => refusal(scratch)?,
+                    Some("can_use_tool") if is_trial || !launch.allows()? => refusal(scratch)?,
                     Some("can_use_tool") => json!({ "behavior": "allow", "updatedInput": message["request"]["input"] }),
                     _ => json!({ "action": "cancel" }),
                 };

@@ -1,9 +1,10 @@
 //! The Messages API, as Claude Code uses it.
 
 use super::{COMPACTION_WINDOW, PLUGIN};
-use crate::live::drivers::streaming::{EVENT_STREAM, items, typed_error, typed_events};
-use crate::live::protocol::Plan;
+use crate::live::drivers::streaming::{EVENT_STREAM, build_in, items, typed_error, typed_events};
+use crate::live::protocol::{Plan, Scratch};
 use crate::live::standin::{Action, Block, Message, ModelApi, Request, RequestKind, ToolResult};
+use crate::table::Channel;
 use axum::http::HeaderMap;
 use serde_json::{Value, json};
 
@@ -17,6 +18,22 @@ pub(super) struct Messages;
 /// Content is a string, or a list of blocks.
 fn text_of(content: &Value) -> String {
     content.as_str().map_or_else(|| items(content).filter_map(|block| block["text"].as_str()).collect(), str::to_owned)
+}
+
+/// The host puts reminders, and after an interrupt the prompt before, into the same message.
+fn prompt_in(body: &Value) -> String {
+    let Some(content) =
+        items(&body["messages"]).rfind(|message| message["role"] == "user").map(|message| &message["content"])
+    else {
+        return String::new();
+    };
+    let mut texts = items(content).filter_map(|block| block["text"].as_str()).chain(content.as_str());
+    texts.rfind(|text| !text.starts_with("<system-reminder>")).unwrap_or_default().to_owned()
+}
+
+/// After a stream has failed, the host asks for the whole message at once.
+fn is_streamed(request: &Value) -> bool {
+    request["stream"] == true
 }
 
 pub(super) fn mcp_name(server: &str, tool: &str) -> String {
@@ -41,7 +58,7 @@ fn tool_call(plan: &Plan, action: &Action) -> (String, Value) {
         Action::Skill(name) => ("Skill", json!({ "skill": format!("{PLUGIN}:{name}"), "args": "briefly" })),
         Action::UseSkill(name) => ("Skill", json!({ "skill": name })),
         Action::Verdict(verdict) => (VERDICT_TOOL, verdict.clone()),
-        Action::Spawn { name, prompt, background, agent_type } => {
+        Action::Spawn { name, prompt, background, agent_type, .. } => {
             let agent_type = agent_type.as_deref().unwrap_or("general-purpose");
             let mut input = json!({ "description": name, "prompt": prompt, "subagent_type": agent_type });
             // Leaving it out for a background child puts the host's default to the test.
@@ -82,7 +99,17 @@ impl ModelApi for Messages {
         let offers_spawn = items(&body["tools"]).any(|tool| tool["name"] == "Agent");
         let agent = header("x-claude-code-agent-id").or_else(|| header("x-claude-code-session-id")).unwrap_or_default();
         let results = results.collect();
-        Some(Request { kind, agent, turn: None, results, offers_spawn, body, text })
+        Some(Request {
+            kind,
+            agent,
+            turn: None,
+            results,
+            offers_spawn,
+            prompt: prompt_in(&body),
+            build: build_in(headers),
+            body,
+            text,
+        })
     }
 
     fn write(&self, plan: &Plan, request: &Value, message: &Message) -> Vec<String> {
@@ -90,15 +117,18 @@ impl ModelApi for Messages {
         let usage = json!({ "input_tokens": tokens, "output_tokens": 10 });
         let start = json!({ "id": message.id, "type": "message", "role": "assistant", "model": request["model"], "content": [], "usage": usage });
         let mut groups = vec![vec![json!({ "type": "message_start", "message": start })]];
+        let (mut whole, mut content) = (start, Vec::new());
         let mut stop_reason = "end_turn";
         for (index, block) in message.blocks.iter().enumerate() {
             let (opening, delta) = match block {
                 Block::Text(text) => {
+                    content.push(json!({ "type": "text", "text": text }));
                     (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": text }))
                 }
                 Block::Call { id, action } => {
                     stop_reason = "tool_use";
                     let (name, input) = tool_call(plan, action);
+                    content.push(json!({ "type": "tool_use", "id": id, "name": name, "input": input }));
                     (
                         json!({ "type": "tool_use", "id": id, "name": name, "input": {} }),
                         json!({ "type": "input_json_delta", "partial_json": input.to_string() }),
@@ -111,6 +141,10 @@ impl ModelApi for Messages {
                 json!({ "type": "content_block_stop", "index": index }),
             ]);
         }
+        if !is_streamed(request) {
+            (whole["content"], whole["stop_reason"]) = (content.into(), stop_reason.into());
+            return vec![String::new(), whole.to_string()];
+        }
         groups.push(vec![
             json!({ "type": "message_delta", "delta": { "stop_reason": stop_reason }, "usage": usage }),
             json!({ "type": "message_stop" }),
@@ -118,8 +152,24 @@ impl ModelApi for Messages {
         groups.iter().map(|events| typed_events(events)).collect()
     }
 
-    fn content_type(&self) -> &'static str {
-        EVENT_STREAM
+    fn content_type(&self, request: &Value) -> &'static str {
+        if is_streamed(request) { EVENT_STREAM } else { "application/json" }
+    }
+
+    fn overloaded(&self) -> (u16, Value) {
+        (529, json!({ "type": "error", "error": { "type": "overloaded_error", "message": "Overloaded" } }))
+    }
+
+    fn has_started(&self, result: &ToolResult) -> bool {
+        result.text.starts_with("Exit code ")
+    }
+
+    fn reports_denial(&self, scratch: &Scratch, call: &str) -> bool {
+        scratch
+            .records(Channel::Stream)
+            .iter()
+            .flat_map(|message| items(&message["permission_denials"]))
+            .any(|denial| denial["tool_use_id"] == call)
     }
 
     fn error(&self, message: &str) -> Value {

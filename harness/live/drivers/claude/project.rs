@@ -1,12 +1,12 @@
 //! Claude Code in a user's project. It reads the project's files itself, and all of ours come in through flags.
 
-use super::{Claude, allowed_tools, response, server_settings, settings_folder};
+use super::{Claude, INTERFACE, allowed_tools, response, server_settings, trust};
 use crate::adapter::{Action, Exit, Plugin, Reply};
 use crate::live::drivers::client::{
-    Client, News, Opened, RECORDER_MARK, Said, add_variables, install_with, own_hooks, set_up, stub_ending,
+    Client, News, RECORDER_MARK, Said, add_variables, install_with, own_hooks, set_up, stub_ending,
 };
 use crate::live::drivers::common::{listed_entry, write};
-use crate::live::drivers::{Driver, RunContext};
+use crate::live::drivers::{Connection, Driver, RunContext};
 use crate::live::protocol::ProjectSession;
 use crate::live::scenario::Permissions;
 use serde_json::{Map, Value, json};
@@ -61,6 +61,10 @@ fn settings(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<Va
         .extend([("CLAUDE_CODE_SHELL".to_owned(), json!(shell)), ("CLAUDE_CODE_SHELL_PREFIX".to_owned(), json!(""))]);
     let mut settings =
         json!({ "env": variables, "hooks": own_hooks(context, project), "sandbox": { "enabled": false } });
+    if context.plan.is_in_a_terminal() {
+        // A headless host starts them without asking.
+        settings["enableAllProjectMcpServers"] = json!(true);
+    }
     if project.is_control {
         settings["disableAllHooks"] = json!(true);
     }
@@ -92,52 +96,42 @@ fn command(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<Com
         _ => None,
     }));
     add_variables(&mut command, project);
-    command.args([
-        "-p",
-        "--input-format",
-        "stream-json",
-        "--output-format",
-        "stream-json",
-        "--verbose",
-        "--include-hook-events",
-    ]);
-    command.args([
-        "--permission-mode",
-        "default",
-        "--permission-prompt-tool",
-        "stdio",
-        "--allowedTools",
-        &allowed.join(","),
-    ]);
+    if !context.plan.is_in_a_terminal() {
+        command.args(["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]);
+        command.args(["--include-hook-events", "--permission-prompt-tool", "stdio"]);
+    }
+    command.args(["--permission-mode", "default", "--allowedTools", &allowed.join(",")]);
     command.arg("--settings").arg(scratch.0.join("settings.json")).arg("--mcp-config").arg(scratch.0.join("mcp.json"));
     command.args((!project.loads_project).then_some(["--setting-sources", "user"]).into_iter().flatten());
     Ok(command)
+}
+
+async fn connect(context: &RunContext<'_>, command: Command, session: String) -> io::Result<Connection> {
+    Ok(match context.plan.is_in_a_terminal() {
+        true => Connection::terminal(context.start_in_terminal(&command, &INTERFACE).await?),
+        false => Connection::Pipes(context.start(command)?, Box::new(Stream { session })),
+    })
 }
 
 pub(super) async fn open(
     context: &RunContext<'_>,
     project: &ProjectSession,
     resumed: Option<String>,
-) -> io::Result<Opened> {
+) -> io::Result<Connection> {
     let (scratch, mut command) = (&context.plan.scratch, command(context, project)?);
     if let Some(session) = resumed {
-        command.args(["--resume", &session]);
-        return Ok((context.start(command)?, Box::new(Stream { session })));
+        command.args(if session.is_empty() { vec!["--continue"] } else { vec!["--resume", &session] });
+        return connect(context, command, session).await;
     }
     // Someone who works in a project has trusted it.
-    let trusted: Map<_, _> = [&project.root, &project.folder]
-        .map(|folder| (folder.to_string_lossy().into_owned(), json!({ "hasTrustDialogAccepted": true })))
-        .into_iter()
-        .collect();
-    write(&settings_folder(scratch).join(".claude.json"), json!({ "projects": trusted }))?;
+    trust(scratch, &[&project.root, &project.folder])?;
     project.user_config.iter().try_for_each(|(_, text)| write(&Claude.settings_file(scratch), text))?;
     for plugin in &project.plugins {
         install(context, plugin).await?;
     }
-    Ok((context.start(command)?, Box::new(Stream::default())))
+    connect(context, command, String::new()).await
 }
 
-#[derive(Default)]
 struct Stream {
     session: String,
 }

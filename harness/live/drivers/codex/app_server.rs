@@ -168,8 +168,7 @@ impl<'a> AppServer<'a> {
                 // Commands are approved with a decision, and MCP calls with an action.
                 let is_refused = launch.turn.permissions == Permissions::Unattended
                     || launch.turn.permissions == Permissions::Ask && launch.context.plan.is_trial;
-                let answer = if is_refused { "decline" } else { "accept" };
-                std::fs::write(launch.context.plan.scratch.question(), "")?;
+                let answer = if launch.allows()? && !is_refused { "accept" } else { "decline" };
                 server.send(json!({ "id": message["id"], "result": { "decision": answer, "action": answer } })).await?;
             } else if message["method"] == "turn/completed" && message["params"]["threadId"] == *thread {
                 // Children complete turns too.
@@ -185,7 +184,7 @@ impl<'a> AppServer<'a> {
             Some(server.host.wait().await?)
         };
         // The server itself exits with 0 whatever came of the turn.
-        if finished["status"] == "failed" && !launch.is_to_fail() {
+        if finished["status"] == "failed" && !launch.turn.may_fail() {
             return Err(io::Error::other(format!("its turn failed: {}", finished["error"]["message"])));
         }
         Ok(status)

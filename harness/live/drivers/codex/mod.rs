@@ -4,11 +4,12 @@ mod app_server;
 mod model_api;
 mod project;
 
-use super::client::Opened;
 use super::common::{
     DUMMY_KEY, Guarded, PLUGIN, RAISED_LIMIT, guard_all, json_lines, npm_platform, quoted_after, real_settings, write,
 };
-use super::{Driver, Launch, RunContext};
+use super::connection::Connection;
+use super::terminal::Interface;
+use super::{Driver, Launch, RunContext, Sdk};
 use crate::live::protocol::{Event, Plan, ProjectSession, Scratch};
 use crate::live::scenario::{Permissions, Step, TreeSize};
 use crate::live::standin::ModelApi;
@@ -21,6 +22,17 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
 const MARKETPLACE: &str = "hostcontract";
+
+const INTERFACE: Interface = Interface {
+    ready: &["for shortcuts"],
+    dialog: "esc to cancel",
+    working: "esc to interrupt",
+    is_its_own: |screen| !screen.contains("Reason:"),
+    usual_choices: &["Use existing model", "Open restricted"],
+    is_busy: |title| title.starts_with(|first| ('⠀'..='⣿').contains(&first)),
+    starts_at_once: false,
+    answers_commands: false,
+};
 
 pub(super) struct Codex;
 
@@ -69,6 +81,13 @@ impl Driver for Codex {
 
     fn conversation<'t>(&self, transcript: &'t str) -> Vec<&'t str> {
         json_lines(transcript, |row| row["type"] == "response_item")
+    }
+
+    fn sdk(&self) -> Option<Sdk> {
+        Some(Sdk {
+            copies: &["@openai/codex*/vendor/*/*/codex", "codex_cli_bin/bin/codex"],
+            option: "codexPathOverride",
+        })
     }
 
     fn refused_flag<'o>(&self, output: &'o str) -> Option<&'o str> {
@@ -124,13 +143,16 @@ impl Driver for Codex {
         context: &'a RunContext<'a>,
         project: &'a ProjectSession,
         resumed: Option<String>,
-    ) -> LocalBoxFuture<'a, io::Result<Opened>> {
+    ) -> LocalBoxFuture<'a, io::Result<Connection>> {
         Box::pin(project::open(context, project, resumed))
     }
 
     fn run_turn<'a>(&self, launch: &'a Launch<'a>) -> LocalBoxFuture<'a, io::Result<Option<ExitStatus>>> {
         if launch.context.plan.has("surface", "app-server") {
             Box::pin(AppServer::run_turn(launch))
+        } else if launch.context.plan.is_in_a_terminal() {
+            let command = in_terminal(turn_command(launch), launch.session.resumed());
+            Box::pin(super::terminal_turn::run(launch, command, &INTERFACE))
         } else {
             Box::pin(exec(launch))
         }
@@ -159,13 +181,24 @@ fn settings(context: &RunContext<'_>) -> io::Result<serde_json::Value> {
     if let Some(url) = context.stand_in {
         config["model_provider"] = json!("standin");
         config["model_providers"]["standin"] = json!({
-            "name": "standin",
-            "base_url": format!("{url}/v1"),
-            "wire_api": "responses",
-            "env_key": "STANDIN_KEY",
-            "request_max_retries": 0,
-            "stream_max_retries": 0,
+        "name": "standin",
+        "base_url": format!("{url}/v1"),
+        "wire_api": "responses",
+        "env_key": "STANDIN_KEY",
         });
+        if !context.plan.keeps_retries() {
+            let provider = &mut config["model_providers"]["standin"];
+            (provider["request_max_retries"], provider["stream_max_retries"]) = (json!(0), json!(0));
+        }
+    }
+    let workspace = context.plan.is_in_a_terminal().then(|| scratch.workspace());
+    for folder in
+        context.plan.orchestrator.iter().flat_map(|program| [&program.root, &program.folder]).chain(&workspace)
+    {
+        config["projects"][&*folder.to_string_lossy()]["trust_level"] = json!("trusted");
+    }
+    if let Some(config) = config.as_object_mut().filter(|_| context.plan.tests_the_orchestrators_permissions()) {
+        config.retain(|key, _| key != "approval_policy" && key != "sandbox_mode");
     }
     if context.plan.has("depth", "custom") {
         if is_second_generation(context.plan) {
@@ -198,9 +231,16 @@ fn turn_command(launch: &Launch<'_>) -> Command {
             command.args(["-c", &format!("mcp_servers.{}.enabled=false", server.name)]);
         }
     }
-    if launch.turn.permissions == Permissions::Unattended {
+    let asks_the_user = launch.turn.permissions == Permissions::Ask && launch.context.plan.is_in_a_terminal();
+    if launch.turn.permissions == Permissions::Unattended || asks_the_user {
         command.args(["-c", "approval_policy=on-request", "-c", "sandbox_mode=read-only"]);
     }
+    command
+}
+
+/// Without the flag, the session would run in a server that outlives the terminal.
+fn in_terminal(mut command: Command, resumed: Option<&str>) -> Command {
+    command.args(resumed.iter().flat_map(|session| ["resume", session])).arg("--no-daemon");
     command
 }
 

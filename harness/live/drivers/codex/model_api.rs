@@ -1,9 +1,10 @@
 //! The Responses API, as Codex uses it.
 
 use super::{PLUGIN, plugin_folder};
-use crate::live::drivers::streaming::{EVENT_STREAM, items, typed_error, typed_events};
-use crate::live::protocol::Plan;
+use crate::live::drivers::streaming::{EVENT_STREAM, build_in, items, typed_error, typed_events};
+use crate::live::protocol::{Plan, Scratch};
 use crate::live::standin::{Action, Block, Message, ModelApi, Request, RequestKind, ToolResult};
+use crate::table::Channel;
 use crate::text::shell_word;
 use axum::http::HeaderMap;
 use serde_json::{Value, json};
@@ -97,12 +98,14 @@ impl Dialect {
                 &format!("cat {}", shell_word(plugin_folder(&plan.scratch).join("skills").join(name).join("SKILL.md"))),
                 false,
             ),
-            Action::Spawn { name, prompt, .. } if self.code_mode => function(
-                agents,
-                "spawn_agent",
-                json!({ "task_name": name.replace('-', "_"), "message": prompt, "fork_turns": "none" }),
-            ),
-            Action::Spawn { prompt, .. } => function(agents, "spawn_agent", json!({ "message": prompt })),
+            Action::Spawn { name, prompt, agent_type, fork_turns, .. } => {
+                let mut arguments = json!({ "message": prompt });
+                if self.code_mode {
+                    arguments = json!({ "task_name": name.replace('-', "_"), "message": prompt, "fork_turns": fork_turns.as_deref().unwrap_or("none") });
+                }
+                agent_type.iter().for_each(|agent_type| arguments["agent_type"] = json!(agent_type));
+                function(agents, "spawn_agent", arguments)
+            }
             Action::Wait(_) if self.code_mode => function(agents, "wait_agent", json!({ "timeout_ms": WAIT_MS })),
             Action::Wait(children) => {
                 function(agents, "wait_agent", json!({ "targets": children, "timeout_ms": WAIT_MS }))
@@ -141,6 +144,12 @@ impl ModelApi for Responses {
         let kind = match metadata["request_kind"].as_str() {
             Some("compaction") => RequestKind::Compaction,
             None if has_cue() => RequestKind::Compaction,
+            // The terminal asks for a title in a thread of its own, in a turn like any other.
+            _ if body["text"]["format"]["schema"]["properties"]["title"].is_object()
+                && metadata["thread_source"] != "user" =>
+            {
+                RequestKind::Side
+            }
             Some("turn") | None => RequestKind::Turn,
             Some(_) => RequestKind::Side,
         };
@@ -150,17 +159,25 @@ impl ModelApi for Responses {
                 ToolResult { text: text_of(item.get("output").or(item.get("tools"))?), is_error: false },
             ))
         });
-        let results = results.flat_map(|(ids, result): (String, ToolResult)| {
-            ids.split(ID_JOINT).map(|id| (id.to_owned(), result.clone())).collect::<Vec<_>>()
-        });
+        let results = results
+            .flat_map(|(ids, result): (String, ToolResult)| {
+                ids.split(ID_JOINT).map(|id| (id.to_owned(), result.clone())).collect::<Vec<_>>()
+            })
+            .collect();
+        let prompt = items(&body["input"])
+            .rfind(|item| item["role"] == "user")
+            .map(|item| text_of(&item["content"]))
+            .unwrap_or_default();
         let thread = metadata["thread_id"].as_str().or_else(|| headers.get("thread_id")?.to_str().ok());
         Some(Request {
             kind,
             agent: thread.unwrap_or_default().to_owned(),
             turn: metadata["turn_id"].as_str().map(str::to_owned),
-            results: results.collect(),
+            results,
             offers_spawn: body["tools"].to_string().contains("spawn_agent")
                 || items(&body["input"]).any(|item| item["tools"].to_string().contains("spawn_agent")),
+            prompt,
+            build: build_in(headers),
             body,
             text,
         })
@@ -195,8 +212,27 @@ impl ModelApi for Responses {
         groups.iter().map(|events| typed_events(events)).collect()
     }
 
-    fn content_type(&self) -> &'static str {
+    fn content_type(&self, _: &Value) -> &'static str {
         EVENT_STREAM
+    }
+
+    fn overloaded(&self) -> (u16, Value) {
+        (
+            503,
+            json!({ "error": { "type": "service_unavailable_error", "code": "server_is_overloaded", "message": "Overloaded" } }),
+        )
+    }
+
+    fn has_started(&self, result: &ToolResult) -> bool {
+        result.text.lines().take(5).any(|line| {
+            line.starts_with("Process ")
+                || serde_json::from_str::<Value>(line).is_ok_and(|answer| answer.get("wall_time_seconds").is_some())
+        })
+    }
+
+    fn reports_denial(&self, scratch: &Scratch, call: &str) -> bool {
+        let is_declined = |item: &Value| item["id"] == call && item["status"] == "declined";
+        scratch.records(Channel::Rpc).iter().any(|message| is_declined(&message["msg"]["params"]["item"]))
     }
 
     fn error(&self, message: &str) -> Value {
@@ -207,6 +243,10 @@ impl ModelApi for Responses {
     fn succeeded(&self, action: &Action, result: &ToolResult) -> bool {
         match action {
             Action::Spawn { .. } => serde_json::from_str::<Value>(&result.text).is_ok_and(|answer| answer.is_object()),
+            Action::Call(_) => {
+                (result.text.starts_with("Script completed") || result.text.starts_with("Wall time"))
+                    && !result.text.contains("\"isError\":true")
+            }
             Action::Edit(_) | Action::Named { .. }
                 if result.text.starts_with("Script completed") || result.text.contains("Success.") =>
             {

@@ -1,13 +1,11 @@
 //! Codex in a user's project, through its app server, which is the only surface that reports on hooks.
 
 use super::app_server::AppServer;
-use super::{Codex, codex_home, settings};
+use super::{Codex, INTERFACE, codex_home, in_terminal, settings};
 use crate::adapter::{Exit, Plugin, Reply};
-use crate::live::drivers::client::{
-    Client, News, Opened, Said, add_variables, install_with, own_hooks, set_up, stub_ending,
-};
+use crate::live::drivers::client::{Client, News, Said, add_variables, install_with, own_hooks, set_up, stub_ending};
 use crate::live::drivers::common::{listed_entry, write};
-use crate::live::drivers::{Driver, RunContext};
+use crate::live::drivers::{Connection, Driver, RunContext};
 use crate::live::protocol::ProjectSession;
 use serde_json::{Map, Value, json};
 use std::io;
@@ -95,7 +93,7 @@ pub(super) async fn open<'a>(
     context: &'a RunContext<'a>,
     project: &ProjectSession,
     resumed: Option<String>,
-) -> io::Result<Opened> {
+) -> io::Result<Connection> {
     if resumed.is_none() {
         configure(context, project)?;
         for plugin in &project.plugins {
@@ -104,6 +102,14 @@ pub(super) async fn open<'a>(
     }
     let mut server = AppServer::start(context, command(context, project)?, None).await?;
     server.trust_listed_hooks().await?;
+    if context.plan.is_in_a_terminal() {
+        server.host.wait().await?;
+        let command = in_terminal(
+            command(context, project)?,
+            resumed.as_deref().map(|id| if id.is_empty() { "--last" } else { id }),
+        );
+        return Ok(Connection::terminal(context.start_in_terminal(&command, &INTERFACE).await?));
+    }
     let mut opened = match resumed {
         Some(thread) => server.request("thread/resume", json!({ "threadId": thread, "excludeTurns": true })).await?,
         None => server.request("thread/start", json!({ "cwd": project.folder })).await?,
@@ -111,7 +117,7 @@ pub(super) async fn open<'a>(
     let events = context.plan.events.iter().map(|event| event.name.clone()).collect();
     let (thread, own_file, folder) =
         (opened["thread"]["id"].take(), own_file(context, project), project.folder.clone());
-    Ok((server.host, Box::new(Rpc { thread, own_file, folder, events })))
+    Ok(Connection::Pipes(server.host, Box::new(Rpc { thread, own_file, folder, events })))
 }
 
 struct Rpc {

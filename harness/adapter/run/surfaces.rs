@@ -1,0 +1,71 @@
+//! Finds the cases whose effect depends on how the host is run, where the user has not said how.
+
+use super::simulation::Simulation;
+use crate::adapter::error::TestError;
+use crate::adapter::host::{Answer, Confinement, HookRun};
+use crate::adapter::lint::source_texts;
+use crate::adapter::spec::Case;
+use crate::system::sandbox::Walls;
+use crate::table::{Contract, Effect};
+
+const CONDITION: &str = "surface";
+
+/// What one step gives on another surface.
+pub(super) struct Elsewhere {
+    pub step: usize,
+    /// That surface, as it is written after `--with`.
+    pub condition: String,
+    pub effect: Effect,
+    pub why: String,
+}
+
+/// Whether `run` rests on a row that differs between the two, which is when the hooks have to run again.
+fn may_differ(own: &Contract<'_>, other: &Contract<'_>, run: &HookRun) -> bool {
+    let differs = |mask| (mask & own.profile == 0) != (mask & other.profile == 0);
+    let is_used = |claim: usize| run.prediction.claims.contains(&own.table.claims[claim].id);
+    let is_read = |name: &str| {
+        source_texts(own, &run.handler).iter().chain([&run.handler.command]).any(|text| text.contains(name))
+    };
+    own.hook_claims.replies.iter().any(|(claim, mask, _)| differs(*mask) && is_used(*claim))
+        || own.hook_claims.facts.variable.iter().any(|fact| differs(fact.mask) && is_read(&fact.name))
+}
+
+pub(super) fn other_effects(
+    simulation: &Simulation<'_>,
+    case: &Case,
+    answers: &[Answer],
+) -> Result<Vec<Elsewhere>, TestError> {
+    let (own, mut found) = (simulation.contract, Vec::new());
+    let own_surface = own.target().conditions.get(CONDITION);
+    let is_alike = |other: &&Contract<'_>| {
+        other
+            .target()
+            .conditions
+            .iter()
+            .all(|(name, value)| (own.target().conditions.get(name) == Some(value)) != (name == CONDITION))
+    };
+    let all = if own_surface.is_some() { simulation.tables.contracts(&own.open_target())? } else { Vec::new() };
+    for other in all.iter().filter(is_alike) {
+        if !answers.iter().flat_map(|answer| &answer.runs).any(|run| may_differ(own, other, run)) {
+            continue;
+        }
+        // The user's own files have had their one run.
+        let confinement = if simulation.confinement == Confinement::InPlace {
+            Confinement::Copy(Walls::None)
+        } else {
+            simulation.confinement
+        };
+        let theirs = Simulation { contract: other, confinement, ..*simulation }.predict(case)?;
+        let differing = theirs
+            .into_iter()
+            .enumerate()
+            .filter(|(step, theirs)| theirs.prediction.effect != answers[*step].prediction.effect);
+        found.extend(differing.map(|(step, theirs)| Elsewhere {
+            step,
+            condition: format!("{CONDITION}={}", other.target().conditions[CONDITION]),
+            effect: theirs.prediction.effect,
+            why: theirs.prediction.why,
+        }));
+    }
+    Ok(found)
+}
