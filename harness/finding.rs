@@ -154,13 +154,26 @@ pub(crate) struct Excerpt {
 
 impl Excerpt {
     pub fn of(record: &str, pointer: &str) -> Self {
+        let span = crate::json::locate(record, pointer);
+        let lines_down = memchr::memchr_iter(b'\n', &record.as_bytes()[..span.start]).count() as u64;
+        Self { lines_down, ..Self::at(record, span) }
+    }
+
+    /// It looks only at the text near `span`, since a whole file can be one line.
+    pub fn at(record: &str, span: Range<usize>) -> Self {
         use crate::text::{clip, printable};
         const CONTEXT: usize = 24;
-
-        let span = crate::json::locate(record, pointer);
-        let before = record[..span.start].rsplit('\n').next().unwrap_or_default();
-        let rest = record[span.start..].lines().next().unwrap_or_default();
-        let (marked, after) = rest.split_at(span.len().min(rest.len()));
+        const NEAR: usize = 200;
+        let (start, end) = record.split_at_checked(span.start).unwrap_or_default();
+        let before = start[start.char_indices().nth_back(NEAR).map_or(0, |(place, _)| place)..]
+            .rsplit('\n')
+            .next()
+            .unwrap_or_default();
+        let rest = end[..end.char_indices().nth(NEAR).map_or(end.len(), |(place, _)| place)]
+            .lines()
+            .next()
+            .unwrap_or_default();
+        let (marked, after) = rest.split_at_checked(span.len()).unwrap_or((rest, ""));
         let mut text = match before.char_indices().nth_back(CONTEXT) {
             Some((start, _)) => format!("…{}", printable(&before[start..])),
             None => printable(&before.replace('\t', " ")).into_owned(),
@@ -169,7 +182,6 @@ impl Excerpt {
         text += &printable(&clip(marked, 60));
         let end = text.len();
         text += &printable(&clip(after, CONTEXT));
-        let lines_down = memchr::memchr_iter(b'\n', &record.as_bytes()[..span.start]).count() as u64;
-        Self { text, span: start..end, lines_down }
+        Self { text, span: start..end, lines_down: 0 }
     }
 }

@@ -74,7 +74,8 @@ pub(crate) fn shell_word(text: impl AsRef<std::path::Path>) -> String {
 }
 
 pub(crate) fn acts_on_a_terminal(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+    character.is_control()
+        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
 /// Spells out the characters that a terminal would act on instead of showing.

@@ -65,6 +65,7 @@ fn variants(tables: &Tables, target: &Target, scenario: &Scenario) -> Vec<(Targe
 fn run(tables: &Tables, target: &Target, scenario: &Scenario, fixture: &str) -> Result<(), Failed> {
     let mut options = Options::default();
     if let Some(version) = target.version.as_ref().filter(|_| is_updating()) {
+        options.force = true;
         options.out = Some(fixtures_folder().join(&target.host).join(version.to_string()).join(fixture));
     }
     let run = live::run(tables, target, scenario, &options)?;

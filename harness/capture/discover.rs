@@ -33,23 +33,36 @@ fn run_and_channel(path: &Path) -> Option<(PathBuf, Channel)> {
 
 /// Each file under `paths`, with the folder that it was found in. `-` stays as it is.
 fn files(paths: &[PathBuf]) -> Result<IndexMap<PathBuf, Option<PathBuf>>, FileError> {
-    let mut files = IndexMap::new();
+    let (mut files, mut real_paths) = (IndexMap::new(), std::collections::HashSet::new());
     for path in paths {
         if path == Path::new("-") || !path.is_dir() {
             files.insert(path.clone(), None);
             continue;
         }
-        let walk = walkdir::WalkDir::new(path).sort_by_file_name().into_iter();
+        let walk = walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
         let before = files.len();
         for entry in walk
             .filter_entry(|entry| entry.depth() == 0 || !SKIPPED_FOLDERS.iter().any(|name| entry.file_name() == *name))
         {
-            let entry = entry.map_err(|cause| FileError::new(path, cause, "check the folder's permissions"))?;
-            if entry.path().is_file() {
+            let entry = match entry {
+                Err(cause) if cause.loop_ancestor().is_some() => continue,
+                // A link that leads nowhere is reported as a log that cannot be read, if it is named like one.
+                Err(cause) if cause.path().is_some_and(|link| link.is_symlink() && !link.exists()) => {
+                    files.extend(cause.path().filter(|link| stem(link).is_some()).map(|link| (link.to_owned(), None)));
+                    continue;
+                }
+                entry => entry.map_err(|cause| FileError::new(path, cause, "check the folder's permissions"))?,
+            };
+            // Links can lead to one file in several ways.
+            if entry.file_type().is_file()
+                && real_paths.insert(entry.path().canonicalize().unwrap_or_else(|_| entry.path().to_owned()))
+            {
                 files.entry(entry.into_path()).or_insert_with(|| Some(path.clone()));
             }
         }
-        if files.len() == before && !files.keys().any(|file| file.starts_with(path)) {
+        if files.len() == before
+            && !path.canonicalize().is_ok_and(|real| real_paths.iter().any(|file| file.starts_with(&real)))
+        {
             return Err(FileError::new(path, "the folder holds no file", "name a capture, or a folder of them"));
         }
     }

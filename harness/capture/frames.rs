@@ -83,6 +83,7 @@ pub(super) fn each_value(
                         }
                         position += length;
                     }
+                    Err(ParseError::TooManyValues) => return Err(ReadError::TooManyValues { line }),
                     Err(ParseError::TooDeep) => return Err(ReadError::TooDeep { line }),
                     Err(error) => {
                         let starts_an_object = !this_line.has_text || rest[1..].trim_start().starts_with('"');

@@ -29,6 +29,12 @@ pub enum ReadError {
         /// Where it starts.
         line: u64,
     },
+    /// A record has more than two million values.
+    #[error("the record on line {line} has more values than the limit of {}", crate::json::VALUE_LIMIT)]
+    TooManyValues {
+        /// Where it starts.
+        line: u64,
+    },
 }
 
 /// A file, standard input or text in memory.
@@ -43,6 +49,8 @@ enum Origin {
     File,
     Stdin,
     Memory(Arc<[u8]>),
+    /// A temporary file, which goes with the last input that reads it.
+    Spooled(Arc<tempfile::TempPath>),
     /// A stream whose start has been looked at. It can be opened once more.
     Begun(Arc<Unread>),
 }
@@ -78,15 +86,19 @@ impl Input {
         &self.path
     }
 
-    pub(super) fn in_memory(&self) -> Result<Self, FileError> {
+    /// What has been written to `file`, which findings will call `name`.
+    pub(crate) fn spooled(name: impl Into<PathBuf>, file: tempfile::NamedTempFile) -> Self {
+        Self { path: name.into(), origin: Origin::Spooled(Arc::new(file.into_temp_path())) }
+    }
+
+    pub(super) fn repeatable(&self) -> Result<Self, FileError> {
         if !matches!(self.origin, Origin::Stdin | Origin::Begun(_)) {
             return Ok(self.clone());
         }
-        let mut bytes = Vec::new();
-        self.open()
-            .and_then(|mut reader| reader.read_to_end(&mut bytes))
-            .map_err(|cause| FileError::new(&self.path, cause, "save it to a file first"))?;
-        Ok(Self::memory(&self.path, bytes))
+        let spool = |mut file| io::copy(&mut self.open()?, &mut file).map(|_| Self::spooled(&self.path, file));
+        tempfile::NamedTempFile::new()
+            .and_then(spool)
+            .map_err(|cause| FileError::new(&self.path, cause, "save it to a file first"))
     }
 
     /// Its start as UTF-8, which a later reader gets again, also from a pipe.
@@ -106,9 +118,10 @@ impl Input {
     }
 
     /// Opens it as UTF-8, undoing gzip and UTF-16.
-    pub(super) fn open(&self) -> io::Result<Reader> {
+    pub(crate) fn open(&self) -> io::Result<Reader> {
         let raw: Reader = match &self.origin {
             Origin::File => Box::new(std::fs::File::open(&self.path)?),
+            Origin::Spooled(path) => Box::new(std::fs::File::open(&**path)?),
             Origin::Stdin => Box::new(io::stdin()),
             Origin::Memory(bytes) => Box::new(Cursor::new(Arc::clone(bytes))),
             Origin::Begun(unread) => {

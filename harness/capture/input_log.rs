@@ -59,18 +59,25 @@ impl InputLog {
         Ok(tables.iter().position(|table| table.name == target.host).map(|host| (host, target)))
     }
 
-    pub fn add_hooks(&mut self, capture: &Capture, tally: &Tally) {
+    pub fn add_hooks(&mut self, tables: &Tables, capture: &Capture, tally: &Tally) {
         let path = capture.hooks.path();
         self.folders.extend(capture.found_in.clone());
         if tally.records > 0 || capture.sender_without_hooks.is_some() {
             self.with_payloads.push(path.to_owned());
         } else if tally.failure.is_none() {
-            if capture.found_in.is_some() {
+            // Other files have lines that are no JSON too, but only a log starts like a payload.
+            let is_torn = || {
+                let head = String::from_utf8_lossy(&capture.hooks.clone().head()).into_owned();
+                let has_a_key = |key: &String| head.contains(&format!("\"{key}\":"));
+                head.trim_start().starts_with('{')
+                    && tables.iter().any(|table| has_a_key(&table.identity.event) || has_a_key(&table.identity.session))
+            };
+            if capture.found_in.is_some() && (tally.invalid_lines() == 0 || !is_torn()) {
                 self.passed_over.files += 1;
                 self.other_files.push(path.to_owned());
                 return;
             }
-            self.findings.push(nothing_in(path));
+            self.findings.extend(capture.found_in.is_none().then(|| nothing_in(path)));
         }
         self.passed_over.lines += tally.other_lines;
         self.passed_over.values += tally.other_values;

@@ -76,10 +76,10 @@ impl Capture {
     }
 
     /// This capture, with a stream read to its end, so that it can be read again.
-    pub(crate) fn in_memory(&self) -> Result<Self, crate::FileError> {
+    pub(crate) fn repeatable(&self) -> Result<Self, crate::FileError> {
         let side =
-            self.side.iter().map(|(channel, input)| Ok((*channel, input.in_memory()?))).collect::<Result<_, _>>()?;
-        Ok(Self { hooks: self.hooks.in_memory()?, side, ..self.clone() })
+            self.side.iter().map(|(channel, input)| Ok((*channel, input.repeatable()?))).collect::<Result<_, _>>()?;
+        Ok(Self { hooks: self.hooks.repeatable()?, side, ..self.clone() })
     }
 
     /// The inputs beside the hooks. A record's place names one by its number here.

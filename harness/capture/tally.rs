@@ -91,7 +91,7 @@ impl Tally {
             let finding = Finding::new(Code::UnreadableInput, Severity::Error, path, failure.to_string())
                 .so("nothing from there on was read");
             findings.push(match failure {
-                ReadError::TooLarge { line } | ReadError::TooDeep { line } => {
+                ReadError::TooLarge { line } | ReadError::TooManyValues { line } | ReadError::TooDeep { line } => {
                     finding.at(*line, 1).help("take that record out")
                 }
                 ReadError::Io(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => {
@@ -121,7 +121,9 @@ impl Tally {
                             .so(format!("it was not checked, and the rest was{all_lines}"))
                             .help(match self.failure {
                                 Some(_) => "fix the error about reading this file first",
-                                None => "if two hooks wrote at the same time, have the recorder lock the file while it appends",
+                                None if cause.contains("escape") => "a backslash on this line starts no valid escape; have the recorder write the bytes that it got, which `echo` may not",
+                            None if cause.starts_with("expected") => "if the line is whole, a wrong encoding or code page may have damaged an escape in it; if two lines ran together, have the recorder lock the file while it appends",
+                            None => "if two hooks wrote at the same time, have the recorder lock the file while it appends",
                             })
                     }),
             );

@@ -14,6 +14,9 @@ use std::path::Path;
 /// How many different findings of one severity are kept. A capture can name a million new fields.
 const FINDING_LIMIT: usize = 500;
 
+/// A field that so many kinds of event lack is more likely the recorder's doing than the host's.
+const TELLING_EVENTS: usize = 3;
+
 /// Each finding has the number of its input.
 type Findings = IndexMap<(Option<ClaimIndex>, Kind), (usize, Finding), RandomState>;
 
@@ -23,8 +26,36 @@ pub(super) struct FindingSet {
     findings: IndexMap<String, Findings>,
     /// The events that have a new field, by the place of the sender and the path.
     events_with: IndexMap<(usize, String), BTreeSet<String>>,
+    /// By sender, how many payloads there were. `None` where a manifest vouches for the recorder.
+    records: IndexMap<String, Option<u64>>,
     kept: [usize; 3],
     dropped: [Option<Finding>; 3],
+}
+
+/// Where every payload lacks the same field, takes out the findings on missing fields and gives one for all.
+fn blame_the_recorder(sender: &str, findings: &mut Findings, records: u64) -> Option<Finding> {
+    let missing = || findings.iter().filter(|((_, kind), _)| *kind == Kind::Missing).map(|(_, (_, finding))| finding);
+    let mut by_field = IndexMap::<String, Vec<&Finding>>::new();
+    for finding in missing() {
+        by_field
+            .entry(finding.pointer.as_deref()?.trim_start_matches('/').replace('/', "."))
+            .or_default()
+            .push(finding);
+    }
+    let is_in_none = |own: &Vec<&Finding>| {
+        own.len() >= TELLING_EVENTS && own.iter().map(|finding| finding.count).sum::<u64>() >= records
+    };
+    let (in_none, others): (Vec<_>, Vec<_>) = by_field.iter().partition(|(_, own)| is_in_none(own));
+    let first = in_none.first()?.1.iter().min_by_key(|finding| finding.line)?;
+    let names = |fields: &[(&String, _)]| crate::text::quoted_list(fields.iter().map(|(name, _)| *name));
+    let more = if others.is_empty() { String::new() } else { format!("; some also lack {}", names(&others)) };
+    let message = format!("no payload has {}, which {sender} sends with every event{more}", names(&in_none));
+    let finding = Finding::new(Code::ContractMismatch, first.severity, &first.path, message)
+        .at(first.line?, records)
+        .so("the recorder seems to keep only some fields, so this log cannot show whether the host sent the others")
+        .help("record the whole payload, as `hostcontract record` does; if that was done, the host's contract has changed");
+    findings.retain(|(_, kind), _| *kind != Kind::Missing);
+    Some(finding)
 }
 
 impl FindingSet {
@@ -82,12 +113,26 @@ impl FindingSet {
         }
     }
 
+    pub fn count_records(&mut self, sender: &str, records: u64, has_a_manifest: bool) {
+        let all = self.records.entry(sender.to_owned()).or_insert(Some(0));
+        *all = all.filter(|_| !has_a_manifest).map(|all| all + records);
+    }
+
     /// All findings, worst first. `others` are about the inputs as a whole.
     pub fn finish(mut self, mut others: Vec<Finding>) -> Vec<Finding> {
         for ((sender, path), events) in self.events_with.into_iter().filter(|(_, events)| events.len() > 1) {
             if let Some((_, finding)) = self.findings[sender].get_mut(&(None, Kind::NewField(Owner::Event(0), path))) {
                 finding.message += &format!("; this capture has it on {}", crate::text::join(events, ", "));
             }
+        }
+        for (sender, findings) in &mut self.findings {
+            others.extend(
+                self.records
+                    .get(sender)
+                    .copied()
+                    .flatten()
+                    .and_then(|records| blame_the_recorder(sender, findings, records)),
+            );
         }
         let mut findings: Vec<_> = self.findings.into_values().flat_map(IndexMap::into_values).collect();
         findings.sort_by_key(|(input, finding)| (*input, finding.line));

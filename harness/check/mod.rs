@@ -72,7 +72,7 @@ pub fn check(tables: &Tables, captures: &[Capture], options: &Options) -> Result
             |record| inspector.inspect(record),
             |payload| fold.add(payload),
         );
-        input_log.add_hooks(capture, &tally);
+        input_log.add_hooks(tables, capture, &tally);
         fold.context.complete &= tally.failure.is_none();
         fold.finish(&inspector, &mut input_log, &mut report);
     }
@@ -81,6 +81,19 @@ pub fn check(tables: &Tables, captures: &[Capture], options: &Options) -> Result
     report.has_unchecked = findings.iter().any(|finding| finding.severity == Severity::Error);
     findings.append(&mut report.findings);
     report.findings = finding_set.finish(findings);
+    let is_silent =
+        report.findings.iter().all(|finding| finding.severity != Severity::Error) && report.claims().held == 0;
+    if let Some(first) = report.captures.iter().find(|capture| is_silent && capture.records > 0) {
+        let finding =
+            Finding::new(Code::NotTested, Severity::Error, &first.path, "no payload is one that a claim is about");
+        report.findings.insert(
+            0,
+            finding
+                .so("nothing was checked")
+                .help("check a capture with events that the table knows, or add these with `learn`"),
+        );
+        report.has_unchecked = true;
+    }
     Ok(report)
 }
 

@@ -181,6 +181,7 @@ impl<'t> Sender<'t> {
         for (id, session) in std::mem::take(&mut self.sessions) {
             self.conclude(context, finding_set, &id, session, context.complete);
         }
+        finding_set.count_records(&self.name, self.records, context.capture.manifest.is_some());
         let path = context.capture.hooks.path();
         let mut remark = |severity, message: String, consequence: &str| {
             report.findings.push(Finding::new(Code::WrongSender, severity, path, message).so(consequence))

@@ -5,7 +5,7 @@ use crate::FileError;
 use crate::adapter::{CaseResult, Results, Spec};
 use crate::table::Effect;
 use crate::text::{count, printable};
-use crate::toml_file::{read_text, write_text};
+use crate::toml_file::{SavedText, write_text};
 use indexmap::IndexMap;
 use toml_edit::{DocumentMut, Item, TableLike, Value};
 
@@ -88,10 +88,7 @@ pub(super) fn accept(spec: &Spec, results: &Results) -> Result<(), Error> {
         }
     }
     if changed > 0 {
-        // The editor writes plain line feeds, and no byte-order mark.
-        let (old, new) = (read_text(path)?, document.to_string());
-        let mark = if old.starts_with('\u{feff}') { "\u{feff}" } else { "" };
-        write_text(path, &format!("{mark}{}", if old.contains("\r\n") { new.replace('\n', "\r\n") } else { new }))?;
+        write_text(path, &SavedText::read(path)?.with_text(&document.to_string()))?;
     }
     tell(&format!("wrote down what {} gave in {}\n", count(changed, "step"), path.display()));
     Ok(())

@@ -42,7 +42,7 @@ pub(super) fn export(tables: &Tables, args: &ExportArgs) -> Result<Status, Error
     let baseline = baseline.map(|captures| Source::new(&args.baseline_label, captures));
     let options =
         export::Options { target: args.inputs.target(), keep: args.keep.clone(), keep_names: args.keep_name.clone() };
-    let bundle = export::export(tables, &run, baseline.as_ref(), &options)?;
+    let bundle = export::draft(tables, &run, baseline.as_ref(), &options)?;
     bundle.write(&args.out)?;
     tell(&findings_text(&bundle.findings, Colour::On));
     let line =

@@ -8,7 +8,7 @@ use crate::json::{locate, value_span};
 use crate::report::{self, Colour};
 use crate::table::{Tables, Target};
 use crate::text::printable;
-use crate::toml_file::{read_text, write_text};
+use crate::toml_file::{SavedText, write_text};
 use crate::{FileError, Finding, Status, adapter};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -63,7 +63,7 @@ fn apply(finding: &Finding, fix: &Fix) -> Result<bool, FileError> {
         });
         return made.map(|()| true).map_err(|cause| FileError::new(file, cause, "check its owner"));
     }
-    let text = edited(&read_text(&finding.path)?, finding.pointer.as_deref().unwrap_or_default(), fix);
+    let text = edited(&SavedText::read(&finding.path)?.text, finding.pointer.as_deref().unwrap_or_default(), fix);
     text.map_or(Ok(false), |text| write_text(&finding.path, &text).map(|()| true))
 }
 

@@ -47,6 +47,9 @@ pub(super) struct LiveArgs {
     /// Keep the capture in DIR; several targets or scenarios each get a folder there
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Replace a capture in DIR that cannot be made again, such as one from a real model
+    #[arg(long, requires = "out")]
+    force: bool,
     /// How long one turn may take [default: 60, or 600 with a real model]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
@@ -106,6 +109,7 @@ fn options(args: &LiveArgs) -> Result<live::Options, LiveError> {
         on_fetch: announce_fetch,
         orchestrator: args.orchestrator.clone(),
         in_place: args.in_place,
+        force: args.force,
         ..live::Options::default()
     })
 }
@@ -172,6 +176,10 @@ pub(super) fn live(tables: &Tables, args: &LiveArgs) -> Result<Status, Error> {
         document["runs"] = runs.iter().map(|run| json!(run)).chain(unstarted).collect();
         print_json(&document)?;
     } else if !runs.is_empty() {
+        // Standard error has it too, which a CI system does not show beside the report.
+        let for_the_report = failure.iter().filter(|_| args.format != ReportFormat::Text);
+        all.findings
+            .extend(for_the_report.map(|(target, _, error)| super::as_finding(error, target.to_string().as_ref())));
         print_report(&all, args.format, args.strict, || {
             runs.iter().map(run_text).collect::<String>() + "\n" + &report::check_text(&all, Colour::On)
         })?;

@@ -20,18 +20,19 @@ mod test_args;
 mod testing;
 
 use crate::check::Report;
+use crate::code::Code;
 use crate::table::{Tables, TargetError};
 use crate::text::printable;
-use crate::{FileError, Severity, Status, report};
+use crate::{FileError, Finding, Severity, Status, report};
 use args::ReportFormat;
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches};
 use commands::{Cli, Command};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
@@ -52,8 +53,11 @@ enum Error {
     Output(std::io::Error),
 }
 
+static HAS_PRINTED: AtomicBool = AtomicBool::new(false);
+
 /// Writes a result. Colour codes are dropped unless a terminal wants them, and a closed pipe is no error.
 fn print(text: &str) -> Result<(), Error> {
+    HAS_PRINTED.store(true, Ordering::Relaxed);
     let mut out = anstream::stdout().lock();
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(Error::Output(cause)),
@@ -83,6 +87,10 @@ fn print_report(
         ReportFormat::Sarif => print_json(&report::sarif(&[], &report.findings)),
         ReportFormat::Github => print(&report::github(&[], &report.findings)),
     }
+}
+
+fn as_finding(error: &dyn std::error::Error, path: &Path) -> Finding {
+    Finding::new(Code::NotTested, Severity::Error, path, error.to_string())
 }
 
 /// Has Ctrl-C and its kin set `flag`, so that a command can end what it started.
@@ -160,7 +168,13 @@ pub fn main() -> ExitCode {
     if record::act_as_hook() {
         return ExitCode::SUCCESS;
     }
-    let status = run(Cli::parse()).unwrap_or_else(|error| {
+    let matches = Cli::command().get_matches();
+    let status = run(Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())).unwrap_or_else(|error| {
+        let format = matches.subcommand().and_then(|(_, own)| own.try_get_one::<ReportFormat>("format").ok()?);
+        // A CI system takes an empty report for one with no failure.
+        if format == Some(&ReportFormat::Junit) && !HAS_PRINTED.load(Ordering::Relaxed) {
+            let _ = print(&report::junit(&[], &[as_finding(&error, Path::new("hostcontract"))], Severity::Error));
+        }
         tell(&format!("error: {}\n", printable(&error.to_string())));
         Status::Unchecked
     });

@@ -2,13 +2,16 @@
 
 use super::recorder_config::{with_recorder, without_recorder};
 use super::{Error, print, tell};
+use crate::adapter::switched_off;
+use crate::capture::{Capture, Input, scan};
 use crate::table::{ConfigSection, Tables, Target, TargetError};
 use crate::text::{count, printable, shell_word};
-use crate::toml_file::read_text;
+use crate::toml_file::{SavedText, write_text};
 use crate::{FileError, Status};
 use clap::{Args, ValueEnum};
 use std::hash::BuildHasher;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::{env, fs};
@@ -95,20 +98,6 @@ fn failed(path: &Path) -> impl Fn(io::Error) -> FileError {
     move |cause| FileError::new(path, cause, "nothing was changed; check the path, its permissions and the free space")
 }
 
-/// Replaces `path` in one step, keeping its permissions.
-fn replace(path: &Path, text: &str) -> Result<(), FileError> {
-    let write = || {
-        let folder = path.parent().ok_or(io::ErrorKind::NotFound)?;
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(text.as_bytes())?;
-        fs::metadata(path).map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
-        file.as_file().sync_all()?;
-        file.persist(path).map(drop).map_err(|error| error.error)
-    };
-    write().map_err(failed(path))
-}
-
 impl ConfigFile {
     fn find(config: &ConfigSection, scope: Scope, state: &Path) -> Result<Self, FileError> {
         let named = match scope {
@@ -124,7 +113,7 @@ impl ConfigFile {
     }
 
     fn read(&self) -> Result<Option<String>, FileError> {
-        self.path.exists().then(|| read_text(&self.path)).transpose()
+        self.path.exists().then(|| SavedText::read(&self.path).map(|saved| saved.text)).transpose()
     }
 
     fn install(&self, config: &ConfigSection, events: &[&str], command: &str) -> Result<bool, FileError> {
@@ -134,8 +123,13 @@ impl ConfigFile {
             return Ok(false);
         }
         let original = self.without_recorder(config, before)?;
-        replace(&self.backup, &serde_json::json!({ "format": 1, "before": original, "after": after }).to_string())?;
-        replace(&self.path, &after).map(|()| true)
+        // The copy may hold the user's keys.
+        let folder = self.backup.with_file_name("");
+        fs::create_dir_all(&folder)
+            .and_then(|()| fs::set_permissions(&folder, fs::Permissions::from_mode(0o700)))
+            .map_err(failed(&folder))?;
+        write_text(&self.backup, &serde_json::json!({ "format": 1, "before": original, "after": after }).to_string())?;
+        write_text(&self.path, &after).map(|()| true)
     }
 
     /// The very bytes from before, if nothing has changed since. Otherwise `text` with the recorder taken out.
@@ -153,12 +147,27 @@ impl ConfigFile {
         let after = self.without_recorder(config, before.clone())?;
         match &after {
             _ if after == before => return Ok(false),
-            Some(text) => replace(&self.path, text)?,
+            Some(text) => write_text(&self.path, text)?,
             None => fs::remove_file(&self.path).map_err(failed(&self.path))?,
         }
         let _ = fs::remove_file(&self.backup);
         Ok(true)
     }
+}
+
+/// Refuses to record into a config, or into any file that holds something else than payloads.
+fn refuse_another_file(tables: &Tables, log: &Path, config: &Path) -> Result<(), FileError> {
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.components().collect());
+    let mut configs = tables.iter().filter_map(|table| table.config.as_ref()).flat_map(|config| config.project.iter());
+    let holds_payloads = || scan(tables, &Capture::new(Input::file(log)), None, |_| (), |_| ()).records > 0;
+    let what = if real(log) == real(config) || configs.any(|name| real(log).ends_with(name)) {
+        "this is a hooks config, and the first event would corrupt it"
+    } else if log.metadata().is_ok_and(|file| !file.is_file() || file.len() > 0 && !holds_payloads()) {
+        "it exists, and is no capture"
+    } else {
+        return Ok(());
+    };
+    Err(FileError::new(log, what, "nothing was changed; name the file to record into, such as hooks.ndjson, or none"))
 }
 
 pub(super) fn configure(tables: &Tables, args: &RecordArgs) -> Result<Status, Error> {
@@ -186,6 +195,7 @@ pub(super) fn configure(tables: &Tables, args: &RecordArgs) -> Result<Status, Er
     } else {
         let log = args.file.clone().unwrap_or_else(|| state.join(format!("{}.hooks.ndjson", target.host)));
         let log = std::path::absolute(&log).map_err(failed(&log))?;
+        refuse_another_file(tables, &log, &file.path)?;
         let command = format!(
             "{} record {}",
             shell_word(env::current_exe().map_err(failed(Path::new("hostcontract")))?),
@@ -194,11 +204,24 @@ pub(super) fn configure(tables: &Tables, args: &RecordArgs) -> Result<Status, Er
         let events =
             table.events.iter().filter(|event| event.recordable && event.mask & contract.profile == contract.profile);
         let events: Vec<&str> = events.map(|event| event.name.as_str()).collect();
-        let verb = if file.install(config, &events, &command)? { "now records" } else { "already records" };
+        let is_new = file.install(config, &events, &command)?;
+        let others = ConfigFile::find(config, Scope::User, &state)
+            .map(|user| user.path)
+            .into_iter()
+            .chain(config.project.iter().map(PathBuf::from));
+        let off = switched_off(&contract, others);
+        let verb = match (&off, is_new) {
+            (Some(_), _) => "has the recorder for",
+            (None, true) => "now records",
+            (None, false) => "already records",
+        };
+        let off = off
+            .map(|(path, key)| format!("Nothing is recorded while `{key}` in {} switches hooks off.", path.display()));
         let next =
             format!("The capture holds your prompts and files. To check it: hostcontract check {}", shell_word(&log));
         [format!("{shown} {verb} {} of {} {}", count(events.len(), "event"), table.title(), contract.version), next]
             .into_iter()
+            .chain(off)
             .chain(config.activation.clone())
             .collect()
     };

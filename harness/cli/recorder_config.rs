@@ -2,12 +2,11 @@
 
 use crate::FileError;
 use crate::table::{ConfigKeys, ConfigSection};
+use crate::toml_file::BYTE_ORDER_MARK;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstRootNode};
 use serde_json::Value;
 use std::path::Path;
-
-const BOM: char = '\u{feff}';
 
 fn input(value: &Value) -> CstInputValue {
     match value {
@@ -32,7 +31,7 @@ fn edit(
     text: &str,
     change: impl FnOnce(&CstRootNode) -> Result<(), FileError>,
 ) -> Result<String, FileError> {
-    let body = text.trim_start_matches(BOM);
+    let body = text.trim_start_matches(BYTE_ORDER_MARK);
     if !body.trim().is_empty() {
         serde_json::from_str::<Value>(body).map_err(|cause| FileError {
             line: Some(cause.line()),
@@ -44,12 +43,13 @@ fn edit(
     Ok(format!("{}{root}", &text[..text.len() - body.len()]))
 }
 
+/// The command of a recorder that `--install` wrote. It names both paths in full, which a hook written by hand does not.
 fn recorder_command(handler: &CstNode, keys: &ConfigKeys) -> Option<String> {
     let command = handler.as_object()?.get(&keys.command)?.value()?.as_string_lit()?.decoded_value().ok()?;
     let is_ours = |program: &str| {
         Path::new(program).file_name().is_some_and(|name| name.to_string_lossy().starts_with("hostcontract"))
     };
-    matches!(&shlex::split(&command)?[..], [program, verb, _] if is_ours(program) && verb == "record")
+    matches!(&shlex::split(&command)?[..], [program, verb, log] if is_ours(program) && verb == "record" && program.starts_with('/') && log.starts_with('/'))
         .then_some(command)
 }
 
@@ -57,6 +57,9 @@ fn recorder_command(handler: &CstNode, keys: &ConfigKeys) -> Option<String> {
 fn prune(entries: &CstArray, keys: &ConfigKeys, mut kept: Option<&str>) -> bool {
     let wanted = kept.is_some();
     for entry in entries.elements() {
+        if entry.as_object().is_some_and(|entry| entry.get(&keys.matcher).is_some()) {
+            continue;
+        }
         let group = entry.as_object().and_then(|group| group.array_value(&keys.handlers));
         for handler in group.as_ref().map_or_else(|| vec![entry.clone()], CstArray::elements) {
             let Some(command) = recorder_command(&handler, keys) else { continue };

@@ -7,8 +7,8 @@ use crate::learn::Proposal;
 use crate::report::{self, Colour};
 use crate::table::{Tables, Target};
 use crate::text::{count, join, printable};
-use crate::toml_file::write_text;
-use crate::{Finding, Severity, Status};
+use crate::toml_file::{SavedText, read_text, write_text};
+use crate::{FileError, Finding, Severity, Status};
 use clap::Args;
 use std::path::{Path, PathBuf};
 
@@ -38,6 +38,9 @@ pub(super) struct MatrixArgs {
     /// The folder to write the pages to
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
+    /// Replace files there that hostcontract did not write
+    #[arg(long)]
+    force: bool,
 }
 
 fn proposal_text(Proposal { edits, files, .. }: &Proposal, rest: &[Finding], is_written: bool) -> String {
@@ -72,7 +75,9 @@ pub(super) fn learn(tables: &Tables, folder: Option<&Path>, args: &LearnArgs) ->
     let captures = discover(tables, &args.paths)?;
     let proposal =
         crate::learn::learn(super::tables_folder(folder)?, &captures, &args.with.apply(&args.host), args.weaken)?;
-    proposal.files.iter().filter(|_| args.write).try_for_each(|(path, text)| write_text(path, text))?;
+    proposal.files.iter().filter(|_| args.write).try_for_each(|(path, text)| {
+        write_text(path, &SavedText::read(path).map_or_else(|_| text.clone(), |old| old.with_text(text)))
+    })?;
     let rest: Vec<Finding> =
         proposal.rest.findings.iter().filter(|finding| finding.severity < Severity::Note).cloned().collect();
     match args.format {
@@ -88,6 +93,18 @@ pub(super) fn learn(tables: &Tables, folder: Option<&Path>, args: &LearnArgs) ->
 }
 
 pub(super) fn matrix(tables: &Tables, args: &MatrixArgs) -> Result<Status, Error> {
-    crate::matrix::pages(tables)?.iter().try_for_each(|(name, page)| write_text(&args.out.join(name), page))?;
+    let pages = crate::matrix::pages(tables)?;
+    let is_anothers =
+        |path: &PathBuf| path.exists() && !read_text(path).is_ok_and(|text| crate::matrix::is_a_page(&text));
+    if let Some(taken) = pages.iter().map(|(name, _)| args.out.join(name)).find(|path| !args.force && is_anothers(path))
+    {
+        return Err(FileError::new(
+            &taken,
+            "it exists, and is not a page of an earlier matrix",
+            "give --out another folder, or add --force to replace it",
+        )
+        .into());
+    }
+    pages.iter().try_for_each(|(name, page)| write_text(&args.out.join(name), page))?;
     print(&format!("{}\n", printable(&args.out.join("index.html").to_string_lossy()))).map(|()| Status::Held)
 }

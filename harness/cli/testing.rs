@@ -20,7 +20,7 @@ pub(super) const SPEC: &str = "hostcontract.toml";
 
 fn action(args: &TestArgs) -> Result<Option<Action>, FileError> {
     let read = |path: &PathBuf| {
-        let payload = serde_json::from_str(read_text(path)?.trim_start_matches('\u{feff}'));
+        let payload = serde_json::from_str(&read_text(path)?);
         payload.map(Action::Payload).map_err(|cause| FileError::new(path, cause, "give a file with one JSON payload"))
     };
     Ok(args

@@ -1,17 +1,19 @@
 //! Makes the sanitised copy of one capture.
 
+use super::file::{BundleFile, FileWriter};
 use super::sanitise::{Sanitiser, drop_hidden_keys};
-use crate::capture::{Capture, Input, Manifest, read_side, scan};
+use crate::capture::{Capture, Input, Manifest, Text, read_side, scan};
 use crate::check::{Inspector, Kind};
 use crate::json::Tape;
-use crate::table::{Channel, SCENARIOS, Tables, Target, built_in_files};
+use crate::table::{Channel, SCENARIOS, Tables, Target, Version, built_in_files};
 use serde_json::Value;
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 
 pub(super) struct Copy {
     pub capture: Capture,
-    pub files: Vec<(PathBuf, String)>,
+    pub files: Vec<BundleFile>,
     /// The closing record of a live run, without the step, which is the user's text.
     pub closing: Option<Value>,
 }
@@ -44,64 +46,82 @@ fn closing_record(tables: &Tables, record: &Value) -> Value {
 }
 
 /// `None` for a file that holds nothing of a host's. The names of the copy's files start with `stem`.
+///
+/// `look` is shown each payload of the copy.
 pub(super) fn copy(
     tables: &Tables,
     source: &Capture,
     asked: Option<&Target>,
     stem: &Path,
     sanitiser: &mut Sanitiser,
-) -> Option<Copy> {
+    mut look: impl FnMut(&Value),
+) -> io::Result<Option<Copy>> {
+    let path = |name: &str| PathBuf::from(format!("{}{name}", stem.display()));
+    let (mut writers, mut closing) = (BTreeMap::<Channel, FileWriter>::new(), None);
+    let mut write = |channel: Channel, record: Option<&Value>| {
+        let writer = writers.entry(channel).or_insert_with(|| FileWriter::new(path(&format!("{channel}.ndjson"))));
+        record.inspect(|record| writer.add_record(record));
+    };
+    source.side.iter().for_each(|(channel, _)| write(*channel, None));
     let mut host = source.target(asked).and_then(|target| tables.iter().position(|table| table.name == target.host));
-    let mut payloads = Vec::new();
-    scan(tables, source, host, |_| (), |payload| payloads.push((payload.number, payload.host, payload.text)));
-    payloads.sort_by_key(|(number, ..)| *number);
-    host = host.or(payloads.first().map(|(_, host, _)| *host));
-
-    let (mut channels, mut closing) = (BTreeMap::<Channel, String>::new(), None);
-    source.side.iter().for_each(|(channel, _)| _ = channels.entry(*channel).or_default());
-    for tape in payloads.iter().filter_map(|(.., text)| Tape::of(text).ok()) {
-        *channels.entry(Channel::Hooks).or_default() += &format!("{}\n", sanitiser.record(Channel::Hooks, tape.root()));
-    }
-    let inspector = Inspector::new(tables, source);
-    read_side(tables.iter().nth(host?)?, source, |record, _, text, _| {
+    // A payload that comes early waits for those of a session whose host is not yet known.
+    let (mut early, mut next) = (BTreeMap::new(), 0);
+    let mut add_payload = |text: Text| {
+        if let Ok(tape) = Tape::of(&text) {
+            let copy = sanitiser.record(Channel::Hooks, tape.root());
+            look(&copy);
+            write(Channel::Hooks, Some(&copy));
+        }
+    };
+    scan(
+        tables,
+        source,
+        host,
+        |_| (),
+        |payload| {
+            host.get_or_insert(payload.host);
+            early.insert(payload.number, payload.text);
+            while let Some(text) = early.remove(&next) {
+                add_payload(text);
+                next += 1;
+            }
+        },
+    );
+    early.into_values().for_each(add_payload);
+    let (Some(table), inspector) = (host.and_then(|host| tables.iter().nth(host)), Inspector::new(tables, source))
+    else {
+        return Ok(None);
+    };
+    read_side(table, source, |record, _, text, _| {
         if record.channel == Channel::Run
             && record.json.get("kind").and_then(crate::json::Json::as_str) == Some("closing")
         {
             closing = serde_json::from_str(&text).ok().map(|record| closing_record(tables, &record));
-        } else {
-            let mut copy = sanitiser.record(record.channel, record.json);
-            if inspector.inspect(record).fields.faults.iter().any(|(fault, _)| fault.kind == Kind::Missing) {
-                drop_hidden_keys(&mut copy);
-            }
-            *channels.entry(record.channel).or_default() += &format!("{copy}\n");
+            return;
         }
+        let mut copy = sanitiser.record(record.channel, record.json);
+        if inspector.inspect(record).fields.faults.iter().any(|(fault, _)| fault.kind == Kind::Missing) {
+            drop_hidden_keys(&mut copy);
+        }
+        write(record.channel, Some(&copy));
     });
-
-    let path = |name: &str| PathBuf::from(format!("{}{name}", stem.display()));
-    let input = |channel: Channel| {
-        Input::memory(path(&format!("{channel}.ndjson")), channels.get(&channel).map_or("", String::as_str))
-    };
-    let side: Vec<_> = channels
-        .keys()
-        .filter(|channel| **channel != Channel::Hooks)
-        .map(|channel| (*channel, input(*channel)))
-        .collect();
-    let only_log = side.first().filter(|_| source.sender_without_hooks.is_some());
-    let hooks = only_log.map_or_else(|| input(Channel::Hooks), |(_, log)| Input::memory(log.path(), ""));
-    let sender_without_hooks = source
-        .sender_without_hooks
-        .clone()
-        .map(|sender| Target { version: sender.version.as_ref().map(|version| version.without_suffix()), ..sender });
-    let mut capture = Capture { side, sender_without_hooks, ..Capture::new(hooks) };
+    let (mut capture, mut files) = (Capture::new(Input::memory(path("hooks.ndjson"), "")), Vec::new());
+    for (channel, writer) in writers {
+        let file = writer.finish()?;
+        match channel {
+            Channel::Hooks => capture.hooks = file.content.clone(),
+            _ => capture.side.push((channel, file.content.clone())),
+        }
+        files.push(file);
+    }
+    if let Some((sender, (_, log))) = source.sender_without_hooks.clone().zip(capture.side.first()) {
+        capture.hooks = Input::memory(log.path(), "");
+        capture.sender_without_hooks =
+            Some(Target { version: sender.version.as_ref().map(Version::without_suffix), ..sender });
+    }
+    let is_empty = files.is_empty();
     capture.manifest = source.manifest.as_ref().map(sanitised);
-    let manifest = capture
-        .manifest
-        .iter()
-        .map(|manifest| (path(Manifest::FILE_NAME), toml::to_string(manifest).unwrap_or_default()));
-    let files: Vec<_> = channels
-        .iter()
-        .map(|(channel, text)| (path(&format!("{channel}.ndjson")), text.clone()))
-        .chain(manifest)
-        .collect();
-    (!channels.is_empty()).then_some(Copy { capture, files, closing })
+    let manifest = capture.manifest.iter().filter_map(|manifest| toml::to_string(manifest).ok());
+    files.extend(manifest.map(|text| BundleFile::of_text(path(Manifest::FILE_NAME), &text)));
+    Ok((!is_empty).then_some(Copy { capture, files, closing }))
 }

@@ -17,11 +17,12 @@
 
 mod allow;
 mod copy;
+mod file;
 mod sanitise;
 mod secrets;
 mod summary;
 
-use crate::capture::Capture;
+use crate::capture::{Capture, Input};
 use crate::check::{self, check};
 use crate::code::Code;
 use crate::finding::{Finding, Severity, Status};
@@ -29,6 +30,7 @@ use crate::json::{FieldPath, Tape};
 use crate::table::{Tables, Target, TargetError};
 use crate::toml_file::FileError;
 use allow::AllowList;
+use file::BundleFile;
 use sanitise::Sanitiser;
 use std::path::{Path, PathBuf};
 
@@ -90,6 +92,27 @@ pub fn export(
     baseline: Option<&Source>,
     options: &Options,
 ) -> Result<Bundle, ExportError> {
+    let Draft { files, findings } = draft(tables, run, baseline, options)?;
+    let read = |file: Input| Ok((file.path().to_owned(), file.open().and_then(std::io::read_to_string)?));
+    Ok(Bundle { files: files.into_iter().map(read).collect::<Result<_, _>>().map_err(temporary_failed)?, findings })
+}
+
+/// A bundle whose files are still temporary ones.
+pub(crate) struct Draft {
+    pub files: Vec<Input>,
+    pub findings: Vec<Finding>,
+}
+
+fn temporary_failed(cause: std::io::Error) -> FileError {
+    FileError::new(&std::env::temp_dir(), cause, "check the free space in the temporary folder")
+}
+
+pub(crate) fn draft(
+    tables: &Tables,
+    run: &Source,
+    baseline: Option<&Source>,
+    options: &Options,
+) -> Result<Draft, ExportError> {
     let parse = |paths: &[String]| {
         paths.iter().map(|path| path.parse()).collect::<Result<Vec<FieldPath>, _>>().map_err(ExportError::Keep)
     };
@@ -98,11 +121,18 @@ pub fn export(
     let sources =
         baseline.map_or_else(|| vec![("capture", run)], |baseline| vec![("before", baseline), ("after", run)]);
     let checking = check::Options { target: options.target.clone(), complete: false };
-    let (mut bundle, mut runs) = (Bundle { files: Vec::new(), findings: Vec::new() }, Vec::new());
+    let (mut files, mut findings, mut runs) = (Vec::new(), Vec::new(), Vec::new());
+    let mut unseen: Vec<&FieldPath> = kept.iter().chain(&named).collect();
+    let mut look = |payload: &serde_json::Value| {
+        let text = if unseen.is_empty() { String::new() } else { payload.to_string() };
+        Tape::of(&text).iter().for_each(|tape| unseen.retain(|path| !path.any(tape.root(), |_| true)));
+    };
     for (folder, source) in sources {
-        let captures = source.captures.iter().map(Capture::in_memory).collect::<Result<Vec<_>, _>>()?;
+        let captures = source.captures.iter().map(Capture::repeatable).collect::<Result<Vec<_>, _>>()?;
         let original = check(tables, &captures, &checking)?;
-        if let Some(unread) = original.findings.first().filter(|_| original.status(false) == Status::Unchecked) {
+        // A capture that no claim is about is worth sharing too.
+        let is_unread = |first: &&Finding| original.status(false) == Status::Unchecked && first.code != Code::NotTested;
+        if let Some(unread) = original.findings.first().filter(is_unread) {
             return Err(FileError::new(&unread.path, &unread.message, unread.help.clone().unwrap_or_default()).into());
         }
         let read: Vec<&Capture> = captures
@@ -113,20 +143,22 @@ pub fn export(
             |number: usize| Path::new(folder).join(if read.len() > 1 { format!("{number}.") } else { String::new() });
         let copies: Vec<copy::Copy> = (read.iter().zip(1..))
             .filter_map(|(capture, number)| {
-                copy::copy(tables, capture, options.target.as_ref(), &stem(number), &mut sanitiser)
+                copy::copy(tables, capture, options.target.as_ref(), &stem(number), &mut sanitiser, &mut look)
+                    .transpose()
             })
-            .collect();
+            .collect::<Result<_, _>>()
+            .map_err(temporary_failed)?;
         let report = check(tables, &copies.iter().map(|copy| copy.capture.clone()).collect::<Vec<_>>(), &checking)?;
-        bundle.findings.extend(losses(&original, &report, Path::new(folder)));
+        findings.extend(losses(&original, &report, Path::new(folder)));
         let manifests = copies.iter().filter_map(|copy| copy.capture.manifest.clone()).collect();
         let closings = copies.iter().filter_map(|copy| copy.closing.clone()).collect();
         runs.push(summary::Run { label: source.label.clone(), folder, manifests, closings, report });
-        bundle.files.extend(copies.into_iter().flat_map(|copy| copy.files));
+        files.extend(copies.into_iter().flat_map(|copy| copy.files));
     }
     if let [before, after] = &runs[..]
         && !before.report.captures.iter().any(|one| after.report.captures.iter().any(|other| one.host == other.host))
     {
-        bundle.findings.push(
+        findings.push(
             Finding::new(
                 Code::BundleRemark,
                 Severity::Warning,
@@ -136,26 +168,15 @@ pub fn export(
             .help("to compare hosts, use `diff`"),
         );
     }
-    let payloads = || {
-        bundle
-            .files
-            .iter()
-            .filter(|(path, _)| path.to_string_lossy().ends_with("hooks.ndjson"))
-            .flat_map(|(_, text)| text.lines())
-    };
-    if let Some(absent) = kept
-        .iter()
-        .chain(&named)
-        .find(|path| !payloads().any(|line| Tape::of(line).is_ok_and(|tape| path.any(tape.root(), |_| true))))
-    {
+    if let Some(absent) = unseen.first() {
         return Err(ExportError::Keep(format!("no payload has `{absent}`")));
     }
     let flags = options.target.as_ref().map(|target| format!(" --host {target}")).unwrap_or_default();
-    bundle.files.push(("bundle.json".into(), format!("{:#}\n", summary::json(tables, &runs))));
-    bundle.files.push(("README.md".into(), summary::markdown(tables, &runs, &flags)));
-    match bundle.files.iter().find_map(|(path, text)| Some((path, secrets::first_hit(text)?))) {
-        Some((path, (line, kind))) => Err(ExportError::Secret { path: path.clone(), line, kind }),
-        None => Ok(bundle),
+    files.push(BundleFile::of_text("bundle.json", &format!("{:#}\n", summary::json(tables, &runs))));
+    files.push(BundleFile::of_text("README.md", &summary::markdown(tables, &runs, &flags)));
+    match files.iter().find_map(|file| Some((file.content.path(), file.secret?))) {
+        Some((path, (line, kind))) => Err(ExportError::Secret { path: path.to_owned(), line, kind }),
+        None => Ok(Draft { files: files.into_iter().map(|file| file.content).collect(), findings }),
     }
 }
 
@@ -190,6 +211,13 @@ fn losses(original: &check::Report, copy: &check::Report, folder: &Path) -> Vec<
 impl Bundle {
     /// Writes it into `folder`, which must be new or empty: what lies there has not been sanitised.
     pub fn write(&self, folder: &Path) -> Result<(), FileError> {
+        Draft { files: self.files.iter().map(|(path, text)| Input::memory(path, text)).collect(), findings: Vec::new() }
+            .write(folder)
+    }
+}
+
+impl Draft {
+    pub fn write(&self, folder: &Path) -> Result<(), FileError> {
         if std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
             return Err(FileError::new(
                 folder,
@@ -197,6 +225,13 @@ impl Bundle {
                 "give --out a new or empty folder",
             ));
         }
-        self.files.iter().try_for_each(|(path, text)| crate::toml_file::write_text(&folder.join(path), text))
+        self.files.iter().try_for_each(|file| {
+            let path = folder.join(file.path());
+            let copy = || {
+                std::fs::create_dir_all(path.with_file_name(""))?;
+                std::io::copy(&mut file.open()?, &mut std::fs::File::create(&path)?).map(drop)
+            };
+            copy().map_err(|cause| FileError::new(&path, cause, "check the path, its permissions and the free space"))
+        })
     }
 }

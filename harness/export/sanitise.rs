@@ -4,18 +4,20 @@ use super::allow::{AllowList, Place};
 use crate::check::{HIDDEN_KEY, HIDDEN_TEXT, is_numbered};
 use crate::json::{Json, JsonType, Tape};
 use crate::table::{Channel, Glob, Version};
+use foldhash::quality::FixedState;
 use indexmap::IndexSet;
 use serde_json::{Value, json};
+use std::hash::BuildHasher;
 
 pub(super) struct Sanitiser {
     allowed: AllowList,
-    /// A text's place here is its number. The same numbers serve all captures of a bundle.
-    texts: IndexSet<String>,
+    /// The place of a text's hash here is its number. The same numbers serve all captures of a bundle.
+    texts: IndexSet<[u64; 2]>,
 }
 
 struct Rewriter<'a> {
     allowed: &'a AllowList,
-    texts: &'a mut IndexSet<String>,
+    texts: &'a mut IndexSet<[u64; 2]>,
 }
 
 impl Sanitiser {
@@ -65,7 +67,7 @@ fn mark(glob: &Glob, text: &str, marked: &mut [bool]) -> Option<()> {
 
 impl Rewriter<'_> {
     fn number(&mut self, text: &str) -> usize {
-        1 + self.texts.get_index_of(text).unwrap_or_else(|| self.texts.insert_full(text.to_owned()).0)
+        1 + self.texts.insert_full([1, 2].map(|seed| FixedState::with_seed(seed).hash_one(text))).0
     }
 
     /// A stand-in that shows only what kind of text there was.

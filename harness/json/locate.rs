@@ -33,6 +33,12 @@ pub(crate) fn value_span(text: &str, pointer: &str) -> Option<Range<usize>> {
     pointer.split('/').skip(1).try_fold(0..text.len(), inside)
 }
 
+/// Where the member starts whose value starts at `value`.
+pub(crate) fn with_key(text: &str, key: &str, value: usize) -> usize {
+    let before = text[..value].trim_end().strip_suffix(':').map(str::trim_end);
+    before.and_then(|before| before.strip_suffix(&format!("\"{key}\""))).map_or(value, str::len)
+}
+
 /// The member at `pointer`, with its key. For one that is missing, the brace of its nearest parent.
 pub(crate) fn locate(text: &str, pointer: &str) -> Range<usize> {
     let mut value = 0..text.len();
@@ -43,8 +49,7 @@ pub(crate) fn locate(text: &str, pointer: &str) -> Range<usize> {
             let brace = text[value.clone()].chars().next().map_or(0, char::len_utf8);
             return value.start..value.start + brace;
         };
-        let before = text[..place.start].trim_end().strip_suffix(':').map(str::trim_end);
-        start = before.and_then(|before| before.strip_suffix(&format!("\"{key}\""))).map_or(place.start, str::len);
+        start = with_key(text, &key, place.start);
         value = place;
     }
     start..value.end

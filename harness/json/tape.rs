@@ -7,6 +7,9 @@ use std::borrow::Cow;
 use std::fmt;
 
 pub(crate) const DEPTH_LIMIT: usize = 128;
+/// A value takes about 60 bytes here, however short its text is.
+pub(crate) const VALUE_LIMIT: usize = 2_000_000;
+const TOO_MANY: &str = "too many values";
 const TOO_DEEP: &str = "nested too deep";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -54,6 +57,9 @@ impl JsonType {
 enum Token<'a> {
     Null,
     Boolean(bool),
+    /// Apart from other numbers, which are exact only up to 2^53.
+    Unsigned(u64),
+    Negative(i64),
     Number(f64),
     String(Cow<'a, str>),
     /// A container is followed by this many nodes of its own.
@@ -73,6 +79,8 @@ pub(crate) enum ParseError {
     Unfinished,
     #[error("it is nested deeper than the limit of {DEPTH_LIMIT}")]
     TooDeep,
+    #[error("it has more than {VALUE_LIMIT} values")]
+    TooManyValues,
     #[error("{0}")]
     Invalid(String),
 }
@@ -94,7 +102,11 @@ impl<'a> Tape<'a> {
             Err(error) => {
                 let message = error.to_string();
                 let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-                Err(if cause == TOO_DEEP { ParseError::TooDeep } else { ParseError::Invalid(cause.to_owned()) })
+                Err(match cause {
+                    TOO_DEEP => ParseError::TooDeep,
+                    TOO_MANY => ParseError::TooManyValues,
+                    _ => ParseError::Invalid(cause.to_owned()),
+                })
             }
         }
     }
@@ -125,6 +137,7 @@ impl<'t> Json<'t> {
             Token::Boolean(_) => JsonType::Boolean,
             // JSON Schema counts 1.0 as an integer, and JavaScript cannot tell it from 1.
             Token::Number(number) if number.fract() == 0.0 => JsonType::Integer,
+            Token::Unsigned(_) | Token::Negative(_) => JsonType::Integer,
             Token::Number(_) => JsonType::Number,
             Token::String(_) => JsonType::String,
             Token::Array(_) => JsonType::Array,
@@ -149,6 +162,8 @@ impl<'t> Json<'t> {
         match &self.node.token {
             Token::String(text) => Some(Cow::Borrowed(text)),
             Token::Boolean(flag) => Some(if *flag { "true" } else { "false" }.into()),
+            Token::Unsigned(number) => Some(number.to_string().into()),
+            Token::Negative(number) => Some(number.to_string().into()),
             Token::Number(number) => Some(number.to_string().into()),
             _ => None,
         }
@@ -196,7 +211,11 @@ impl<'a> Writer<'_, 'a> {
         }
         let start = self.nodes.len();
         self.nodes.push(Node { key: self.key, token: Token::Null });
-        while next(self.nodes, self.depth + 1)? {}
+        while next(self.nodes, self.depth + 1)? {
+            if self.nodes.len() > VALUE_LIMIT {
+                return Err(E::custom(TOO_MANY));
+            }
+        }
         self.nodes[start].token = token(self.nodes.len() - start - 1);
         Ok(())
     }
@@ -230,11 +249,11 @@ impl<'a> Visitor<'a> for Writer<'_, 'a> {
     }
 
     fn visit_i64<E>(self, number: i64) -> Result<(), E> {
-        self.push(Token::Number(number as f64))
+        self.push(Token::Negative(number))
     }
 
     fn visit_u64<E>(self, number: u64) -> Result<(), E> {
-        self.push(Token::Number(number as f64))
+        self.push(Token::Unsigned(number))
     }
 
     fn visit_f64<E>(self, number: f64) -> Result<(), E> {

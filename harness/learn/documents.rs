@@ -31,17 +31,12 @@ fn get<'d>(document: &'d Document, keys: &[&str]) -> Option<&'d Item> {
 
 impl Document {
     fn parse(file: TomlFile) -> Result<Self, FileError> {
-        let toml = file
-            .text
-            .replace("\r\n", "\n")
-            .parse()
-            .map_err(|cause| FileError::new(&file.path, cause, "correct the TOML"))?;
+        let toml = file.text.parse().map_err(|cause| FileError::new(&file.path, cause, "correct the TOML"))?;
         Ok(Self { path: file.path, original: file.text.into_owned(), toml })
     }
 
     fn text(&self) -> String {
-        let text = self.toml.to_string();
-        if self.original.contains("\r\n") { text.replace('\n', "\r\n") } else { text }
+        self.toml.to_string()
     }
 
     /// Writing a document out can move a dotted key, so one that has no edit is compared in that form.

@@ -90,7 +90,7 @@ pub(crate) fn learn(
     may_weaken: bool,
 ) -> Result<Proposal, LearnError> {
     let target = Target { version: Some(recorded_build(captures, asked)?), ..asked.clone() };
-    let captures = captures.iter().map(Capture::in_memory).collect::<Result<Vec<_>, _>>()?;
+    let captures = captures.iter().map(Capture::repeatable).collect::<Result<Vec<_>, _>>()?;
     let mut documents = Documents::read(folder, &target.host)?;
     let tables = documents.tables()?;
     let (table, from) = (tables.get(&target)?, tables.contract(&target)?.version);

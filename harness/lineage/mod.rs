@@ -169,7 +169,7 @@ pub fn trace(tables: &Tables, captures: &[Capture], options: &Options) -> Result
                 sent.push((place, payload.host, agent));
             }
         });
-        input_log.add_hooks(capture, &tally);
+        input_log.add_hooks(tables, capture, &tally);
         let without_hooks = capture.sender_without_hooks.as_ref();
         if let Some(host) =
             tables.iter().position(|table| without_hooks.is_some_and(|sender| sender.host == table.name))

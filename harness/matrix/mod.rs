@@ -4,6 +4,8 @@ mod host;
 mod overview;
 mod parts;
 
+pub(crate) use parts::is_a_page;
+
 use crate::table::Tables;
 use crate::toml_file::FileError;
 

@@ -72,6 +72,13 @@ pub(super) fn standing(table: &Table, claim: &Claim, statement: &Statement) -> R
     Ok(html! { span.standing { span.range { (statement.range()) } " " span class={ "grade " (grade) } { (grade) } } })
 }
 
+const TITLE_END: &str = " · hostcontract";
+
+/// Whether `text` is a page that this or an earlier release wrote.
+pub(crate) fn is_a_page(text: &str) -> bool {
+    text.contains(&format!("{TITLE_END}</title><style>"))
+}
+
 pub(super) fn page(tables: &Tables, title: &str, lead: &Markup, sections: &[(&str, &str)], body: &Markup) -> Markup {
     html! {
         (DOCTYPE)
@@ -80,7 +87,7 @@ pub(super) fn page(tables: &Tables, title: &str, lead: &Markup, sections: &[(&st
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
-                title { (title) " · hostcontract" }
+                title { (title) (TITLE_END) }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
             body {

@@ -45,7 +45,7 @@ pub fn junit(outcomes: &[Outcome], findings: &[Finding], least: Severity) -> Str
         failure: Some(finding.line.map(|line| format!("line {line}: ")).unwrap_or_default() + &full_text(finding)),
         skipped: None,
     };
-    let mut suite = TestSuite::new("hostcontract");
+    let (mut suite, mut uses) = (TestSuite::new("hostcontract"), std::collections::HashMap::new());
     for outcome in
         outcomes.iter().cloned().chain(findings.iter().filter(|finding| finding.severity <= least).map(of_finding))
     {
@@ -57,8 +57,16 @@ pub fn junit(outcomes: &[Outcome], findings: &[Finding], least: Severity) -> Str
         if let Some(message) = outcome.failure.or(outcome.skipped) {
             status.set_message(join(message.lines().map(printable), "\n"));
         }
-        let mut case = TestCase::new(printable(&outcome.name).into_owned(), status);
-        case.set_classname(printable(&outcome.group).into_owned());
+        // Of tests with equal names, GitLab shows only the first.
+        let (group, plain) = (printable(&outcome.group).into_owned(), printable(&outcome.name).into_owned());
+        let mut name = plain.clone();
+        while uses.contains_key(&(group.clone(), name.clone())) {
+            let number = uses.entry((group.clone(), plain.clone())).and_modify(|number| *number += 1).or_insert(1);
+            name = format!("{plain} ({number})");
+        }
+        uses.insert((group.clone(), name.clone()), 1);
+        let mut case = TestCase::new(name, status);
+        case.set_classname(group);
         suite.add_test_case(case);
     }
     let mut report = quick_junit::Report::new("hostcontract");

@@ -253,6 +253,8 @@ words! {
 StrayEvent = "stray_event",
 /// A plugin's manifest names the file that is loaded by itself.
 ManifestNamesDefault = "manifest_names_default",
+        /// It is saved as UTF-16 in the byte order of Windows.
+        Utf16 = "utf16",
     }
 }
 

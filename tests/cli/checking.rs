@@ -31,7 +31,7 @@ fn the_exit_code_gives_the_verdict(#[case] changes: Value, #[case] flags: &str, 
 #[case("check hosts", "holds no hook payload")]
 #[case("check nowhere.ndjson", "No such file")]
 #[case::one_empty_file_among_good_ones("check fixtures/cursor -", "holds no hook payload")]
-#[case::a_log_of_the_run_is_no_hooks("check fixtures/claude/newest/smoke/run.ndjson", "holds no hook payload")]
+#[case::a_log_of_the_run_is_no_hooks("check fixtures/claude/newest/restart/run.ndjson", "holds no hook payload")]
 #[case("check - --host claude@latest", "invalid version")]
 #[case("check - --with subagents=v1", "--host")]
 #[case("check - --tables nowhere", "one folder per host")]

@@ -14,9 +14,16 @@ fn install(folder: &Folder, target: &str) -> std::process::Command {
     command
 }
 
+const GO_TO_THE_DESTINATION: &str = r#"for word; do [ "$last" != --pack-destination ] || cd "$word"; last=$word; done"#;
+
 pub fn npm(folder: &Folder, body: &str) {
-    folder
-        .script("bin/npm", &format!("PATH=/usr/bin:/bin; echo \"$*\" >> '{}'\n{body}", folder.path("calls").display()));
+    folder.script(
+        "bin/npm",
+        &format!(
+            "PATH=/usr/bin:/bin; echo \"$PWD $*\" >> '{}'\n{GO_TO_THE_DESTINATION}\n{body}",
+            folder.path("calls").display()
+        ),
+    );
 }
 
 const PACK: &str = "mkdir -p src/package/vendor/x/bin; echo build > src/package/vendor/x/bin/codex; sleep 0.2; tar czf a.tgz -C src package";
@@ -89,4 +96,18 @@ fn latest_is_the_newest_release() {
         &format!(r#"[ $1 = view ] && echo '{{"versions":["0.99.0","0.200.0","0.201.0-alpha"]}}' && exit; {PACK}"#),
     );
     imitation::run(install(&folder, "codex@latest")).success().says("/0.200.0/");
+}
+
+#[test]
+fn npm_runs_in_the_project_and_what_a_stopped_install_left_is_cleaned() {
+    let folder = Folder::new();
+    npm(&folder, PACK);
+    let left = folder.write("cache/hostcontract/builds/claude/.2.1.200.partial/a.tgz", "half");
+    let mut command = install(&folder, "codex");
+    command.current_dir(folder.path("bin"));
+    imitation::run(command).success();
+    assert!(folder.read("calls").split(' ').next().unwrap().ends_with("/bin") && !left.exists());
+    folder.write("cache/hostcontract/builds/claude/.2.1.200.partial/a.tgz", "half");
+    hostcontract("cache --clean").env_clear().env("XDG_CACHE_HOME", folder.path("cache")).assert().success();
+    assert!(!left.exists());
 }

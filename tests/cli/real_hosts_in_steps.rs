@@ -78,3 +78,15 @@ fn sarif_agrees_with_its_schema() {
         assert!(!schema.is_valid(&log));
     }
 }
+
+#[rstest::rstest]
+#[case("claude@newest", ".claude/settings.json", "blocked")]
+#[case("codex@newest", ".codex/hooks.json", "runs")]
+#[ignore = "runs a real host"]
+fn a_config_in_utf_16_is_read_as_predicted(#[case] target: &str, #[case] config: &str, #[case] effect: &str) {
+    let folder = Folder::repository();
+    folder.write(config, saved_files::utf16(saved_files::GUARD));
+    let report = folder.run(&format!("test --live --project . --host {target} --shell ls --format json")).json();
+    assert_eq!((&report["results"][0]["effect"], &report["results"][0]["observed"]), (&effect.into(), &true.into()));
+    assert!(!report.to_string().contains("wrong-prediction"), "{report:#}");
+}

@@ -127,7 +127,7 @@ impl Adapter {
                 let names_it = |text: String| text.contains(&format!("{}\"", inside.display()));
                 manifest == file
                     || inside.parent() == default.parent()
-                    || std::fs::read_to_string(manifest).is_ok_and(names_it)
+                    || crate::toml_file::read_text(manifest).is_ok_and(names_it)
             };
             inside == default || plugin.manifest.as_ref().is_some_and(is_named)
         })

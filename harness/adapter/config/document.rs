@@ -1,9 +1,11 @@
 //! A config file as data, whether it is JSON, TOML, or the front matter of Markdown.
 
+use super::places::Places;
 use crate::finding::{Excerpt, Finding};
-use crate::toml_file::{FileError, TomlFile, read_text};
+use crate::toml_file::{BYTE_ORDER_MARK, FileError, SavedText};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -24,10 +26,13 @@ pub(crate) struct Document {
     pub path: PathBuf,
     pub format: Format,
     pub has_byte_order_mark: bool,
+    pub encoding: &'static encoding_rs::Encoding,
     pub text: String,
     /// Null if there is a syntax error.
     pub root: Value,
     pub syntax_error: Option<SyntaxError>,
+    /// Found once, since a file can have thousands of findings.
+    places: Arc<OnceLock<Places>>,
 }
 
 /// `path` from the current folder, if it lies in there.
@@ -51,8 +56,8 @@ fn front_matter(text: &str) -> String {
 
 impl Document {
     pub fn read(path: &Path) -> Result<Self, FileError> {
-        let whole = read_text(path)?;
-        let text = whole.trim_start_matches('\u{feff}').trim_end().to_owned();
+        let saved = SavedText::read(path)?;
+        let text = saved.plain().trim_end().to_owned();
         let error = |message: String, line: usize| SyntaxError { message, line: line as u64 };
         let (format, parsed) =
             match path.extension().and_then(|ending| ending.to_str()).map(str::to_lowercase).as_deref() {
@@ -85,7 +90,9 @@ impl Document {
         Ok(Self {
             path: shown(path),
             format,
-            has_byte_order_mark: whole.starts_with('\u{feff}'),
+            has_byte_order_mark: saved.text.starts_with(BYTE_ORDER_MARK),
+            encoding: saved.encoding,
+            places: Arc::default(),
             text,
             root,
             syntax_error,
@@ -106,15 +113,10 @@ impl Document {
             pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")).collect();
         match self.format {
             Format::Json => {
-                let body = self.text.trim_start();
-                let above = self.text[..self.text.len() - body.len()].matches('\n').count() as u64;
-                let excerpt = Excerpt::of(body, pointer);
-                (1 + above + excerpt.lines_down, Some(excerpt))
+                let (line, span) = self.places.get_or_init(|| Places::of_json(&self.text)).find(pointer);
+                (line, Some(Excerpt::at(&self.text, span)))
             }
-            Format::Toml => {
-                let file = TomlFile { path: PathBuf::new(), text: self.text.clone().into() };
-                (file.follow(&keys).1.unwrap_or(1) as u64, None)
-            }
+            Format::Toml => (self.places.get_or_init(|| Places::of_toml(&self.text)).find(pointer).0, None),
             // The YAML reader keeps no places, so this is the line of the last key that is found.
             Format::FrontMatter => {
                 let lines: Vec<&str> = self.text.lines().collect();

@@ -30,6 +30,8 @@ pub(crate) struct Server {
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Loaded {
+    /// The files of which the host loads no hook, because of a mistake or a switch.
+    pub lost: Vec<PathBuf>,
     /// Every file that was read.
     pub files: Vec<PathBuf>,
     pub handlers: Vec<Handler>,
@@ -156,6 +158,7 @@ impl<'a> Loader<'a> {
         let mut reader = Reader::new(self.tables, self.contract, self.section(&document.path)?, document, template);
         let result = read(&mut reader);
         self.loaded.files.push(document.path.clone());
+        self.loaded.lost.extend(reader.is_lost.then(|| document.path.clone()));
         self.loaded.findings.append(&mut reader.findings);
         if reader.is_lost { &mut self.loaded.dropped } else { &mut self.loaded.handlers }.append(&mut reader.handlers);
         Ok((!reader.is_lost).then_some(result))

@@ -9,6 +9,7 @@ mod handler_entry;
 mod load;
 mod matcher;
 mod matcher_advice;
+mod places;
 mod plugin;
 mod plugin_hooks;
 mod reader;
@@ -24,3 +25,5 @@ pub(crate) use load::{Loaded, Server};
 pub(crate) use plugin::Plugin;
 
 pub(super) use load::Loader;
+#[cfg(feature = "cli")]
+pub(crate) use settings::switched_off;

@@ -162,7 +162,17 @@ impl<'a> Reader<'a> {
     /// Reports what keeps the file from being parsed. Says whether there is anything to read.
     pub fn syntax(&mut self) -> bool {
         let is_json = self.document.format == super::document::Format::Json;
-        if self.document.has_byte_order_mark && is_json {
+        if self.document.encoding != encoding_rs::UTF_8 {
+            let is_little_endian = self.document.encoding == encoding_rs::UTF_16LE;
+            let is_in_settings = self.template.plugin.is_none() && is_json;
+            let fault = if is_little_endian && is_in_settings { ConfigFault::Utf16 } else { ConfigFault::Syntax };
+            self.fault(
+                fault,
+                None,
+                &format!("the file is saved as {}", self.document.encoding.name()),
+                "save it as UTF-8",
+            );
+        } else if self.document.has_byte_order_mark && is_json {
             self.fault(
                 ConfigFault::ByteOrderMark,
                 None,

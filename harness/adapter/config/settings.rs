@@ -76,3 +76,14 @@ pub(super) fn permission_rules(contract: &Contract<'_>, document: &Document) -> 
     }
     rules
 }
+
+/// The file and key that switch hooks off. Later files overrule earlier ones, and the settings of this folder come last.
+#[cfg(feature = "cli")]
+pub(crate) fn switched_off(
+    contract: &Contract<'_>,
+    files: impl Iterator<Item = std::path::PathBuf>,
+) -> Option<(std::path::PathBuf, String)> {
+    let own = contract.facts(|facts| &facts.file, None).into_iter().map(|row| row.value.path.clone().into());
+    let documents: Vec<Document> = files.chain(own).filter_map(|path| Document::read(&path).ok()).collect();
+    off_switch(contract, &documents).map(|(document, key)| (document.path.clone(), key))
+}

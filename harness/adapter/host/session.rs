@@ -68,7 +68,7 @@ pub(in crate::adapter) struct SimulatedHost<'a> {
     children: Vec<Process>,
     pub(super) around: Surroundings,
     pub workspace: Workspace,
-    _scratch: tempfile::TempDir,
+    _scratch: crate::system::ScratchFolder,
 }
 
 impl<'a> SimulatedHost<'a> {
@@ -79,8 +79,8 @@ impl<'a> SimulatedHost<'a> {
         case: &Case,
         confinement: Confinement,
     ) -> Result<Self, TestError> {
-        let scratch = tempfile::Builder::new().prefix("hostcontract-").tempdir()?;
-        let real = scratch.path().canonicalize()?;
+        let scratch = crate::system::ScratchFolder::new()?;
+        let real = scratch.path().to_owned();
         let (home, temporary) = (real.join("home"), real.join("tmp"));
         [&home, &temporary].into_iter().try_for_each(std::fs::create_dir)?;
         let workspace = Workspace::new(adapter, confinement, &real, case)?;

@@ -4,6 +4,7 @@ use crate::adapter::config::{Adapter, Loader, Plugin, ProjectHooks};
 use crate::adapter::error::TestError;
 use crate::adapter::spec::{Case, Spec};
 use crate::table::Tables;
+use crate::toml_file::{FileError, Mistake, blame};
 use std::collections::BTreeMap;
 
 impl Spec {
@@ -32,10 +33,15 @@ impl Spec {
         let mut heard = BTreeMap::<String, Vec<String>>::new();
         for target in &self.targets {
             let contract = tables.contract(target)?;
-            let of_config = Loader::load(tables, &contract, &Adapter::of(self, tables, &contract)?)?
-                .handlers
-                .into_iter()
-                .filter_map(|handler| handler.means);
+            let loaded = Loader::load(tables, &contract, &Adapter::of(self, tables, &contract)?)?;
+            if let Some(lost) = loaded.lost.first() {
+                let help =
+                    "correct it first, since what its hooks depend on is not known; `hostcontract lint` says how";
+                return Err(
+                    FileError::new(lost, format!("{} loads none of its hooks", contract.build_name()), help).into()
+                );
+            }
+            let of_config = loaded.handlers.into_iter().filter_map(|handler| handler.means);
             let of_cases = self
                 .cases
                 .iter()
@@ -43,6 +49,12 @@ impl Spec {
                 .filter_map(|trigger| contract.firings(trigger, &self.project).ok()?.into_iter().next());
             of_config.chain(of_cases.map(|firing| firing.means)).for_each(|means| _ = heard.entry(means).or_default());
             for (key, fields) in &self.uses {
+                let events = || tables.iter().flat_map(|table| &table.events);
+                if !events().any(|event| event.means == *key || crate::text::same_but_for_casing(&event.name, key)) {
+                    let mistake =
+                        Mistake::unknown(&["uses", key], "event", key, events().map(|event| event.means.as_str()));
+                    return Err(blame(std::slice::from_ref(&self.file), mistake).into());
+                }
                 let named =
                     contract.table.events.iter().find(|event| crate::text::same_but_for_casing(&event.name, key));
                 heard.entry(named.map_or(key, |event| &event.means).clone()).or_default().extend(fields.clone());

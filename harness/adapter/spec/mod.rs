@@ -15,7 +15,7 @@ pub(crate) use case::{Case, ModelVerdict, Preparation, Step};
 pub(crate) use hooks::Hooks;
 
 use crate::table::{Tables, Target};
-use crate::toml_file::{FileError, Mistake, TomlFile, blame, read_text};
+use crate::toml_file::{FileError, Mistake, TomlFile, blame};
 use case_row::CaseRow;
 use hooks::AdapterRow;
 use indexmap::IndexMap;
@@ -92,7 +92,7 @@ impl Spec {
     /// Reads a `hostcontract.toml`. Its paths and commands are relative to its folder.
     pub fn read(tables: &Tables, path: &Path) -> Result<Self, FileError> {
         // A carriage return would stay in a string of several lines, and so get into scripts and files.
-        let file = TomlFile { path: path.to_owned(), text: read_text(path)?.replace("\r\n", "\n").into() };
+        let file = TomlFile::read(path)?;
         let project =
             std::path::absolute(path).ok().and_then(|path| Some(path.parent()?.to_owned())).unwrap_or_default();
         Self::compile(tables, file.parse()?, file.clone(), project).map_err(|mistake| blame(&[file], mistake))

@@ -140,6 +140,7 @@ impl Cache {
 
     /// Removes builds, oldest use first, until the rest take at most `bytes`. One that is in use stays.
     pub(crate) fn shrink_to(&self, bytes: u64) -> Result<Vec<CachedBuild>, LiveError> {
+        self.remove_unfinished()?;
         let (builds, mut removed) = (self.builds(), Vec::new());
         let mut total: u64 = builds.iter().map(|build| build.bytes).sum();
         for build in builds {
@@ -159,6 +160,21 @@ impl Cache {
         Ok(removed)
     }
 
+    /// Removes what installs have left that were stopped. One that still runs holds its lock.
+    fn remove_unfinished(&self) -> Result<(), LiveError> {
+        let folders = walkdir::WalkDir::new(self.folder.join("builds")).min_depth(2).max_depth(2).into_iter().flatten();
+        let unfinished = folders
+            .map(walkdir::DirEntry::into_path)
+            .filter(|path| path.extension().is_some_and(|end| end == "partial"));
+        for folder in unfinished.collect::<Vec<_>>() {
+            let lock = File::create(folder.with_extension("lock")).map_err(doing("lock", &folder))?;
+            if lock.try_lock().is_ok() {
+                remove(&folder)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Where bisections keep what they have found.
     pub(in crate::live) fn bisections(&self) -> PathBuf {
         self.folder.join("bisections")
@@ -171,7 +187,10 @@ impl Cache {
 }
 
 fn remove(folder: &Path) -> Result<(), LiveError> {
-    if folder.exists() { fs::remove_dir_all(folder).map_err(doing("remove", folder)) } else { Ok(()) }
+    // Another process may be removing it too.
+    fs::remove_dir_all(folder).or_else(|cause| {
+        if cause.kind() == std::io::ErrorKind::NotFound { Ok(()) } else { Err(doing("remove", folder)(cause)) }
+    })
 }
 
 /// Where in a package the program lies has changed between builds, so it is searched for.

@@ -6,10 +6,12 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+/// It runs in the current folder, so that a project's .npmrc counts, and writes only to `folder`.
 fn npm(arguments: &[&str], package: &str, folder: &Path) -> Result<Vec<u8>, LiveError> {
     let mut command = Command::new("npm");
-    command.args(arguments).args(["--loglevel=error", "--cache=npm-cache", "--", package]);
-    let output = command.current_dir(folder).stdin(Stdio::null()).output().map_err(LiveError::NoNpm)?;
+    command.args(arguments).arg("--cache").arg(folder.join("npm-cache")).arg("--pack-destination").arg(folder);
+    command.args(["--loglevel=error", "--dry-run=false", "--", package]);
+    let output = command.stdin(Stdio::null()).output().map_err(LiveError::NoNpm)?;
     if output.status.success() {
         return Ok(output.stdout);
     }
@@ -37,7 +39,7 @@ pub fn published(host: &str) -> Result<Vec<Version>, LiveError> {
     let package = crate::live::drivers::of(host)?
         .listed_package()
         .ok_or_else(|| LiveError::NotInstallable { host: host.to_owned() })?;
-    let folder = tempfile::tempdir().map_err(doing("make a folder in", &std::env::temp_dir()))?;
+    let folder = crate::system::ScratchFolder::new().map_err(doing("make a folder in", &std::env::temp_dir()))?;
     let listed = npm(&["view", "--json"], package, folder.path())?;
     let listed: serde_json::Value = serde_json::from_slice(&listed).unwrap_or_default();
     let listed = listed.get(0).unwrap_or(&listed)["versions"].as_array().into_iter().flatten();

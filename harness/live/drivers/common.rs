@@ -16,8 +16,12 @@ pub(super) const DUMMY_KEY: &str = "hostcontract-dummy-key";
 pub(super) const RAISED_LIMIT: u32 = 256;
 
 pub(super) fn write(path: &Path, content: impl ToString) -> io::Result<()> {
+    write_bytes(path, content.to_string().as_bytes())
+}
+
+pub(super) fn write_bytes(path: &Path, content: &[u8]) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    fs::write(path, content.to_string())
+    fs::write(path, content)
 }
 
 /// `linux-x64` and the like, as both vendors name their packages.

@@ -18,7 +18,7 @@ const STILLNESS: Duration = Duration::from_millis(300);
 const LONG_STILLNESS: Duration = Duration::from_secs(3);
 
 pub(in crate::live) enum Connection {
-    Pipes(HostProcess, Box<dyn Client>),
+    Pipes(Box<HostProcess>, Box<dyn Client>),
     Terminal(Box<Watched>),
 }
 

@@ -87,7 +87,7 @@ pub(in crate::live) struct Outcome {
 /// The supervisor's one line of output.
 #[derive(Debug, Serialize, Deserialize)]
 pub(in crate::live) enum Answer {
-    Ran(Outcome),
+    Ran(Box<Outcome>),
     NoNamespace(String),
     Failed(String),
 }

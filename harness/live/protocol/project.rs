@@ -14,7 +14,7 @@ pub(in crate::live) struct ProjectSession {
     /// Whether the host reads the project's own settings.
     pub loads_project: bool,
     /// Hooks that the host gets as the user's own, in a file of this name.
-    pub user_config: Option<(String, String)>,
+    pub user_config: Option<(String, Vec<u8>)>,
     /// Each lies in a folder of the run's own, for the host to install it from.
     pub plugins: Vec<Plugin>,
     pub steps: Vec<ProjectStep>,

@@ -2,25 +2,20 @@
 
 use crate::live::error::{LiveError, doing};
 use crate::live::protocol::{Answer, HELPER_FLAG, Isolation, Outcome, Plan, Scratch};
-use crate::system::PORTABLE;
 use crate::system::process::Group;
 use crate::system::sandbox::Sandbox;
+use crate::system::{PORTABLE, ScratchFolder};
 use std::io::{Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{env, fs, thread};
-use tempfile::TempDir;
 
 /// A new scratch folder that only its owner can enter. It is removed when the first value is dropped.
-pub(super) fn new_scratch() -> Result<(TempDir, Scratch), LiveError> {
-    let folder =
-        tempfile::Builder::new().prefix("hostcontract-").permissions(fs::Permissions::from_mode(0o700)).tempdir();
-    let folder = folder.map_err(doing("make a folder in", &env::temp_dir()))?;
-    // Hosts report real paths, and on macOS the temporary folder is behind a link.
-    let scratch = Scratch(folder.path().canonicalize().map_err(doing("use", folder.path()))?);
+pub(super) fn new_scratch() -> Result<(ScratchFolder, Scratch), LiveError> {
+    let folder = ScratchFolder::new().map_err(doing("make a folder in", &env::temp_dir()))?;
+    let scratch = Scratch(folder.path().to_owned());
     for path in [scratch.home(), scratch.workspace(), scratch.temp(), scratch.capture()] {
         fs::create_dir(&path).map_err(doing("create", &path))?;
     }
@@ -38,7 +33,7 @@ pub(super) fn supervise(
     cancel: &AtomicBool,
 ) -> Result<Outcome, LiveError> {
     match ask(plan, sandbox, cancel)? {
-        Answer::Ran(outcome) => Ok(outcome),
+        Answer::Ran(outcome) => Ok(*outcome),
         Answer::Failed(cause) => Err(LiveError::Refused {
             what: format!("the run could not be set up: {cause}"),
             help: "check the scenario's paths and commands, and the free space in the temporary folder",

@@ -35,6 +35,8 @@ pub struct Options {
     pub turn_timeout: Duration,
     /// The folder to keep the capture in.
     pub out: Option<PathBuf>,
+    /// Whether to replace a capture there that cannot be made again.
+    pub force: bool,
     /// Where pinned builds are. Without it, the user's cache.
     pub cache: Option<Cache>,
     /// Set it to stop the run. What was captured until then is checked and kept.
@@ -57,6 +59,7 @@ impl Default for Options {
             isolation: None,
             turn_timeout: Duration::from_secs(60),
             out: None,
+            force: false,
             cache: None,
             cancel,
             on_fetch: |_| {},

@@ -34,7 +34,7 @@ pub(in crate::live) struct Prepared<'t> {
     pub guard: HomeGuard,
     pub(super) fitted: FittedScenario<'t>,
     pub(super) started: Instant,
-    _folder: tempfile::TempDir,
+    _folder: crate::system::ScratchFolder,
     _lease: Option<Lease>,
 }
 
@@ -43,7 +43,7 @@ impl<'t> Prepared<'t> {
         let table = tables.get(target)?;
         let driver = drivers::of(&target.host)?;
         let variables = validate_options(driver, target, scenario, options)?;
-        options.out.as_deref().map_or(Ok(()), save::prepare)?;
+        options.out.as_deref().map_or(Ok(()), |out| save::prepare(out, options.force))?;
         let (folder, scratch) = launch::new_scratch()?;
         let guard = HomeGuard::watch(driver);
         let lease = |version| {

@@ -1,7 +1,7 @@
 //! Completes a run's capture, and copies it to where the user wants it.
 
 use super::summary::Closing;
-use crate::capture::{Input, Manifest, transcript_record};
+use crate::capture::{Input, Manifest, Provenance, transcript_record};
 use crate::json::Tape;
 use crate::live::error::{LiveError, doing};
 use crate::live::protocol::Scratch;
@@ -51,13 +51,23 @@ fn capture_files() -> impl Iterator<Item = String> {
     Channel::ALL.into_iter().map(|channel| format!("{channel}.ndjson")).chain([Manifest::FILE_NAME.to_owned()])
 }
 
-/// Makes `folder`, and refuses one in which the run would overwrite anything but an earlier run.
-pub(super) fn prepare(folder: &Path) -> Result<(), LiveError> {
+/// Whether `folder` holds a run against the stand-in, which can be made again.
+fn can_be_made_again(folder: &Path) -> bool {
+    let is_scripted =
+        Manifest::read(&folder.join(Manifest::FILE_NAME)).is_ok_and(|run| run.provenance == Provenance::Scripted);
+    is_scripted && folder.join(format!("{}.ndjson", Channel::Run)).exists()
+}
+
+/// Makes `folder`, and refuses one in which the run would overwrite anything else.
+pub(super) fn prepare(folder: &Path, force: bool) -> Result<(), LiveError> {
     fs::create_dir_all(folder).map_err(doing("create", folder))?;
     match capture_files().map(|name| folder.join(name)).find(|path| path.exists()) {
-        Some(taken) if Manifest::read(&folder.join(Manifest::FILE_NAME)).is_err() => Err(LiveError::Refused {
-            what: format!("{} already exists, and is not the output of an earlier run", taken.display()),
-            help: "give another folder",
+        Some(taken) if !force && !can_be_made_again(folder) => Err(LiveError::Refused {
+            what: format!(
+                "{} already exists, and is not the output of an earlier run against the stand-in",
+                taken.display()
+            ),
+            help: "give another folder, or add --force to replace it",
         }),
         _ => Ok(()),
     }

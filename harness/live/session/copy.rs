@@ -20,10 +20,10 @@ pub(super) struct ProjectCopy<'a> {
 
 impl ProjectCopy<'_> {
     /// A config that is in no place of the host's becomes the user's own, byte for byte. A bare command gets one.
-    fn user_config(&self) -> io::Result<Option<(String, String)>> {
+    fn user_config(&self) -> io::Result<Option<(String, Vec<u8>)>> {
         let (Some(loose), Some(section)) = (&self.adapter.loose, &self.contract.table.config) else { return Ok(None) };
         Ok(Some(match loose {
-            Loose::File(path) => (path.to_string_lossy().to_lowercase(), fs::read_to_string(path)?),
+            Loose::File(path) => (path.to_string_lossy().to_lowercase(), fs::read(path)?),
             Loose::Command(command, timeout) => {
                 let (keys, mut events) = (&section.keys, json!({}));
                 for handler in self
@@ -43,7 +43,7 @@ impl ProjectCopy<'_> {
                         .and_then(|means| self.contract.event_that_means(&means))
                         .map_or("", |event| &event.name)] = json!([entry]);
                 }
-                (section.user.clone(), json!({ &keys.events: events }).to_string())
+                (section.user.clone(), json!({ &keys.events: events }).to_string().into_bytes())
             }
         }))
     }

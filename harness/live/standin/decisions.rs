@@ -16,8 +16,8 @@ impl ScriptRunner {
     /// Where the file of `edit` is. An orchestrator may start a session in any folder, which then only hooks tell.
     pub(super) fn place_of(&self, index: usize, edit: &Edit) -> PathBuf {
         let (plan, session) = (&self.plan, self.agents[self.root_of(index)].id.as_deref());
-        let prompts = plan.orchestrator.iter().flat_map(|_| plan.payloads_that_mean(&["prompt.submit"]));
-        let own = prompts.filter(|payload| payload[&plan.identity.session].as_str() == session).last();
+        let mut prompts = plan.orchestrator.iter().flat_map(|_| plan.payloads_that_mean(&["prompt.submit"]));
+        let own = prompts.rfind(|payload| payload[&plan.identity.session].as_str() == session);
         own.and_then(|payload| Some(PathBuf::from(payload["cwd"].as_str()?)))
             .unwrap_or_else(|| plan.workspace())
             .join(&edit.path)

@@ -33,7 +33,7 @@ pub(super) fn main() -> io::Result<()> {
     let entered = if plan.isolation == Isolation::Namespace { system::enter_namespace() } else { Ok(()) };
     let answer = match entered {
         Err(cause) => Answer::NoNamespace(cause.to_string()),
-        Ok(()) => supervise(&plan).map_or_else(|error| Answer::Failed(error.to_string()), Answer::Ran),
+        Ok(()) => supervise(&plan).map(Box::new).map_or_else(|error| Answer::Failed(error.to_string()), Answer::Ran),
     };
     let told = writeln!(io::stdout(), "{}", serde_json::to_string(&answer)?);
     if told.is_err() {

@@ -51,9 +51,8 @@ fn c_path(path: impl AsRef<Path>) -> CString {
 fn right() -> Option<Right> {
     static RIGHT: OnceLock<Option<Right>> = OnceLock::new();
     *RIGHT.get_or_init(|| {
-        let scratch = tempfile::Builder::new().prefix("hostcontract-").tempdir().ok()?;
-        let scratch = scratch.path().canonicalize().ok()?;
-        let works = |right: &Right| Namespaces::build(*right, &[], &scratch, Walls::WritesAndNetwork).is_ok();
+        let scratch = crate::system::ScratchFolder::new().ok()?;
+        let works = |right: &Right| Namespaces::build(*right, &[], scratch.path(), Walls::WritesAndNetwork).is_ok();
         [Right::Own, Right::UserNamespace].into_iter().find(works)
     })
 }

@@ -64,7 +64,8 @@ impl Driver for Claude {
     fn package(&self, version: &Version) -> Option<String> {
         let is_native = FIRST_NATIVE_BUILD.parse().is_ok_and(|first| *version >= first);
         Some(if is_native {
-            format!("@anthropic-ai/claude-code-{}@{version}", npm_platform()?)
+            let library = if crate::system::has_only_musl() { "-musl" } else { "" };
+            format!("@anthropic-ai/claude-code-{}{library}@{version}", npm_platform()?)
         } else {
             format!("@anthropic-ai/claude-code@{version}")
         })

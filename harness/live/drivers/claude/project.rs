@@ -5,7 +5,7 @@ use crate::adapter::{Action, Exit, Plugin, Reply};
 use crate::live::drivers::client::{
     Client, News, RECORDER_MARK, Said, add_variables, install_with, own_hooks, set_up, stub_ending,
 };
-use crate::live::drivers::common::{listed_entry, write};
+use crate::live::drivers::common::{listed_entry, write, write_bytes};
 use crate::live::drivers::{Connection, Driver, RunContext};
 use crate::live::protocol::ProjectSession;
 use crate::live::scenario::Permissions;
@@ -109,7 +109,7 @@ fn command(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<Com
 async fn connect(context: &RunContext<'_>, command: Command, session: String) -> io::Result<Connection> {
     Ok(match context.plan.is_in_a_terminal() {
         true => Connection::terminal(context.start_in_terminal(&command, &INTERFACE).await?),
-        false => Connection::Pipes(context.start(command)?, Box::new(Stream { session })),
+        false => Connection::Pipes(context.start(command)?.into(), Box::new(Stream { session })),
     })
 }
 
@@ -125,7 +125,7 @@ pub(super) async fn open(
     }
     // Someone who works in a project has trusted it.
     trust(scratch, &[&project.root, &project.folder])?;
-    project.user_config.iter().try_for_each(|(_, text)| write(&Claude.settings_file(scratch), text))?;
+    project.user_config.iter().try_for_each(|(_, text)| write_bytes(&Claude.settings_file(scratch), text))?;
     for plugin in &project.plugins {
         install(context, plugin).await?;
     }

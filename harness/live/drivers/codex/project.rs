@@ -4,7 +4,7 @@ use super::app_server::AppServer;
 use super::{Codex, INTERFACE, codex_home, in_terminal, settings};
 use crate::adapter::{Exit, Plugin, Reply};
 use crate::live::drivers::client::{Client, News, Said, add_variables, install_with, own_hooks, set_up, stub_ending};
-use crate::live::drivers::common::{listed_entry, write};
+use crate::live::drivers::common::{listed_entry, write, write_bytes};
 use crate::live::drivers::{Connection, Driver, RunContext};
 use crate::live::protocol::ProjectSession;
 use serde_json::{Map, Value, json};
@@ -53,12 +53,12 @@ fn configure(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<(
     let recorders = own_hooks(context, project);
     match &project.user_config {
         Some((name, text)) if name.ends_with(".toml") => {
-            let theirs: Map<String, Value> = toml::from_str(text).map_err(io::Error::other)?;
+            let theirs: Map<String, Value> = toml::from_slice(text).map_err(io::Error::other)?;
             theirs.into_iter().filter(|(key, _)| key == "hooks").for_each(|(key, hooks)| config[key] = hooks);
             write(&json_file, json!({ "hooks": recorders }))?;
         }
         other => {
-            other.iter().try_for_each(|(_, text)| write(&json_file, text))?;
+            other.iter().try_for_each(|(_, text)| write_bytes(&json_file, text))?;
             config["hooks"] = recorders.into();
         }
     }
@@ -117,7 +117,7 @@ pub(super) async fn open<'a>(
     let events = context.plan.events.iter().map(|event| event.name.clone()).collect();
     let (thread, own_file, folder) =
         (opened["thread"]["id"].take(), own_file(context, project), project.folder.clone());
-    Ok(Connection::Pipes(server.host, Box::new(Rpc { thread, own_file, folder, events })))
+    Ok(Connection::Pipes(server.host.into(), Box::new(Rpc { thread, own_file, folder, events })))
 }
 
 struct Rpc {

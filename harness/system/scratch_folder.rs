@@ -1,0 +1,76 @@
+//! Throwaway folders. Those of a process that was killed are removed by the next one.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+const PREFIX: &str = "hostcontract-";
+/// It is made once the folder is locked, and tells it from anything else with such a name.
+const MARKER: &str = ".scratch-folder";
+
+/// A folder that only its owner can enter. It is locked while this lives, and then removed.
+#[derive(Debug)]
+pub(crate) struct ScratchFolder {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl ScratchFolder {
+    pub fn new() -> io::Result<Self> {
+        static CLEARING: std::sync::Once = std::sync::Once::new();
+        CLEARING.call_once(|| remove_abandoned(&std::env::temp_dir()));
+        let folder =
+            tempfile::Builder::new().prefix(PREFIX).permissions(fs::Permissions::from_mode(0o700)).tempdir()?;
+        let lock = File::open(folder.path())?;
+        if lock.try_lock().is_ok() {
+            File::create(folder.path().join(MARKER))?;
+        }
+        // Hosts report real paths, and on macOS the temporary folder is behind a link.
+        let path = folder.path().canonicalize()?;
+        let _ = folder.keep();
+        Ok(Self { path, _lock: lock })
+    }
+
+    /// It has no links in it.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for ScratchFolder {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.path);
+    }
+}
+
+fn remove_abandoned(parent: &Path) {
+    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
+    for entry in entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())) {
+        let is_ours =
+            entry.metadata().is_ok_and(|folder| folder.is_dir() && folder.uid() == rustix::process::geteuid().as_raw());
+        if is_ours
+            && entry.path().join(MARKER).exists()
+            && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
+        {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_marked_folder_that_nobody_holds_is_removed() {
+        let parent = tempfile::tempdir().unwrap();
+        let [left, held, other] = ["left", "held", "notes"].map(|name| parent.path().join(format!("{PREFIX}{name}")));
+        [&left, &held, &other].iter().for_each(|folder| fs::create_dir(folder).unwrap());
+        [&left, &held].iter().for_each(|folder| fs::write(folder.join(MARKER), "").unwrap());
+        let lock = File::open(&held).unwrap();
+        lock.lock().unwrap();
+        remove_abandoned(parent.path());
+        assert_eq!([left, held, other].map(|folder| folder.exists()), [false, true, true]);
+    }
+}

@@ -1,0 +1,126 @@
+//! Files as people save them, and files that must not be lost.
+
+use crate::*;
+use rstest::rstest;
+
+pub const GUARD: &str = "{\n  \"hooks\": {\n    \"PreToolUse\": [{ \"hooks\": [{ \"type\": \"command\", \"command\": \"cat >/dev/null; echo No. >&2; exit 2\" }] }]\n  }\n}\n";
+
+/// As Windows PowerShell saves it.
+pub fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+fn record(folder: &Folder, flags: &str) -> Assert {
+    hostcontract(&format!("record {flags}"))
+        .current_dir(folder.path(""))
+        .env_clear()
+        .env("HOME", folder.path("home"))
+        .assert()
+}
+
+#[test]
+fn a_config_in_utf_16_is_read_where_its_host_reads_it_and_stays_in_utf_16() {
+    let folder = Folder::repository();
+    let settings = folder.write(".claude/settings.json", utf16(GUARD));
+    folder.write(".codex/hooks.json", utf16(GUARD));
+    folder.run("test --project . --host claude --shell ls --expect blocked").success();
+    folder.run("lint .codex/hooks.json").code(1).says("the file is saved as UTF-16LE");
+    record(&folder, "--install claude").success();
+    assert!(std::fs::read(&settings).unwrap().starts_with(&utf16("{\n")));
+    record(&folder, "--uninstall claude").success();
+    assert_eq!(std::fs::read(&settings).unwrap(), utf16(GUARD));
+}
+
+#[rstest]
+fn a_test_file_means_the_same_however_it_is_saved(
+    #[values(|text: &str| text.into(), |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(), utf16)]
+    save: fn(&str) -> Vec<u8>,
+) {
+    let folder = Folder::new();
+    folder.script("guard.sh", r#"grep -qF '"a\nb"' || exit 0; echo No. >&2; exit 2"#);
+    let case = "[[case]]\nshell = \"\"\"a\nb\"\"\"\nexpect = 'blocked'";
+    folder.write(
+        "hostcontract.toml",
+        save(&format!("format = 1\ntargets = ['claude']\nadapter.default.command = './guard.sh'\n{case}")),
+    );
+    folder.run("test").success();
+}
+
+#[rstest]
+#[case(".claude/settings.json", "this is a hooks config")]
+#[case("./.claude/settings.local.json", "this is a hooks config")]
+#[case("notes.md", "is no capture")]
+fn the_recorder_is_not_pointed_at_another_file(#[case] file: &str, #[case] words: &str) {
+    let folder = Folder::new();
+    folder.write("notes.md", "Mine.");
+    record(&folder, &format!("--install claude {file}")).code(2).says(words);
+    assert!(!folder.path(".claude").exists());
+}
+
+#[test]
+fn installing_keeps_a_recorder_that_was_written_by_hand_and_tells_of_an_off_switch() {
+    let folder = Folder::new();
+    folder.write(
+        ".claude/settings.json",
+        GUARD.replace("cat >/dev/null; echo No. >&2; exit 2", "hostcontract record mine.ndjson"),
+    );
+    folder.write(".claude/settings.local.json", r#"{"disableAllHooks":true}"#);
+    let said = record(&folder, "--install claude").success().says("Nothing is recorded while `disableAllHooks`").out();
+    assert!(!said.contains("now records") && folder.read(".claude/settings.json").contains("record mine.ndjson"));
+}
+
+#[test]
+fn a_matrix_replaces_only_its_own_pages_unless_it_is_forced() {
+    let folder = Folder::new();
+    folder.write("site/index.html", "Mine.");
+    folder.run("matrix --out site").code(2).says("--force");
+    assert_eq!(folder.names_in("site"), ["index.html"]);
+    folder.run("matrix --out site --force").success();
+    folder.run("matrix --out site").success();
+}
+
+#[test]
+fn a_run_does_not_replace_a_capture_of_a_real_model() {
+    let folder = Folder::new();
+    let manifest = std::fs::read_to_string(repository().join("fixtures/claude/2.1.358/smoke/manifest.toml")).unwrap();
+    folder.write("logs/manifest.toml", manifest.replace("scripted", "real-model"));
+    folder.write("logs/run.ndjson", "");
+    folder.run("live claude@newest --out logs").code(2).says("add --force");
+}
+
+#[rstest]
+#[case::no_such_file("test --file missing.toml")]
+#[case::no_such_scenario("live claude --scenario missing")]
+#[case::no_such_host("check - --host missing")]
+fn junit_is_written_on_an_error(#[case] line: &str) {
+    let report = hostcontract(&format!("{line} --format junit")).assert().code(2).out();
+    assert!(report.contains("failures=\"1\"") && report.contains("missing"), "{report}");
+}
+
+#[test]
+fn junit_names_are_unique_and_hold_only_what_xml_allows() {
+    let folder = Folder::new();
+    let case = "[[case]]\nname = \"a\\uffff\"\nshell = 'ls'\nexpect = 'runs'\n";
+    folder.write(
+        "hostcontract.toml",
+        format!("format = 1\ntargets = ['claude']\nadapter.default.command = 'true'\n{case}{case}"),
+    );
+    folder.run("test --format junit").success().says(r#"name="a\u{ffff}" "#).says(r#"name="a\u{ffff} (2)" "#);
+}
+
+#[rstest]
+#[case::broken_config("{,}", "tool.before", "loads none of its hooks")]
+#[case::misspelt_event(GUARD, "tool.befor", "unknown event `tool.befor`")]
+fn a_diff_for_an_adapter_that_cannot_be_read_is_refused(
+    #[case] config: &str,
+    #[case] event: &str,
+    #[case] words: &str,
+) {
+    let folder = Folder::new();
+    folder.write(".codex/hooks.json", config);
+    folder.write(
+        "hostcontract.toml",
+        format!("format = 1\ntargets = ['codex']\nadapter.codex.config = '.codex/hooks.json'\nuses.'{event}' = []"),
+    );
+    folder.run("diff codex@0.147.0 codex@0.130.0 --for hostcontract.toml").code(2).says(words);
+}
