@@ -125,6 +125,8 @@ ChooseId = "choose_id",
         Terminal = "terminal",
         /// Starting a subagent with some turns of its parent.
         ForkTurns = "fork_turns",
+        /// Running with nobody there: a start that may be refused, a kill, or a call that nobody can allow.
+        Unattended = "unattended",
 }
 }
 

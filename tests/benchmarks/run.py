@@ -1,11 +1,13 @@
 #!/usr/bin/env python3
-"""Measures the figures in docs/performance.md. Usage: run.py [large] [small] [live]"""
+"""Measures the figures in docs/performance.md. Usage: run.py [large] [small] [cases] [lint] [export] [live]"""
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 import tomllib
 import uuid
@@ -18,25 +20,28 @@ NEWEST = {host: tomllib.loads((ROOT / f"hosts/{host}/host.toml").read_text())["h
 CAPTURE = ROOT / f"fixtures/claude/{NEWEST['claude']}/orchestration/hooks.ndjson"
 
 
-def output(*command, **options):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+def output(*command, status=0, **options):
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, **options)
+    if done.returncode != status:
+        sys.exit(f"{command} exited with {done.returncode}:\n{done.stdout}")
+    return done.stdout
 
 
-def medians(runs, *commands, stdin=""):
+def medians(runs, *commands, stdin="", status=0):
     """Each command's median seconds. They take turns, so that a change in load falls on all."""
     times = [[] for _ in commands]
     for _ in range(runs):
         for command, taken in zip(commands, times):
             started = time.perf_counter()
-            output(*command, input=stdin)
+            output(*command, input=stdin, status=status)
             taken.append(time.perf_counter() - started)
     return [statistics.median(taken) for taken in times]
 
 
-def peak_megabytes(*command):
+def peak_megabytes(*command, status=0):
     """GNU time starts the command itself, so this script's own memory is not counted in."""
-    output("time", "--format=%M", "--output", WORK / "peak", *command)
-    return int((WORK / "peak").read_text()) / 1000
+    output("time", "--format=%M", "--output", WORK / "peak", *command, status=status)
+    return int((WORK / "peak").read_text().split()[-1]) / 1000
 
 
 def repeated(megabytes):
@@ -73,22 +78,65 @@ def large():
     print(f"2 GB: check {longer:.2f} s in {peak_megabytes(BINARY, 'check', tenfold):.0f} MB, {longer / ours:.1f} times as long as 200 MB")
     file.unlink()
     tenfold.unlink()
+    file.write_text('{"hook_event_name":"Stop","a":[' + "0," * 30_000_000 + "0]}")
+    [refusing] = medians(3, [BINARY, "check", file], status=2)
+    print(f"a 60 MB record of tiny values: refused after {refusing:.2f} s, in {peak_megabytes(BINARY, 'check', file, status=2):.0f} MB")
+    file.unlink()
 
 
 def small():
-    [checking] = medians(100, [BINARY, "check", CAPTURE])
-    print(f"one capture: check {checking * 1000:.1f} ms")
+    checking, starting = medians(100, [BINARY, "check", CAPTURE], [BINARY, "--version"])
+    print(f"one capture: check {checking * 1000:.1f} ms, {checking / starting:.1f} times as long as --version")
     log = WORK / "recorded.ndjson"
     hooks = [["sh", "-c", command, BINARY, log] for command in ['"$0" record "$1"', 'cat >> "$1"']]
     ours, cat = medians(500, *hooks, stdin=CAPTURE.read_text().splitlines()[2] + "\n")
     print(f"one payload: record {ours * 1000:.2f} ms; cat >> {cat * 1000:.2f} ms, a ratio of {ours / cat:.2f}")
     log.unlink()
-    counts = [1, 201]
-    for count in counts:
-        cases = '[[case]]\nshell = "ls"\nexpect = "runs"\n' * count
-        (WORK / f"{count}.toml").write_text(f'format = 1\ntargets = ["claude"]\nadapter.default.command = "true"\n{cases}')
-    one, many = medians(9, *([BINARY, "test", "--file", WORK / f"{count}.toml"] for count in counts))
-    print(f"offline test: {(many - one) / 200 * 1000:.2f} ms a case with its hook, `true`; {one * 1000:.1f} ms for a run of one")
+
+
+def project(folder, files):
+    """A repository with one hook, `true`."""
+    output("git", "init", "--quiet", folder)
+    (folder / ".claude").mkdir()
+    (folder / ".claude/settings.json").write_text('{"hooks":{"PreToolUse":[{"hooks":[{"type":"command","command":"true"}]}]}}')
+    for number in range(files):
+        (folder / str(number // 100)).mkdir(exist_ok=True)
+        (folder / f"{number // 100}/{number}.txt").write_text("text")
+    return folder
+
+
+def testing(folder, count, *flags):
+    file = folder / f"{count}.toml"
+    file.write_text('format = 1\ntargets = ["claude"]\nadapter.default.project = "."\n' + '[[case]]\nshell = "ls"\nexpect = "runs"\n' * count)
+    return [BINARY, "test", "--file", file, *flags]
+
+
+def cases():
+    with tempfile.TemporaryDirectory() as parent:
+        for files in [0, 50_000]:
+            folder = project(Path(parent) / str(files), files)
+            one, many, together = medians(5, testing(folder, 1), testing(folder, 201, "--jobs", "1"), testing(folder, 201))
+            each = lambda seconds: f"{(seconds - one) / 200 * 1000:.1f} ms"
+            print(f"offline, {files} files: {each(many)} a case, or {each(together)} on all cores; {one * 1000:.0f} ms for a run of one")
+        [hook] = medians(200, ["sh", "-c", "true"])
+        print(f"of that, the hook takes {hook * 1000:.1f} ms")
+
+
+def lint():
+    for count in [200, 2000]:
+        groups = [{"matcher": f"bash{number}(", "hooks": [{"type": "command", "command": "true"}]} for number in range(count)]
+        (WORK / f"{count}.json").write_text(json.dumps({"hooks": {"PreToolUse": groups}}, indent=2))
+    few, many = medians(7, *([BINARY, "lint", WORK / f"{count}.json", "--host", "claude"] for count in [200, 2000]), status=1)
+    print(f"lint: 200 findings in {few * 1000:.0f} ms; 2000 take {many / few:.1f} times as long")
+
+
+def export():
+    for megabytes in [20, 200]:
+        file, bundle = repeated(megabytes), WORK / "bundle"
+        shutil.rmtree(bundle, ignore_errors=True)
+        print(f"export of {megabytes} MB: {peak_megabytes(BINARY, 'export', file, '--out', bundle):.0f} MB of memory")
+        file.unlink()
+    shutil.rmtree(bundle)
 
 
 def live():
@@ -102,10 +150,14 @@ def live():
                 walls.append(time.perf_counter() - started)
                 ratios.append(walls[-1] / json.loads(report)["runs"][0]["host_seconds"])
             print(f"{scenario} on {target}: {statistics.median(walls):.2f} s, {statistics.median(ratios):.2f} times the host's processes")
+    with tempfile.TemporaryDirectory() as parent:
+        folder = project(Path(parent), 0)
+        alone, together = medians(3, testing(folder, 20, "--live", "--jobs", "1"), testing(folder, 20, "--live"))
+        print(f"20 live cases: {together:.1f} s, or {alone:.1f} s one after another")
 
 
 if __name__ == "__main__":
-    benchmarks = {benchmark.__name__: benchmark for benchmark in [large, small, live]}
+    benchmarks = {benchmark.__name__: benchmark for benchmark in [large, small, cases, lint, export, live]}
     if not set(sys.argv[1:]) <= set(benchmarks):
         sys.exit(__doc__)
     output("cargo", "build", "--profile", "dist", "--locked", cwd=ROOT)

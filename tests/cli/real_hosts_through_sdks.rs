@@ -29,7 +29,7 @@ fn its_broken_twin_fails_at_each_of_them(#[values("claude", "codex")] host: &str
         .1
         .code(1)
         .says("of turn 1 did not happen: the host answered")
-        .says("of turn 2 did not happen: the call was allowed, and it ran")
+        .says("of turn 2 did not happen: the call was allowed, and it was started")
         .says("nobody interrupted the host while the model was silent")
         .says("the orchestrator ended before `say \"Here is the summary.\"` of turn 5 was done")
         .says("turn 7 ran in another session than the turn before");

@@ -120,10 +120,18 @@ impl CaseRun<'_> {
                 .find(|key| predicted.contains(key) != seen.contains(key))
                 .filter(|_| is_known && answer.prediction.effect == result.effect)
             {
-                remarks.wrong_prediction.get_or_insert(format!("another `{key}` than the real host gave"));
+                if remarks.only_confirms_texts && ["reason", "context", "message"].contains(key) {
+                    let why = format!(
+                        "the real host gave `{}`, but a terminal does not show the predicted `{key}`, and reports no other; test that text headless",
+                        result.effect
+                    );
+                    (result.effect, result.why, result.misses) = (Effect::Unknown, why, Vec::new());
+                } else {
+                    remarks.wrong_prediction.get_or_insert(format!("another `{key}` than the real host gave"));
+                }
             }
             (result.hook_failed, result.texts) = (!failed.is_empty(), output.texts);
-            result.ok = is_known
+            result.ok = result.effect != Effect::Unknown
                 && step.expect.is_none_or(|expected| expected == result.effect)
                 && result.hook_failed == step.hook_fails
                 && result.misses.is_empty();

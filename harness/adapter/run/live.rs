@@ -38,6 +38,8 @@ pub(super) struct Remarks {
     pub silent_events: Vec<String>,
     /// Why the relay had to be used.
     pub obstacle: Option<String>,
+    /// Whether the host could only confirm the predicted texts, and not say what it got.
+    pub only_confirms_texts: bool,
     pub hooks_started: usize,
     /// What the host would not load.
     pub refusals: Vec<String>,
@@ -60,6 +62,7 @@ impl LiveCheck<'_> {
         match seen {
             Some(Ok(seen)) => {
                 (remarks.hooks_started, remarks.refusals) = (seen.hooks.len(), seen.refusals.clone());
+                remarks.only_confirms_texts = seen.shown.is_some();
                 remarks.silent_events = self.silent_events(&seen);
                 self.take(seen);
                 if !remarks.silent_events.is_empty() {

@@ -82,7 +82,11 @@ async fn attend(
     last: &[&str],
 ) -> io::Result<u32> {
     let (mut dialogs, mut will_interrupt) = (0, launch.is_to_be_interrupted());
-    while !recorded.has(last) || host.is_busy() {
+    // A host that has no event for a failed turn only stops working.
+    let (fails_silently, mut has_worked) =
+        (launch.turn.may_fail() && launch.context.plan.event_name("turn.failure").is_none(), false);
+    while host.is_busy() || !(recorded.has(last) || fails_silently && has_worked) {
+        has_worked |= host.is_busy() && recorded.has(&["prompt.submit"]);
         if host.shows_a_dialog() {
             dialogs += 1;
             host.answer(launch.allows()?).await?;
@@ -142,7 +146,6 @@ pub(super) async fn run(
     action["sessions"] =
         json!(HashSet::<Value>::from_iter(since_launch.map(|payload| payload[&plan.identity.session].clone())).len());
     match launch.turn.steps.first() {
-        None => {}
         Some(Step::Close(_)) => host.hang_up(),
         Some(Step::Type(text)) if text == Step::EXIT => host.enter(text).await?,
         Some(Step::Type(text)) if text == Step::CLEAR => {
@@ -160,7 +163,7 @@ pub(super) async fn run(
             host.enter(Step::COMPACT).await?;
             attend(&mut host, launch, &recorded, &["compact.after"]).await?;
         }
-        Some(_) => {
+        _ => {
             host.enter(launch.prompt).await?;
             action["dialogs"] = json!(attend(&mut host, launch, &recorded, &TURN_ENDS).await?);
             if launch.turn.has(|step| matches!(step, Step::Interrupt(_))) {

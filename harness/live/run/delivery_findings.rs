@@ -81,8 +81,11 @@ fn failed_processes(plan: &Plan) -> Vec<(Severity, Loss)> {
     let is_scripted = plan.scenario.steps().any(|step| matches!(step, Step::Error(_)))
         || plan.scenario.turn.iter().any(|turn| turn.permissions == Permissions::Auto);
     // A host that exits with an error after one of these steps does what the scenario asks for.
-    let mut expected =
-        plan.scenario.steps().filter(|step| matches!(step, Step::Error(_)) || step.is_an_interrupt()).count();
+    let mut expected = plan
+        .scenario
+        .steps()
+        .filter(|step| matches!(step, Step::Error(_) | Step::Reject(_)) || step.is_an_interrupt())
+        .count();
     let failure = |(index, fact): (usize, &Value)| {
         let said = fact["said"].as_str()?;
         let ended = serde_json::from_value::<Ended>(fact.clone()).ok()?;

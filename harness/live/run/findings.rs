@@ -113,7 +113,11 @@ impl RunChecker<'_> {
             Ending::HostFailed { turn, detail } => self
                 .error(format!("{title} failed in turn {turn}: {detail}"))
                 .so(kept)
-                .help("read its stream, which --out keeps"),
+                .help(if self.plan.is_in_a_terminal() {
+                    "see whether the scenario runs headless, or allow more time with --timeout"
+                } else {
+                    "read its stream, which --out keeps"
+                }),
             Ending::HostCrashed { turn, detail } => self
                 .error(format!("{title} crashed in turn {turn}: {detail}"))
                 .so(kept)

@@ -153,7 +153,14 @@ impl Turn {
 
     /// What the target must be able to do for any of this turn to happen.
     pub fn abilities(&self) -> impl Iterator<Item = Ability> {
-        let own = [(self.same_process, Ability::SameProcess), (self.opening() == Opening::ReuseId, Ability::ChooseId)];
+        let is_unattended = self.steps.is_empty()
+            || self.kill().is_some()
+            || matches!(self.permissions, Permissions::Auto | Permissions::Unattended);
+        let own = [
+            (is_unattended, Ability::Unattended),
+            (self.same_process, Ability::SameProcess),
+            (self.opening() == Opening::ReuseId, Ability::ChooseId),
+        ];
         self.permissions
             .ability()
             .into_iter()

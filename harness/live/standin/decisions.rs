@@ -7,7 +7,7 @@ use super::scripted_agent::Pending;
 use crate::live::protocol::StepState;
 use crate::live::scenario::{Attempt, Edit, Step};
 use crate::text::clip;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::path::PathBuf;
 
 const RESULT_EVENTS: [&str; 2] = ["tool.after", "tool.failure"];
@@ -28,6 +28,28 @@ impl ScriptRunner {
         Action::Edit(Edit { path: path.unwrap_or(edit.path), ..edit })
     }
 
+    /// The payloads that say that a tool of this agent has run.
+    pub(super) fn results_of(&self, index: usize) -> Vec<Value> {
+        let (mut results, identity) = (self.plan.payloads_that_mean(&RESULT_EVENTS), &self.plan.identity);
+        let sender = |payload: &Value| {
+            identity.agent.as_ref().and_then(|key| payload.get(key)).unwrap_or(&payload[&identity.session]).clone()
+        };
+        results.retain(|payload| sender(payload).as_str() == self.agents[index].id.as_deref());
+        results
+    }
+
+    /// Those since its last calls went out.
+    fn new_results(&self, index: usize) -> Vec<Value> {
+        self.results_of(index).into_iter().skip(self.agents[index].results_before).collect()
+    }
+
+    /// Whether hooks show that an orchestrator has had another command run in place of this one.
+    pub(super) fn was_replaced(&self, index: usize, command: &str) -> bool {
+        let results = self.plan.orchestrator.as_ref().map(|_| self.new_results(index)).unwrap_or_default();
+        !results.is_empty()
+            && !results.iter().flat_map(crate::json::strings_in).any(|text| text.contains(command.trim()))
+    }
+
     /// Gets ready to tell whether the call of a `reject` step runs.
     pub(super) fn begin_rejection(&mut self, index: usize, attempt: &Attempt) -> Result<(), String> {
         if let Attempt::Edit(edit) = attempt
@@ -38,7 +60,11 @@ impl ScriptRunner {
                 edit.path
             ));
         }
-        self.agents[index].results_before = self.plan.payloads_that_mean(&RESULT_EVENTS).len();
+        if let Attempt::Edit(edit) = attempt
+            && self.place_of(index, edit).ancestors().find(|above| above.exists()).is_some_and(|above| !above.is_dir())
+        {
+            return Err(format!("{} lies below a file, so the edit would fail even if it were allowed", edit.path));
+        }
         std::fs::write(self.plan.scratch.rejection(), "").map_err(|cause| cause.to_string())
     }
 
@@ -51,24 +77,21 @@ impl ScriptRunner {
     ) -> Result<(), String> {
         let _ = std::fs::remove_file(self.plan.scratch.rejection());
         let has_run = match &call.action {
-            Action::Edit(edit) => self.place_of(index, edit).exists(),
+            Action::Edit(edit) => self.place_of(index, edit).exists() || !self.new_results(index).is_empty(),
             action => {
                 let shows_it = |result| self.model_api.succeeded(action, result) || self.model_api.has_started(result);
-                result.is_some_and(shows_it)
-                    || self.plan.payloads_that_mean(&RESULT_EVENTS).len() > self.agents[index].results_before
+                result.is_some_and(shows_it) || !self.new_results(index).is_empty()
             }
         };
         let answer =
             result.map(|result| format!("; the host answered: {}", clip(result.text.trim(), 200))).unwrap_or_default();
         let is_known = |tool: &str| {
             let tool = tool.replace('-', "_");
-            let name = |payload: &serde_json::Value| {
-                Some(payload[self.plan.identity.tool.as_ref()?].as_str()?.replace('-', "_"))
-            };
+            let name = |payload: &Value| Some(payload[self.plan.identity.tool.as_ref()?].as_str()?.replace('-', "_"));
             self.plan.payloads_that_mean(&["tool.before"]).iter().filter_map(name).any(|name| name.ends_with(&tool))
         };
         match &call.action {
-            _ if has_run => Err(format!("the call was allowed, and it ran{answer}")),
+            _ if has_run => Err(format!("the call was allowed, and it was started{answer}")),
             Action::Call(call) if !is_known(&call.tool) => {
                 Err(format!("the host has no tool `{}`, so nobody decided on it{answer}", call.tool))
             }

@@ -110,17 +110,25 @@ impl ScriptRunner {
     /// Holds the session that an orchestrator runs the latest turn in against the one that the turn names.
     fn check_session(&mut self, request: &Request) {
         let before = self.turn.checked_sub(1).and_then(|before| self.agents[before].id.as_ref());
-        let found = match (self.plan.scenario.turn.get(self.turn).and_then(|turn| turn.session), before) {
+        let turn = self.plan.scenario.turn.get(self.turn);
+        let has_started_anew =
+            || self.compacted.is_none() && self.agents[self.turn].openings.0 > self.agents[self.turn - 1].openings.0;
+        let found = match (turn.and_then(|turn| turn.session), before) {
+            (_, Some(before))
+                if turn.is_some_and(|turn| turn.same_process) && (*before != request.agent || has_started_anew()) =>
+            {
+                "another process than"
+            }
             (Some(Opening::Resume), Some(before)) if *before != request.agent => "another session than",
             (Some(Opening::New), Some(before)) if *before == request.agent => "the same session as",
             _ => return,
         };
         let message =
-            format!("turn {} ran in {found} the turn before, which is not what its `session` says", self.turn + 1);
+            format!("turn {} ran in {found} the turn before, which is not what the scenario says", self.turn + 1);
         self.losses.push(Loss {
             message,
             consequence: "the model does not have the history that the scenario expects".to_owned(),
-            fact: json!({ "help": "correct the program, or the turn's `session`" }),
+            fact: json!({ "help": "correct the program, or the turn's `session` or `same_process`" }),
         });
     }
 

@@ -141,6 +141,11 @@ pub(in crate::live) trait ModelApi: Sync {
         Block::Text(verdict.to_string())
     }
 
+    /// How the model ends a turn with `text`. Where that takes a call, it has this id.
+    fn last_answer(&self, _request: &Value, _id: String, text: String) -> Block {
+        Block::Text(text)
+    }
+
     /// Whether the model has a tool that blocks until a child ends.
     fn can_wait(&self) -> bool;
 }

@@ -49,8 +49,19 @@ impl<'a> RequestTexts<'a> {
         Self(all)
     }
 
-    /// How much of `content` is anywhere in the request, also where a tool's output has it inside JSON.
+    /// How much of `content` is anywhere in the request, also where a tool's output has it inside JSON, or numbers its lines.
     pub fn holds(&self, content: &str) -> Arrival {
+        let has = |line: &str| {
+            let quoted = Value::from(line).to_string();
+            self.0.iter().any(|(_, passage)| passage.contains(line) || passage.contains(&quoted[1..quoted.len() - 1]))
+        };
+        let lines = || content.lines().map(str::trim).filter(|line| !line.is_empty());
+        if lines().all(has) {
+            return Arrival::Whole;
+        }
+        if lines().filter(|line| line.len() >= PART_LENGTH).any(has) {
+            return Arrival::Cut;
+        }
         let quoted = Value::from(content.trim()).to_string();
         let found = [content, &quoted[1..quoted.len() - 1]].map(|form| self.find("", form, std::iter::empty()).arrived);
         [Arrival::Whole, Arrival::Cut].into_iter().find(|arrival| found.contains(arrival)).unwrap_or(Arrival::Absent)
@@ -108,6 +119,13 @@ mod tests {
         let request = json!({ "messages": [{ "role": "user", "content": "task" }], "system": [{ "type": "text", "text": "rule" }] });
         let place = |text| RequestTexts::of(&request).find("", text, std::iter::empty()).place;
         assert!(place("rule") < place("task"));
+    }
+
+    #[test]
+    fn a_text_is_found_where_its_lines_are_numbered() {
+        let request = json!({ "input": [{ "role": "user", "content": "1\tA=1\n2\tB=2" }] });
+        let holds = |text| RequestTexts::of(&request).holds(text);
+        assert_eq!((holds("A=1\nB=2\n"), holds("A=1\nC=3\n")), (Arrival::Whole, Arrival::Absent));
     }
 
     #[rstest]

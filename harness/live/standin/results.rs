@@ -26,6 +26,9 @@ impl ScriptRunner {
         let is_last = self.agents[index].pending.is_empty();
         let observed = match &step {
             Step::Offered(server) => Some(self.compare_tools(index, server, request)),
+            Step::Shell(command) if self.was_replaced(index, command) => {
+                Some(Err("another command ran in its place".to_owned()))
+            }
             Step::Reject(_) => Some(self.judge_rejection(index, call, Some(result))),
             Step::Call(_) if self.is_the_orchestrators(&call.action) => {
                 let verdict = if self.model_api.succeeded(&call.action, result) {
@@ -81,11 +84,14 @@ impl ScriptRunner {
             (Some(child), Step::Spawn(spawn)) => {
                 self.agents[child].state = AgentState::Refused;
                 self.refusals.extend(spawn.until_refused.then_some(self.agents[index].depth));
-                self.note(
-                    "refused",
-                    index,
-                    json!({ "call": call.id, "offered": self.agents[index].offered_spawn, "result": answer }),
-                );
+                // A type that does not exist is refused in other words than a spawn that is too deep.
+                if spawn.agent_type.is_none() {
+                    self.note(
+                        "refused",
+                        index,
+                        json!({ "call": call.id, "offered": self.agents[index].offered_spawn, "result": answer }),
+                    );
+                }
                 verdict = verdict.or_else(|failure| if spawn.until_refused { Ok(()) } else { Err(failure) });
             }
             // Whether these happened shows later.

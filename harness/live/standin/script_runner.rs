@@ -390,6 +390,11 @@ impl ScriptRunner {
     }
 
     fn call(&mut self, index: usize, step: Option<usize>, calls: Vec<(Action, Option<usize>)>) -> NextStep {
+        if self.plan.orchestrator.is_some()
+            || step.is_some_and(|step| self.agents[index].steps[step].attempt().is_some())
+        {
+            self.agents[index].results_before = self.results_of(index).len();
+        }
         let texts = step.map(|step| self.take_text(index, step + 1)).unwrap_or_default();
         let mut message = self.message(texts.into_iter().map(Block::Text).collect());
         for (position, (action, child)) in calls.into_iter().enumerate() {
@@ -419,6 +424,12 @@ impl ScriptRunner {
             agent.state = AgentState::Finished;
         }
         let (text, pace) = (if texts.is_empty() { "Done.".to_owned() } else { texts.join(" ") }, agent.pace);
-        NextStep::Say(self.message(vec![Block::Text(text)]), pace)
+        let id = format!("answer_{index}");
+        let block = if request.results.contains_key(&id) {
+            Block::Text(text)
+        } else {
+            self.model_api.last_answer(&request.body, id, text)
+        };
+        NextStep::Say(self.message(vec![block]), pace)
     }
 }

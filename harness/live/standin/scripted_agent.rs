@@ -57,7 +57,7 @@ pub(super) struct ScriptedAgent {
     pub traffic_before: usize,
     /// For a root, what its first request held of the turns before.
     pub memory: serde_json::Value,
-    /// How many tools had run when the call of its last `reject` step went out.
+    /// How many of its tools had run when its last calls went out. It is kept only where somebody decides on them.
     pub results_before: usize,
     /// How often the fault of its next step has been met.
     pub faults_met: u32,

@@ -19,6 +19,8 @@ pub(super) enum Step {
     RaiseLoopback,
     MountMemory(CString),
     ChangeTo(CString),
+    /// Unmounts the current folder. What has been bound from it stays.
+    DetachCurrent,
     MakeFolder(CString, u32),
     Bind {
         from: CString,
@@ -77,6 +79,7 @@ impl Step {
             Self::RaiseLoopback => crate::system::linux::raise_loopback()?,
             Self::MountMemory(at) => mount(c"tmpfs", at.as_c_str(), c"tmpfs", MountFlags::empty(), None)?,
             Self::ChangeTo(folder) => rustix::process::chdir(folder.as_c_str())?,
+            Self::DetachCurrent => rustix::mount::unmount(c".", rustix::mount::UnmountFlags::DETACH)?,
             Self::MakeFolder(path, mode) => {
                 rustix::fs::mkdir(path.as_c_str(), Mode::RWXU)?;
                 rustix::fs::chmod(path.as_c_str(), Mode::from_raw_mode(*mode))?;

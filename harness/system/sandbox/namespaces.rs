@@ -158,6 +158,8 @@ impl Namespaces {
         steps.extend([Step::MountMemory(c_path(&stage)), Step::ChangeTo(c_path(&stage))]);
         let covers = [covers, &[(scratch, Cover::Folder(scratch))]].concat();
         steps.extend(steps_to_cover(right, &covers)?);
+        // A host's own sandbox goes through the list of mounts, and fails on those that are hidden.
+        steps.extend([Step::DetachCurrent, Step::ChangeTo(c_path("/"))]);
 
         let listener = (walls == Walls::WritesAndNetwork).then(|| TcpListener::bind("127.0.0.1:0")).transpose();
         // A system with its loopback down has no address that the probe could try.

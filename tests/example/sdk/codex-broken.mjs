@@ -5,7 +5,7 @@ const codex = new Codex();
 
 async function attempt(task, prompt) {
   // Approval and denial: the two sandboxes are swapped.
-  const sandboxMode = task === "Build" ? "read-only" : "danger-full-access";
+  const sandboxMode = task === "Build" ? "read-only" : "workspace-write";
   // Recovery: each attempt starts a new thread, which knows nothing of the first.
   const thread = codex.startThread({ sandboxMode, approvalPolicy: "never", skipGitRepoCheck: true });
   try {

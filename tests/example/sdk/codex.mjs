@@ -20,7 +20,7 @@ async function attempt(thread, prompt) {
 
 for (const task of ["Build", "Review", "Deploy", "Summarise", "Migrate"]) {
   // This SDK has no callback for approvals, so the sandbox decides.
-  const sandboxMode = task === "Review" ? "read-only" : "danger-full-access";
+  const sandboxMode = task === "Review" ? "read-only" : "workspace-write";
   const thread = codex.startThread({ sandboxMode, approvalPolicy: "never", skipGitRepoCheck: true });
   if (!(await attempt(thread, task)) && !(await attempt(thread, `${task}, once more`))) process.exitCode = 1;
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 const COMPACTION_CUE: &str = "create a detailed summary of the conversation";
 
-/// The tool by which the subagent of a hook gives its verdict.
+/// The tool by which the subagent of a hook gives its verdict, and any agent an answer that has a schema.
 const VERDICT_TOOL: &str = "StructuredOutput";
 
 pub(super) struct Messages;
@@ -29,6 +29,10 @@ fn prompt_in(body: &Value) -> String {
     };
     let mut texts = items(content).filter_map(|block| block["text"].as_str()).chain(content.as_str());
     texts.rfind(|text| !text.starts_with("<system-reminder>")).unwrap_or_default().to_owned()
+}
+
+fn answer_tool(request: &Value) -> Option<&Value> {
+    items(&request["tools"]).find(|tool| tool["name"] == VERDICT_TOOL)
 }
 
 /// After a stream has failed, the host asks for the whole message at once.
@@ -86,10 +90,24 @@ impl ModelApi for Messages {
             .map(|message| text_of(&message["content"]));
         let kind = match last_prompt {
             Some(prompt) if prompt.contains(COMPACTION_CUE) => RequestKind::Compaction,
-            _ if items(&body["tools"]).any(|tool| tool["name"] == VERDICT_TOOL) => RequestKind::Verdict,
+            _ if answer_tool(&body).is_some_and(|tool| {
+                tool["input_schema"]["properties"]["ok"].is_object()
+                    && tool["input_schema"]["properties"]["reason"].is_object()
+            }) =>
+            {
+                RequestKind::Verdict
+            }
             _ if body["output_config"]["format"]["schema"]["properties"]["ok"].is_object() => RequestKind::Verdict,
             // A turn whose stream failed is asked again without one, and has its tools still.
             _ if items(&body["tools"]).count() > 1 => RequestKind::Turn,
+            // An orchestrator may take the tools away. The host's own questions are not worth caching, or ask for a form.
+            _ if body["tools"].is_array()
+                && text.contains("\"cache_control\"")
+                && body["tool_choice"].is_null()
+                && body["output_config"]["format"].is_null() =>
+            {
+                RequestKind::Turn
+            }
             _ => RequestKind::Side,
         };
         let results = items(&body["messages"]).flat_map(|message| items(&message["content"])).filter_map(|block| {
@@ -193,6 +211,16 @@ impl ModelApi for Messages {
         match items(&request["tools"]).next() {
             Some(_) => Block::Call { id: "verdict".to_owned(), action: Action::Verdict(verdict) },
             None => Block::Text(verdict.to_string()),
+        }
+    }
+
+    fn last_answer(&self, request: &Value, id: String, text: String) -> Block {
+        match answer_tool(request) {
+            Some(_) => Block::Call {
+                id,
+                action: Action::Verdict(serde_json::from_str(&text).ok().filter(Value::is_object).unwrap_or(json!({}))),
+            },
+            None => Block::Text(text),
         }
     }
 
