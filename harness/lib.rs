@@ -33,6 +33,9 @@
 // Tables describe replies and configs whether or not the code that reads those rows is built.
 #![cfg_attr(not(all(feature = "cli", feature = "live")), allow(dead_code, unused_imports))]
 
+#[cfg(all(feature = "live", not(unix)))]
+compile_error!("live runs need Linux or macOS; build with `--no-default-features --features cli`");
+
 #[cfg(feature = "adapter")]
 pub mod adapter;
 pub mod capture;

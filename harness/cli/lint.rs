@@ -10,7 +10,6 @@ use crate::table::{Tables, Target};
 use crate::text::printable;
 use crate::toml_file::{SavedText, write_text};
 use crate::{FileError, Finding, Status, adapter};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 /// A fix can bring another finding to light, as when it makes an event's name right.
@@ -57,10 +56,7 @@ fn edited(text: &str, pointer: &str, fix: &Fix) -> Option<String> {
 /// Says whether the fix was made.
 fn apply(finding: &Finding, fix: &Fix) -> Result<bool, FileError> {
     if let Fix::MakeExecutable(file) = fix {
-        // Whoever may read it may run it.
-        let made = file.metadata().map(|own| own.permissions().mode()).and_then(|mode| {
-            std::fs::set_permissions(file, std::fs::Permissions::from_mode(mode | (mode & 0o444) >> 2))
-        });
+        let made = crate::system::files::make_executable(file);
         return made.map(|()| true).map_err(|cause| FileError::new(file, cause, "check its owner"));
     }
     let text = edited(&SavedText::read(&finding.path)?.text, finding.pointer.as_deref().unwrap_or_default(), fix);

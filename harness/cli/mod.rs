@@ -27,7 +27,7 @@ use crate::{FileError, Finding, Severity, Status, report};
 use args::ReportFormat;
 use clap::{CommandFactory, FromArgMatches};
 use commands::{Cli, Command};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM};
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::process::ExitCode;
@@ -95,7 +95,12 @@ fn as_finding(error: &dyn std::error::Error, path: &Path) -> Finding {
 
 /// Has Ctrl-C and its kin set `flag`, so that a command can end what it started.
 fn cancel_on_signals(flag: &Arc<AtomicBool>) {
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
+    for signal in [
+        SIGINT,
+        SIGTERM,
+        #[cfg(unix)]
+        signal_hook::consts::SIGHUP,
+    ] {
         let _ = signal_hook::flag::register(signal, Arc::clone(flag));
     }
 }

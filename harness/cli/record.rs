@@ -4,6 +4,7 @@ use super::recorder_config::{with_recorder, without_recorder};
 use super::{Error, print, tell};
 use crate::adapter::switched_off;
 use crate::capture::{Capture, Input, scan};
+use crate::system::files::make_private;
 use crate::table::{ConfigSection, Tables, Target, TargetError};
 use crate::text::{count, printable, shell_word};
 use crate::toml_file::{SavedText, write_text};
@@ -11,7 +12,6 @@ use crate::{FileError, Status};
 use clap::{Args, ValueEnum};
 use std::hash::BuildHasher;
 use std::io::{self, IsTerminal};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::{env, fs};
@@ -125,9 +125,7 @@ impl ConfigFile {
         let original = self.without_recorder(config, before)?;
         // The copy may hold the user's keys.
         let folder = self.backup.with_file_name("");
-        fs::create_dir_all(&folder)
-            .and_then(|()| fs::set_permissions(&folder, fs::Permissions::from_mode(0o700)))
-            .map_err(failed(&folder))?;
+        fs::create_dir_all(&folder).and_then(|()| make_private(&folder)).map_err(failed(&folder))?;
         write_text(&self.backup, &serde_json::json!({ "format": 1, "before": original, "after": after }).to_string())?;
         write_text(&self.path, &after).map(|()| true)
     }
@@ -170,6 +168,22 @@ fn refuse_another_file(tables: &Tables, log: &Path, config: &Path) -> Result<(),
     Err(FileError::new(log, what, "nothing was changed; name the file to record into, such as hooks.ndjson, or none"))
 }
 
+/// This program. If npm or Python has installed it, it can go with their cache or with the project's packages, so the hook gets a copy.
+fn lasting_program(state: &Path) -> Result<PathBuf, FileError> {
+    let program = env::current_exe().map_err(failed(Path::new("hostcontract")))?;
+    if !program.ancestors().any(|folder| folder.ends_with("node_modules") || folder.join("pyvenv.cfg").exists()) {
+        return Ok(program);
+    }
+    let (folder, name) = (state.join("bin"), program.file_name().unwrap_or_default());
+    // A hook may be running the earlier copy, so the new one takes its place in one step.
+    let copy = || {
+        fs::create_dir_all(&folder)?;
+        let new = tempfile::NamedTempFile::new_in(&folder)?.into_temp_path();
+        fs::copy(&program, &new).and_then(|_| Ok(new.persist(folder.join(name))?))
+    };
+    copy().map(|()| folder.join(name)).map_err(failed(&folder))
+}
+
 pub(super) fn configure(tables: &Tables, args: &RecordArgs) -> Result<Status, Error> {
     let Some(target) = args.install.as_ref().or(args.uninstall.as_ref()) else {
         args.file.iter().for_each(|file| append(file));
@@ -196,11 +210,7 @@ pub(super) fn configure(tables: &Tables, args: &RecordArgs) -> Result<Status, Er
         let log = args.file.clone().unwrap_or_else(|| state.join(format!("{}.hooks.ndjson", target.host)));
         let log = std::path::absolute(&log).map_err(failed(&log))?;
         refuse_another_file(tables, &log, &file.path)?;
-        let command = format!(
-            "{} record {}",
-            shell_word(env::current_exe().map_err(failed(Path::new("hostcontract")))?),
-            shell_word(&log)
-        );
+        let command = format!("{} record {}", shell_word(lasting_program(&state)?), shell_word(&log));
         let events =
             table.events.iter().filter(|event| event.recordable && event.mask & contract.profile == contract.profile);
         let events: Vec<&str> = events.map(|event| event.name.as_str()).collect();

@@ -49,7 +49,7 @@ fn recorder_command(handler: &CstNode, keys: &ConfigKeys) -> Option<String> {
     let is_ours = |program: &str| {
         Path::new(program).file_name().is_some_and(|name| name.to_string_lossy().starts_with("hostcontract"))
     };
-    matches!(&shlex::split(&command)?[..], [program, verb, log] if is_ours(program) && verb == "record" && program.starts_with('/') && log.starts_with('/'))
+    matches!(&shlex::split(&command)?[..], [program, verb, log] if is_ours(program) && verb == "record" && [program, log].iter().all(|path| Path::new(path).is_absolute()))
         .then_some(command)
 }
 

@@ -48,7 +48,7 @@ fn children() -> Vec<Pid> {
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
 }
 
-pub fn end_marked(first: Pid, mark: &str) {
+pub fn end_marked(first: u32, mark: &str) {
     let ids = || {
         fs::read_dir("/proc")
             .into_iter()
@@ -58,7 +58,7 @@ pub fn end_marked(first: Pid, mark: &str) {
     };
     let last = fs::read_to_string("/proc/sys/kernel/ns_last_pid").ok().and_then(|last| last.trim().parse::<i32>().ok());
     // Only a process that started after the hook can be its descendant, unless the ids have wrapped around.
-    let oldest = Some(first.as_raw_nonzero().get()).filter(|first| last >= Some(*first)).unwrap_or(0);
+    let oldest = i32::try_from(first).ok().filter(|first| last >= Some(*first)).unwrap_or(0);
     let is_marked = |id: &i32| {
         fs::read(format!("/proc/{id}/environ"))
             .is_ok_and(|all| all.split(|byte| *byte == 0).any(|one| one == mark.as_bytes()))

@@ -41,7 +41,7 @@ pub(crate) fn end_children() {
 }
 
 /// Ends the processes that started after `first` and have `mark` in their environment.
-pub(crate) fn end_marked(first: rustix::process::Pid, mark: &str) {
+pub(crate) fn end_marked(first: u32, mark: &str) {
     on_linux!(end_marked(first, mark));
 }
 

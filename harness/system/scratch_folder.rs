@@ -1,8 +1,8 @@
 //! Throwaway folders. Those of a process that was killed are removed by the next one.
 
+use super::files;
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 const PREFIX: &str = "hostcontract-";
@@ -20,8 +20,10 @@ impl ScratchFolder {
     pub fn new() -> io::Result<Self> {
         static CLEARING: std::sync::Once = std::sync::Once::new();
         CLEARING.call_once(|| remove_abandoned(&std::env::temp_dir()));
-        let folder =
-            tempfile::Builder::new().prefix(PREFIX).permissions(fs::Permissions::from_mode(0o700)).tempdir()?;
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = builder.prefix(PREFIX).tempdir()?;
         let lock = File::open(folder.path())?;
         if lock.try_lock().is_ok() {
             File::create(folder.path().join(MARKER))?;
@@ -47,8 +49,7 @@ impl Drop for ScratchFolder {
 fn remove_abandoned(parent: &Path) {
     let entries = fs::read_dir(parent).into_iter().flatten().flatten();
     for entry in entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())) {
-        let is_ours =
-            entry.metadata().is_ok_and(|folder| folder.is_dir() && folder.uid() == rustix::process::geteuid().as_raw());
+        let is_ours = entry.metadata().is_ok_and(|folder| folder.is_dir() && files::is_ours(&folder));
         if is_ours
             && entry.path().join(MARKER).exists()
             && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())

@@ -37,4 +37,15 @@ fn it_runs_only_a_program_that_it_can_trust(#[case] release: &str, #[case] words
         .env("PATH", format!("{}:/usr/bin:/bin", folder.path("bin").display()));
     let ran = command.assert().code(1);
     assert_eq!(ran.says(words).out().contains("::error"), release == PACK);
+    if release == PACK {
+        command.env("SARIF", "true").assert().code(1);
+        let sarif: Value = serde_json::from_str(&folder.read("temp/hostcontract/results.sarif")).unwrap();
+        assert_eq!(sarif["runs"][0]["results"][0]["level"], "error");
+        // With no file, the check-up finds the mistake.
+        folder.write(".claude/settings.json", saved_files::GUARD.replace("PreToolUse", "preToolUse"));
+        command
+            .envs([("SARIF", "false"), ("FILE", "hostcontract.toml")])
+            .assert()
+            .says("::error file=.claude/settings.json");
+    }
 }

@@ -26,6 +26,7 @@ mod manual;
 mod matrix;
 #[path = "../common/newest.rs"]
 mod newest;
+mod other_runners;
 mod outside_captures;
 mod portable;
 mod projects;

@@ -6,7 +6,6 @@ use crate::json::FieldPath;
 use crate::table::{Contract, Effect};
 use crate::text::{clip, shell_word};
 use regex::Regex;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -123,7 +122,7 @@ impl Files<'_> {
                 return Some(format!("{} has a byte-order mark before its `#!`; save it without one", short(&file)));
             }
             if reply.stderr.contains("ermission denied")
-                && readable.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 == 0)
+                && readable.metadata().is_ok_and(|file| crate::system::files::lacks_the_execute_bit(&file))
                 && reply.exit != Exit::Code(2)
             {
                 return Some(format!("{0} is not executable; run `chmod +x {0}`, and commit that", short(&file)));

@@ -3,11 +3,10 @@
 use crate::adapter::config::{Adapter, Plugin};
 use crate::adapter::spec::{Action, Case, Preparation, Trigger};
 use crate::system::process::{self, End, Limits, Transport};
-use crate::system::repository;
 use crate::system::sandbox::{Links, Request, Sandbox, Walls, copy_folder};
+use crate::system::{files, repository};
 use indexmap::IndexMap;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -100,7 +99,7 @@ impl Workspace {
             }
             let readable = self.sandbox.readable(&file);
             if content.starts_with("#!") && !readable.is_symlink() {
-                std::fs::set_permissions(readable, std::fs::Permissions::from_mode(0o755))?;
+                files::make_executable(&readable)?;
             }
         }
         let Some(setup) = &preparation.setup else { return Ok(()) };
@@ -171,8 +170,7 @@ impl Workspace {
     /// Whether a host can write the file at `inside`, and only its copy changes.
     pub fn can_write(&self, inside: &Path) -> bool {
         let nearest = inside.ancestors().map(|path| self.sandbox.readable(path)).find(|path| path.exists());
-        self.sandbox.holds(inside)
-            && nearest.is_some_and(|path| rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok())
+        self.sandbox.holds(inside) && nearest.is_some_and(|path| files::is_writable(&path))
     }
 
     /// Where hooks find the file that a case calls `path`.

@@ -6,7 +6,6 @@ use crate::code::Code;
 use crate::finding::{Finding, Fix, Severity};
 use crate::table::Contract;
 use crate::text::{clip, shell_word};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 const INTERPRETERS: [&str; 14] =
@@ -136,7 +135,7 @@ impl<'a> CommandLine<'a> {
                     .so("unless a build or an install makes it, the hook cannot start")
                     .help("correct the path, or commit the file"),
             ),
-            Ok(own) if !is_interpreted && own.is_file() && own.permissions().mode() & 0o111 == 0 => {
+            Ok(own) if !is_interpreted && own.is_file() && crate::system::files::lacks_the_execute_bit(&own) => {
                 let finding = self.finding(
                     Code::CannotStart,
                     Severity::Error,

@@ -87,7 +87,7 @@ impl StepFindings<'_> {
         let severity = if result.known_failure.is_some() { Severity::Warning } else { Severity::Error };
         let hook = handler.as_ref().map_or("a hook".to_owned(), |handler| format!("the hook `{}`", handler.label()));
         let by_hand = format!(
-            "try it by hand on the payload that `hostcontract show {} {event} --example` prints; if it is meant to fail, add `hook_fails = true` to the case",
+            "try it by hand on the payload that `hostcontract show {} {event} --example` prints; a guard has to block with exit code 2 or a reply; if it is meant to fail, add `hook_fails = true` to the case",
             contract.table.name
         );
         let finding = Finding::new(

@@ -29,7 +29,7 @@ pub(in crate::live) fn isolated_variables(plan: &Plan) -> Vec<(String, String)> 
         ("HOME", &home.to_string_lossy()),
         ("TMPDIR", &temp.to_string_lossy()),
         ("SHELL", shell),
-        ("LANG", "C.UTF-8"),
+        ("LANG", if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" }),
     ];
     // In a namespace too: a name lookup there can take five seconds to fail, and the proxy refuses at once.
     let proxies = [

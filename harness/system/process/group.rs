@@ -1,8 +1,8 @@
 //! A child process and the process group that it leads.
 
+#[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use std::io;
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
 
 /// Dropping it kills the whole group. All that runs there is throwaway, so a gentler signal would save nothing.
@@ -13,9 +13,12 @@ pub(crate) struct Group(Child);
 
 impl Group {
     pub fn start(mut command: Command) -> io::Result<Self> {
-        command.process_group(0).spawn().map(Self)
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        command.spawn().map(Self)
     }
 
+    #[cfg(unix)]
     pub fn id(&self) -> Pid {
         Pid::from_child(&self.0)
     }
@@ -43,6 +46,7 @@ impl Group {
     }
 
     /// Does to the leader what Ctrl-C does.
+    #[cfg(unix)]
     pub fn interrupt(&self) -> io::Result<()> {
         Ok(kill_process(self.id(), Signal::INT)?)
     }
@@ -50,6 +54,7 @@ impl Group {
 
 impl Drop for Group {
     fn drop(&mut self) {
+        #[cfg(unix)]
         let _ = kill_process_group(self.id(), Signal::KILL);
         // The leader may have left the group.
         let _ = self.0.kill().and_then(|()| self.0.wait());

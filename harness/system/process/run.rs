@@ -1,8 +1,7 @@
 //! Runs a process to its end, whatever it does, and leaves nothing of it running.
 
 use super::group::Group;
-use super::transport::{Streams, Transport};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use super::transport::{Streams, Transport, wait_for};
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
@@ -137,14 +136,9 @@ impl Process {
                 None if elapsed > limits.timeout => break (End::Timeout, false),
                 _ => {}
             }
-            let readable = self.outputs.iter().flatten().map(|stream| PollFd::new(stream, PollFlags::IN));
-            let writable = self.stdin.iter().filter(|_| !self.input.is_empty());
-            let mut open: Vec<PollFd<'_>> =
-                readable.chain(writable.map(|stream| PollFd::new(stream, PollFlags::OUT))).collect();
             // Once its output is closed, a process mostly exits a moment later.
-            let nap =
-                Timespec { tv_sec: 0, tv_nsec: if is_closed && elapsed.as_secs() < 1 { 200_000 } else { 20_000_000 } };
-            let _ = poll(&mut open, Some(&nap));
+            let nap = Duration::from_micros(if is_closed && elapsed.as_secs() < 1 { 200 } else { 20_000 });
+            wait_for(&self.outputs, self.stdin.as_ref().filter(|_| !self.input.is_empty()), nap);
         };
         if matches!(end, End::Timeout | End::Flooded) {
             self.end();
@@ -158,7 +152,7 @@ impl Process {
     }
 
     fn end(&mut self) {
-        if let Some(id) = self.group.take().map(|group| group.id()) {
+        if let Some(id) = self.group.take().map(|mut group| group.leader().id()) {
             crate::system::optional::end_marked(id, &format!("{TOKEN}={}", self.token));
         }
     }

@@ -2,9 +2,10 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
+#[cfg(unix)]
+use std::os::{fd::OwnedFd, unix::net::UnixStream};
 use std::process::Command;
+use std::time::Duration;
 
 /// A program can tell these apart. On Linux, for one, it cannot open `/dev/stdin` when that is a socket.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,6 +20,7 @@ pub(super) struct Streams {
     pub outputs: [File; 2],
 }
 
+#[cfg(unix)]
 impl Transport {
     /// Gives the end to read from, and the end to write to.
     fn pair(self) -> io::Result<(OwnedFd, OwnedFd)> {
@@ -35,4 +37,25 @@ impl Transport {
         let own = |end: OwnedFd| rustix::io::ioctl_fionbio(&end, true).map(|()| File::from(end));
         Ok(Streams { stdin: own(stdin.1)?, outputs: [own(stdout.0)?, own(stderr.0)?] })
     }
+}
+
+/// Waits until one of `outputs` can be read or `input` can be written, but no longer than `nap`.
+#[cfg(unix)]
+pub(super) fn wait_for(outputs: &[Option<File>], input: Option<&File>, nap: Duration) {
+    use rustix::event::{PollFd, PollFlags, poll};
+    let readable = outputs.iter().flatten().map(|stream| PollFd::new(stream, PollFlags::IN));
+    let mut open: Vec<PollFd<'_>> = readable.chain(input.map(|stream| PollFd::new(stream, PollFlags::OUT))).collect();
+    let _ = poll(&mut open, nap.try_into().ok().as_ref());
+}
+
+#[cfg(not(unix))]
+impl Transport {
+    pub(super) fn connect(self, _: &mut Command) -> io::Result<Streams> {
+        Err(io::Error::new(io::ErrorKind::Unsupported, "hooks can be run only on Linux and macOS; on Windows, use WSL"))
+    }
+}
+
+#[cfg(not(unix))]
+pub(super) fn wait_for(_: &[Option<File>], _: Option<&File>, nap: Duration) {
+    std::thread::sleep(nap);
 }

@@ -1,5 +1,6 @@
 //! Copies a folder with its modes, times and links.
 
+use crate::system::files::symlink;
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
@@ -47,11 +48,11 @@ fn copy_link(link: &Path, copy: &Path, (from, to): (&Path, &Path), links: Links)
     let (written, real) = (fs::read_link(link)?, link.canonicalize().ok());
     let inside = real.as_ref().and_then(|real| real.strip_prefix(from).ok()).or(written.strip_prefix(from).ok());
     match (inside, &real) {
-        (Some(inside), _) if written.is_absolute() => std::os::unix::fs::symlink(to.join(inside), copy),
-        (None, Some(real)) if links == Links::Kept => std::os::unix::fs::symlink(real, copy),
+        (Some(inside), _) if written.is_absolute() => symlink(to.join(inside), copy),
+        (None, Some(real)) if links == Links::Kept => symlink(real, copy),
         (None, Some(real)) if real.is_dir() => copy_folder(real, copy, Links::Kept, &[to]),
         (None, Some(real)) => copy_file(real, copy),
-        _ => std::os::unix::fs::symlink(written, copy),
+        _ => symlink(written, copy),
     }
 }
 

@@ -19,6 +19,7 @@ pub(crate) struct Request<'a> {
     /// The folders to copy.
     pub folders: &'a [PathBuf],
     /// Folders to copy too where that costs nothing.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     pub optional_folders: &'a [PathBuf],
     /// A folder that is shared with this process. The sandbox keeps its own files there.
     pub scratch: &'a Path,

@@ -58,6 +58,10 @@ pub(super) fn added_arguments(plan: &Plan, given: &[String]) -> Vec<String> {
             word.split_once('=').map_or_else(|| words.next().map_or("", String::as_str), |(_, value)| value)
         })
     };
+    // A subcommand takes no option before its name, and runs no session.
+    if ["-p", "--print", "--input-format", "--output-format"].iter().all(|flag| value_of(flag).is_none()) {
+        return Vec::new();
+    }
     let (mut added, file) = (Vec::new(), |name: &str| plan.scratch.0.join(name));
     if value_of("--setting-sources").is_some_and(|sources| !sources.split(',').any(|source| source.trim() == "user")) {
         added.push(format!("--plugin-dir={}", file(RECORDER).display()));
