@@ -132,7 +132,7 @@ fn spec(tables: &Tables, args: &TestArgs) -> Result<Spec, Error> {
             let next = "run `hostcontract init`, or name the hooks with --project, with --plugin or after `--`";
             let help = spec_above()
                 .filter(|_| args.file.is_none())
-                .map_or(next.to_owned(), |file| format!("add --file {}", shell_word(file)));
+                .map_or(next.to_owned(), |file| format!("add --file {}, or --check-up", shell_word(file)));
             return Err(FileError::new(args.path(), "there is no such file", help).into());
         }
     };

@@ -28,6 +28,8 @@ pub(in crate::live) struct Interface {
     pub dialog: &'static str,
     /// They have this while the host is at work.
     pub working: &'static str,
+    /// The screen has this once the host counts a command as running.
+    pub running: &'static str,
     /// Whether the dialog on this screen is one that no hook or rule has brought about.
     pub is_its_own: fn(screen: &str) -> bool,
     /// How the choices start that leave everything as it is, in the questions that may come at the start.
@@ -118,6 +120,10 @@ impl HostTerminal {
             .filter(|line| !line.trim().is_empty())
             .take(LAST_LINES)
             .any(|line| line.contains(words))
+    }
+
+    pub(super) fn shows_a_command(&self) -> bool {
+        self.screen().contains(self.interface.running)
     }
 
     pub fn asks_by_itself(&self) -> bool {

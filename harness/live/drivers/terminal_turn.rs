@@ -82,6 +82,7 @@ async fn attend(
     last: &[&str],
 ) -> io::Result<u32> {
     let (mut dialogs, mut will_interrupt) = (0, launch.is_to_be_interrupted());
+    let is_in_a_command = launch.turn.has(|step| matches!(step, Step::Interrupt(_)));
     // A host that has no event for a failed turn only stops working.
     let (fails_silently, mut has_worked) =
         (launch.turn.may_fail() && launch.context.plan.event_name("turn.failure").is_none(), false);
@@ -90,7 +91,10 @@ async fn attend(
         if host.shows_a_dialog() {
             dialogs += 1;
             host.answer(launch.allows()?).await?;
-        } else if will_interrupt && launch.context.plan.scratch.cue().exists() {
+        } else if will_interrupt
+            && launch.context.plan.scratch.cue().exists()
+            && (!is_in_a_command || host.shows_a_command())
+        {
             will_interrupt = false;
             host.press(ESCAPE).await;
         }

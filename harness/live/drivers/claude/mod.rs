@@ -36,6 +36,7 @@ const INTERFACE: Interface = Interface {
     ready: &["for shortcuts", "shift+tab to cycle"],
     dialog: "esc to cancel",
     working: "esc to interrupt",
+    running: "$ ",
     is_its_own: |_| false,
     usual_choices: &["Continue"],
     is_busy: |title| title.starts_with(|first: char| !first.is_ascii() && first != '✳'),

@@ -27,6 +27,7 @@ const INTERFACE: Interface = Interface {
     ready: &["for shortcuts"],
     dialog: "esc to cancel",
     working: "esc to interrupt",
+    running: "Running ",
     is_its_own: |screen| !screen.contains("Reason:"),
     usual_choices: &["Use existing model", "Open restricted"],
     is_busy: |title| title.starts_with(|first| ('⠀'..='⣿').contains(&first)),
