@@ -48,6 +48,7 @@ mod code;
 pub mod diff;
 #[cfg(feature = "adapter")]
 pub mod export;
+mod file_error;
 mod finding;
 mod json;
 #[cfg(feature = "cli")]
@@ -64,8 +65,12 @@ pub mod report;
 mod system;
 pub mod table;
 mod text;
+mod text_file;
 mod toml_file;
 
 pub use code::Code;
+pub use file_error::FileError;
 pub use finding::{Finding, Reason, Severity, Status};
-pub use toml_file::FileError;
+#[cfg(feature = "adapter")]
+#[doc(hidden)]
+pub use system::side_by_side;

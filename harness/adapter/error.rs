@@ -1,7 +1,7 @@
 //! Why an adapter could not be tested.
 
+use crate::file_error::FileError;
 use crate::table::TargetError;
-use crate::toml_file::FileError;
 
 /// Why an adapter could not be tested.
 #[derive(Debug, thiserror::Error)]

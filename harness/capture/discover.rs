@@ -6,8 +6,8 @@
 use super::chunks::Chunks;
 use super::message_log::MessageLog;
 use super::{Capture, Input, Manifest};
+use crate::file_error::FileError;
 use crate::table::{Channel, Tables};
-use crate::toml_file::FileError;
 use indexmap::IndexMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -1,6 +1,6 @@
 //! Where a capture's bytes come from, and how they become UTF-8.
 
-use crate::toml_file::FileError;
+use crate::file_error::FileError;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};

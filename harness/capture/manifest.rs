@@ -1,7 +1,8 @@
 //! The provenance of a capture.
 
+use crate::file_error::FileError;
 use crate::table::{Conditions, Target, Version};
-use crate::toml_file::{FileError, TomlFile};
+use crate::toml_file::TomlFile;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 

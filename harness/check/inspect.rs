@@ -1,6 +1,7 @@
 //! Holds one record against its table, for every version at once.
 
 use super::fault::{Fault, Kind};
+use super::hidden::{HIDDEN_KEY, HIDDEN_TEXT, is_numbered};
 use super::marks::{Mark, RuleSelectors};
 use super::outline::{Outlines, Walked};
 use crate::capture::{Capture, Record, member_in_any_casing};
@@ -82,14 +83,6 @@ impl<'t> Inspector<'t> {
         walker.note_what_is_moot();
         walker.walked
     }
-}
-
-/// How the keys and texts start that `export` has replaced. A number follows.
-pub(crate) const HIDDEN_KEY: &str = "key_";
-pub(crate) const HIDDEN_TEXT: &str = "text-";
-
-pub(crate) fn is_numbered(text: &str, start: &str) -> bool {
-    text.strip_prefix(start).is_some_and(|number| number.parse::<usize>().is_ok())
 }
 
 fn quote(text: &str) -> String {

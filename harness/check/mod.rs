@@ -4,6 +4,7 @@ mod behaviours;
 mod explain;
 mod fault;
 mod finding_set;
+mod hidden;
 mod inspect;
 mod marks;
 mod outline;
@@ -14,7 +15,8 @@ mod session;
 
 pub(crate) use explain::FOREIGN;
 pub(crate) use fault::Kind;
-pub(crate) use inspect::{HIDDEN_KEY, HIDDEN_TEXT, Inspector, is_numbered};
+pub(crate) use hidden::{HIDDEN_KEY, HIDDEN_TEXT, is_numbered};
+pub(crate) use inspect::Inspector;
 pub use report::{Checked, ClaimCounts, Fit, Report, Verdict};
 
 use crate::capture::{Capture, InputLog, Payload, read_side, scan};

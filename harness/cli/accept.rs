@@ -5,7 +5,7 @@ use crate::FileError;
 use crate::adapter::{CaseResult, Results, Spec};
 use crate::table::Effect;
 use crate::text::{count, printable};
-use crate::toml_file::{SavedText, write_text};
+use crate::text_file::{SavedText, write_text};
 use indexmap::IndexMap;
 use toml_edit::{DocumentMut, Item, TableLike, Value};
 

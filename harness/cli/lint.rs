@@ -8,7 +8,7 @@ use crate::json::{locate, value_span};
 use crate::report::{self, Colour};
 use crate::table::{Tables, Target};
 use crate::text::printable;
-use crate::toml_file::{SavedText, write_text};
+use crate::text_file::{SavedText, write_text};
 use crate::{FileError, Finding, Status, adapter};
 use std::path::{Path, PathBuf};
 

@@ -7,7 +7,7 @@ use crate::capture::{Capture, Input, scan};
 use crate::system::files::make_private;
 use crate::table::{ConfigSection, Tables, Target, TargetError};
 use crate::text::{count, printable, shell_word};
-use crate::toml_file::{SavedText, write_text};
+use crate::text_file::{SavedText, write_text};
 use crate::{FileError, Status};
 use clap::{Args, ValueEnum};
 use std::hash::BuildHasher;

@@ -2,7 +2,7 @@
 
 use crate::FileError;
 use crate::table::{ConfigKeys, ConfigSection};
-use crate::toml_file::BYTE_ORDER_MARK;
+use crate::text_file::BYTE_ORDER_MARK;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstRootNode};
 use serde_json::Value;

@@ -7,7 +7,7 @@ use crate::learn::Proposal;
 use crate::report::{self, Colour};
 use crate::table::{Tables, Target};
 use crate::text::{count, join, printable};
-use crate::toml_file::{SavedText, read_text, write_text};
+use crate::text_file::{SavedText, read_text, write_text};
 use crate::{FileError, Finding, Severity, Status};
 use clap::Args;
 use std::path::{Path, PathBuf};

@@ -11,7 +11,7 @@ use crate::system::repository;
 use crate::system::sandbox::Sandbox;
 use crate::table::{Effect, Tables, Target};
 use crate::text::{join, shell_word};
-use crate::toml_file::read_text;
+use crate::text_file::read_text;
 use crate::{FileError, Finding, Severity, Status};
 use std::path::{Path, PathBuf};
 use std::time::Duration;

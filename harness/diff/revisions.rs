@@ -3,9 +3,9 @@
 use super::change::{Change, Impact};
 use super::wording::sorted;
 use super::{Diff, between, only_with};
+use crate::file_error::FileError;
 use crate::table::{Claim, Contract, Subject, Table, Tables, Target, Version};
 use crate::text::join;
-use crate::toml_file::FileError;
 use indexmap::IndexMap;
 use std::collections::{BTreeMap, BTreeSet};
 

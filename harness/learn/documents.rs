@@ -1,7 +1,8 @@
 //! A table's files, edited so that their comments and layout stay.
 
+use crate::file_error::FileError;
 use crate::table::{Tables, built_in_files, is_whole, read_folder};
-use crate::toml_file::{FORMAT, FileError, TomlFile};
+use crate::toml_file::{FORMAT, TomlFile};
 use std::path::{Path, PathBuf};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 

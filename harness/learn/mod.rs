@@ -7,9 +7,9 @@ mod table_editor;
 
 use crate::capture::{Capture, Provenance};
 use crate::check::{self, Report, check};
+use crate::file_error::FileError;
 use crate::finding::{Severity, Status};
 use crate::table::{Contract, Target, TargetError, Version};
-use crate::toml_file::FileError;
 use documents::Documents;
 use ranges::Span;
 use std::path::{Path, PathBuf};

@@ -1,7 +1,7 @@
 //! Why a live run could not be made.
 
+use crate::file_error::FileError;
 use crate::table::TargetError;
-use crate::toml_file::FileError;
 use std::io;
 use std::path::{Path, PathBuf};
 

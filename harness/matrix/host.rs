@@ -2,9 +2,9 @@
 
 use super::parts::{self, SECTIONS, claims_in, link, prose, seen_on, standing};
 use crate::diff::{Impact, diff};
+use crate::file_error::FileError;
 use crate::table::{Claim, Source, Table, Tables, Target, Version};
 use crate::text::{count, join};
-use crate::toml_file::FileError;
 use maud::{Markup, html};
 
 fn history(tables: &Tables, table: &Table) -> Markup {

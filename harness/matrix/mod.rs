@@ -6,8 +6,8 @@ mod parts;
 
 pub(crate) use parts::is_a_page;
 
+use crate::file_error::FileError;
 use crate::table::Tables;
-use crate::toml_file::FileError;
 
 /// Each page with the name of its file. They need no other file and no network.
 pub(crate) fn pages(tables: &Tables) -> Result<Vec<(String, String)>, FileError> {

@@ -1,9 +1,9 @@
 //! The page that sets the hosts side by side.
 
 use super::parts::{self, SECTIONS, claims_in, link, prose, standing};
+use crate::file_error::FileError;
 use crate::table::{Claim, Owner, Subject, Table, Tables};
 use crate::text::join;
-use crate::toml_file::FileError;
 use indexmap::IndexMap;
 use maud::{Markup, html};
 

@@ -1,8 +1,8 @@
 //! What the pages share. All text goes through maud, which escapes it.
 
+use crate::file_error::FileError;
 use crate::table::{Claim, Conditions, Grade, Statement, Subject, Table, Tables, Version};
 use crate::text::printable;
-use crate::toml_file::FileError;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 

@@ -1,9 +1,9 @@
 //! A contract, as `show` prints it.
 
 use super::versioned;
+use crate::file_error::FileError;
 use crate::table::{Claim, Contract, Grade, Standing, Statement, Subject};
 use crate::text::{join, printable};
-use crate::toml_file::FileError;
 use serde_json::{Value, json};
 
 /// Statements of a contract, as JSON.

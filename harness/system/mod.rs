@@ -12,4 +12,4 @@ mod side_by_side;
 
 pub(crate) use optional::{PORTABLE, adopt_orphans, end_children, end_with_parent, enter_namespace, has_only_musl};
 pub(crate) use scratch_folder::ScratchFolder;
-pub(crate) use side_by_side::side_by_side;
+pub use side_by_side::side_by_side;

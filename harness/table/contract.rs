@@ -6,7 +6,7 @@ use super::indices::Mask;
 use super::{
     Ability, Claim, Event, Grade, Owner, Standing, Statement, Subject, Table, Tables, Target, TargetError, Version,
 };
-use crate::toml_file::FileError;
+use crate::file_error::FileError;
 
 /// What one target does.
 #[derive(Debug, Clone)]

@@ -3,7 +3,9 @@
 use super::compile::compile;
 use super::format::TableFile;
 use super::{Evidence, Table, Target, TargetError};
-use crate::toml_file::{FileError, TomlFile, blame, read_text};
+use crate::file_error::FileError;
+use crate::text_file::read_text;
+use crate::toml_file::{TomlFile, blame};
 use include_dir::{Dir, include_dir};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

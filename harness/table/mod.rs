@@ -49,8 +49,9 @@ pub(crate) use vocabulary::{
     Ability, ActionKind, Dialect, Folders, HandlerKind, Parser, Reasons, SizeLimited, Streams, Within,
 };
 
+use crate::file_error::FileError;
 use crate::json::Json;
-use crate::toml_file::{FileError, TomlFile};
+use crate::toml_file::TomlFile;
 use indexmap::IndexMap;
 use std::sync::OnceLock;
 

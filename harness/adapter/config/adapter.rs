@@ -3,8 +3,8 @@
 use super::document::shown;
 use super::plugin::Plugin;
 use crate::adapter::spec::{ANY_HOST, Hooks, Spec};
+use crate::file_error::FileError;
 use crate::table::{ConfigFile, Contract, Folders, Tables, Target};
-use crate::toml_file::FileError;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -127,7 +127,7 @@ impl Adapter {
                 let names_it = |text: String| text.contains(&format!("{}\"", inside.display()));
                 manifest == file
                     || inside.parent() == default.parent()
-                    || crate::toml_file::read_text(manifest).is_ok_and(names_it)
+                    || crate::text_file::read_text(manifest).is_ok_and(names_it)
             };
             inside == default || plugin.manifest.as_ref().is_some_and(is_named)
         })

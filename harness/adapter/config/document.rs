@@ -1,8 +1,9 @@
 //! A config file as data, whether it is JSON, TOML, or the front matter of Markdown.
 
 use super::places::Places;
+use crate::file_error::FileError;
 use crate::finding::{Excerpt, Finding};
-use crate::toml_file::{BYTE_ORDER_MARK, FileError, SavedText};
+use crate::text_file::{BYTE_ORDER_MARK, SavedText};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};

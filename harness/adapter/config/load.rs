@@ -8,9 +8,10 @@ use super::reader::Reader;
 use super::settings;
 use crate::adapter::rules::{Condition, PrefixRule, Rule};
 use crate::code::Code;
+use crate::file_error::FileError;
 use crate::finding::{Finding, Severity};
 use crate::table::{ConfigSection, Contract, Effect, Folders, ServerList, Tables, Target};
-use crate::toml_file::{FileError, read_text};
+use crate::text_file::read_text;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 

@@ -108,7 +108,7 @@ impl Files<'_> {
         };
         for file in self.named(&reply.stderr) {
             let readable = (self.readable)(&file);
-            let text = crate::toml_file::SavedText::read(&readable).map(|saved| saved.text).unwrap_or_default();
+            let text = crate::text_file::SavedText::read(&readable).map(|saved| saved.text).unwrap_or_default();
             let first = text.split('\n').next().unwrap_or_default();
             if first.ends_with('\r')
                 && (first.starts_with("#!") || reply.stderr.contains('\r') || reply.stderr.contains("\\r"))

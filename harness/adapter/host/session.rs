@@ -17,7 +17,7 @@ use crate::json::FieldPath;
 use crate::system::process::Process;
 use crate::system::sandbox::Walls;
 use crate::table::{Contract, Effect, Tables};
-use crate::toml_file::read_text;
+use crate::text_file::read_text;
 use serde_json::{Value, json};
 use std::borrow::Cow;
 use std::time::Duration;

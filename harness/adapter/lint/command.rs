@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 const INTERPRETERS: [&str; 14] =
     ["sh", "bash", "zsh", "dash", "node", "bun", "deno", "tsx", "python", "python3", "uv", "ruby", "perl", "php"];
+pub(super) const FOLDER_SLOTS: [&str; 3] = ["{workspace}", "{plugin}", "{plugin_data}"];
 const REPOSITORY_ROOT: &str = "$(git rev-parse --show-toplevel)";
 
 pub(super) struct CommandLine<'a> {
@@ -155,7 +156,7 @@ impl<'a> CommandLine<'a> {
     fn unquoted(&self) -> Option<Finding> {
         let folders = Self::variables_of(self.contract)
             .into_iter()
-            .filter(|(_, template)| ["{workspace}", "{plugin}", "{plugin_data}"].contains(&template.as_str()));
+            .filter(|(_, template)| FOLDER_SLOTS.contains(&template.as_str()));
         let names: Vec<String> = folders.map(|(name, _)| name).collect();
         let mut split: Vec<_> = self
             .script

@@ -4,10 +4,10 @@ use super::handlers::{check_handlers, run_twice};
 use crate::adapter::config::{Adapter, Document, Found, Loaded, Loader, Plugin, discover, folders_in, shown};
 use crate::check::{Checked, Report, Verdict};
 use crate::code::Code;
+use crate::file_error::FileError;
 use crate::finding::{Finding, Severity};
 use crate::table::{ConfigSection, Contract, Tables, Target};
 use crate::text::quoted_list;
-use crate::toml_file::FileError;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 

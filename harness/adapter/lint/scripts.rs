@@ -6,7 +6,7 @@ use crate::adapter::rules::Script;
 use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use crate::table::{Contract, Event, Tables, Target};
-use crate::toml_file::read_text;
+use crate::text_file::read_text;
 use regex::Regex;
 use std::path::PathBuf;
 
@@ -216,7 +216,7 @@ pub(in crate::adapter) fn check_scripts(
     let hosts = tables.iter().filter_map(|table| tables.contract(&Target::of_host(table.name())).ok());
     let of_any_host: Vec<(String, String)> = hosts
         .flat_map(|host| CommandLine::variables_of(&host))
-        .filter(|(_, template)| ["{workspace}", "{plugin}", "{plugin_data}"].contains(&template.as_str()))
+        .filter(|(_, template)| super::command::FOLDER_SLOTS.contains(&template.as_str()))
         .collect();
     let mut findings = Vec::new();
     for handler in handlers.iter().filter(|handler| !handler.command.is_empty()) {

@@ -11,9 +11,9 @@ use crate::adapter::host::Answer;
 use crate::adapter::results::{CaseResult, HookTrace, Results};
 use crate::adapter::spec::{Case, Miss, Spec, Step};
 use crate::code::Code;
+use crate::file_error::FileError;
 use crate::finding::{Finding, Severity};
 use crate::table::Effect;
-use crate::toml_file::FileError;
 
 /// All of a case that can be done beside other cases.
 pub(super) struct Trial {

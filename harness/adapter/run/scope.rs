@@ -3,8 +3,9 @@
 use crate::adapter::config::{Adapter, Loader, Plugin, ProjectHooks};
 use crate::adapter::error::TestError;
 use crate::adapter::spec::{Case, Spec};
+use crate::file_error::FileError;
 use crate::table::Tables;
-use crate::toml_file::{FileError, Mistake, blame};
+use crate::toml_file::{Mistake, blame};
 use std::collections::BTreeMap;
 
 impl Spec {

@@ -14,8 +14,9 @@ pub use assertions::{Miss, Texts};
 pub(crate) use case::{Case, ModelVerdict, Preparation, Step};
 pub(crate) use hooks::Hooks;
 
+use crate::file_error::FileError;
 use crate::table::{Tables, Target};
-use crate::toml_file::{FileError, Mistake, TomlFile, blame};
+use crate::toml_file::{Mistake, TomlFile, blame};
 use case_row::CaseRow;
 use hooks::AdapterRow;
 use indexmap::IndexMap;

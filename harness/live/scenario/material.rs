@@ -1,7 +1,8 @@
 //! What a scenario brings along: texts for the model, MCP servers, and what it expects of their results.
 
 use crate::json::FieldPath;
-use crate::toml_file::{Mistake, read_text};
+use crate::text_file::read_text;
+use crate::toml_file::Mistake;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

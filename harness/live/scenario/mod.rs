@@ -12,8 +12,9 @@ pub(super) use material::{ExpectedResults, Server, Text};
 pub(super) use step::Step;
 pub(super) use step_values::{Attempt, Call, Compaction, Edit, Fault, FaultKind, McpTool, Moment, Spawn, Touched};
 
+use crate::file_error::FileError;
 use crate::table::{Ability, SCENARIOS, built_in_files};
-use crate::toml_file::{FileError, TomlFile, blame};
+use crate::toml_file::{TomlFile, blame};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
