@@ -12,7 +12,7 @@ const WAITING_PAYLOADS: usize = 4096;
 /// One payload, read by each table that could be its host's.
 pub(super) enum Readings<D> {
     Told(Payload<D>),
-    /// Each with whether that table has an event of exactly its name.
+    /// Each with whether that table has an event of exactly its name, and it has the fields that all those events have.
     Untold(Vec<(Payload<D>, bool)>),
 }
 

@@ -102,8 +102,16 @@ impl Tally {
         }
         findings.extend(
             self.untold
-                .finding(Severity::Error, path, "cannot tell which host sent this session")
-                .map(|finding| finding.so("its payloads were not checked").help("name the host with --host")),
+                .finding(
+                    Severity::Error,
+                    path,
+                    "cannot tell which host sent this session; it may not be a host that I know",
+                )
+                .map(|finding| {
+                    finding
+                        .so("its payloads were not checked")
+                        .help("if it is one of the known hosts, name it with --host")
+                }),
         );
         let all_lines = match self.invalid_lines() {
             0 | 1 => String::new(),

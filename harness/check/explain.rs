@@ -276,7 +276,7 @@ pub(super) fn foreign(sender: &Table, asked: &Table, path: &Path) -> Finding {
     }
     for (verb, has, lacks) in [("has", sender, asked), ("lacks", asked, sender)] {
         let is_telling = |(key, member): &&(String, Shape)| {
-            is_always_there(member)
+            member.is_always_there()
                 && *key != has.identity.session
                 && guard_fields(lacks).all(|(other, _)| other != key)
         };
@@ -310,9 +310,4 @@ pub(super) fn foreign(sender: &Table, asked: &Table, path: &Path) -> Finding {
 fn guard_fields(table: &Table) -> impl Iterator<Item = &(String, Shape)> {
     let event = table.events.iter().find(|event| event.means == "tool.before");
     event.into_iter().flat_map(|event| &event.shape.members)
-}
-
-fn is_always_there(member: &Shape) -> bool {
-    let mut rows = member.field.iter().flat_map(|field| &field.rows);
-    rows.any(|(_, row)| row.is_required() && row.before.is_none() && row.within.is_none() && row.only_if.0.is_empty())
 }

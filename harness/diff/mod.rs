@@ -41,6 +41,8 @@ pub struct Diff {
     pub changes: Vec<Change>,
     /// What the tables do not know about the two sides.
     pub notes: Vec<String>,
+    /// Whether a side is a build that the table does not know, so that there may be more changes.
+    pub is_incomplete: bool,
 }
 
 struct Sides<'a> {
@@ -135,6 +137,7 @@ pub fn diff(tables: &Tables, old: &Target, new: &Target) -> Result<Diff, TargetE
         }
     };
     let mut notes: Vec<String> = sides.iter().filter_map(|side| note(side.first()?)).collect();
+    let is_incomplete = !notes.is_empty();
     if old.host == new.host {
         let values = sides.each_ref().map(|side| {
             side.iter()
@@ -148,18 +151,24 @@ pub fn diff(tables: &Tables, old: &Target, new: &Target) -> Result<Diff, TargetE
             alone.map(|(name, value)| format!("only one of the builds has {name}={value}, so that is not compared")),
         );
     }
-    Ok(Diff::new(between(sides, &mut HashMap::new()), notes))
+    Ok(Diff { is_incomplete, ..Diff::new(between(sides, &mut HashMap::new()), notes) })
 }
 
 impl Diff {
     fn new(mut changes: Vec<Change>, notes: Vec<String>) -> Self {
         changes.sort_by_cached_key(|change| (change.impact, change.claim.clone(), change.message.clone()));
-        Self { changes, notes }
+        Self { changes, notes, is_incomplete: false }
     }
 
-    /// A breaking change is a broken contract.
+    /// A breaking change is a broken contract. Without one, a build that the table does not know is unchecked.
     pub fn status(&self) -> Status {
-        if self.changes.iter().any(|change| change.impact == Impact::Breaking) { Status::Broken } else { Status::Held }
+        if self.changes.iter().any(|change| change.impact == Impact::Breaking) {
+            Status::Broken
+        } else if self.is_incomplete {
+            Status::Unchecked
+        } else {
+            Status::Held
+        }
     }
 
     /// Keeps the changes that the adapter of `spec` can notice, and with `own_hosts_only` only on the hosts that it targets.

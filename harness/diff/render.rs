@@ -28,6 +28,7 @@ impl Diff {
 
     fn totals(&self) -> String {
         match self.changes.is_empty() {
+            true if self.is_incomplete => "the table knows of no change, and cannot rule one out".to_owned(),
             true => "no change".to_owned(),
             false => join(IMPACTS.map(|impact| format!("{} {impact}", self.of(impact).len())), ", "),
         }

@@ -114,3 +114,13 @@ impl FieldRow {
         parts.join(", ")
     }
 }
+
+impl Shape {
+    /// Whether a row requires this member of every record, up to the newest build.
+    pub(crate) fn is_always_there(&self) -> bool {
+        let mut rows = self.field.iter().flat_map(|field| &field.rows);
+        rows.any(|(_, row)| {
+            row.is_required() && row.before.is_none() && row.within.is_none() && row.only_if.0.is_empty()
+        })
+    }
+}

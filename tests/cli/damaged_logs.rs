@@ -73,3 +73,13 @@ fn an_export_keeps_large_integers_exactly() {
     folder.run("export a.ndjson --keep tool_input.ids --out bundle").success();
     assert!(folder.read("bundle/capture/hooks.ndjson").contains("[9007199254740993,-9007199254740993]"));
 }
+
+#[test]
+fn another_hosts_log_and_config_are_not_judged_as_a_known_ones() {
+    let folder = Folder::new();
+    folder
+        .write("a.ndjson", r#"{"hook_event_name":"PostToolUseFailure","session_id":"s","cwd":"/","timestamp":"now"}"#);
+    folder.write(".gemini/settings.json", saved_files::GUARD.replace("PreToolUse", "BeforeTool"));
+    folder.run("check a.ndjson").code(2).says("may not be a host that I know");
+    folder.run("lint .gemini/settings.json").code(2).says("not for a host that I know");
+}

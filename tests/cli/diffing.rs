@@ -149,3 +149,10 @@ fn a_tables_text_stays_text_in_a_comment_and_in_annotations() {
 fn what_cannot_be_compared_exits_2(#[case] line: &str, #[case] words: &str) {
     checkout().run(&format!("diff {line}")).code(2).says(words);
 }
+
+#[rstest]
+#[case("claude@2.1.62 claude@2.1.63")]
+#[case("claude@newest claude@9.0.0")]
+fn a_build_that_the_table_does_not_know_is_never_unchanged(#[case] builds: &str) {
+    hostcontract(&format!("diff {builds}")).assert().code(2).says("cannot rule one out");
+}

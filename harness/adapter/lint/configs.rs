@@ -39,12 +39,16 @@ fn hosts_of<'t>(tables: &'t Tables, path: &Path, whole: &Path) -> Result<Vec<Con
     let has_the_name =
         |config: &ConfigSection| config.project.iter().any(|known| Path::new(known).file_name() == path.file_name());
     let is_named_by_one = newest(tables).iter().filter(|(_, config)| has_the_name(config)).count() == 1;
+    // A file in another tool's hidden folder can look just like a known host's.
+    let is_hidden = |folder: &Path| folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let near = shown(whole);
+    let other_tool = near.ancestors().skip(1).take(2).find(|folder| near.is_relative() && is_hidden(folder));
     let signs: [Sign<'_>; 5] = [
         &|contract, _| Adapter::project_of(contract, whole).is_some(),
         &|contract, _| is_its_plugins(contract),
         &|_, config| whole.ancestors().skip(1).take(2).any(|folder| folder.ends_with(&config.home.path)),
-        &|_, config| is_named_by_one && has_the_name(config),
-        &|_, config| has_entries(config, &document.root),
+        &|_, config| other_tool.is_none() && is_named_by_one && has_the_name(config),
+        &|_, config| other_tool.is_none() && has_entries(config, &document.root),
     ];
     let with = |sign: Sign<'_>| {
         Vec::from_iter(
@@ -55,6 +59,14 @@ fn hosts_of<'t>(tables: &'t Tables, path: &Path, whole: &Path) -> Result<Vec<Con
         )
     };
     signs.into_iter().map(with).find(|hosts| !hosts.is_empty()).ok_or_else(|| match document.syntax_error {
+        _ if other_tool.is_some() => FileError::new(
+            path,
+            "this config is not for a host that I know",
+            format!(
+                "I know {}; if one of them reads this file, name it with --host",
+                quoted_list(tables.iter().map(|table| table.name()))
+            ),
+        ),
         Some(error) => {
             FileError { line: Some(error.line as usize), ..FileError::new(path, error.message, "correct it") }
         }
