@@ -17,8 +17,19 @@ pub(crate) struct SavedText {
 }
 
 impl SavedText {
-    /// The one place where the bytes of a file that people write become text.
     pub fn read(path: &Path) -> Result<Self, FileError> {
+        match Self::read_with_replacements(path)? {
+            (saved, false) => Ok(saved),
+            (saved, true) => Err(FileError::new(
+                path,
+                format!("it is not valid {}", saved.encoding.name()),
+                "save the file as UTF-8",
+            )),
+        }
+    }
+
+    /// The one place where the bytes of a file that people write become text. Also says whether any were invalid.
+    pub fn read_with_replacements(path: &Path) -> Result<(Self, bool), FileError> {
         let mut bytes = Vec::new();
         std::fs::File::open(path)
             .and_then(|file| file.take(SIZE_LIMIT + 1).read_to_end(&mut bytes))
@@ -27,9 +38,8 @@ impl SavedText {
             return Err(FileError::new(path, "the file is over the limit of 16 MiB", "split it"));
         }
         let encoding = Encoding::for_bom(&bytes).map_or(UTF_8, |(encoding, _)| encoding);
-        let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes);
-        let invalid = || FileError::new(path, format!("it is not valid {}", encoding.name()), "save the file as UTF-8");
-        Ok(Self { text: text.ok_or_else(invalid)?.into_owned(), encoding })
+        let (text, has_replacements) = encoding.decode_without_bom_handling(&bytes);
+        Ok((Self { text: text.into_owned(), encoding }, has_replacements))
     }
 
     /// The text as it would be in a plain file.

@@ -24,7 +24,7 @@ pub use spec::{Action, Details, Trigger, Trigger as Occasion};
 pub use spec::{Miss, Spec, Texts};
 
 #[cfg(feature = "cli")]
-pub(crate) use config::switched_off;
+pub(crate) use config::why_no_hook_runs;
 pub(crate) use config::{Adapter, Document, Loaded, Loose, Plugin, ProjectHooks, discover};
 pub(crate) use host::{CANCELLED, Confinement, Launcher, Predictor, Probe, Surroundings, Workspace, probes};
 pub(crate) use lint::{check_unread_files, lint_repository};

@@ -5,7 +5,7 @@ use super::{Error, print, print_json};
 use crate::adapter::Spec;
 use crate::diff;
 use crate::table::{Tables, Target};
-use crate::{FileError, Severity, Status, report};
+use crate::{FileError, Status, report};
 use clap::Args;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -84,7 +84,7 @@ pub(super) fn diff(tables: &Tables, folder: Option<&Path>, args: &DiffArgs) -> R
         ReportFormat::Markdown => print(&diff.markdown(&title))?,
         ReportFormat::Sarif => print_json(&report::sarif(&[], &diff.findings()))?,
         ReportFormat::Github => print(&report::github(&[], &diff.findings()))?,
-        ReportFormat::Junit => print(&report::junit(&[], &diff.findings(), Severity::Error))?,
+        ReportFormat::Junit => super::print_junit(&[], &diff.findings(), false, diff.status())?,
     }
     Ok(diff.status())
 }

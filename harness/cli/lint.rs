@@ -37,10 +37,13 @@ pub(super) struct LintArgs {
 /// `text` with the member at `pointer` changed. `None` if it is no JSON, or has no such member.
 fn edited(text: &str, pointer: &str, fix: &Fix) -> Option<String> {
     let body = text.trim_start_matches(|first: char| first == '\u{feff}' || first.is_whitespace());
-    serde_json::from_str::<serde_json::Value>(body).ok()?.pointer(pointer)?;
-    let (_, last) = pointer.rsplit_once('/')?;
+    let root = serde_json::from_str::<serde_json::Value>(body).ok()?;
+    root.pointer(pointer)?;
+    let (parent, last) = pointer.rsplit_once('/')?;
     let member = locate(body.trim_end(), pointer);
     let (span, new) = match fix {
+        // An earlier fix may have taken the name.
+        Fix::Key(key) if root.pointer(parent)?.get(key).is_some() => return None,
         Fix::Key(key) => (
             body[member.start..]
                 .starts_with(&format!("\"{last}\""))

@@ -69,6 +69,21 @@ fn print_json(document: &serde_json::Value) -> Result<(), Error> {
     print(&(report::json_text(&format!("{document:#}")) + "\n"))
 }
 
+/// A CI system takes a report with no failure for a pass, so what could not be checked gets one.
+fn print_junit(outcomes: &[report::Outcome], findings: &[Finding], strict: bool, status: Status) -> Result<(), Error> {
+    let mut findings = findings.to_vec();
+    if status == Status::Unchecked && findings.iter().all(|finding| finding.severity != Severity::Error) {
+        let finding = Finding::new(
+            Code::NotTested,
+            Severity::Error,
+            Path::new("hostcontract"),
+            "not everything could be checked",
+        );
+        findings.push(finding.help("run the command without --format to see why"));
+    }
+    print(&report::junit(outcomes, &findings, if strict { Severity::Warning } else { Severity::Error }))
+}
+
 fn print_report(
     report: &Report,
     format: ReportFormat,
@@ -78,11 +93,9 @@ fn print_report(
     match format {
         ReportFormat::Text => print(&text()),
         ReportFormat::Json => print_json(&report::check_json(report)),
-        ReportFormat::Junit => print(&report::junit(
-            &report::claim_outcomes(report),
-            &report.findings,
-            if strict { Severity::Warning } else { Severity::Error },
-        )),
+        ReportFormat::Junit => {
+            print_junit(&report::claim_outcomes(report), &report.findings, strict, report.status(strict))
+        }
         ReportFormat::Markdown => print(&report::markdown(&[], &report.findings, &report::summary(report))),
         ReportFormat::Sarif => print_json(&report::sarif(&[], &report.findings)),
         ReportFormat::Github => print(&report::github(&[], &report.findings)),

@@ -1,8 +1,8 @@
 //! `record`: the hook for everyday use, and putting it into a host's config.
 
-use super::recorder_config::{with_recorder, without_recorder};
+use super::recorder_config::{Recorder, with_recorder, without_recorder};
 use super::{Error, print, tell};
-use crate::adapter::switched_off;
+use crate::adapter::why_no_hook_runs;
 use crate::capture::{Capture, Input, scan};
 use crate::system::files::make_private;
 use crate::table::{ConfigSection, Tables, Target, TargetError};
@@ -118,31 +118,54 @@ impl ConfigFile {
 
     fn install(&self, config: &ConfigSection, events: &[&str], command: &str) -> Result<bool, FileError> {
         let before = self.read()?;
-        let after = with_recorder(&self.path, before.as_deref().unwrap_or_default(), config, events, command)?;
+        // With no note of an earlier install, any other recorder was written by hand.
+        let earlier = self.installed().unwrap_or_else(|| Recorder::Running(command.to_owned()));
+        let after =
+            with_recorder(&self.path, before.as_deref().unwrap_or_default(), config, events, command, &earlier)?;
         if before.as_ref() == Some(&after) {
             return Ok(false);
         }
-        let original = self.without_recorder(config, before)?;
+        let original = self.without_recorder(config, before, &earlier)?;
         // The copy may hold the user's keys.
         let folder = self.backup.with_file_name("");
         fs::create_dir_all(&folder).and_then(|()| make_private(&folder)).map_err(failed(&folder))?;
-        write_text(&self.backup, &serde_json::json!({ "format": 1, "before": original, "after": after }).to_string())?;
+        write_text(
+            &self.backup,
+            &serde_json::json!({ "format": 1, "before": original, "after": after, "command": command }).to_string(),
+        )?;
         write_text(&self.path, &after).map(|()| true)
     }
 
+    fn read_backup(&self) -> Option<serde_json::Value> {
+        serde_json::from_slice(&fs::read(&self.backup).ok()?).ok()
+    }
+
+    /// The recorder that the last install wrote. Early backups do not name its command.
+    fn installed(&self) -> Option<Recorder> {
+        Some(
+            self.read_backup()?["command"]
+                .as_str()
+                .map_or(Recorder::Any, |command| Recorder::Running(command.to_owned())),
+        )
+    }
+
     /// The very bytes from before, if nothing has changed since. Otherwise `text` with the recorder taken out.
-    fn without_recorder(&self, config: &ConfigSection, text: Option<String>) -> Result<Option<String>, FileError> {
-        let backup: serde_json::Value =
-            fs::read(&self.backup).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+    fn without_recorder(
+        &self,
+        config: &ConfigSection,
+        text: Option<String>,
+        recorder: &Recorder,
+    ) -> Result<Option<String>, FileError> {
+        let backup = self.read_backup().unwrap_or_default();
         match text {
             Some(text) if backup["after"] == text => Ok(backup["before"].as_str().map(str::to_owned)),
-            text => text.map(|text| without_recorder(&self.path, &text, config)).transpose(),
+            text => text.map(|text| without_recorder(&self.path, &text, config, recorder)).transpose(),
         }
     }
 
     fn uninstall(&self, config: &ConfigSection) -> Result<bool, FileError> {
         let before = self.read()?;
-        let after = self.without_recorder(config, before.clone())?;
+        let after = self.without_recorder(config, before.clone(), &self.installed().unwrap_or(Recorder::Any))?;
         match &after {
             _ if after == before => return Ok(false),
             Some(text) => write_text(&self.path, text)?,
@@ -215,18 +238,14 @@ pub(super) fn configure(tables: &Tables, args: &RecordArgs) -> Result<Status, Er
             table.events.iter().filter(|event| event.recordable && event.mask & contract.profile == contract.profile);
         let events: Vec<&str> = events.map(|event| event.name.as_str()).collect();
         let is_new = file.install(config, &events, &command)?;
-        let others = ConfigFile::find(config, Scope::User, &state)
-            .map(|user| user.path)
-            .into_iter()
-            .chain(config.project.iter().map(PathBuf::from));
-        let off = switched_off(&contract, others);
+        let home = folder_in(config.home.variable.as_deref(), &config.home.path).ok();
+        let off = why_no_hook_runs(tables, &contract, &file.path, home.as_deref());
         let verb = match (&off, is_new) {
             (Some(_), _) => "has the recorder for",
             (None, true) => "now records",
             (None, false) => "already records",
         };
-        let off = off
-            .map(|(path, key)| format!("Nothing is recorded while `{key}` in {} switches hooks off.", path.display()));
+        let off = off.map(|reason| format!("Nothing is recorded while {reason}."));
         let next =
             format!("The capture holds your prompts and files. To check it: hostcontract check {}", shell_word(&log));
         [format!("{shown} {verb} {} of {} {}", count(events.len(), "event"), table.title(), contract.version), next]

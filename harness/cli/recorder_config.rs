@@ -43,18 +43,34 @@ fn edit(
     Ok(format!("{}{root}", &text[..text.len() - body.len()]))
 }
 
-/// The command of a recorder that `--install` wrote. It names both paths in full, which a hook written by hand does not.
-fn recorder_command(handler: &CstNode, keys: &ConfigKeys) -> Option<String> {
-    let command = handler.as_object()?.get(&keys.command)?.value()?.as_string_lit()?.decoded_value().ok()?;
-    let is_ours = |program: &str| {
-        Path::new(program).file_name().is_some_and(|name| name.to_string_lossy().starts_with("hostcontract"))
-    };
-    matches!(&shlex::split(&command)?[..], [program, verb, log] if is_ours(program) && verb == "record" && [program, log].iter().all(|path| Path::new(path).is_absolute()))
-        .then_some(command)
+/// Which hooks are taken for the recorder that `--install` wrote.
+pub(super) enum Recorder {
+    Running(String),
+    /// Each that has its form: `hostcontract record FILE`, with both paths in full.
+    Any,
+}
+
+impl Recorder {
+    fn runs(&self, command: &str) -> bool {
+        let is_ours = |program: &str| {
+            Path::new(program).file_name().is_some_and(|name| name.to_string_lossy().starts_with("hostcontract"))
+        };
+        match (self, &shlex::split(command).unwrap_or_default()[..]) {
+            (Self::Running(own), _) => own == command,
+            (Self::Any, [program, verb, log]) => {
+                is_ours(program) && verb == "record" && [program, log].iter().all(|path| Path::new(path).is_absolute())
+            }
+            (Self::Any, _) => false,
+        }
+    }
+}
+
+fn command_of(handler: &CstNode, keys: &ConfigKeys) -> Option<String> {
+    handler.as_object()?.get(&keys.command)?.value()?.as_string_lit()?.decoded_value().ok()
 }
 
 /// Removes the recorders from an event's entries, but for the first that runs `kept`. Says whether that one is there.
-fn prune(entries: &CstArray, keys: &ConfigKeys, mut kept: Option<&str>) -> bool {
+fn prune(entries: &CstArray, keys: &ConfigKeys, recorder: &Recorder, mut kept: Option<&str>) -> bool {
     let wanted = kept.is_some();
     for entry in entries.elements() {
         if entry.as_object().is_some_and(|entry| entry.get(&keys.matcher).is_some()) {
@@ -62,8 +78,8 @@ fn prune(entries: &CstArray, keys: &ConfigKeys, mut kept: Option<&str>) -> bool 
         }
         let group = entry.as_object().and_then(|group| group.array_value(&keys.handlers));
         for handler in group.as_ref().map_or_else(|| vec![entry.clone()], CstArray::elements) {
-            let Some(command) = recorder_command(&handler, keys) else { continue };
-            if kept.take_if(|kept| *kept == command).is_none() {
+            let Some(command) = command_of(&handler, keys) else { continue };
+            if kept.take_if(|kept| *kept == command).is_none() && recorder.runs(&command) {
                 let is_alone = group.as_ref().is_some_and(|group| group.elements().len() == 1);
                 if is_alone { entry.clone() } else { handler }.remove();
             }
@@ -73,7 +89,7 @@ fn prune(entries: &CstArray, keys: &ConfigKeys, mut kept: Option<&str>) -> bool 
 }
 
 /// Removes the recorder from every event but `spared`, and the events that this leaves empty.
-fn prune_events(root: &CstRootNode, keys: &ConfigKeys, spared: &[&str]) {
+fn prune_events(root: &CstRootNode, keys: &ConfigKeys, recorder: &Recorder, spared: &[&str]) {
     let events = root.object_value().and_then(|top| top.object_value(&keys.events)).map(|hooks| hooks.properties());
     for event in events.unwrap_or_default() {
         let is_spared =
@@ -81,19 +97,21 @@ fn prune_events(root: &CstRootNode, keys: &ConfigKeys, spared: &[&str]) {
         let Some(entries) = event.array_value().filter(|entries| !is_spared && !entries.elements().is_empty()) else {
             continue;
         };
-        prune(&entries, keys, None);
+        prune(&entries, keys, recorder, None);
         if entries.elements().is_empty() {
             event.remove();
         }
     }
 }
 
+/// `text` with `command` on each of `events`, in place of an earlier `recorder`.
 pub(super) fn with_recorder(
     path: &Path,
     text: &str,
     config: &ConfigSection,
     events: &[&str],
     command: &str,
+    recorder: &Recorder,
 ) -> Result<String, FileError> {
     let keys = &config.keys;
     edit(path, text, |root| {
@@ -104,14 +122,14 @@ pub(super) fn with_recorder(
         let hooks = top
             .object_value_or_create(&keys.events)
             .ok_or_else(|| refusal(path, format!("`{}` is not an object", keys.events)))?;
-        prune_events(root, keys, events);
+        prune_events(root, keys, recorder, events);
         let entry = config.entry_for(command);
         for event in events {
             let entries = hooks
                 .array_value_or_create(event)
                 .ok_or_else(|| refusal(path, format!("`{}.{event}` is not a list", keys.events)))?;
             // At the end, since a host may know the user's own hooks by their place.
-            if !prune(&entries, keys, Some(command)) {
+            if !prune(&entries, keys, recorder, Some(command)) {
                 entries.append(input(&entry));
             }
         }
@@ -119,9 +137,14 @@ pub(super) fn with_recorder(
     })
 }
 
-pub(super) fn without_recorder(path: &Path, text: &str, config: &ConfigSection) -> Result<String, FileError> {
+pub(super) fn without_recorder(
+    path: &Path,
+    text: &str,
+    config: &ConfigSection,
+    recorder: &Recorder,
+) -> Result<String, FileError> {
     edit(path, text, |root| {
-        prune_events(root, &config.keys, &[]);
+        prune_events(root, &config.keys, recorder, &[]);
         Ok(())
     })
 }

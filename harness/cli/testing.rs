@@ -250,11 +250,12 @@ pub(super) fn test(tables: &Tables, args: &TestArgs) -> Result<Status, Error> {
         }
         run(tables, args, &|options| spec.run(tables, options))?
     };
-    let least = if args.strict { Severity::Warning } else { Severity::Error };
     match args.format {
         ReportFormat::Text => print(&results.text_with(Colour::On, args.verbose))?,
         ReportFormat::Json => print_json(&report::versioned(serde_json::json!(results)))?,
-        ReportFormat::Junit => print(&report::junit(&results.outcomes(), &results.findings, least))?,
+        ReportFormat::Junit => {
+            super::print_junit(&results.outcomes(), &results.findings, args.strict, results.status())?
+        }
         ReportFormat::Markdown => print(&report::markdown(&results.outcomes(), &results.findings, &results.summary()))?,
         ReportFormat::Github => print(&report::github(&results.outcomes(), &results.findings))?,
         ReportFormat::Sarif => print_json(&report::sarif(&results.outcomes(), &results.findings))?,

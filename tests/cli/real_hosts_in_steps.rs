@@ -90,3 +90,13 @@ fn a_config_in_utf_16_is_read_as_predicted(#[case] target: &str, #[case] config:
     assert_eq!((&report["results"][0]["effect"], &report["results"][0]["observed"]), (&effect.into(), &true.into()));
     assert!(!report.to_string().contains("wrong-prediction"), "{report:#}");
 }
+
+#[rstest::rstest]
+#[case::utf_16(saved_files::utf16(saved_files::SKILL), "runs")]
+#[case::stray_byte([saved_files::SKILL.as_bytes(), b"\xe9"].concat(), "blocked")]
+#[ignore = "runs a real host"]
+fn a_skill_is_read_as_predicted_however_it_is_saved(#[case] bytes: Vec<u8>, #[case] effect: &str) {
+    let report = saved_files::with_skill(bytes).run("test --live --format json").json();
+    assert_eq!((&report["results"][0]["effect"], &report["results"][0]["observed"]), (&effect.into(), &true.into()));
+    assert!(!report.to_string().contains("wrong-prediction"), "{report:#}");
+}

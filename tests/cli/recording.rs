@@ -66,9 +66,14 @@ fn install_is_idempotent_and_uninstall_restores_the_bytes(
 ) {
     let (folder, (host, config)) = (Folder::new(), place);
     original.map(|text| folder.write(config, text));
-    record(&folder, &format!("--install {host}")).assert().success().says("now records");
+    // These hosts drop a file with an entry in another host's form, and Codex one with a byte-order mark.
+    let is_dropped = host != "claude" && original == Some(OWN_HOOK)
+        || host.starts_with("codex") && original.is_some_and(|text| text.starts_with('\u{feff}'));
+    let [first, second] =
+        if is_dropped { ["the host ignores this file"; 2] } else { ["now records", "already records"] };
+    record(&folder, &format!("--install {host}")).assert().success().says(first);
     let installed = folder.read(config);
-    record(&folder, &format!("--install {host}")).assert().success().says("already records");
+    record(&folder, &format!("--install {host}")).assert().success().says(second);
     assert_eq!(folder.read(config), installed);
 
     record(&folder, &format!("other.ndjson --install {host}")).assert().success();

@@ -124,3 +124,71 @@ fn a_diff_for_an_adapter_that_cannot_be_read_is_refused(
     );
     folder.run("diff codex@0.147.0 codex@0.130.0 --for hostcontract.toml").code(2).says(words);
 }
+
+pub const SKILL: &str = "---\nname: s\ndescription: Guards.\nhooks:\n  PreToolUse:\n    - matcher: Bash\n      hooks:\n        - type: command\n          command: cat >/dev/null; echo No. >&2; exit 2\n---\nCaf";
+
+/// A project whose only hook is in a skill that is saved as `bytes`, with a case that uses the skill.
+pub fn with_skill(bytes: Vec<u8>) -> Folder {
+    let folder = Folder::repository();
+    folder.write(".claude/skills/s/SKILL.md", bytes);
+    folder.write(
+        "hostcontract.toml",
+        "format = 1\ntargets = ['claude']\nadapter.default.project = '.'\n[[case]]\nshell = 'ls'\nskill = 's'\nexpect = 'blocked'",
+    );
+    folder
+}
+
+#[rstest]
+#[case::utf_16(utf16(SKILL), "the file is saved as UTF-16LE")]
+#[case::empty_first_line(format!("\n{SKILL}").into(), "white space before the front matter")]
+fn a_skill_that_the_host_cannot_read_guards_nothing(#[case] bytes: Vec<u8>, #[case] cause: &str) {
+    let folder = with_skill(bytes);
+    folder.run("test").failure();
+    folder.run("lint --strict").failure().says(cause);
+}
+
+#[test]
+fn a_stray_byte_in_a_skills_prose_changes_nothing() {
+    with_skill([SKILL.as_bytes(), b"\xe9"].concat()).run("test").success();
+}
+
+#[test]
+fn a_recorder_with_full_paths_that_was_written_by_hand_outlasts_ours() {
+    let (folder, own) = (Folder::new(), "/opt/hostcontract record /logs/mine.ndjson");
+    folder.write(".claude/settings.json", GUARD.replace("cat >/dev/null; echo No. >&2; exit 2", own));
+    record(&folder, "--install claude").success();
+    folder.replace(".claude/settings.json", "\"hooks\": {", "\"model\": \"opus\", \"hooks\": {");
+    record(&folder, "--install claude other.ndjson").success();
+    record(&folder, "--uninstall claude").success();
+    let left = folder.read(".claude/settings.json");
+    assert!(left.contains(own) && left.matches(" record ").count() == 1, "{left}");
+}
+
+#[rstest]
+#[case(".codex/hooks.json", "\u{feff}{}", "the host ignores this file")]
+#[case("home/.codex/config.toml", "[features]\r\nhooks = false\r\n", "`features.hooks`")]
+fn installing_says_when_the_host_will_not_run_the_recorder(
+    #[case] file: &str,
+    #[case] text: &str,
+    #[case] cause: &str,
+) {
+    let folder = Folder::new();
+    folder.write(file, text);
+    assert!(!record(&folder, "--install codex").success().says(cause).out().contains("now records"));
+}
+
+#[test]
+fn a_fix_does_not_give_two_keys_one_name() {
+    let (folder, list) = (Folder::new(), r#"[{"hooks":[{"type":"command","command":"true"}]}]"#);
+    folder.write(".claude/settings.json", format!(r#"{{"hooks":{{"stop":{list},"STOP":{list}}}}}"#));
+    folder.run("lint --fix").code(1);
+    assert_eq!(folder.read(".claude/settings.json").matches("\"Stop\"").count(), 1);
+}
+
+#[test]
+fn junit_has_a_failure_when_nothing_could_be_checked() {
+    let folder = Folder::repository();
+    folder.write(".claude/settings.json", r#"{"hooks":{"Stop":[{"hooks":[{"type":"prompt","prompt":"x"}]}]}}"#);
+    folder.run("test --no-sandbox --format junit").code(2).says("failures=\"1\"");
+    folder.run("diff claude@2.1.62 claude@2.1.63 --format junit").code(2).says("failures=\"1\"");
+}

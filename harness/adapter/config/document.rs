@@ -1,5 +1,6 @@
 //! A config file as data, whether it is JSON, TOML, or the front matter of Markdown.
 
+use super::front_matter;
 use super::places::Places;
 use crate::file_error::FileError;
 use crate::finding::{Excerpt, Finding};
@@ -44,49 +45,40 @@ pub(crate) fn shown(path: &Path) -> PathBuf {
         .to_owned()
 }
 
-fn front_matter(text: &str) -> String {
-    let mut lines = text.lines();
-    let is_fence = |line: &str| line.trim_end() == "---";
-    let has_one = lines.next().is_some_and(is_fence);
-    // The empty line keeps the numbers of the others.
-    [""].into_iter()
-        .chain(lines.take_while(|line| has_one && !is_fence(line)))
-        .map(|line| format!("{line}\n"))
-        .collect()
-}
-
 impl Document {
     pub fn read(path: &Path) -> Result<Self, FileError> {
-        let saved = SavedText::read(path)?;
+        let ending = path.extension().and_then(|ending| ending.to_str()).map(str::to_lowercase);
+        // Hosts read past a stray byte in Markdown, which is mostly prose.
+        let saved = match ending.as_deref() {
+            Some("md") => SavedText::read_with_replacements(path)?.0,
+            _ => SavedText::read(path)?,
+        };
         let text = saved.plain().trim_end().to_owned();
         let error = |message: String, line: usize| SyntaxError { message, line: line as u64 };
-        let (format, parsed) =
-            match path.extension().and_then(|ending| ending.to_str()).map(str::to_lowercase).as_deref() {
-                Some("toml") => (
-                    Format::Toml,
-                    toml::from_str(&text).map_err(|cause| {
-                        let before = text.get(..cause.span().map_or(0, |span| span.start)).unwrap_or_default();
-                        error(
-                            format!("it is not valid TOML: {}", cause.message().trim_end()),
-                            before.split('\n').count(),
-                        )
-                    }),
-                ),
-                Some("md") => (
-                    Format::FrontMatter,
-                    serde_norway::from_str(&front_matter(&text)).map_err(|cause| {
-                        error(
-                            format!("its front matter is not valid YAML: {cause}"),
-                            cause.location().map_or(1, |at| at.line()),
-                        )
-                    }),
-                ),
-                _ => (
-                    Format::Json,
-                    serde_json::from_str(&text)
-                        .map_err(|cause| error(format!("it is not valid JSON: {cause}"), cause.line())),
-                ),
-            };
+        let (format, parsed) = match ending.as_deref() {
+            Some("toml") => (
+                Format::Toml,
+                toml::from_str(&text).map_err(|cause| {
+                    let before = text.get(..cause.span().map_or(0, |span| span.start)).unwrap_or_default();
+                    error(format!("it is not valid TOML: {}", cause.message().trim_end()), before.split('\n').count())
+                }),
+            ),
+            Some("md") => (
+                Format::FrontMatter,
+                serde_norway::from_str(&front_matter::yaml_of(&text)).map_err(|cause| {
+                    error(
+                        format!("its front matter is not valid YAML: {cause}"),
+                        cause.location().map_or(1, |at| at.line()),
+                    )
+                }),
+            ),
+            _ if text.is_empty() => (Format::Json, Err(error("the file is empty".to_owned(), 1))),
+            _ => (
+                Format::Json,
+                serde_json::from_str(&text)
+                    .map_err(|cause| error(format!("it is not valid JSON: {cause}"), cause.line())),
+            ),
+        };
         let (syntax_error, root) = (parsed.as_ref().err().cloned(), parsed.unwrap_or_default());
         Ok(Self {
             path: shown(path),

@@ -278,7 +278,12 @@ impl<'a> Loader<'a> {
     fn front_matter(&mut self, document: &Document, template: Handler) -> Result<(), FileError> {
         let (key, first) = (&self.section(&document.path)?.keys.events, self.loaded.handlers.len());
         if let Some(events) = document.root.get(key) {
-            self.reading(document, template, |reader| reader.events(events, &format!("/{key}")))?;
+            self.reading(document, template, |reader| {
+                reader.syntax();
+                reader.events(events, &format!("/{key}"));
+            })?;
+        } else if let Some(finding) = super::front_matter::misplaced(&document.path, &document.text, key) {
+            self.loaded.findings.push(finding);
         } else if let Some(error) =
             document.syntax_error.as_ref().filter(|_| document.text.contains(&format!("\n{key}:")))
         {

@@ -4,6 +4,7 @@ mod adapter;
 mod discover;
 mod document;
 mod events;
+mod front_matter;
 mod handler;
 mod handler_entry;
 mod load;
@@ -26,4 +27,4 @@ pub(crate) use plugin::Plugin;
 
 pub(super) use load::Loader;
 #[cfg(feature = "cli")]
-pub(crate) use settings::switched_off;
+pub(crate) use settings::why_no_hook_runs;

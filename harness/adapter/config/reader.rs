@@ -181,7 +181,11 @@ impl<'a> Reader<'a> {
             );
         }
         let Some(error) = &self.document.syntax_error else { return true };
-        let help = if is_json { "correct it; comments and trailing commas are not JSON" } else { "correct it" };
+        let help = match is_json {
+            true if self.document.text.is_empty() => "delete it, or write {} in it",
+            true => "correct it; comments and trailing commas are not JSON",
+            false => "correct it",
+        };
         self.fault(ConfigFault::Syntax, None, &error.message, help);
         self.findings.last_mut().into_iter().for_each(|finding| finding.line = Some(error.line));
         false
