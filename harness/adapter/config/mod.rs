@@ -7,6 +7,8 @@ mod events;
 mod front_matter;
 mod handler;
 mod handler_entry;
+#[cfg(feature = "cli")]
+mod inactive;
 mod load;
 mod matcher;
 mod matcher_advice;
@@ -25,6 +27,6 @@ pub(crate) use handler::Scope;
 pub(crate) use load::{Loaded, Server};
 pub(crate) use plugin::Plugin;
 
-pub(super) use load::Loader;
 #[cfg(feature = "cli")]
-pub(crate) use settings::why_no_hook_runs;
+pub(crate) use inactive::why_no_hook_runs;
+pub(super) use load::Loader;

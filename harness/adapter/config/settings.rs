@@ -76,28 +76,3 @@ pub(super) fn permission_rules(contract: &Contract<'_>, document: &Document) -> 
     }
     rules
 }
-
-/// Why the host would run no hook of `config`, if it would not. `home` holds the user's own settings.
-#[cfg(feature = "cli")]
-pub(crate) fn why_no_hook_runs(
-    tables: &crate::table::Tables,
-    contract: &Contract<'_>,
-    config: &std::path::Path,
-    home: Option<&std::path::Path>,
-) -> Option<String> {
-    use std::path::{Path, PathBuf};
-    let rows = super::Adapter::file_rows(contract);
-    let users =
-        rows.iter().find(|row| row.has_settings).and_then(|row| Some(home?.join(Path::new(&row.path).file_name()?)));
-    // Later files overrule earlier ones.
-    let files = users.into_iter().chain(rows.iter().map(|row| PathBuf::from(&row.path)));
-    let documents: Vec<Document> = files.filter_map(|path| Document::read(&path).ok()).collect();
-    if let Some((document, key)) = off_switch(contract, &documents) {
-        return Some(format!("`{key}` in {} switches hooks off", document.path.display()));
-    }
-    let loaded = super::Loader::load_file(tables, contract, config).ok()?;
-    let has_an_off_switch = Document::read(config).is_ok_and(|own| off_switch(contract, &[own]).is_some());
-    (!loaded.lost.is_empty() && !has_an_off_switch).then(|| {
-        format!("the host ignores this file; `hostcontract lint {}` says why", crate::text::shell_word(config))
-    })
-}
