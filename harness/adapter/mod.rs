@@ -26,7 +26,11 @@ pub use spec::{Miss, Spec, Texts};
 #[cfg(feature = "cli")]
 pub(crate) use config::why_no_hook_runs;
 pub(crate) use config::{Adapter, Document, Loaded, Loose, Plugin, ProjectHooks, discover};
+pub(crate) use config::{Found, discover_unnamed};
+#[cfg(feature = "live")]
+pub(crate) use host::rule_trials;
 pub(crate) use host::{CANCELLED, Confinement, Launcher, Predictor, Probe, Surroundings, Workspace, probes};
 pub(crate) use lint::{check_unread_files, lint_repository};
 pub(crate) use run::{Seen, Shown, check_up, starter_file};
+pub(crate) use run::{for_borrowers, notes_on_other_hosts};
 pub(crate) use spec::{ANY_HOST, Case, Hooks, ModelVerdict, Step, StepOutput};

@@ -12,7 +12,12 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 /// Appends the payload in `input` to `log` as one line. The file is made readable by its owner alone.
 ///
 /// The bytes are kept as they came, JSON or not, except that line breaks become spaces.
-pub fn record(mut input: impl Read, log: &Path) -> io::Result<()> {
+pub fn record(input: impl Read, log: &Path) -> io::Result<()> {
+    record_event(input, log, None)
+}
+
+/// As [`record`], for a host whose payloads do not name their `event`. It is added as the first key.
+pub(crate) fn record_event(mut input: impl Read, log: &Path, event: Option<&str>) -> io::Result<()> {
     let mut payload = Vec::with_capacity(8 << 10);
     input.by_ref().take(RECORD_LIMIT as u64 + 2).read_to_end(&mut payload)?;
     payload.truncate(payload.trim_ascii_end().len());
@@ -23,6 +28,12 @@ pub fn record(mut input: impl Read, log: &Path) -> io::Result<()> {
     }
     // In valid JSON a line break can only be white space.
     payload.iter_mut().filter(|byte| matches!(byte, b'\n' | b'\r')).for_each(|byte| *byte = b' ');
+    if let Some((event, rest)) =
+        event.zip(payload.strip_prefix(b"{")).filter(|(_, rest)| rest.trim_ascii_start().starts_with(b"\""))
+    {
+        payload =
+            [format!("{{\"{}\":{},", crate::table::TOLD_EVENT, serde_json::json!(event)).as_bytes(), rest].concat();
+    }
     if payload.is_empty() { Ok(()) } else { append_line(log, &payload) }
 }
 

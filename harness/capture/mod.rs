@@ -24,7 +24,7 @@ pub use input_log::PassedOver;
 pub use manifest::{Manifest, Provenance};
 
 #[cfg(feature = "adapter")]
-pub(crate) use append::append_line;
+pub(crate) use append::{append_line, record_event};
 pub(crate) use frames::replace_lone_surrogates;
 pub(crate) use input_log::{InputLog, NO_PAYLOAD};
 pub(crate) use payload::{Payload, Text};

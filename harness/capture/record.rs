@@ -1,7 +1,7 @@
 //! One record, read by the names that its host's table gives.
 
 use crate::json::Json;
-use crate::table::{Channel, Operand, Selector, Table, Within};
+use crate::table::{Channel, Operand, Selector, TOLD_EVENT, Table, Within};
 use crate::text::same_but_for_casing;
 
 /// A recorder or shim may have recased the keys. Finding them anyway lets the check say so.
@@ -14,8 +14,10 @@ pub(crate) struct Record<'a> {
     pub table: &'a Table,
     pub json: Json<'a>,
     pub channel: Channel,
-    /// The event that it names, in whatever casing.
+    /// The event that it names, in whatever casing, or that its recorder was told.
     pub event: Option<usize>,
+    /// Whether its host names no event, and its recorder was told none, so that its fields had to show it.
+    pub is_guessed: bool,
     pub session: Option<String>,
     /// The subagent that sent it, where payloads say.
     pub agent: Option<&'a str>,
@@ -30,20 +32,38 @@ impl<'a> Record<'a> {
                 Channel::Model => json.get("session").and_then(Json::as_str).map(str::to_owned),
                 _ => table.channels.get(&channel).and_then(|section| section.session.as_ref()?.scalar(json)),
             };
-            return Self { table, json, channel, event: None, session, agent: None, in_subagent: None };
+            return Self {
+                table,
+                json,
+                channel,
+                event: None,
+                is_guessed: false,
+                session,
+                agent: None,
+                in_subagent: None,
+            };
         }
         let identity = &table.identity;
         let text = |key: &str| member_in_any_casing(json, key)?.as_str();
-        let event = text(&identity.event).and_then(|name| {
+        let name = json
+            .get(TOLD_EVENT)
+            .and_then(Json::as_str)
+            .filter(|_| table.has_unnamed_events())
+            .or_else(|| text(&identity.event));
+        let event = name.and_then(|name| {
             let exact = table.events.iter().position(|event| event.name == name);
             exact.or_else(|| table.events.iter().position(|event| same_but_for_casing(&event.name, name)))
         });
+        let guess = (name.is_none() && table.has_unnamed_events())
+            .then(|| table.event_by_fields(json, None, |event| event.dialect.unnamed))
+            .flatten();
         let agent = identity.agent.as_ref().map(|key| json.get(key));
         Self {
             table,
             json,
             channel,
-            event,
+            event: event.or(guess),
+            is_guessed: guess.is_some(),
             session: text(&identity.session).map(str::to_owned),
             agent: agent.flatten().and_then(Json::as_str),
             in_subagent: agent.map(|member| member.is_some()),

@@ -9,7 +9,7 @@ use super::tally::Tally;
 use super::unwrap::Unwrapper;
 use super::{Capture, ReadError};
 use crate::json::Json;
-use crate::table::{Channel, Event, Shape, Table, Tables};
+use crate::table::{Channel, Table, Tables};
 use std::sync::{Arc, mpsc};
 
 /// Folding is sequential, so more workers than this only hold more chunks in memory.
@@ -141,14 +141,11 @@ impl<D, F: Fn(&Record<'_>) -> D> Reader<'_, F> {
             .filter(|(host, table)| is_sessionless || has_session(table) || self.asked == Some(*host));
         let with_name = |candidate: (usize, &Table)| {
             let name = json.get(&candidate.1.identity.event).and_then(Json::as_str);
-            let events = &candidate.1.events;
+            let table = candidate.1;
             // Other hosts borrow these event names, and leave out fields that this one always sends.
-            let is_on_every_event =
-                |key: &str| events.iter().all(|event| event.shape.member(key).is_some_and(Shape::is_always_there));
-            let fits = |event: &Event| {
-                event.shape.members.iter().all(|(key, _)| json.get(key).is_some() || !is_on_every_event(key))
-            };
-            (read(candidate, text.clone()), events.iter().any(|event| Some(event.name.as_str()) == name && fits(event)))
+            let is_its_own = table.events.iter().any(|event| Some(event.name.as_str()) == name)
+                && table.common_keys.iter().all(|key| json.get(key).is_some());
+            (read(candidate, text.clone()), is_its_own)
         };
         Readings::Untold(candidates.map(with_name).collect())
     }

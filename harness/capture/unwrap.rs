@@ -86,8 +86,9 @@ impl<'t> Unwrapper<'t> {
         self.tables.iter().any(|table| {
             value.get(&table.identity.event).is_some() || has(&table.identity.event) && has(&table.identity.session)
         }) || self.tables.iter().any(|table| {
-            (wrappers == 0 || table.unnamed != 0)
-                && value.get(&table.identity.session).is_some()
+            (wrappers == 0 || table.unnamed != 0 || table.has_unnamed_events())
+                && (value.get(&table.identity.session).is_some()
+                    || table.has_unnamed_events() && has(&table.identity.session))
                 && table.detects(value)
         })
     }

@@ -36,7 +36,7 @@ impl Explainer<'_> {
     pub fn severity(&self, kind: &Kind) -> Severity {
         match kind {
             Kind::Missing | Kind::LinkLacks(_) if self.is_older => Severity::Warning,
-            Kind::RecorderKey(_) | Kind::NewTool(_) => Severity::Note,
+            Kind::RecorderKey(_) | Kind::ToldByFields | Kind::NewTool(_) => Severity::Note,
             // The trap that a `never` rule describes is what every such session looks like, so --strict must not fail on it.
             Kind::Rule(index, FaultKind::Hazard) if self.table.rules[*index].relation == Relation::Never => {
                 Severity::Note
@@ -189,6 +189,11 @@ impl Explainer<'_> {
                 format!("`{key}` is assumed to be a key that the recorder added"),
                 "it was not checked".to_owned(),
                 "nothing to do, unless the host sent it".to_owned(),
+            ),
+            Kind::ToldByFields => (
+                format!("{sender} does not name the event of this payload, so it was told from its fields"),
+                "its name was not checked, and a payload that has lost a field may pass for another event's".to_owned(),
+                "tell the recorder its event, as `hostcontract record --install` does".to_owned(),
             ),
             Kind::LinkLacks(path) => (
                 format!("this record has no `{path}`, by which {sender} links agents"),

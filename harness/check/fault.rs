@@ -22,6 +22,8 @@ pub(crate) enum Kind {
     /// The name that another host has for this event, and that host's title.
     OtherHostsName(String, String),
     Unnamed,
+    /// Its host names no event, and its recorder was told none.
+    ToldByFields,
     /// A `[link]` row's record lacks this field.
     LinkLacks(String),
     LinkConflict(LineageFact),
@@ -72,6 +74,7 @@ impl Kind {
             Self::Misplaced => Weight::Misfit,
             Self::NewValue(_) | Self::NewField(..) | Self::NewEvent(_) => Weight::Drift,
             Self::RecorderKey(_)
+            | Self::ToldByFields
             | Self::NewTool(_)
             | Self::Refused(_)
             | Self::WillBeCut { .. }

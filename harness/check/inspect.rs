@@ -7,7 +7,7 @@ use super::outline::{Outlines, Walked};
 use crate::capture::{Capture, Record, member_in_any_casing};
 use crate::json::{Json, JsonType, escape_token};
 use crate::lineage::Clues;
-use crate::table::{Channel, ClaimIndex, Mask, Owner, Shape, Subject, Tables};
+use crate::table::{Channel, ClaimIndex, Mask, Owner, Shape, Subject, TOLD_EVENT, Tables};
 use crate::text::{clip, same_but_for_casing};
 use std::borrow::Cow;
 use std::sync::OnceLock;
@@ -179,7 +179,11 @@ impl Walker<'_> {
         let event = &table.events[index];
         self.inside(&event.shape, json, mask, Walk { owner: Owner::Event(index), at: None, closed: true });
 
-        let Some(key) = table.identity.tool.as_deref().filter(|key| event.shape.member(key).is_some()) else { return };
+        let Some(key) =
+            table.identity.tool.as_deref().map(|key| event.key(key)).filter(|key| event.shape.member(key).is_some())
+        else {
+            return;
+        };
         let Some(name) = json.get(key).and_then(Json::as_str) else { return };
         let at = Step { parent: None, key, index: None };
         let tools = || table.tools.iter().enumerate();
@@ -218,10 +222,17 @@ impl Walker<'_> {
     fn event(&mut self, tables: &Tables) -> Option<(usize, Mask)> {
         let table = self.record.table;
         let key = table.identity.event.as_str();
-        let member = member_in_any_casing(self.record.json, key);
+        let told = self.record.json.get(TOLD_EVENT).filter(|_| table.has_unnamed_events());
+        if let Some(index) = self.record.event.filter(|_| self.record.is_guessed) {
+            self.fault_at(None, ALL, Kind::ToldByFields, String::new());
+            return Some((index, table.events[index].mask));
+        }
+        let member = told.or_else(|| member_in_any_casing(self.record.json, key));
+        let key = if told.is_some() { TOLD_EVENT } else { key };
         let at = Step { parent: None, key: member.map_or(key, Json::key), index: None };
         let Some(name) = member.and_then(Json::as_str) else {
-            let guess = self.guess_event();
+            let is_possible = |event: &crate::table::Event| table.unnamed == 0 || event.mask & table.unnamed != 0;
+            let guess = table.event_by_fields(self.record.json, self.record.in_subagent, is_possible);
             self.fault(
                 guess.map(|index| table.events[index].claim),
                 if member.is_some() { ALL } else { !table.unnamed },
@@ -251,33 +262,17 @@ impl Walker<'_> {
             return Some((index, table.events[index].mask));
         };
         let event = &table.events[index];
+        // A host that names its events in one dialect alone must not use the other's name.
+        let event = table
+            .events
+            .iter()
+            .find(|usual| told.is_none() && event.dialect.unnamed && usual.name == event.usual_name())
+            .unwrap_or(event);
         match [(at.key, key), (name, &event.name)].into_iter().find(|(written, right)| written != right) {
             Some((written, _)) => self.fault(Some(event.claim), ALL, Kind::Miscased(quote(written)), &at),
             None => self.named(event.claim, event.mask, ALL, &at),
         }
         Some((index, event.mask))
-    }
-
-    /// The one event whose fields a payload without a name fits best.
-    fn guess_event(&self) -> Option<usize> {
-        let Record { table, json, in_subagent, .. } = *self.record;
-        let misfit = |shape: &Shape| {
-            let always = |member: &Shape| {
-                let rows = member.field.iter().flat_map(|field| &field.rows);
-                rows.filter(|(_, row)| row.is_required() && row.applies_to(json, in_subagent))
-                    .any(|(_, row)| row.since.is_none())
-            };
-            let missing =
-                shape.members.iter().filter(|(key, member)| always(member) && json.get(key).is_none()).count();
-            missing
-                + json.children().take(FAULTS_PER_RECORD).filter(|member| shape.member(member.key()).is_none()).count()
-        };
-        let events =
-            table.events.iter().enumerate().filter(|(_, event)| table.unnamed == 0 || event.mask & table.unnamed != 0);
-        let mut ranked: Vec<(usize, usize)> = events.map(|(index, event)| (misfit(&event.shape), index)).collect();
-        ranked.sort_unstable();
-        let (best, index) = *ranked.first()?;
-        ranked.get(1).is_none_or(|(second, _)| best < *second).then_some(index)
     }
 
     fn inside(&mut self, shape: &Shape, value: Json<'_>, mask: Mask, walk: Walk<'_>) {
@@ -295,8 +290,10 @@ impl Walker<'_> {
     fn members(&mut self, shape: &Shape, object: Json<'_>, mask: Mask, walk: Walk<'_>) {
         let mut seen = 0_u128;
         let mut has_others = false;
-        let name_key = &self.record.table.identity.event;
-        let is_name = |key: &str| walk.at.is_none() && (key == name_key || same_but_for_casing(key, name_key));
+        let (name_key, is_told) = (&self.record.table.identity.event, self.record.table.has_unnamed_events());
+        let is_name = |key: &str| {
+            walk.at.is_none() && (key == name_key || key == TOLD_EVENT && is_told || same_but_for_casing(key, name_key))
+        };
         for member in object.children() {
             match shape.members.iter().position(|(key, _)| key == member.key()) {
                 Some(index) => {

@@ -68,8 +68,12 @@ fn collect<'t>(shape: &'t Shape, telling: &mut HashSet<&'t str>) {
 
 impl<'t> Outlines<'t> {
     pub fn new(table: &'t Table) -> Self {
-        let mut telling: HashSet<&str> =
-            [&table.identity.event].into_iter().chain(&table.identity.tool).map(String::as_str).collect();
+        let mut telling: HashSet<&str> = [&table.identity.event]
+            .into_iter()
+            .chain(&table.identity.tool)
+            .map(String::as_str)
+            .chain([crate::table::TOLD_EVENT])
+            .collect();
         table
             .events
             .iter()

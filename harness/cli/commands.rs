@@ -78,6 +78,10 @@ pub(super) enum Command {
     #[cfg(feature = "live")]
     #[command(after_help = "Example:\n  hostcontract bisect claude.limit.depth 2.1.200 2.1.259")]
     Bisect(super::builds::BisectArgs),
+    /// Run every scenario, reply rule and config rule on each build of a range, and propose the table edits that follow
+    #[cfg(feature = "live")]
+    #[command(after_help = "Example:\n  hostcontract sweep claude@2.1.350.. --out runs/ --write")]
+    Sweep(super::sweep::SweepArgs),
     /// Run a real host against the stand-in model, record it and check the capture
     #[cfg(feature = "live")]
     #[command(

@@ -15,6 +15,8 @@ mod offline;
 mod progress;
 mod record;
 mod recorder_config;
+#[cfg(feature = "live")]
+mod sweep;
 mod tables;
 mod test_args;
 mod testing;
@@ -174,6 +176,8 @@ fn run(cli: Cli) -> Result<Status, Error> {
         Command::Bisect(args) => builds::bisect(&tables, &args),
         #[cfg(feature = "live")]
         Command::Live(args) => live::live(&tables, &args),
+        #[cfg(feature = "live")]
+        Command::Sweep(args) => sweep::sweep(&tables, &args),
     }
 }
 

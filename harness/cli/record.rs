@@ -5,7 +5,7 @@ use super::{Error, print, tell};
 use crate::adapter::why_no_hook_runs;
 use crate::capture::{Capture, Input, scan};
 use crate::system::files::make_private;
-use crate::table::{ConfigSection, Tables, Target, TargetError};
+use crate::table::{ConfigSection, Event, Tables, Target, TargetError};
 use crate::text::{count, printable, shell_word};
 use crate::text_file::{SavedText, write_text};
 use crate::{FileError, Status};
@@ -30,6 +30,9 @@ pub(super) struct RecordArgs {
     /// The capture to append to [default with --install: HOST.hooks.ndjson in your state folder]
     #[arg(required_unless_present = "change", conflicts_with = "uninstall")]
     file: Option<PathBuf>,
+    /// The event that the hook is installed for, on a host whose payloads do not name it
+    #[arg(long, value_name = "NAME", conflicts_with = "change")]
+    event: Option<String>,
     /// Add the hook to this host's config, for every event where a silent hook is harmless
     #[arg(long, value_name = "HOST")]
     install: Option<Target>,
@@ -55,13 +58,17 @@ pub(super) fn act_as_hook() -> bool {
     else {
         return false;
     };
+    let (event, rest) = match rest {
+        [flag, event, file] | [file, flag, event] if flag == "--event" => (event.to_str(), std::slice::from_ref(file)),
+        _ => (None, rest),
+    };
     match rest {
         [file] if !file.as_encoded_bytes().starts_with(b"-") => {
             // A limit on file size would otherwise end the process with a signal.
             #[cfg(unix)]
             let _ =
                 signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::new(AtomicBool::new(false)));
-            append(Path::new(file));
+            append(Path::new(file), event);
         }
         _ if io::stdin().is_terminal() => return false,
         _ => {
@@ -72,8 +79,8 @@ pub(super) fn act_as_hook() -> bool {
     true
 }
 
-fn append(file: &Path) {
-    if let Err(cause) = crate::capture::record(io::stdin().lock(), file) {
+fn append(file: &Path, event: Option<&str>) {
+    if let Err(cause) = crate::capture::record_event(io::stdin().lock(), file, event) {
         tell(
             &(printable(&format!("hostcontract: nothing was recorded in {}: {cause}", file.display())).into_owned()
                 + "\n"),
@@ -116,7 +123,7 @@ impl ConfigFile {
         self.path.exists().then(|| SavedText::read(&self.path).map(|saved| saved.text)).transpose()
     }
 
-    fn install(&self, config: &ConfigSection, events: &[&str], command: &str) -> Result<bool, FileError> {
+    fn install(&self, config: &ConfigSection, events: &[&Event], command: &str) -> Result<bool, FileError> {
         let before = self.read()?;
         // With no note of an earlier install, any other recorder was written by hand.
         let earlier = self.installed().unwrap_or_else(|| Recorder::Running(command.to_owned()));
@@ -209,7 +216,7 @@ fn lasting_program(state: &Path) -> Result<PathBuf, FileError> {
 
 pub(super) fn configure(tables: &Tables, args: &RecordArgs) -> Result<Status, Error> {
     let Some(target) = args.install.as_ref().or(args.uninstall.as_ref()) else {
-        args.file.iter().for_each(|file| append(file));
+        args.file.iter().for_each(|file| append(file, args.event.as_deref()));
         return Ok(Status::Held);
     };
     let contract = tables.contract(target)?;
@@ -234,9 +241,10 @@ pub(super) fn configure(tables: &Tables, args: &RecordArgs) -> Result<Status, Er
         let log = std::path::absolute(&log).map_err(failed(&log))?;
         refuse_another_file(tables, &log, &file.path)?;
         let command = format!("{} record {}", shell_word(lasting_program(&state)?), shell_word(&log));
-        let events =
-            table.events.iter().filter(|event| event.recordable && event.mask & contract.profile == contract.profile);
-        let events: Vec<&str> = events.map(|event| event.name.as_str()).collect();
+        let events = table.events.iter().filter(|event| {
+            event.recordable && event.same_as.is_none() && event.mask & contract.profile == contract.profile
+        });
+        let events: Vec<&Event> = events.map(|event| contract.spelling_of(event)).collect();
         let is_new = file.install(config, &events, &command)?;
         let home = folder_in(config.home.variable.as_deref(), &config.home.path).ok();
         let off = why_no_hook_runs(tables, &contract, &file.path, home.as_deref());

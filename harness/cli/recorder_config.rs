@@ -8,6 +8,9 @@ use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstRootNode};
 use serde_json::Value;
 use std::path::Path;
 
+/// How the recorder is told an event that its payloads do not name.
+const EVENT_FLAG: &str = " --event ";
+
 fn input(value: &Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
@@ -52,6 +55,10 @@ pub(super) enum Recorder {
 
 impl Recorder {
     fn runs(&self, command: &str) -> bool {
+        let command = command
+            .rsplit_once(EVENT_FLAG)
+            .filter(|(_, event)| !event.contains(' '))
+            .map_or(command, |(start, _)| start);
         let is_ours = |program: &str| {
             Path::new(program).file_name().is_some_and(|name| name.to_string_lossy().starts_with("hostcontract"))
         };
@@ -109,7 +116,7 @@ pub(super) fn with_recorder(
     path: &Path,
     text: &str,
     config: &ConfigSection,
-    events: &[&str],
+    events: &[&crate::table::Event],
     command: &str,
     recorder: &Recorder,
 ) -> Result<String, FileError> {
@@ -122,9 +129,14 @@ pub(super) fn with_recorder(
         let hooks = top
             .object_value_or_create(&keys.events)
             .ok_or_else(|| refusal(path, format!("`{}` is not an object", keys.events)))?;
-        prune_events(root, keys, recorder, events);
-        let entry = config.entry_for(command);
+        prune_events(root, keys, recorder, &Vec::from_iter(events.iter().map(|event| event.name.as_str())));
         for event in events {
+            let command = &if event.dialect.unnamed {
+                format!("{command}{EVENT_FLAG}{}", event.name)
+            } else {
+                command.to_owned()
+            };
+            let (entry, event) = (config.entry_for(command), &event.name);
             let entries = hooks
                 .array_value_or_create(event)
                 .ok_or_else(|| refusal(path, format!("`{}.{event}` is not a list", keys.events)))?;

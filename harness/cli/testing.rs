@@ -43,7 +43,8 @@ fn default_targets(tables: &Tables, action: Option<&Action>) -> Vec<Target> {
         Some(Action::Event(name)) => table.events.iter().any(|event| event.name == *name || event.means == *name),
         _ => action.and_then(|action| action.kind(false)).is_none_or(|kind| table.actions.contains_key(&kind)),
     };
-    tables.iter().filter(fits).map(|table| Target::of_host(table.name())).collect()
+    let (opt_in, usual): (Vec<_>, Vec<_>) = tables.iter().filter(fits).partition(|table| table.is_opt_in);
+    if usual.is_empty() { opt_in } else { usual }.into_iter().map(|table| Target::of_host(table.name())).collect()
 }
 
 /// The hooks that the command line names, and what findings about them point at.
@@ -221,6 +222,19 @@ fn check_up(tables: &Tables, args: &TestArgs) -> Result<adapter::Results, Error>
     let starts_hooks = args.no_sandbox || Sandbox::can_have_walls();
     let mut results = run(tables, args, &|options| adapter::check_up(tables, &specs, options, starts_hooks))?;
     results.findings.extend(adapter::check_unread_files(tables, &here));
+    let mut others = adapter::for_borrowers(tables, &specs);
+    if args.hosts.is_empty() && named_hooks(args).is_none() {
+        let is_checked = |found: &adapter::Found| {
+            specs.iter().flat_map(|spec| &spec.targets).any(|target| target.host == found.target.host)
+        };
+        others.extend(
+            adapter::discover_unnamed(tables, &here, true)
+                .iter()
+                .filter(|found| !is_checked(found))
+                .map(|found| found.spec(&here)),
+        );
+    }
+    results.findings.extend(adapter::notes_on_other_hosts(tables, &others, &results, starts_hooks));
     let unchecked = |message: &str| {
         Finding::new(Code::NotTested, Severity::Error, Path::new("."), message).so("no hook was tested")
     };

@@ -37,7 +37,10 @@ fn impact(probe: &Probe, old: &Prediction, new: &Prediction) -> Impact {
 fn rows(contract: &Contract<'_>) -> Vec<String> {
     let hook_claims = &contract.table.hook_claims;
     let rules = hook_claims.replies.iter().filter(|(_, mask, _)| mask & contract.profile != 0).map(|(.., row)| {
-        format!("{:?}", (&row.event, &row.only_if, &row.unless, &row.filled, &row.misfit, row.effect, &row.adds))
+        format!(
+            "{:?}",
+            (&row.event, &row.only_if, &row.unless, &row.filled, &row.texts, &row.misfit, row.effect, &row.adds)
+        )
     });
     let shapes = hook_claims.reply_shapes.iter().filter(|(_, mask, _)| mask & contract.profile != 0);
     let shapes = shapes.map(|(.., row)| {

@@ -16,6 +16,9 @@ pub fn act_as_helper() -> Option<ExitCode> {
         [flag, ..] if flag != HELPER_FLAG => return None,
         [_, job] if job == "supervise" => supervisor::main(),
         [_, job, log] if job == "record" => crate::capture::record(io::stdin().lock(), Path::new(log)),
+        [_, job, log, event] if job == "record" => {
+            crate::capture::record_event(io::stdin().lock(), Path::new(log), event.to_str())
+        }
         [_, job, spec] if job == "relay" => match trial::act_as_relay(Path::new(spec)) {
             Ok(code) => return Some(code.into()),
             Err(error) => Err(error),

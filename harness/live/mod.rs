@@ -28,9 +28,12 @@ mod scenario;
 mod session;
 mod standin;
 mod supervisor;
+mod sweep;
 mod trial;
 
 pub use builds::Cache;
+#[doc(hidden)]
+pub use builds::published_in;
 pub use error::LiveError;
 pub use helper::act_as_helper;
 pub use protocol::{Ending, Isolation, StepReport, StepState};
@@ -39,6 +42,8 @@ pub use run::{Closing, Counts, Model, Options, Run, run};
 pub use run::{is_on_path, scripted_target};
 pub use scenario::Scenario;
 pub use session::test;
+#[doc(hidden)]
+pub use sweep::{SweptBuild, sweep_build, variants};
 #[doc(hidden)]
 pub use trial::{Observed, can_observe, observe, observe_config};
 

@@ -4,7 +4,8 @@ use super::format::{Fact, HookFacts};
 use super::hook_claims::HookClaims;
 use super::indices::Mask;
 use super::{
-    Ability, Claim, Event, Grade, Owner, Standing, Statement, Subject, Table, Tables, Target, TargetError, Version,
+    Ability, Claim, ConfigKind, Event, Grade, Owner, Standing, Statement, Subject, Table, Tables, Target, TargetError,
+    Version,
 };
 use crate::file_error::FileError;
 
@@ -119,12 +120,23 @@ impl<'t> Contract<'t> {
     /// What `fault` under `event` in a hooks config costs, and the claim that says so. `None` where the table does not know.
     #[doc(hidden)]
     pub fn loss(&self, fault: super::ConfigFault, event: &str) -> Option<(&'t Claim, super::Loss)> {
+        self.loss_in(ConfigKind::Hooks, fault, event)
+    }
+
+    /// The same, in a file of that kind.
+    pub(crate) fn loss_in(
+        &self,
+        file: ConfigKind,
+        fault: super::ConfigFault,
+        event: &str,
+    ) -> Option<(&'t Claim, super::Loss)> {
         let of_side = |side: Mask| {
             self.hook_claims
                 .faults
                 .iter()
                 .find(|(_, mask, (kind, row))| {
                     *kind == fault
+                        && (row.files.is_empty() || row.files.contains(&file))
                         && mask & side != 0
                         && (row.event.is_empty() || row.event.iter().any(|name| name == event))
                 })
@@ -166,7 +178,11 @@ impl<'t> Contract<'t> {
 
     /// What this build calls the event with that meaning.
     pub(crate) fn event_that_means(&self, means: &str) -> Option<&'t Event> {
-        self.table.events.iter().find(|event| event.means == means && event.mask & self.profile != 0)
+        self.table
+            .events
+            .iter()
+            .filter(|event| event.means == means && event.mask & self.profile != 0)
+            .min_by_key(|event| event.same_as.is_some())
     }
 
     pub(crate) fn event(&self, name: &str) -> Result<(usize, &'t Event), TargetError> {
@@ -198,6 +214,16 @@ impl<'t> Contract<'t> {
     /// This contract without the changes that may or may not have come by this build.
     pub(crate) fn as_last_known(&self) -> Option<Self> {
         (self.older != 0).then(|| Self { profile: self.older, ..self.clone() })
+    }
+
+    /// Whether the build is known to have its conditions. One between two known builds may have only those of the newer.
+    pub(crate) fn has_its_conditions(&self) -> bool {
+        self.older != 0
+    }
+
+    /// This contract with the rows of another profile.
+    pub(crate) fn under(&self, profile: Mask) -> Self {
+        Self { profile, ..self.clone() }
     }
 
     /// Each of the one or two profiles, alone.

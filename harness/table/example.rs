@@ -71,10 +71,11 @@ impl Contract<'_> {
         let profile = self.sides().filter(|side| side & event.mask != 0).last().unwrap_or(self.profile);
         let tools = || self.table.tools.iter().filter(|tool| tool.mask & profile != 0);
         // An event that gives a tool's input as text is not about the host's own tools.
-        let tool_field = identity.tool.as_deref().filter(|key| {
+        let tool_field = identity.tool.as_deref().map(|key| event.key(key)).filter(|key| {
             event.shape.member(key).and_then(|member| member.field.as_ref()?.rows.first()?.1.example.as_ref()).is_some()
         });
-        let mut payload = json!({ &identity.event: event.name });
+        let name = (!event.dialect.unnamed).then(|| (identity.event.clone(), json!(event.name)));
+        let mut payload = Value::Object(name.clone().into_iter().collect());
         for _ in 0..ROUNDS {
             let text = payload.to_string();
             let Ok(tape) = Tape::of(&text) else { break };
@@ -89,7 +90,7 @@ impl Contract<'_> {
                 tools().find(|tool| last.get(key).and_then(Json::as_str).is_some_and(|name| tool.name.matches(name)))
             });
 
-            let mut next = Map::from_iter([(identity.event.clone(), json!(event.name))]);
+            let mut next = Map::from_iter(name.clone());
             for (key, shape) in &event.shape.members {
                 let of_tool = tool.and_then(|tool| tool.shape.member(key));
                 let value = match &identity.version {
@@ -101,7 +102,11 @@ impl Contract<'_> {
                             .row(shape)
                             .and_then(|row| row.example.clone())
                             .into_iter()
-                            .chain(tools().map(|tool| tool.name.sample().into()))
+                            .chain(
+                                tools()
+                                    .filter(|tool| tool.same_as.is_none())
+                                    .map(|tool| self.table.tool_name_on(event, &tool.name.sample()).into()),
+                            )
                             .collect(),
                     ),
                     _ => maker.value(key, shape, of_tool),
@@ -148,7 +153,8 @@ impl Maker<'_> {
         let row = self.row(shape)?;
         let mut forms: Vec<Option<Value>> = match of_tool.map(|shape| self.row(shape)) {
             Some(Some(narrower)) => values(narrower).into_iter().map(Some).collect(),
-            Some(None) => vec![Some(json!({}))],
+            Some(None) if row.types.allows(JsonType::Object) => vec![Some(json!({}))],
+            Some(None) => vec![Some(json!("{}"))],
             None => values(row).into_iter().map(Some).collect(),
         };
         if !row.is_required() {

@@ -1,9 +1,11 @@
 //! Capability tables: each host's contract as data.
 
 mod behaviours;
+mod build_range;
 mod claim;
 mod compile;
 mod contract;
+mod dialect;
 mod evidence;
 mod example;
 mod format;
@@ -19,6 +21,8 @@ mod values;
 mod version;
 mod vocabulary;
 
+#[doc(hidden)]
+pub use build_range::BuildRange;
 pub use claim::{Claim, Statement};
 pub use contract::Contract;
 #[doc(hidden)]
@@ -34,6 +38,7 @@ pub use vocabulary::{ConfigFault, Loss};
 
 pub(crate) use behaviours::{Behaviour, SizeLimit};
 pub(crate) use claim::{Owner, Subject};
+pub(crate) use dialect::TOLD_EVENT;
 pub(crate) use example::sample_of;
 pub(crate) use format::{
     ConfigFile, ConfigKeys, ConfigSection, FieldRow, Identity, ReplyRow, Selector, ServerList, ShapeRow,
@@ -46,7 +51,7 @@ pub(crate) use relations::{Link, Relation, Rule};
 pub(crate) use shape::{Field, Shape};
 pub(crate) use values::{Glob, LineageFact, Operand, Pattern};
 pub(crate) use vocabulary::{
-    Ability, ActionKind, Dialect, Folders, HandlerKind, Parser, Reasons, SizeLimited, Streams, Within,
+    Ability, ActionKind, ConfigKind, Dialect, Folders, HandlerKind, Parser, Reasons, SizeLimited, Streams, Within,
 };
 
 use crate::file_error::FileError;
@@ -64,6 +69,7 @@ pub struct Table {
     pub(crate) name: String,
     pub(crate) title: String,
     pub(crate) event_casing: Option<String>,
+    pub(crate) is_opt_in: bool,
     pub(crate) verified: Vec<Version>,
     pub(crate) identity: format::Identity,
     pub(crate) detections: Vec<format::HostDetection>,
@@ -72,6 +78,8 @@ pub struct Table {
     pub(crate) profiles: profile::Profiles,
     pub(crate) claims: Vec<Claim>,
     pub(crate) events: Vec<Event>,
+    /// The keys that every payload of the usual dialect has.
+    pub(crate) common_keys: Vec<String>,
     pub(crate) tools: Vec<Tool>,
     pub(crate) channels: IndexMap<Channel, format::ChannelSection>,
     pub(crate) messages: Vec<Message>,
@@ -94,6 +102,9 @@ pub struct Table {
 pub(crate) struct Event {
     pub name: String,
     pub recordable: bool,
+    pub dialect: format::DialectSection,
+    /// The name that it has in the usual dialect, if this is another.
+    pub same_as: Option<String>,
     pub means: String,
     pub claim: ClaimIndex,
     pub mask: Mask,
@@ -103,6 +114,7 @@ pub(crate) struct Event {
 #[derive(Debug)]
 pub(crate) struct Tool {
     pub name: Glob,
+    pub same_as: Option<String>,
     pub means: String,
     pub claim: ClaimIndex,
     pub mask: Mask,

@@ -18,15 +18,18 @@ impl Contract<'_> {
             Some(name) => self.event_schema(self.event(name)?.1),
             None => {
                 let events = self.table.events.iter().filter(|event| event.mask & self.profile != 0);
-                let cases = events.map(|event| {
+                let (unnamed, events): (Vec<_>, Vec<_>) = events.partition(|event| event.dialect.unnamed);
+                let cases = events.into_iter().map(|event| {
                     json!({ "if": { "required": [name_field], "properties": { name_field: { "const": event.name } } }, "then": self.event_schema(event) })
                 });
-                json!({
+                let named = json!({
                     "type": "object",
                     "required": [name_field],
                     "properties": { name_field: { "type": "string", "examples": self.events().collect::<Vec<_>>() } },
                     "allOf": cases.collect::<Vec<_>>(),
-                })
+                });
+                let others = unnamed.iter().map(|event| self.event_schema(event));
+                if unnamed.is_empty() { named } else { json!({ "anyOf": Vec::from_iter(others.chain([named])) }) }
             }
         };
         if let (Some(schema), Value::Object(body)) = (schema.as_object_mut(), body) {
@@ -45,9 +48,16 @@ impl Contract<'_> {
     fn side_schema(&self, event: &Event, profile: Mask) -> Value {
         let identity = &self.table.identity;
         let mut exporter = Exporter { profile, agent_field: identity.agent.as_deref(), conditionals: Vec::new() };
-        let mut schema = json!({ "type": "object", "required": [identity.event], "properties": { &identity.event: { "const": event.name } } });
+        let mut schema = match event.dialect.unnamed {
+            true => json!({ "type": "object" }),
+            false => {
+                json!({ "type": "object", "required": [identity.event], "properties": { &identity.event: { "const": event.name } } })
+            }
+        };
         exporter.inside(&event.shape, &mut schema, &[], &[]);
-        if let Some(field) = identity.tool.as_ref().filter(|field| event.shape.member(field).is_some()) {
+        if let Some(field) =
+            identity.tool.as_ref().map(|field| event.key(field)).filter(|field| event.shape.member(field).is_some())
+        {
             for tool in self.table.tools.iter().filter(|tool| tool.mask & profile != 0) {
                 let is_tool = [json!({ "required": [field], "properties": { field: matching(&tool.name) } })];
                 let mut then = json!({});

@@ -257,6 +257,10 @@ StrayEvent = "stray_event",
 ManifestNamesDefault = "manifest_names_default",
         /// It is saved as UTF-16 in the byte order of Windows.
         Utf16 = "utf16",
+        /// A matcher is the empty text.
+        MatcherEmpty = "matcher_empty",
+        /// A top-level key that the host requires has another value.
+        RequiredValue = "required_value",
     }
 }
 
@@ -353,6 +357,8 @@ words! {
         RootAndStart = "root_and_start",
         /// Each from the root of the repository down to the one that it was started in.
         RootToStart = "root_to_start",
+        /// The root of the repository alone.
+        Root = "root",
     }
 }
 
@@ -371,6 +377,8 @@ words! {
         Model = "model",
         /// It accepts the entry, and skips it.
         Never = "never",
+        /// It does something that is not simulated.
+        Other = "other",
     }
 }
 
@@ -383,5 +391,17 @@ words! {
         FirstListed = "first_listed",
         /// That of the last to end.
         LastToEnd = "last_to_end",
+    }
+}
+
+words! {
+    /// A kind of file that has hooks.
+    #[derive(Default)]
+    pub(crate) enum ConfigKind {
+        /// One that has nothing else.
+        #[default]
+        Hooks = "hooks",
+        Settings = "settings",
+        Plugin = "plugin",
     }
 }

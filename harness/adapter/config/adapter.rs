@@ -62,12 +62,30 @@ fn real_place(file: &Path) -> Result<PathBuf, FileError> {
     Ok(real(&file.with_file_name(""))?.join(file.file_name().unwrap_or_default()))
 }
 
+/// The files in `folder` that match `pattern`.
+pub(super) fn files_matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
+    let whole = format!("{}/{pattern}", glob::Pattern::escape(&folder.to_string_lossy()));
+    glob::glob(&whole).into_iter().flatten().flatten().collect()
+}
+
+/// Where in `folder` the host looks for the file of `row`, in its order.
+pub(super) fn places_of(folder: &Path, row: &ConfigFile) -> Vec<PathBuf> {
+    let mut places =
+        if row.path.contains('*') { files_matching(folder, &row.path) } else { vec![folder.join(&row.path)] };
+    if row.is_reversed {
+        places.sort_by_key(|path| (path.components().count(), std::cmp::Reverse(path.clone())));
+    }
+    places
+}
+
 impl Adapter {
     pub fn of(spec: &Spec, tables: &Tables, contract: &Contract<'_>) -> Result<Self, FileError> {
         let name = &contract.table.name;
         let own = spec.hooks.get(name).or_else(|| spec.hooks.get(ANY_HOST));
         let lender = contract.table.config.as_ref().and_then(|config| config.borrows.clone()).filter(|_| own.is_none());
-        let hooks = own.or_else(|| spec.hooks.get(lender.as_ref()?)).ok_or_else(|| {
+        let lenders =
+            lender.iter().chain(contract.facts(|facts| &facts.loads_hooks_of, None).into_iter().map(|row| &row.name));
+        let hooks = own.or(lenders.filter_map(|lender| spec.hooks.get(lender)).next()).ok_or_else(|| {
             FileError::new(
                 &spec.file.path,
                 format!("there is no adapter for {name}"),
@@ -129,7 +147,10 @@ impl Adapter {
                     || inside.parent() == default.parent()
                     || crate::text_file::read_text(manifest).is_ok_and(names_it)
             };
-            inside == default || plugin.manifest.as_ref().is_some_and(is_named)
+            let mut usual = contract.fact(|facts| &facts.plugin_files).into_iter().flatten();
+            inside == default
+                || plugin.manifest.is_some() && usual.any(|name| inside == Path::new(name))
+                || plugin.manifest.as_ref().is_some_and(is_named)
         })
     }
 
@@ -139,7 +160,7 @@ impl Adapter {
             file.strip_prefix(folder)
                 .is_ok_and(|inside| glob::Pattern::new(pattern).is_ok_and(|pattern| pattern.matches_path(inside)))
         };
-        let names: Vec<String> = Self::file_rows(contract)
+        let names: Vec<String> = Self::own_file_rows(contract)
             .into_iter()
             .map(|row| row.path)
             .chain(contract.fact(|facts| &facts.skill_file).cloned())
@@ -153,6 +174,9 @@ impl Adapter {
     pub fn folders(&self, which: Folders) -> Vec<&Path> {
         let mut all: Vec<&Path> = self.folder.ancestors().take_while(|folder| folder.starts_with(&self.root)).collect();
         all.retain(|folder| {
+            if which == Folders::Root {
+                return *folder == self.root;
+            }
             *folder == self.folder
                 || which == Folders::RootToStart
                 || which == Folders::RootAndStart && *folder == self.root
@@ -171,17 +195,32 @@ impl Adapter {
                 folders: Folders::Start,
                 has_settings: false,
                 is_fatal: false,
+                is_reversed: false,
             };
             rows.extend(config.project.iter().filter(|path| **path != config.plugin_file).map(usual));
         }
         rows
     }
 
+    /// Those of them that are not another host's.
+    pub fn own_file_rows(contract: &Contract<'_>) -> Vec<ConfigFile> {
+        let borrowed = contract.facts(|facts| &facts.loads_hooks_of, None);
+        Self::file_rows(contract)
+            .into_iter()
+            .filter(|row| !borrowed.iter().any(|lender| lender.value.files.contains(&row.path)))
+            .collect()
+    }
+
     /// Each place in the project that the host reads hooks from, whether or not a file is there.
     pub fn project_files(&self, contract: &Contract<'_>) -> Vec<(PathBuf, ConfigFile)> {
         Self::file_rows(contract)
             .iter()
-            .flat_map(|row| self.folders(row.folders).into_iter().map(|folder| (folder.join(&row.path), row.clone())))
+            .flat_map(|row| {
+                self.folders(row.folders)
+                    .into_iter()
+                    .flat_map(|folder| places_of(folder, row))
+                    .map(|path| (path, row.clone()))
+            })
             .collect()
     }
 }

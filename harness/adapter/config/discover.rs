@@ -1,6 +1,6 @@
 //! Finds the projects and plugins in a repository, and the hosts that each is made for.
 
-use super::adapter::Adapter;
+use super::adapter::{Adapter, places_of};
 use super::document::shown;
 use super::plugin::{Plugin, marketplace};
 use crate::adapter::spec::{Hooks, Spec};
@@ -54,24 +54,41 @@ pub(crate) fn folders_in(root: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-fn is_a_project(contract: &Contract<'_>, folder: &Path) -> bool {
+fn is_a_project(contract: &Contract<'_>, folder: &Path, is_named: bool) -> bool {
     let patterns = [
         contract.fact(|facts| &facts.skill_file),
         contract.fact(|facts| &facts.command_file),
         contract.fact(|facts| &facts.agent_file),
     ];
     let mut starts = patterns.into_iter().flatten().filter_map(|pattern| pattern.split("/*").next());
-    Adapter::file_rows(contract).iter().any(|row| folder.join(&row.path).is_file())
+    let rows = if is_named { Adapter::file_rows(contract) } else { Adapter::own_file_rows(contract) };
+    rows.iter().flat_map(|row| places_of(folder, row)).any(|path| path.is_file())
         || starts.any(|start| folder.join(start).is_dir())
 }
 
-/// `root` has no links in its path. With no `targets`, each host is taken at its newest verified build.
+/// `root` has no links in its path. With no `targets`, each host is taken at its newest verified build, and one that
+/// has to be named is taken only if no other has hooks here.
 pub(crate) fn discover(tables: &Tables, root: &Path, targets: &[Target]) -> Vec<Found> {
+    if !targets.is_empty() {
+        return discover_for(tables, root, targets, true);
+    }
+    Some(discover_unnamed(tables, root, false))
+        .filter(|found| !found.is_empty())
+        .unwrap_or_else(|| discover_unnamed(tables, root, true))
+}
+
+/// What is made for the hosts that have to be named, or for the others.
+pub(crate) fn discover_unnamed(tables: &Tables, root: &Path, is_opt_in: bool) -> Vec<Found> {
+    let hosts = tables.iter().filter(|table| table.is_opt_in == is_opt_in).map(|table| Target::of_host(table.name()));
+    discover_for(tables, root, &Vec::from_iter(hosts), false)
+}
+
+fn discover_for(tables: &Tables, root: &Path, targets: &[Target], is_named: bool) -> Vec<Found> {
     let (folders, mut all) = (folders_in(root), Vec::new());
-    let newest: Vec<Target> = tables.iter().map(|table| Target::of_host(table.name())).collect();
-    let manifests =
-        || tables.iter().flat_map(|table| &table.hook_claims.facts.plugin_manifest).flat_map(|row| &row.value);
-    for target in if targets.is_empty() { &newest } else { targets } {
+    for target in targets {
+        let hosts = || tables.iter().filter(|table| !table.is_opt_in || table.name == target.host);
+        let manifests =
+            || hosts().flat_map(|table| &table.hook_claims.facts.plugin_manifest).flat_map(|row| &row.value);
         let Some((contract, config)) =
             tables.contract(target).ok().and_then(|contract| Some((contract.clone(), contract.table.config.as_ref()?)))
         else {
@@ -79,7 +96,12 @@ pub(crate) fn discover(tables: &Tables, root: &Path, targets: &[Target]) -> Vec<
         };
         let found =
             |folder: &PathBuf, is_a_plugin| Found { target: target.clone(), folder: folder.clone(), is_a_plugin };
-        all.extend(folders.iter().filter(|folder| is_a_project(&contract, folder)).map(|folder| found(folder, false)));
+        all.extend(
+            folders
+                .iter()
+                .filter(|folder| is_a_project(&contract, folder, is_named))
+                .map(|folder| found(folder, false)),
+        );
 
         let listed = folders
             .iter()
@@ -96,7 +118,7 @@ pub(crate) fn discover(tables: &Tables, root: &Path, targets: &[Target]) -> Vec<
                 && !has_a_manifest(folder)
                 && folder.join(&config.plugin_file).is_file();
             // A host that was named gets every plugin that it can install.
-            plugin.is_made_for(&contract) || is_bare || !targets.is_empty() && plugin.manifest.is_some()
+            plugin.is_made_for(&contract) || is_bare || is_named && plugin.manifest.is_some()
         };
         all.extend(candidates.iter().filter(is_for_this_host).map(|folder| found(folder, true)));
     }

@@ -12,6 +12,9 @@ impl Reader<'_> {
     /// Reads a file of hooks, or with `has_settings` one in which any other key may stand beside them.
     pub fn hooks_file(&mut self, has_settings: bool) {
         let (hooks, root) = (&self.section.keys.events, &self.document.root);
+        if has_settings {
+            self.kind = crate::table::ConfigKind::Settings;
+        }
         if !self.syntax() {
             return;
         }
@@ -31,6 +34,18 @@ impl Reader<'_> {
                 &format!("the file has no `{key}`"),
                 &format!("add `\"{key}\": {value}`"),
             );
+        }
+        for (key, value) in
+            self.section.required.iter().filter(|(key, value)| members.get(*key).is_some_and(|own| own != *value))
+        {
+            if self.contract.loss(ConfigFault::RequiredValue, "").is_some() {
+                self.fault(
+                    ConfigFault::RequiredValue,
+                    Some(&format!("/{key}")),
+                    &format!("`{key}` is not {value}"),
+                    &format!("write {value}"),
+                );
+            }
         }
         for key in members.keys().filter(|key| *key != hooks && !self.section.required.contains_key(*key)) {
             let pointer = format!("/{}", escape_token(key));
@@ -88,6 +103,9 @@ impl Reader<'_> {
             );
             return;
         };
+        // Hooks under a host's own names for events run before those under the names that it has from another.
+        let mut events = Vec::from_iter(events);
+        events.sort_by_key(|(name, _)| !self.contract.event(name).is_ok_and(|(_, event)| event.same_as.is_some()));
         for (name, entries) in events {
             self.event(name, entries, format!("{pointer}/{}", escape_token(name)));
             self.event = "";
@@ -142,9 +160,13 @@ impl Reader<'_> {
             );
             return;
         };
+        let takes_both = self.contract.fact(|facts| &facts.takes_both_forms) == Some(&true);
         for (index, entry) in entries.iter().enumerate() {
             let pointer = format!("{pointer}/{index}");
-            let handlers: Vec<(String, &Value)> = match (self.section.grouped, entry[list].as_array()) {
+            let handlers: Vec<(String, &Value)> = match (
+                if takes_both { entry[list].is_array() } else { self.section.grouped },
+                entry[list].as_array(),
+            ) {
                 (true, Some(group)) => group
                     .iter()
                     .enumerate()
@@ -172,7 +194,12 @@ impl Reader<'_> {
             for (pointer, handler) in handlers {
                 let loaded = self.handler(handler, &pointer).filter(|_| is_heard);
                 let (means, matcher) = (Some(event.means.clone()), entry[matcher].as_str().map(str::to_owned));
-                self.handlers.extend(loaded.map(|handler| Handler { means, matcher, ..handler }));
+                self.handlers.extend(loaded.map(|handler| Handler {
+                    means,
+                    matcher,
+                    event: Some(event.name.clone()),
+                    ..handler
+                }));
             }
         }
     }

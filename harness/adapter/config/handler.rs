@@ -34,6 +34,8 @@ pub struct Handler {
     pub(crate) kind: HandlerKind,
     /// The meaning of its event. Without it, the first event of whatever is tested.
     pub(crate) means: Option<String>,
+    /// The name that its config has for that event, which may choose a dialect.
+    pub(crate) event: Option<String>,
     pub(crate) matcher: Option<String>,
     /// The entry as it is written.
     pub(crate) entry: Value,
@@ -59,6 +61,7 @@ impl Handler {
             timeout,
             project,
             in_place: false,
+            event: None,
             kind,
             means,
             matcher,

@@ -6,7 +6,7 @@ use crate::adapter::rules::PermissionRule;
 use crate::code::Code;
 use crate::finding::{Fix, Severity};
 use crate::json::escape_token;
-use crate::table::{ConfigFault, ConfigKeys, HandlerKind};
+use crate::table::{ConfigFault, HandlerKind};
 use crate::text::{clip, closest, suggestion};
 use serde_json::Value;
 use std::time::Duration;
@@ -14,10 +14,17 @@ use std::time::Duration;
 /// A time-out of this many seconds or more was most likely meant as milliseconds.
 const SUSPICIOUS_TIMEOUT: f64 = 1000.0;
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    /// The way in which `entry` writes `key`.
+    fn key_in(&self, entry: &Value, key: &'a String) -> &'a String {
+        let rows = self.contract.facts(|facts| &facts.key_spellings, None).into_iter().filter(|row| row.name == *key);
+        rows.flat_map(|row| &row.value).find(|spelling| entry.get(spelling).is_some()).unwrap_or(key)
+    }
+
     /// `None` if the host does not load it.
     pub fn handler(&mut self, entry: &Value, pointer: &str) -> Option<Handler> {
-        let ConfigKeys { command, timeout, .. } = &self.section.keys;
+        let [command, timeout] =
+            [&self.section.keys.command, &self.section.keys.timeout].map(|key| self.key_in(entry, key));
         let (has_sound_keys, kind) = (self.keys(entry, pointer), self.kind(entry, pointer));
         let has_sound_timeout =
             entry.get(timeout).is_none_or(|written| self.timeout(written, &format!("{pointer}/{timeout}")));
@@ -76,16 +83,28 @@ impl Reader<'_> {
 
     /// `None` if the host cannot run it.
     fn kind(&mut self, entry: &Value, pointer: &str) -> Option<HandlerKind> {
-        let ConfigKeys { kind: key, command, .. } = &self.section.keys;
+        let (key, command) = (&self.section.keys.kind, self.key_in(entry, &self.section.keys.command));
+        let mut other_commands = self.contract.fact(|facts| &facts.other_commands).into_iter().flatten();
+        if entry.get(command).is_none() && other_commands.any(|other| entry[other].is_string()) {
+            return Some(HandlerKind::Other);
+        }
         let types = self.contract.facts(|facts| &facts.handler, Some(self.event));
         let by_its_keys = if entry[command].is_string() { HandlerKind::Command } else { HandlerKind::Model };
         let at = format!("{pointer}/{key}");
-        let Some(written) = entry.get(key) else {
+        if entry.get(key).is_none() {
             let (message, help) = (format!("this handler has no `{key}`"), format!("add \"{key}\": \"command\""));
-            let is_needed = self.section.handler_keys.contains(key);
-            return (!is_needed || self.fault(ConfigFault::HandlerType, Some(pointer), &message, &help))
-                .then_some(by_its_keys);
-        };
+            if self.section.handler_keys.contains(key)
+                && !self.fault(ConfigFault::HandlerType, Some(pointer), &message, &help)
+            {
+                return None;
+            }
+            // A host that is known to do without the key takes the handler for a command.
+            if types.is_empty() || self.contract.loss(ConfigFault::HandlerType, self.event).is_none() {
+                return Some(by_its_keys);
+            }
+        }
+        let usual = Value::from("command");
+        let written = entry.get(key).unwrap_or(&usual);
         let Some(row) = types.iter().find(|row| *written == row.name) else {
             let help = suggestion(written.as_str().unwrap_or_default(), types.iter().map(|row| row.name.as_str()));
             let message = format!("there is no handler of the type {}", clip(&written.to_string(), 60));
@@ -105,7 +124,9 @@ impl Reader<'_> {
             );
             return None;
         }
-        if let Some(missing) = row.value.needs.iter().find(|key| !entry[*key].is_string()) {
+        if let Some(missing) =
+            row.value.needs.iter().map(|key| self.key_in(entry, key)).find(|key| !entry[*key].is_string())
+        {
             let others = entry.as_object().into_iter().flat_map(|entry| entry.keys()).map(String::as_str);
             let (message, help) = match closest(missing, others) {
                 Some(own) if own == missing => {

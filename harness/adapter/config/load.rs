@@ -1,6 +1,6 @@
 //! Finds and merges all that a target would load for an adapter.
 
-use super::adapter::{Adapter, Loose, ProjectHooks};
+use super::adapter::{Adapter, Loose, ProjectHooks, files_matching};
 use super::document::{Document, Format, shown};
 use super::handler::{Handler, Scope};
 use super::plugin::Plugin;
@@ -64,12 +64,6 @@ pub(in crate::adapter) struct Loader<'a> {
     loaded: Loaded,
 }
 
-/// The files in `folder` that match `pattern`.
-fn files_matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
-    let whole = format!("{}/{pattern}", glob::Pattern::escape(&folder.to_string_lossy()));
-    glob::glob(&whole).into_iter().flatten().flatten().collect()
-}
-
 impl<'a> Loader<'a> {
     fn new(tables: &'a Tables, contract: &'a Contract<'a>, folder: &'a Path) -> Self {
         Self { tables, contract, folder, settings: Vec::new(), loaded: Loaded::default() }
@@ -97,7 +91,11 @@ impl<'a> Loader<'a> {
             };
             let borrowed = lent.handlers.into_iter().filter(is_borrowed);
             loaded.files.extend(lent.files);
-            loaded.handlers.extend(borrowed.map(|handler| Handler { borrowed_tools: tools.clone(), ..handler }));
+            loaded.handlers.extend(borrowed.map(|handler| Handler {
+                event: None,
+                borrowed_tools: tools.clone(),
+                ..handler
+            }));
         }
         Ok(loaded)
     }
@@ -200,7 +198,9 @@ impl<'a> Loader<'a> {
         }
         let is_alike = |name: &str| Path::new(name).extension() == path.extension();
         let rows = self.contract.facts(|facts| &facts.file, None);
-        let row = rows.iter().map(|row| &row.value).find(|row| is_alike(&row.path));
+        let is_its_place = |row: &&crate::table::ConfigFile| path.ends_with(&row.path);
+        let files = || rows.iter().map(|row| &row.value);
+        let row = files().find(is_its_place).or_else(|| files().find(|row| is_alike(&row.path)));
         self.settings_file(document, row.is_some_and(|row| row.has_settings), row.is_some_and(|row| row.is_fatal), true)
     }
 
@@ -393,7 +393,13 @@ impl<'a> Loader<'a> {
                 }
             }
         }
-        let default = plugin.folder.join(&self.section(&plugin.folder)?.plugin_file);
+        let usual = contract
+            .fact(|facts| &facts.plugin_files)
+            .into_iter()
+            .flatten()
+            .map(|name| plugin.folder.join(name))
+            .find(|path| path.is_file());
+        let default = usual.unwrap_or(plugin.folder.join(&self.section(&plugin.folder)?.plugin_file));
         let files: indexmap::IndexSet<PathBuf> =
             (has_default && default.is_file()).then_some(default).into_iter().chain(files).collect();
         files.iter().try_for_each(|path| self.plugin_file(path, plugin))?;

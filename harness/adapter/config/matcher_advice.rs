@@ -25,10 +25,18 @@ impl Reader<'_> {
                 );
             }
         };
+        if matcher.is_empty() && contract.loss(ConfigFault::MatcherEmpty, &event.name).is_some() {
+            return self.fault(
+                ConfigFault::MatcherEmpty,
+                Some(pointer),
+                "this matcher is empty",
+                "leave the key out, which matches everything on every host",
+            );
+        }
         let mut of_actions = table.actions.values().flat_map(|rows| rows.iter());
         let is_tested = contract.matched_field(&event.name).is_some()
-            || of_actions.any(|row| row.event == event.name && !row.matches.is_empty());
-        if is_tested && contract.try_matcher(matcher, "").is_none() {
+            || of_actions.any(|row| row.event == event.usual_name() && !row.matches.is_empty());
+        if is_tested && contract.try_matcher(&event.name, matcher, "").is_none() {
             let dialect = contract.fact(|facts| &facts.matcher_dialect).map(|dialect| format!(" in {dialect} syntax"));
             return self.fault(
                 ConfigFault::MatcherSyntax,
@@ -49,7 +57,7 @@ impl Reader<'_> {
 
     fn matcher_of_tools(&mut self, matcher: &str, pointer: &str) {
         let (contract, table) = (self.contract, self.contract.table);
-        let (off, matched) = (contract.fact(|facts| &facts.tools_off), contract.tools_matched_by(matcher));
+        let (off, matched) = (contract.fact(|facts| &facts.tools_off), contract.tools_matched_by(self.event, matcher));
         let tools = || table.tools.iter().filter(|tool| tool.mask & contract.profile != 0);
         let mut warn = |message: String, consequence: &str, help: String| {
             self.report(Code::DeadMatcher, Severity::Warning, pointer, message, consequence.to_owned(), help)
@@ -72,7 +80,7 @@ impl Reader<'_> {
         }
         let message = format!("the matcher \"{}\" matches no tool", clip(matcher, 60));
         let whole_server = tools().find_map(|tool| match tool.name.literals() {
-            [start, joint, _] if matcher.starts_with(start) && !matcher.contains(['|', ',']) => {
+            [start, joint, _] if !start.is_empty() && matcher.starts_with(start) && !matcher.contains(['|', ',']) => {
                 Some(format!("{}{joint}.*", matcher.trim_end_matches('_')))
             }
             _ => None,
@@ -90,9 +98,12 @@ impl Reader<'_> {
             let is_meant = |tool: &&crate::table::Tool| {
                 tool.name.matches_but_for_casing(word) || elsewhere.is_some_and(|other| other.means == tool.means)
             };
-            tools().find(is_meant).map(|tool| tool.name.to_string())
+            let event = contract.event(self.event).ok()?.1;
+            let usual = tools().find(is_meant).map(|tool| tool.same_as.clone().unwrap_or(tool.name.to_string()))?;
+            Some(if event.same_as.is_some() { table.tool_name_on(event, &usual) } else { usual })
         };
-        let is_for_another = self.other_readers().iter().any(|other| !other.tools_matched_by(matcher).is_empty());
+        let is_for_another =
+            self.other_readers().iter().any(|other| !other.tools_matched_by(self.event, matcher).is_empty());
         match matcher.split(['|', '(']).find_map(meant) {
             Some(right) if !is_for_another => {
                 self.fault(
@@ -117,13 +128,19 @@ impl Reader<'_> {
 
 impl Contract<'_> {
     /// The names of the tools that `matcher` matches. Any name can be an MCP tool's, and then it is the matcher itself.
-    fn tools_matched_by(&self, matcher: &str) -> Vec<String> {
-        let (listed, aliases) = (self.listed_names(matcher), self.facts(|facts| &facts.alias, None));
+    fn tools_matched_by(&self, event: &str, matcher: &str) -> Vec<String> {
+        let (listed, aliases) = (self.listed_names(event, matcher), self.facts(|facts| &facts.alias, None));
         let may_be_mcp = self.table.tools.iter().any(|tool| match (tool.name.literals(), &listed) {
             ([_, _, ..], Some(listed)) => listed.iter().any(|name| tool.name.matches(name)),
-            ([start, _, ..], None) => {
-                matcher.contains(start.trim_end_matches(['_', ':']))
-                    || self.matcher_matches(matcher, &tool.name.sample())
+            ([_, _, ..], None) => {
+                let mark = tool
+                    .name
+                    .literals()
+                    .iter()
+                    .map(|part| part.trim_end_matches(['_', ':']))
+                    .find(|part| !part.is_empty());
+                mark.is_some_and(|mark| matcher.contains(mark))
+                    || self.matcher_matches(event, matcher, &[tool.name.sample()])
             }
             _ => false,
         });
@@ -137,7 +154,12 @@ impl Contract<'_> {
             .tool_names()
             .into_iter()
             .chain(of_actions.flat_map(|row| row.matches.clone()))
-            .chain(aliases.into_iter().flat_map(|row| row.value.clone()));
-        names.filter(|name| self.matcher_matches(matcher, name)).chain(may_be_mcp.then(|| matcher.to_owned())).collect()
+            .chain(aliases.iter().map(|row| row.name.clone()));
+        let matches = |name: &String| {
+            self.matcher_matches(event, matcher, &Vec::from_iter([name.clone()].into_iter().chain(self.aliases(name))))
+        };
+        let names: indexmap::IndexSet<String> =
+            names.filter(matches).chain(may_be_mcp.then(|| matcher.to_owned())).collect();
+        names.into_iter().collect()
     }
 }

@@ -21,7 +21,7 @@ mod settings;
 pub use handler::Handler;
 
 pub(crate) use adapter::{Adapter, Loose, ProjectHooks};
-pub(crate) use discover::{Found, discover, folders_in};
+pub(crate) use discover::{Found, discover, discover_unnamed, folders_in};
 pub(crate) use document::{Document, shown};
 pub(crate) use handler::Scope;
 pub(crate) use load::{Loaded, Server};

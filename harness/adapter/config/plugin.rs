@@ -82,7 +82,16 @@ impl Plugin {
     pub fn is_made_for(&self, contract: &Contract<'_>) -> bool {
         let own = contract.fact(|facts| &facts.plugin_manifest).and_then(|names| names.first());
         let own_list = contract.fact(|facts| &facts.marketplace).and_then(|names| names.first());
-        own.is_some_and(|own| self.folder.join(own).is_file())
+        let lenders = contract.facts(|facts| &facts.loads_hooks_of, None);
+        let is_its_own = |manifest: &PathBuf| {
+            !lenders.is_empty()
+                && !lenders
+                    .iter()
+                    .flat_map(|lender| &lender.value.manifests)
+                    .any(|name| *manifest == self.folder.join(name))
+        };
+        self.manifest.as_ref().is_some_and(is_its_own)
+            || own.is_some_and(|own| self.folder.join(own).is_file())
             || self.listing.as_ref().zip(own_list).is_some_and(|((file, _), own)| file.ends_with(own))
     }
 

@@ -23,6 +23,7 @@ impl Reader<'_> {
         let way = self.contract.fact(|facts| &facts.manifest_hooks);
         let (replace_default, are_wrapped) = way.map_or((false, false), |way| (way.replace_default, way.are_wrapped));
         let items: Vec<(String, &Value)> = match hooks.as_array() {
+            Some(_) if way.is_some_and(|way| way.ignores_a_list) => Vec::new(),
             Some(items) => items.iter().enumerate().map(|(index, item)| (format!("{pointer}/{index}"), item)).collect(),
             None => vec![(pointer, hooks)],
         };

@@ -4,7 +4,7 @@ use super::document::Document;
 use super::handler::Handler;
 use crate::code::Code;
 use crate::finding::{Finding, Fix, Severity};
-use crate::table::{ConfigFault, ConfigSection, Contract, Grade, Loss, Tables, Target};
+use crate::table::{ConfigFault, ConfigKind, ConfigSection, Contract, Grade, Loss, Tables, Target};
 
 pub(super) struct Reader<'a> {
     pub tables: &'a Tables,
@@ -22,6 +22,7 @@ pub(super) struct Reader<'a> {
     pub event: &'a str,
     /// Whether what is being reported is right for another host that reads the file.
     pub is_for_another: bool,
+    pub kind: ConfigKind,
 }
 
 impl<'a> Reader<'a> {
@@ -35,6 +36,7 @@ impl<'a> Reader<'a> {
         let (handlers, findings, is_lost, event, is_for_another) = Default::default();
         let when_lost = "ignores the whole file, so none of its hooks run";
         Self {
+            kind: if template.plugin.is_some() { ConfigKind::Plugin } else { ConfigKind::Hooks },
             tables,
             contract,
             section,
@@ -98,7 +100,7 @@ impl<'a> Reader<'a> {
     /// Reports `fault` if the target minds it. Says whether the hook survives it.
     pub fn fault(&mut self, fault: ConfigFault, pointer: Option<&str>, message: &str, help: &str) -> bool {
         let host = self.host();
-        let (claim, loss) = self.contract.loss(fault, self.event).unzip();
+        let (claim, loss) = self.contract.loss_in(self.kind, fault, self.event).unzip();
         let (mut severity, mut consequence) = match loss {
             Some(Loss::Nothing) => return true,
             Some(Loss::Entry) if fault == ConfigFault::ManifestNamesDefault => {

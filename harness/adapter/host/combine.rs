@@ -46,8 +46,10 @@ pub(super) fn combine(contract: &Contract<'_>, runs: &[HookRun], course: Effect)
         )
     };
     let heaviest = || runs.iter().rev().max_by_key(rank).map(|run| run.prediction.clone());
-    let decided = first_wins.then(|| first_to_end(&deciding)).flatten().or_else(heaviest)?;
+    let last_wins = contract.fact_on(|facts| &facts.last_answer_wins, &runs.first()?.firing.event) == Some(&true);
+    let last = deciding.last().filter(|_| last_wins).map(|run| run.prediction.clone());
+    let decided = first_wins.then(|| first_to_end(&deciding)).flatten().or(last).or_else(heaviest)?;
     let added =
         runs.iter().filter(|_| decided.effect == Effect::Runs).flat_map(|run| run.prediction.added.clone()).collect();
-    Some(Prediction { added, ..decided })
+    Some(Prediction { added, grants: runs.iter().any(|run| run.prediction.grants), ..decided })
 }

@@ -26,8 +26,8 @@ impl<'a> Hearing<'a> {
 
     fn matches(&self, handler: &Handler, firing: &Firing) -> bool {
         let matches = |matcher: &String| {
-            let borrowed = handler.borrowed_names(self.contract, &firing.subjects);
-            firing.subjects.iter().chain(&borrowed).any(|subject| self.contract.matcher_matches(matcher, subject))
+            let names = [firing.subjects.clone(), handler.borrowed_names(self.contract, &firing.subjects)].concat();
+            self.contract.matcher_matches(handler.event.as_ref().unwrap_or(&firing.event), matcher, &names)
         };
         firing.subjects.is_empty() || handler.matcher.as_ref().is_none_or(matches)
     }

@@ -65,7 +65,10 @@ pub(super) fn dressed(contract: &Contract<'_>, around: &Surroundings, firing: &F
         .into_iter()
         .flat_map(|rows| &rows.fields)
         .map(|key| (key, path.clone()));
-    for (key, value) in of_transcript.chain([(&contract.table.identity.session, json!(around.session))]) {
+    let session = &contract.table.identity.session;
+    let session =
+        contract.event(&firing.event).ok().and_then(|(_, event)| event.dialect.keys.get(session)).unwrap_or(session);
+    for (key, value) in of_transcript.chain([(session, json!(around.session))]) {
         firing
             .payload
             .get_mut(key)

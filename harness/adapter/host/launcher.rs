@@ -69,6 +69,7 @@ impl Surroundings {
     ) -> IndexMap<String, String> {
         let slot = |name: &str| match name {
             "workspace" => Some(text_of(&self.folder)),
+            "root" => Some(text_of(crate::system::repository::root_of(&self.folder))),
             "plugin" => plugin.map(|plugin| text_of(&self.plugin_root(contract, plugin))).or(skill.map(text_of)),
             "plugin_data" => Some(text_of(&plugin?.data_in(contract, &self.home)?)),
             "session" => Some(self.session.clone()),
@@ -156,7 +157,11 @@ impl Launcher {
         let skill = skill.map(|folder| {
             folder.strip_prefix(&handler.project).map_or(folder.clone(), |inside| around.folder.join(inside))
         });
-        let variables = around.variables_for(contract, event, handler.plugin.as_ref(), skill.as_deref());
+        let mut variables = around.variables_for(contract, event, handler.plugin.as_ref(), skill.as_deref());
+        let own = contract.fact(|facts| &facts.variables_key).and_then(|key| handler.entry[key].as_object());
+        variables.extend(
+            own.into_iter().flatten().filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned()))),
+        );
         let arguments = contract.fact(|facts| &facts.arguments_key).and_then(|key| handler.entry[key].as_array());
         let written =
             || [handler.command.as_str()].into_iter().chain(arguments.into_iter().flatten().filter_map(Value::as_str));
@@ -191,7 +196,11 @@ impl Launcher {
             words.splice(0..0, shell.cloned().unwrap_or(vec!["/bin/sh".to_owned(), "-c".to_owned()]));
         }
         let plugin = handler.plugin.as_ref().filter(|_| contract.fact(|facts| &facts.runs_in_plugin) == Some(&true));
-        let folder = plugin.map_or(around.current_folder.clone(), |plugin| around.plugin_root(contract, plugin));
+        let root = (contract.fact(|facts| &facts.runs_in_root) == Some(&true))
+            .then(|| crate::system::repository::root_of(&around.folder));
+        let mut folder = plugin
+            .map_or(root.unwrap_or(&around.current_folder).to_owned(), |plugin| around.plugin_root(contract, plugin));
+        folder.extend(contract.fact(|facts| &facts.folder_key).and_then(|key| handler.entry[key].as_str()));
         Ok(Self {
             streams: contract.fact(|facts| &facts.streams).copied().unwrap_or_default(),
             final_newline: contract.fact(|facts| &facts.final_newline).copied().unwrap_or(true),

@@ -14,6 +14,8 @@ mod payloads;
 mod prediction;
 mod reply;
 mod reply_shape;
+#[cfg(feature = "live")]
+mod rule_trials;
 mod runner;
 mod sample_replies;
 mod session;
@@ -33,5 +35,7 @@ pub(crate) use workspace::{Confinement, Workspace};
 pub(super) use failure::{Failure, diagnose};
 pub(super) use hearing::Hearing;
 pub(super) use hook_run::HookRun;
+#[cfg(feature = "live")]
+pub(crate) use rule_trials::rule_trials;
 pub(super) use session::SimulatedHost;
 pub(super) use steps::Answer;

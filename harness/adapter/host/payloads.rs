@@ -21,6 +21,8 @@ pub struct Firing {
     /// What matchers are tested against.
     pub(crate) subjects: Vec<String>,
     pub(crate) is_first: bool,
+    /// Whether the payload is the user's own, which no hook gets in another dialect.
+    pub(crate) is_verbatim: bool,
 }
 
 type Fields = Vec<(FieldPath, Value)>;
@@ -42,6 +44,7 @@ impl Firing {
     /// A handler with no event of its own is taken to be installed for the action's first.
     pub(crate) fn is_heard_by(&self, handler: &Handler) -> bool {
         handler.means.as_ref().map_or(self.is_first, |means| *means == self.means)
+            && (!self.is_verbatim || handler.event.as_ref().is_none_or(|event| *event == self.event))
     }
 }
 
@@ -113,16 +116,24 @@ impl Contract<'_> {
             return Ok(vec![firing(true, event, real, subjects)?]);
         }
         let Some(kind) = kind else {
+            let of_payload = if let Action::Payload(payload) = action { self.event_of(payload) } else { None };
             let name = match action {
-                Action::Payload(payload) => payload[&identity.event].as_str().unwrap_or_default(),
-                Action::Event(name) => {
-                    table.events.iter().find(|event| event.means == *name).map_or(name, |event| &event.name)
-                }
+                Action::Payload(_) => of_payload.as_deref().unwrap_or_default(),
+                Action::Event(name) => table
+                    .events
+                    .iter()
+                    .find(|event| event.means == *name || event.name == *name)
+                    .map_or(name.as_str(), |event| event.usual_name()),
                 _ => self.event_that_means("session.end").map_or("session.end", |event| &event.name),
             };
             let mut firing: Firing = firing(true, name, Vec::new(), Vec::new())?;
             if let Action::Payload(payload) = action {
-                firing.payload = payload.clone();
+                (firing.payload, firing.is_verbatim) = (payload.clone(), table.has_unnamed_events());
+                firing
+                    .payload
+                    .as_object_mut()
+                    .into_iter()
+                    .for_each(|fields| _ = fields.shift_remove(crate::table::TOLD_EVENT));
             }
             firing.subjects = self.subjects(name, &firing.payload);
             return Ok(vec![firing]);
@@ -137,7 +148,10 @@ impl Contract<'_> {
                 row.set.iter().map(|(path, template)| (path.clone(), action.fill(template, workspace))).collect();
             if let Action::Spawn(agent) = action {
                 // The name of that tool depends on the target's conditions.
-                let tool = table.tools.iter().find(|tool| tool.means == "spawn" && tool.mask & self.profile != 0);
+                let tool = table
+                    .tools
+                    .iter()
+                    .find(|tool| tool.means == "spawn" && tool.same_as.is_none() && tool.mask & self.profile != 0);
                 real.retain(|(_, value)| agent.is_some() || value != "");
                 real.extend(
                     identity.tool.as_deref().map(FieldPath::key).zip(tool.map(|tool| json!(tool.name.sample()))),
@@ -232,7 +246,12 @@ impl Contract<'_> {
         // It is not to hear the calls that lead up to the action.
         let matcher = first.subjects.first().filter(|_| trigger.in_subagent && trigger.action.is_a_call()).cloned();
         let timeout = self.timeout_on(&first.event, timeout);
-        Ok(Handler { timeout, means: Some(first.means), matcher, ..Handler::new(command, folder) })
+        let event =
+            if first.is_verbatim { Some(&*first.event) } else { self.event_to_hook(&first.means) }.map(str::to_owned);
+        let matcher = matcher
+            .zip(event.as_ref().and_then(|event| self.event(event).ok()))
+            .map(|(name, (_, event))| self.table.tool_name_on(event, &name));
+        Ok(Handler { timeout, event, means: Some(first.means), matcher, ..Handler::new(command, folder) })
     }
 
     /// The same for each step of `case`, and each event once.
@@ -287,9 +306,37 @@ impl Contract<'_> {
         Action::Mcp { server: named(server), tool: named(tool), input: input.clone() }
     }
 
+    /// `firing` as `handler` gets it, in the dialect that its config has chosen.
+    pub(crate) fn as_heard_by(&self, firing: &Firing, handler: &Handler) -> Firing {
+        let respelled = handler.event.as_ref().filter(|event| **event != firing.event).and_then(|event| {
+            let payload =
+                self.respelled(&firing.payload, self.event(&firing.event).ok()?.1, self.event(event).ok()?.1).ok()?;
+            let is_real = |key: &&String| {
+                firing.real.iter().filter_map(|(path, _)| path.first_key()).any(|usual| {
+                    self.event(event).is_ok_and(|(_, event)| crate::text::same_but_for_casing(event.key(usual), key))
+                })
+            };
+            let real = payload
+                .as_object()?
+                .iter()
+                .filter(|(key, _)| is_real(key))
+                .map(|(key, value)| (FieldPath::key(key), value.clone()))
+                .collect();
+            Some(Firing { event: event.clone(), payload, real, ..firing.clone() })
+        });
+        respelled.unwrap_or_else(|| firing.clone())
+    }
+
     /// What matchers are tested against in `payload`.
     fn subjects(&self, event: &str, payload: &Value) -> Vec<String> {
         let subject = self.matched_field(event).and_then(|key| payload[key].as_str());
+        let usual = self
+            .table
+            .tools
+            .iter()
+            .find(|tool| subject.is_some_and(|name| tool.name.matches(name)))
+            .and_then(|tool| tool.same_as.as_deref());
+        let subject = usual.or(subject);
         subject.into_iter().flat_map(|subject| [subject.to_owned()].into_iter().chain(self.aliases(subject))).collect()
     }
 
@@ -315,13 +362,26 @@ impl Contract<'_> {
         if let Some((key, start)) = start.and_then(|start| Some((self.matched_field(&start.name)?, start))) {
             fixed[key] = trigger.agent.clone().map_or(self.example(&start.name)?[key].take(), Value::from);
         }
+        let of_a_subagent =
+            self.fact(|facts| &facts.subagent_fields).filter(|_| trigger.in_subagent).and_then(Value::as_object);
+        for (key, value) in of_a_subagent.into_iter().flatten() {
+            fixed.as_object_mut().into_iter().for_each(|fixed| _ = fixed.entry(key).or_insert(value.clone()));
+        }
+        let row = self.event(event)?.1;
+        if row.dialect.unnamed {
+            fixed = self.respelled(&fixed, row, row)?;
+        }
         let mut payload = self.payload_with(event, &fixed, choose)?;
-        let sampled = payload.as_object_mut().into_iter().flatten().filter(|(key, _)| fixed.get(key).is_none());
+        let sampled = payload
+            .as_object_mut()
+            .into_iter()
+            .flatten()
+            .filter(|(key, _)| fixed.get(key).is_none() || row.dialect.unnamed);
         sampled.for_each(|(_, value)| move_into(value, workspace));
         let is_named = trigger.agent.is_some() && means.starts_with("agent.");
         let aliases: Vec<String> = subjects.iter().flat_map(|subject| self.aliases(subject)).collect();
         let subjects =
             if subjects.is_empty() || is_named { self.subjects(event, &payload) } else { [subjects, aliases].concat() };
-        Ok(Firing { event: event.to_owned(), means, payload, real, subjects, is_first: true })
+        Ok(Firing { event: event.to_owned(), means, payload, real, subjects, is_first: true, is_verbatim: false })
     }
 }

@@ -60,6 +60,8 @@ pub struct Prediction {
     pub(crate) added_beside: Vec<String>,
     /// Whether it counts whatever the event's other hooks answer.
     pub(crate) overrules: bool,
+    /// Whether it allows the call, so that no hook is asked for permission.
+    pub(crate) grants: bool,
 }
 
 impl Prediction {
@@ -78,6 +80,7 @@ impl Prediction {
             message: None,
             added_beside: Vec::new(),
             overrules: false,
+            grants: false,
         }
     }
 }
@@ -109,6 +112,8 @@ struct Reader<'a> {
     handler: &'a Value,
     parser: Parser,
     context_limit_key: Option<&'a String>,
+    /// The limit on this event, if it has one of its own, and the claim that says so.
+    context_limit: Option<(ClaimIndex, u32)>,
     message_key: Option<&'a String>,
 }
 
@@ -164,6 +169,7 @@ impl Reader<'_> {
         row.event.iter().any(|event| event == self.event)
             && row.only_if.admits(&row.unless, reading)
             && row.filled.iter().chain(&row.adds).all(|path| path.any(reading, is_filled))
+            && row.texts.iter().all(|path| path.any(reading, |value| value.as_str().is_some()))
             && row.misfit.as_ref().is_none_or(|(path, field)| {
                 path.any(reading, |value| misfits(self.table, self.profile, self.payload, field, value))
             })
@@ -227,6 +233,7 @@ impl Reader<'_> {
                 });
             }
             claims.push(*claim);
+            prediction.grants |= row.grants;
             let replacement = row.replacement.as_ref().and_then(|path| reading.pointer(&path.pointer()));
             prediction.replacement = replacement.cloned().or(prediction.replacement);
             if let Some(effect) = row.effect {
@@ -259,7 +266,14 @@ impl Reader<'_> {
     }
 
     fn deliver(&self, text: &str, claims: &mut Vec<ClaimIndex>, dropped: &mut Vec<Dropped>) -> Context {
-        let limits = self.table.behaviours.size_limits.iter();
+        let of_the_event = self.context_limit.map(|(claim, max)| SizeLimit {
+            claim,
+            mask: self.profile,
+            of: SizeLimited::Context,
+            max,
+            in_utf16: true,
+        });
+        let limits = of_the_event.iter().chain(&self.table.behaviours.size_limits);
         let mut limits = limits.filter(|limit| limit.of == SizeLimited::Context && limit.mask & self.profile != 0);
         let tokens = self.context_limit_key.and_then(|key| self.handler[key].as_u64());
         let own = tokens
@@ -295,12 +309,12 @@ impl Contract<'_> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn predict(&self, payload: &Value, reply: &Reply) -> Prediction {
-        self.predict_for(payload, reply, &Value::Null)
+        self.predict_for(&self.event_of(payload).unwrap_or_default(), payload, reply, &Value::Null)
     }
 
-    /// As [`predict`](Self::predict), for a hook whose entry in the config is `handler`.
-    pub(crate) fn predict_for(&self, payload: &Value, reply: &Reply, handler: &Value) -> Prediction {
-        let event = payload[&self.table.identity.event].as_str().unwrap_or_default();
+    /// As [`predict`](Self::predict), for a hook on `event` whose entry in the config is `handler`.
+    #[doc(hidden)]
+    pub fn predict_for(&self, event: &str, payload: &Value, reply: &Reply, handler: &Value) -> Prediction {
         let parser = self.table.runner.as_ref().map_or(Parser::Strict, |runner| runner.parser);
         let context_limit_key = self.fact(|facts| &facts.context_limit_key);
         let sides = self.sides().map(|profile| {
@@ -313,6 +327,10 @@ impl Contract<'_> {
                 handler,
                 parser,
                 context_limit_key,
+                context_limit: self
+                    .facts(|facts| &facts.context_limit, Some(event))
+                    .first()
+                    .map(|row| (row.claim, row.value)),
                 message_key: self.fact(|facts| &facts.message_key),
             }
             .predict(reply)

@@ -117,7 +117,8 @@ pub(in crate::adapter) fn misfits(table: &Table, profile: Mask, payload: &Value,
         row.is_none_or(|row| row.types.allows(value.json_type()))
             && shape.members.iter().all(|(key, member)| fits(member, profile, value.get(key)))
     }
-    let name = table.identity.tool.as_ref().and_then(|key| payload[key].as_str()).unwrap_or_default();
+    let keys = table.identity.tool.iter().flat_map(|key| table.events.iter().map(move |event| event.key(key)));
+    let name = keys.filter_map(|key| payload[key].as_str()).next().unwrap_or_default();
     let shape = table.tools.iter().find(|tool| tool.name.matches(name)).and_then(|tool| tool.shape.member(field));
     shape.is_some_and(|shape| !fits(shape, profile, Some(value)))
 }

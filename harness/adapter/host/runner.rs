@@ -78,14 +78,28 @@ impl Runner<'_> {
     }
 
     fn with_reply(&self, handler: &Handler, reply: Reply) -> HookRun {
-        let mut prediction = self.contract.predict_for(&self.firing.payload, &reply, &handler.entry);
+        let mut prediction =
+            self.contract.predict_for(&self.firing.event, &self.firing.payload, &reply, &handler.entry);
         prediction.why.extend(remark(&reply).map(|remark| format!("; {remark}")));
         let failure = diagnose(self.contract, None, &reply, None);
         HookRun { prediction, failure, reply: Some(reply), ..self.without_reply(handler, Effect::Unknown, "") }
     }
 
-    /// Starts all of `handlers` at once, as a host does.
+    /// Runs `handlers` as the host does: all at once, or one after the other.
     pub fn run_together(&self, handlers: &[&Handler]) -> io::Result<Vec<(HookRun, Left)>> {
+        if self.contract.fact(|facts| &facts.runs_in_order) == Some(&true) {
+            let (stops, mut runs) = (
+                self.contract.fact_on(|facts| &facts.stops_at_a_block, &self.firing.event) == Some(&true),
+                Vec::<(HookRun, Left)>::new(),
+            );
+            for handler in handlers {
+                if stops && runs.last().is_some_and(|(run, _)| run.prediction.effect == Effect::Blocked) {
+                    break;
+                }
+                runs.push(self.run(handler)?);
+            }
+            return Ok(runs);
+        }
         std::thread::scope(|scope| {
             let threads: Vec<_> = handlers.iter().map(|handler| scope.spawn(|| self.run(handler))).collect();
             threads
@@ -96,12 +110,17 @@ impl Runner<'_> {
     }
 
     fn run(&self, handler: &Handler) -> io::Result<(HookRun, Left)> {
-        let started = Instant::now();
+        let (started, firing) = (Instant::now(), self.contract.as_heard_by(self.firing, handler));
+        let runner = Runner { firing: &firing, ..*self };
         let (run, left) = match handler.kind {
-            HandlerKind::Command => self.command(handler)?,
-            HandlerKind::Http => (self.http(handler)?, Left::Nothing),
-            HandlerKind::McpTool => (self.mcp_tool(handler)?, Left::Nothing),
-            HandlerKind::Model | HandlerKind::Never => (self.model(handler), Left::Nothing),
+            HandlerKind::Command => runner.command(handler)?,
+            HandlerKind::Http => (runner.http(handler)?, Left::Nothing),
+            HandlerKind::McpTool => (runner.mcp_tool(handler)?, Left::Nothing),
+            HandlerKind::Model | HandlerKind::Never => (runner.model(handler), Left::Nothing),
+            HandlerKind::Other => (
+                runner.without_reply(handler, Effect::Unknown, "a handler of this kind is not simulated; add --live"),
+                Left::Nothing,
+            ),
         };
         Ok((HookRun { elapsed: started.elapsed(), ..run }, left))
     }

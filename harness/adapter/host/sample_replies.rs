@@ -3,18 +3,18 @@
 use super::prediction::Prediction;
 use super::reply::{Exit, Reply};
 use crate::adapter::spec::Action;
-use crate::json::{FieldPath, Segment};
+use crate::json::{FieldPath, JsonType, Segment};
 use crate::table::{ActionKind, Contract, Event, ReplyRow, ShapeRow, sample_of};
 use crate::text::same_but_for_casing;
 use serde_json::{Value, json};
 use std::collections::HashMap;
 
-const TEXT: &str = "Some text.";
+const TEXT: &str = Probe::TEXT;
 /// Stands for the event's name until it is known which host is asked.
 const OWN_EVENT: &str = "<event>";
 
 /// One reply to the events of one meaning.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Probe {
     pub means: String,
     pub reply: Reply,
@@ -26,30 +26,40 @@ pub(crate) struct Probe {
 pub(crate) struct Predictor<'a> {
     contract: &'a Contract<'a>,
     /// By meaning, an example of the first event that has it.
-    payloads: HashMap<&'a str, Option<Value>>,
+    payloads: HashMap<&'a str, Option<(&'a str, Value)>>,
 }
 
 impl<'a> Predictor<'a> {
     pub fn new(contract: &'a Contract<'a>) -> Self {
         let mut payloads = HashMap::new();
         for event in contract.table.events.iter().filter(|event| event.mask & contract.profile != 0) {
-            payloads.entry(event.means.as_str()).or_insert_with(|| contract.example(&event.name).ok());
+            payloads.entry(event.means.as_str()).or_insert_with(|| {
+                let name = contract.event_to_hook(&event.means)?;
+                Some((name, contract.example(name).ok()?))
+            });
         }
         Self { contract, payloads }
     }
 
     /// `None` if the target has no such event.
     pub fn predict(&self, probe: &Probe) -> Option<Prediction> {
-        let payload = self.payloads.get(probe.means.as_str())?.as_ref()?;
-        Some(self.contract.predict_for(payload, &probe.reply_of(self.contract), &probe.handler))
+        let (event, payload) = self.payloads.get(probe.means.as_str())?.as_ref()?;
+        Some(self.contract.predict_for(event, payload, &probe.reply_of(self.contract), &probe.handler))
     }
 }
 
 impl Probe {
+    /// What stands wherever a reply has free text.
+    pub const TEXT: &str = "Some text.";
+
+    /// The name of the event that it answers.
+    pub fn event_of<'t>(&self, contract: &Contract<'t>) -> Option<&'t str> {
+        contract.event_to_hook(&self.means)
+    }
+
     pub fn reply_of(&self, contract: &Contract<'_>) -> Reply {
-        let event = contract.table.events.iter().find(|event| event.means == self.means);
         Reply {
-            stdout: self.reply.stdout.replace(OWN_EVENT, event.map_or("", |event| &event.name)),
+            stdout: self.reply.stdout.replace(OWN_EVENT, self.event_of(contract).unwrap_or_default()),
             ..self.reply.clone()
         }
     }
@@ -69,13 +79,32 @@ impl std::fmt::Display for Probe {
     }
 }
 
-struct Maker<'a> {
+pub(super) struct Maker<'a> {
     contract: &'a Contract<'a>,
     event: &'a Event,
     shapes: Vec<&'a ShapeRow>,
 }
 
-impl Maker<'_> {
+impl<'a> Maker<'a> {
+    pub fn new(contract: &'a Contract<'a>, event: &'a Event) -> Self {
+        let shapes = contract.table.hook_claims.reply_shapes.iter().filter(|(_, mask, shape)| {
+            mask & contract.profile != 0 && (shape.event.is_empty() || shape.event.contains(&event.name))
+        });
+        Self { contract, event, shapes: shapes.map(|(.., shape)| shape).collect() }
+    }
+
+    /// Each rule on the event, with a reading that matches it.
+    pub fn readings(&self) -> Vec<(&'a ReplyRow, Value)> {
+        let rules = self
+            .contract
+            .table
+            .hook_claims
+            .replies
+            .iter()
+            .filter(|(_, mask, row)| mask & self.contract.profile != 0 && row.event.contains(&self.event.name));
+        rules.map(|(.., row)| (row, self.reading(row))).collect()
+    }
+
     /// A value that the reply's shape allows at `path`, which starts at the reading.
     fn fitting(&self, path: &FieldPath) -> Value {
         let mut types = self.shapes.iter().flat_map(|shape| &shape.types);
@@ -101,9 +130,9 @@ impl Maker<'_> {
     }
 
     /// What the rules are matched against, made to match `row`.
-    fn reading(&self, row: &ReplyRow) -> Value {
+    pub fn reading(&self, row: &ReplyRow) -> Value {
         let mut reading = json!({});
-        for path in row.filled.iter().chain(&row.adds) {
+        for path in row.filled.iter().chain(&row.adds).chain(&row.texts) {
             path.put(&mut reading, Some(&self.fitting(path)));
         }
         row.misfit.iter().for_each(|(path, _)| path.put(&mut reading, Some(&json!({ "other": 1 }))));
@@ -113,6 +142,11 @@ impl Maker<'_> {
                     glob.sample().parse::<bool>().map_or_else(|_| json!(glob.sample()), Value::from)
                 }
                 _ if reading.pointer(&path.pointer()).is_some() => continue,
+                _ if row.replacement.as_ref() == Some(path)
+                    && row.event.iter().any(|event| self.contract.event_to_hook("tool.before") == Some(event)) =>
+                {
+                    self.tool_input()
+                }
                 _ => self.fitting(path),
             };
             path.put(&mut reading, Some(&value));
@@ -126,19 +160,39 @@ impl Maker<'_> {
         reading
     }
 
-    fn probe(&self, mut reading: Value) -> Probe {
+    pub fn probe(&self, mut reading: Value) -> Probe {
         let names = self.shapes.iter().flat_map(|shape| &shape.required).filter(|path| {
             matches!(path.segments().last(), Some(Segment::Key(key)) if same_but_for_casing(key, &self.contract.table.identity.event))
         });
+        let other = self
+            .contract
+            .table
+            .events
+            .iter()
+            .find(|event| event.name != self.event.name)
+            .filter(|_| reading["names_its_event"] == false);
+        let name = other.map_or(OWN_EVENT, |event| &event.name);
+        // A list where a flag belongs is a reply that any shape refuses.
+        let typed = self
+            .shapes
+            .iter()
+            .flat_map(|shape| &shape.types)
+            .find(|(path, types)| path.segments().len() == 1 && types.iter().eq([JsonType::Boolean]));
+        if let Some((path, _)) = typed.filter(|_| reading["stdout"] == "refused") {
+            path.put(&mut reading["json"], Some(&json!([])));
+        }
         for path in names {
             let pointer = path.pointer();
             if reading["json"].pointer(pointer.rsplit_once('/').unwrap_or_default().0).is_some_and(Value::is_object) {
-                path.put(&mut reading["json"], Some(&json!(OWN_EVENT)));
+                path.put(&mut reading["json"], Some(&json!(name)));
             }
         }
         reading["json"].sort_all_objects();
         let stdout = match (reading["stdout"].as_str(), &reading["json"]) {
-            _ if reading["is_json_log"] == true => "{}\n{}".to_owned(),
+            _ if reading["is_json_log"] == true => format!("{0}\n{0}", json!({ "log": TEXT })),
+            (Some("malformed" | "text"), _) if reading["text"].is_string() => {
+                reading["text"].as_str().unwrap_or_default().to_owned()
+            }
             (Some("malformed"), _) => "{".to_owned(),
             (Some("value"), _) => "42".to_owned(),
             (Some("object"), Value::Null) => "{}".to_owned(),
@@ -161,7 +215,7 @@ impl Maker<'_> {
     }
 
     /// `reading` with an exit code of failure, with a key that no host knows, and with each key of the shape in each form.
-    fn variations(&self, reading: &Value) -> Vec<Value> {
+    pub fn variations(&self, reading: &Value) -> Vec<Value> {
         let with = |pointer: &FieldPath, value: Value| {
             let mut varied = reading.clone();
             pointer.put(&mut varied["json"], Some(&value));
@@ -185,33 +239,33 @@ impl Maker<'_> {
     }
 }
 
+/// The shortest of `readings` that blocks in JSON, or else that adds context.
+pub(super) fn plain_decision<'r>(readings: &'r [(&ReplyRow, Value)]) -> Option<&'r Value> {
+    let decisions = readings.iter().filter(|(row, reading)| {
+        row.fix.is_none()
+            && reading["json"].is_object()
+            && reading["handler"].is_null()
+            && (row.adds.is_some() || row.effect == Some(crate::table::Effect::Blocked))
+    });
+    let ranked = decisions.map(|(row, reading)| (row.effect.is_none(), reading.to_string(), reading));
+    ranked
+        .min_by_key(|(is_only_context, text, _)| (*is_only_context, text.len(), text.clone()))
+        .map(|(.., reading)| reading)
+}
+
 /// The probes of `contract`: one for each rule and event, and for the shortest that blocks, its variations.
 pub(crate) fn probes(contract: &Contract<'_>) -> Vec<Probe> {
-    let (hook_claims, mut all) = (&contract.table.hook_claims, Vec::new());
-    for event in contract.table.events.iter().filter(|event| event.mask & contract.profile != 0) {
-        let shapes = hook_claims.reply_shapes.iter().filter(|(_, mask, shape)| {
-            mask & contract.profile != 0 && (shape.event.is_empty() || shape.event.contains(&event.name))
-        });
-        let maker = Maker { contract, event, shapes: shapes.map(|(.., shape)| shape).collect() };
-        let rules = hook_claims
-            .replies
-            .iter()
-            .filter(|(_, mask, row)| mask & contract.profile != 0 && row.event.contains(&event.name));
-        let readings: Vec<(&ReplyRow, Value)> = rules.map(|(.., row)| (row, maker.reading(row))).collect();
-        let is_a_plain_decision = |(row, reading): &&(&ReplyRow, Value)| {
-            row.fix.is_none()
-                && reading["json"].is_object()
-                && (row.adds.is_some() || row.effect == Some(crate::table::Effect::Blocked))
-        };
-        let decisions = readings
-            .iter()
-            .filter(is_a_plain_decision)
-            .map(|(row, reading)| (row.effect.is_none(), reading.to_string(), reading));
-        let varied = decisions.min_by_key(|(is_only_context, text, _)| (*is_only_context, text.len(), text.clone()));
-        let varied = varied.map(|(.., reading)| maker.variations(reading)).unwrap_or_default();
-        all.extend(
-            readings.iter().map(|(_, reading)| reading.clone()).chain(varied).map(|reading| maker.probe(reading)),
-        );
+    let mut all = Vec::new();
+    for event in contract
+        .table
+        .events
+        .iter()
+        .filter(|event| event.mask & contract.profile != 0 && contract.spelling_of(event).name == event.name)
+    {
+        let maker = Maker::new(contract, event);
+        let readings = maker.readings();
+        let varied = plain_decision(&readings).map(|reading| maker.variations(reading)).unwrap_or_default();
+        all.extend(readings.into_iter().map(|(_, reading)| reading).chain(varied).map(|reading| maker.probe(reading)));
     }
     all
 }

@@ -192,7 +192,12 @@ impl<'a> SimulatedHost<'a> {
                 self.log.runs.push(run);
                 self.log.heard.get_or_insert(place);
             }
-            self.log.delay += self.log.runs[first..].iter().map(|run| run.elapsed).max().unwrap_or_default();
+            let times = self.log.runs[first..].iter().map(|run| run.elapsed);
+            self.log.delay += if self.contract.fact(|facts| &facts.runs_in_order) == Some(&true) {
+                times.sum()
+            } else {
+                times.max().unwrap_or_default()
+            };
             let in_doubt = uncertain.first().map(|handler| {
                 Prediction::without_claim(
                     Effect::Unknown,

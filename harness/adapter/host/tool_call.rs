@@ -52,7 +52,9 @@ impl SimulatedHost<'_> {
         self.replace_input(&mut call, &decided);
         let ruling = Call::of(self.contract, &call.payload, &self.workspace.folder)
             .and_then(|call| rules::judge(self.contract, &self.loaded.rules, &call));
-        let is_put_to_hooks = is_a_request
+        // Such a host takes a hook's ask or allow in place of its own request.
+        let is_settled = self.is_always_requested(&call) && (decided.grants || decided.effect == Effect::Asks);
+        let is_put_to_hooks = is_a_request && !is_settled
             || ruling.is_some()
             || decided.effect == Effect::Asks && self.contract.fact(|facts| &facts.ask_fires_request) == Some(&true);
         if let Some((effect, why)) = ruling {
@@ -74,6 +76,15 @@ impl SimulatedHost<'_> {
                 _ => answer,
             };
         }
+        if !is_put_to_hooks
+            && goes_ahead(&decided)
+            && !decided.grants
+            && self.is_always_requested(&call)
+            && let Some(request) = self.sequel(trigger, &call, "permission.request")?
+        {
+            let answer = self.fire(trigger, &[request])?;
+            decided = if matches!(answer.effect, Effect::Blocked | Effect::Unknown) { answer } else { decided };
+        }
         self.log.input = self.contract.input_field().map(|key| call.payload[key].clone());
         match decided.effect {
             Effect::Runs => self.apply(&trigger.action),
@@ -87,6 +98,15 @@ impl SimulatedHost<'_> {
             self.fire(trigger, after.as_slice())?;
         }
         Ok(decided)
+    }
+
+    fn is_always_requested(&self, call: &Firing) -> bool {
+        let name = self.contract.table.identity.tool.as_ref().and_then(|key| call.payload[key].as_str());
+        let tool = self.contract.table.tools.iter().find(|tool| name.is_some_and(|name| tool.name.matches(name)));
+        self.contract
+            .fact(|facts| &facts.always_requests)
+            .zip(tool)
+            .is_some_and(|(meanings, tool)| meanings.contains(&tool.means))
     }
 
     fn replace_input(&self, call: &mut Firing, prediction: &Prediction) {

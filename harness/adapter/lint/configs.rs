@@ -38,7 +38,9 @@ fn hosts_of<'t>(tables: &'t Tables, path: &Path, whole: &Path) -> Result<Vec<Con
     };
     let has_the_name =
         |config: &ConfigSection| config.project.iter().any(|known| Path::new(known).file_name() == path.file_name());
-    let is_named_by_one = newest(tables).iter().filter(|(_, config)| has_the_name(config)).count() == 1;
+    let is_named_by_one =
+        newest(tables).iter().filter(|(contract, config)| !contract.table.is_opt_in && has_the_name(config)).count()
+            == 1;
     // A file in another tool's hidden folder can look just like a known host's.
     let is_hidden = |folder: &Path| folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     let near = shown(whole);
@@ -47,8 +49,10 @@ fn hosts_of<'t>(tables: &'t Tables, path: &Path, whole: &Path) -> Result<Vec<Con
         &|contract, _| Adapter::project_of(contract, whole).is_some(),
         &|contract, _| is_its_plugins(contract),
         &|_, config| whole.ancestors().skip(1).take(2).any(|folder| folder.ends_with(&config.home.path)),
-        &|_, config| other_tool.is_none() && is_named_by_one && has_the_name(config),
-        &|_, config| other_tool.is_none() && has_entries(config, &document.root),
+        &|contract, config| {
+            !contract.table.is_opt_in && other_tool.is_none() && is_named_by_one && has_the_name(config)
+        },
+        &|contract, config| !contract.table.is_opt_in && other_tool.is_none() && has_entries(config, &document.root),
     ];
     let with = |sign: Sign<'_>| {
         Vec::from_iter(
@@ -57,6 +61,13 @@ fn hosts_of<'t>(tables: &'t Tables, path: &Path, whole: &Path) -> Result<Vec<Con
                 .filter(|(contract, config)| sign(contract, config))
                 .map(|(contract, _)| contract),
         )
+    };
+    // A host that has to be named gets only the files that no other would.
+    let with = |sign: Sign<'_>| {
+        let mut hosts = with(sign);
+        let has_another = hosts.iter().any(|contract| !contract.table.is_opt_in);
+        hosts.retain(|contract| !has_another || !contract.table.is_opt_in);
+        hosts
     };
     signs.into_iter().map(with).find(|hosts| !hosts.is_empty()).ok_or_else(|| match document.syntax_error {
         _ if other_tool.is_some() => FileError::new(
@@ -83,7 +94,10 @@ fn unread(contract: &Contract<'_>, whole: &Path) -> Option<Finding> {
 
 fn unread_anywhere(contract: &Contract<'_>, whole: &Path) -> Option<Finding> {
     let config = contract.table.config.as_ref()?;
-    if Adapter::project_of(contract, whole).is_some() || !has_entries(config, &Document::read(whole).ok()?.root) {
+    if Adapter::file_rows(contract).iter().any(|row| whole.ends_with(&row.path))
+        || Adapter::project_of(contract, whole).is_some()
+        || !has_entries(config, &Document::read(whole).ok()?.root)
+    {
         return None;
     }
     let places = quoted_list(Adapter::file_rows(contract).into_iter().map(|row| row.path));
@@ -102,7 +116,8 @@ fn unread_anywhere(contract: &Contract<'_>, whole: &Path) -> Option<Finding> {
 
 /// Files with the name of a hooks config that lie where their host does not look.
 pub(crate) fn check_unread_files(tables: &Tables, root: &Path) -> Vec<Finding> {
-    let hosts = newest(tables);
+    let mut hosts = newest(tables);
+    hosts.retain(|(contract, _)| !contract.table.is_opt_in);
     let names: indexmap::IndexSet<&Path> =
         hosts.iter().flat_map(|(_, config)| [Path::new(&config.user), Path::new(&config.plugin_file)]).collect();
     let mut findings = Vec::new();

@@ -213,7 +213,10 @@ pub(in crate::adapter) fn check_scripts(
     loaded: &Loaded,
     handlers: &[Handler],
 ) -> Vec<Finding> {
-    let hosts = tables.iter().filter_map(|table| tables.contract(&Target::of_host(table.name())).ok());
+    let hosts = tables
+        .iter()
+        .filter(|table| !table.is_opt_in)
+        .filter_map(|table| tables.contract(&Target::of_host(table.name())).ok());
     let of_any_host: Vec<(String, String)> = hosts
         .flat_map(|host| CommandLine::variables_of(&host))
         .filter(|(_, template)| super::command::FOLDER_SLOTS.contains(&template.as_str()))

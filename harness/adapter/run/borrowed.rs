@@ -1,11 +1,77 @@
 //! What becomes of a host's hooks when another host loads them.
 
+use super::options::Options;
 use crate::adapter::error::TestError;
 use crate::adapter::results::Results;
 use crate::adapter::spec::{ANY_HOST, Case, Spec};
 use crate::code::Code;
 use crate::finding::{Finding, Severity};
-use crate::table::{Contract, Effect, Tables, Target};
+use crate::table::{Contract, Effect, Table, Tables, Target};
+
+/// The hosts that load the hooks of `lender`.
+fn borrowers<'t>(tables: &'t Tables, lender: &str) -> impl Iterator<Item = &'t Table> {
+    tables.iter().filter(move |table| {
+        let mut lenders = table
+            .hook_claims
+            .facts
+            .loads_hooks_of
+            .iter()
+            .map(|row| &row.name)
+            .chain(table.config.iter().flat_map(|config| &config.borrows));
+        lenders.any(|name| name == lender)
+    })
+}
+
+/// Each project or plugin of `specs`, for each host that would load its hooks too and is not among their targets.
+pub(crate) fn for_borrowers(tables: &Tables, specs: &[Spec]) -> Vec<Spec> {
+    let mut borrowed = Vec::new();
+    for spec in specs {
+        let hosts = spec.targets.iter().flat_map(|target| borrowers(tables, &target.host)).map(Table::name);
+        for host in hosts.collect::<indexmap::IndexSet<_>>() {
+            let is_a_target = |other: &Spec| {
+                other.file.path == spec.file.path && other.targets.iter().any(|target| target.host == host)
+            };
+            borrowed.extend(
+                (!specs.iter().any(is_a_target)).then(|| Spec { targets: vec![Target::of_host(host)], ..spec.clone() }),
+            );
+        }
+    }
+    borrowed
+}
+
+/// What a check-up finds on the hosts of `others`, which nobody has named, beyond what is in `own`. All of it is notes.
+pub(crate) fn notes_on_other_hosts(
+    tables: &Tables,
+    others: &[Spec],
+    own: &Results,
+    starts_hooks: bool,
+) -> Vec<Finding> {
+    let mut notes = Vec::<Finding>::new();
+    for (spec, table) in others.iter().filter_map(|spec| Some((spec, tables.get(spec.targets.first()?).ok()?))) {
+        // A host that nobody has named must not fail the run, not even with a file that cannot be read.
+        let findings =
+            match super::check_up::check_up(tables, std::slice::from_ref(spec), &Options::default(), starts_hooks) {
+                Ok(results) => results.findings,
+                Err(error) => {
+                    vec![Finding::new(Code::NotTested, Severity::Warning, &spec.file.path, error.to_string())]
+                }
+            };
+        for finding in findings.into_iter().filter(|finding| finding.severity < Severity::Note) {
+            let is_alike =
+                |other: &Finding| (other.code, &other.path, other.line) == (finding.code, &finding.path, finding.line);
+            let next = format!("to test on {}, add --host {}", table.title, table.name);
+            let note = Finding {
+                severity: Severity::Note,
+                fix: None,
+                message: format!("{} loads these hooks too: {}", table.title, finding.message),
+                help: Some(finding.help.as_ref().map_or(next.clone(), |help| format!("{help}; {next}"))),
+                ..finding.clone()
+            };
+            notes.extend((!own.findings.iter().any(is_alike) && !notes.contains(&note)).then_some(note));
+        }
+    }
+    notes
+}
 
 impl Spec {
     /// What changes when another host runs the hooks that it finds in the settings of `lender`.
@@ -16,9 +82,7 @@ impl Spec {
         run: &dyn Fn(&Self) -> Result<Results, TestError>,
     ) -> Result<Vec<Finding>, TestError> {
         let name = &lender.table.name;
-        let borrowers = tables
-            .iter()
-            .filter(|table| table.config.as_ref().is_some_and(|config| config.borrows.as_ref() == Some(name)));
+        let borrowers = borrowers(tables, name);
         let hooks =
             self.hooks.get(name).or_else(|| self.hooks.get(ANY_HOST)).map(|hooks| (name.clone(), hooks.clone()));
         let alone = Self { hooks: hooks.into_iter().collect(), uses: Default::default(), ..self.clone() };
@@ -37,8 +101,13 @@ impl Spec {
                 usual.iter().zip(borrowed).filter(|(usual, borrowed)| usual.effect != borrowed.effect)
             {
                 let is_named = self.targets.iter().any(|target| target.host == borrower.name);
-                let severity =
-                    if is_named && borrowed.effect != Effect::Unknown { Severity::Error } else { Severity::Warning };
+                let severity = if is_named && borrowed.effect != Effect::Unknown {
+                    Severity::Error
+                } else if borrower.is_opt_in {
+                    Severity::Note
+                } else {
+                    Severity::Warning
+                };
                 let message = format!(
                     "{}: when {} runs the hook from the settings of {}, the effect turns from `{}` to `{}`",
                     usual.case, borrower.title, lender.table.title, usual.effect, borrowed.effect

@@ -123,6 +123,8 @@ impl LiveCheck<'_> {
             shown.confirm(self.output, &mut seen.output);
         }
         let (contract, result) = (self.simulation.contract, &mut *self.result);
+        let usual =
+            |name: &str| contract.event(name).map_or(name.to_owned(), |(_, event)| event.usual_name().to_owned());
         let host = format!("{} {}", contract.table.title, contract.version);
         // Hosts refuse some things by themselves, and that must not pass for the doing of a hook or a rule.
         if seen.is_without_hooks_too && seen.effect != self.answer.course && !self.answer.is_by_a_rule {
@@ -154,10 +156,10 @@ impl LiveCheck<'_> {
             self.answer.runs.iter().any(|run| run.firing.event == hook.event && run.is_in_background)
         };
         self.failed.retain(|hook| {
-            let is_reported = seen.hooks.iter().any(|(event, _)| *event == hook.event);
-            !is_reported || is_in_background(hook) || reported.iter().any(|own| own.event == hook.event)
+            let is_reported = seen.hooks.iter().any(|(event, _)| usual(event) == usual(&hook.event));
+            !is_reported || is_in_background(hook) || reported.iter().any(|own| usual(&own.event) == usual(&hook.event))
         });
-        reported.retain(|own| !self.failed.iter().any(|hook| hook.event == own.event));
+        reported.retain(|own| !self.failed.iter().any(|hook| usual(&hook.event) == usual(&own.event)));
         self.failed.append(&mut reported);
     }
 

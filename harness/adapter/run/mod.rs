@@ -17,6 +17,7 @@ mod surfaces;
 
 pub use options::{Observer, Options};
 
+pub(crate) use borrowed::{for_borrowers, notes_on_other_hosts};
 pub(crate) use check_up::check_up;
 pub(crate) use options::{Seen, Shown};
 pub(crate) use starter::starter_file;

@@ -32,7 +32,15 @@ pub struct CachedBuild {
 #[derive(Debug)]
 pub(in crate::live) struct Lease {
     pub program: PathBuf,
+    folder: PathBuf,
     _in_use: Option<File>,
+}
+
+impl Lease {
+    /// `None` for a build that a release without sweeps has fetched.
+    pub fn package_hash(&self) -> Option<String> {
+        fs::read_to_string(self.folder.join(super::npm::HASH_FILE)).ok()
+    }
 }
 
 impl Cache {
@@ -98,7 +106,7 @@ impl Cache {
         in_use.iter().for_each(|file| _ = file.set_modified(SystemTime::now()));
         let folder = builds.join(version.to_string());
         if let Some(program) = find_program(driver, &folder) {
-            return Ok(Lease { program, _in_use: in_use });
+            return Ok(Lease { program, folder, _in_use: in_use });
         }
         let lock_path = builds.join(format!(".{version}.lock"));
         let lock = File::create(&lock_path).map_err(doing("create", &lock_path))?;
@@ -111,14 +119,14 @@ impl Cache {
             remove(&staging)?;
             fs::create_dir(&staging).map_err(doing("create", &staging))?;
             let moved = super::npm::fetch(&package, &staging).and_then(|unpacked| {
-                find_program(driver, &unpacked).ok_or_else(no_program)?;
+                super::program::unpack(driver, &find_program(driver, &unpacked).ok_or_else(no_program)?)?;
                 remove(&folder)?;
                 fs::rename(&unpacked, &folder).map_err(doing("create", &folder))
             });
             remove(&staging).and(moved)?;
             self.shrink_to(self.limit)?;
         }
-        Ok(Lease { program: find_program(driver, &folder).ok_or_else(no_program)?, _in_use: in_use })
+        Ok(Lease { program: find_program(driver, &folder).ok_or_else(no_program)?, folder, _in_use: in_use })
     }
 
     /// The builds that it holds, the one that was used longest ago first.
@@ -195,7 +203,12 @@ fn remove(folder: &Path) -> Result<(), LiveError> {
 
 /// Where in a package the program lies has changed between builds, so it is searched for.
 fn find_program(driver: &dyn Driver, folder: &Path) -> Option<PathBuf> {
-    let files = walkdir::WalkDir::new(folder).max_depth(4).sort_by_file_name().into_iter().flatten();
+    let files = walkdir::WalkDir::new(folder)
+        .max_depth(4)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(|entry| entry.file_name() != drivers::UNPACKED)
+        .flatten();
     let mut programs = files
         .filter(|entry| entry.file_type().is_file() && driver.programs().iter().any(|name| entry.file_name() == *name));
     programs.next().map(walkdir::DirEntry::into_path)

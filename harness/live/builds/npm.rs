@@ -1,10 +1,13 @@
 //! Asks npm for a package and for its versions. npm checks hashes, obeys the user's settings, and runs no script.
 
 use crate::live::error::{LiveError, doing};
-use crate::table::Version;
+use crate::table::{BuildRange, Tables, Target, Version};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+
+/// The file in a build's folder that has the hash of its package, as npm states it.
+pub(super) const HASH_FILE: &str = ".integrity";
 
 /// It runs in the current folder, so that a project's .npmrc counts, and writes only to `folder`.
 fn npm(arguments: &[&str], package: &str, folder: &Path) -> Result<Vec<u8>, LiveError> {
@@ -23,7 +26,7 @@ fn npm(arguments: &[&str], package: &str, folder: &Path) -> Result<Vec<u8>, Live
 
 /// Unpacks `package` in `staging`, and gives its folder.
 pub(super) fn fetch(package: &str, staging: &Path) -> Result<PathBuf, LiveError> {
-    npm(&["pack", "--ignore-scripts"], package, staging)?;
+    let packed = npm(&["pack", "--ignore-scripts", "--json"], package, staging)?;
     let mut files = fs::read_dir(staging).map_err(doing("read", staging))?.flatten().map(|entry| entry.path());
     let archive = files.find(|path| path.extension().is_some_and(|extension| extension == "tgz"));
     let archive = archive
@@ -31,7 +34,16 @@ pub(super) fn fetch(package: &str, staging: &Path) -> Result<PathBuf, LiveError>
     File::open(&archive)
         .and_then(|file| tar::Archive::new(flate2::read::GzDecoder::new(file)).unpack(staging))
         .map_err(doing("unpack", &archive))?;
-    Ok(staging.join("package"))
+    let (folder, packed) =
+        (staging.join("package"), serde_json::from_slice::<serde_json::Value>(&packed).unwrap_or_default());
+    let hash = packed
+        .as_array()
+        .into_iter()
+        .flatten()
+        .chain(packed.as_object().into_iter().flat_map(|all| all.values()))
+        .find_map(|one| one["integrity"].as_str());
+    hash.map_or(Ok(()), |hash| fs::write(folder.join(HASH_FILE), hash)).map_err(doing("write to", &folder))?;
+    Ok(folder)
 }
 
 /// The published builds of `host`, oldest first, without pre-releases.
@@ -50,4 +62,24 @@ pub fn published(host: &str) -> Result<Vec<Version>, LiveError> {
         true => Err(LiveError::Fetch { package: package.to_owned(), reason: "it lists no version".to_owned() }),
         false => Ok(versions),
     }
+}
+
+/// The published builds in `ranges`, in the order of those.
+pub fn published_in(tables: &Tables, ranges: &[BuildRange]) -> Result<Vec<Target>, LiveError> {
+    let (mut targets, mut listed) = (Vec::new(), std::collections::HashMap::new());
+    for range in ranges {
+        let host = tables.get(&range.target)?.name();
+        if !listed.contains_key(host) {
+            listed.insert(host, published(host)?);
+        }
+        let mut builds = listed[host].iter().filter(|build| range.contains(build)).peekable();
+        builds.peek().ok_or_else(|| LiveError::Refused {
+            what: format!("npm lists no release of {host} in that range"),
+            help: "check the versions",
+        })?;
+        for target in builds.map(|build| range.at(build)) {
+            targets.extend((!targets.contains(&target)).then_some(target));
+        }
+    }
+    Ok(targets)
 }

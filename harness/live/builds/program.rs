@@ -1,9 +1,10 @@
 //! Finds the host's program: a pinned build in the cache, or the one on PATH.
 
-use crate::live::drivers::Driver;
+use crate::live::drivers::{Driver, UNPACKED};
 use crate::live::error::{LiveError, doing};
 use crate::live::protocol::Scratch;
 use crate::system::process::{self, Limits, Transport};
+use crate::system::sandbox::{Request, Sandbox, Walls};
 use crate::table::{Table, Version};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -73,4 +74,24 @@ fn ask_version(program: &Path, search_path: &str, scratch: &Scratch) -> Result<S
     let output =
         process::run(command, Transport::Pipes, b"", Limits::of(VERSION_TIMEOUT)).map_err(doing("run", program))?;
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// Has a program that unpacks itself do so now, beside itself. Every run would otherwise do it anew, in its own home.
+pub(super) fn unpack(driver: &dyn Driver, program: &Path) -> Result<(), LiveError> {
+    let Some(variable) = driver.unpacking_variable() else { return Ok(()) };
+    let (folder, mut command) = (program.with_file_name(""), Command::new(program));
+    let home = folder.join(UNPACKED);
+    command.arg("--version").env_clear().env("PATH", SYSTEM_PATH).env("HOME", &home).env(variable, &home);
+    let request = Request {
+        folders: &[],
+        optional_folders: &[],
+        scratch: &folder,
+        walls: Walls::WritesAndNetwork,
+        may_use_namespaces: true,
+    };
+    let started = std::fs::create_dir_all(&home).and_then(|()| Sandbox::new(&request)?.enter(&mut command, &home));
+    started
+        .and_then(|_| process::run(command, Transport::Pipes, b"", Limits::of(6 * VERSION_TIMEOUT)))
+        .map(drop)
+        .map_err(doing("run", program))
 }

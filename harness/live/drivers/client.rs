@@ -51,6 +51,11 @@ pub(in crate::live) trait Client {
     /// The message that answers a question.
     fn answer(&self, id: &Value, is_allowed: bool) -> Value;
 
+    /// Whether the host reports on each hook. Otherwise it does so once for all the hooks of an event.
+    fn reports_each_hook(&self) -> bool {
+        true
+    }
+
     /// The hooks whose failure the host reports only on standard error, each with its event.
     fn failures_in(&self, _stderr: &str) -> Vec<(String, Reply)> {
         Vec::new()
@@ -75,9 +80,12 @@ pub(super) fn own_hooks(context: &RunContext<'_>, project: &ProjectSession) -> s
         "compact.before",
     ];
     let (plan, mark) = (context.plan, format!("echo {RECORDER_MARK} >&2"));
-    let recorders = RECORDED.map(|means| (means, format!("{}; {mark}", plan.scratch.recorder_command())));
-    let blocker =
-        format!("{mark}; cat >/dev/null; rm {} 2>/dev/null || exit 0; exit 2", shell_word(plan.scratch.stop_blocker()));
+    let recorded = plan.events.iter().filter(|event| RECORDED.contains(&&*event.means));
+    let recorders = recorded.map(|event| (event.means.as_str(), format!("{}; {mark}", plan.recorder_for(event))));
+    let blocker = format!(
+        r#"{mark}; cat >/dev/null; rm {} 2>/dev/null || exit 0; echo '{{"decision":"block","reason":"Go on."}}'; exit 2"#,
+        shell_word(plan.scratch.stop_blocker())
+    );
     let blockers = ["turn.stop", "agent.stop"]
         .into_iter()
         .filter(|_| project.triggers().any(|trigger| trigger.details.again))
@@ -88,7 +96,7 @@ pub(super) fn own_hooks(context: &RunContext<'_>, project: &ProjectSession) -> s
             serde_json::json!([{ "hooks": [{ "type": "command", "command": command }] }]),
         ))
     };
-    recorders.into_iter().chain(blockers).filter_map(entry).collect()
+    recorders.chain(blockers).filter_map(entry).collect()
 }
 
 /// Adds the case's variables to `command`. Those that isolate the host stay as they are.

@@ -10,6 +10,8 @@ pub(in crate::live) struct Guarded {
     pub only_keys: &'static [&'static str],
 }
 
+/// The folder beside a program that holds what it has unpacked.
+pub(in crate::live) const UNPACKED: &str = ".unpacked";
 pub(super) const PLUGIN: &str = "probe-plugin";
 pub(super) const DUMMY_KEY: &str = "hostcontract-dummy-key";
 /// A limit that no scenario reaches, for the condition `depth=custom`.

@@ -6,7 +6,6 @@ use super::terminal::HostTerminal;
 use crate::adapter::Reply;
 use crate::live::protocol::Plan;
 use crate::live::scenario::Step;
-use crate::table::Channel;
 use serde_json::Value;
 use std::io;
 use std::time::{Duration, Instant};
@@ -74,6 +73,10 @@ impl Connection {
         if let Self::Terminal(watched) = self { Some(watched.host.screen()) } else { None }
     }
 
+    pub fn reports_each_hook(&self) -> bool {
+        matches!(self, Self::Pipes(_, client) if client.reports_each_hook())
+    }
+
     pub async fn prompt(&mut self, plan: &Plan, text: &str) -> io::Result<()> {
         match self {
             Self::Pipes(host, client) => host.send(&client.prompt(text)).await,
@@ -116,7 +119,7 @@ impl Connection {
         match self {
             Self::Pipes(_, client) => client.session(),
             Self::Terminal(_) => {
-                let last = plan.scratch.records(Channel::Hooks).pop().unwrap_or_default();
+                let last = plan.payloads().pop().unwrap_or_default();
                 last[&plan.identity.session].as_str().unwrap_or_default().to_owned()
             }
         }

@@ -8,7 +8,6 @@ use crate::live::mcp::Attached;
 use crate::live::protocol::Plan;
 use crate::live::scenario::{Step, Turn};
 use crate::live::standin::skill_marker;
-use crate::table::Channel;
 use std::cell::{Cell, RefCell};
 use std::io;
 use std::path::Path;
@@ -154,7 +153,7 @@ impl Launch<'_> {
     /// How many failed turns the recorder has, or `None` if the build has no event for one.
     pub(super) fn recorded_failures(&self) -> Option<usize> {
         let plan = self.context.plan;
-        Some(plan.times_fired(plan.event_name("turn.failure")?, &plan.scratch.records(Channel::Hooks)))
+        Some(plan.times_fired(plan.event_name("turn.failure")?, &plan.payloads()))
     }
 
     /// Resolves once the recorder has more failed turns than `earlier`.

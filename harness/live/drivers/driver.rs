@@ -33,6 +33,11 @@ pub(in crate::live) trait Driver: Sync {
         None
     }
 
+    /// The variable that names the folder in which the program unpacks itself at its first start, if it does.
+    fn unpacking_variable(&self) -> Option<&'static str> {
+        None
+    }
+
     /// `None` for a host that cannot be pointed at another model.
     fn model_api(&self) -> Option<&'static dyn ModelApi>;
 

@@ -14,8 +14,11 @@ fn event_name<'p>(plan: &'p Plan, step: &Step) -> Option<&'p str> {
 /// The shell script of the hook that `step` needs.
 pub(super) fn step_hook_script(plan: &Plan, step: &Step) -> String {
     let print = |mut reply: Value| {
-        reply["hookEventName"] = json!(event_name(plan, step));
-        format!("printf %s {}", shell_word(json!({ "hookSpecificOutput": reply }).to_string()))
+        if let Some(key) = &plan.reply_key {
+            reply["hookEventName"] = json!(event_name(plan, step));
+            reply = json!({ key: reply });
+        }
+        format!("printf %s {}", shell_word(reply.to_string()))
     };
     match step {
         Step::HookAdds(adds) => format!(
@@ -45,7 +48,14 @@ fn step_hooks(plan: &Plan) -> impl Iterator<Item = ExtraHook> {
             // Some builds discard the reply of a hook that exits before it has read its input.
             let command = format!("sh {} && cat >/dev/null", shell_word(plan.scratch.step_hook(turn, place)));
             let keys = if let Step::FailingHook(keys) = step { keys.clone() } else { Map::new() };
-            Some(ExtraHook { event: event_name(plan, step)?.to_owned(), matcher: None, command, timeout: 60, keys })
+            Some(ExtraHook {
+                event: event_name(plan, step)?.to_owned(),
+                matcher: None,
+                command,
+                timeout: 60,
+                keys,
+                fault: None,
+            })
         })
     })
 }
@@ -57,8 +67,8 @@ pub(super) fn text_with_extra_hooks(mut file: Value, plan: &Plan) -> String {
         let mut handler = json!({ "type": "command", "command": hook.command, "timeout": hook.timeout });
         hook.keys.into_iter().for_each(|(key, value)| handler[key] = value);
         let mut matcher = hook.matcher.clone().map(Value::from);
-        match plan.config_fault {
-            Some(ConfigFault::UnknownEvent) => event = event[..1].to_lowercase() + &event[1..],
+        match hook.fault {
+            Some(ConfigFault::UnknownEvent) => event = event.to_uppercase(),
             Some(ConfigFault::Description) => file["description"] = json!("Some hooks."),
             Some(ConfigFault::RootKey) => file["version"] = json!(1),
             Some(ConfigFault::HandlerKey) => handler["failClosed"] = json!(true),
@@ -66,7 +76,7 @@ pub(super) fn text_with_extra_hooks(mut file: Value, plan: &Plan) -> String {
             Some(ConfigFault::TimeoutType) => handler["timeout"] = json!("30"),
             Some(ConfigFault::MatcherType) => matcher = Some(json!(["Bash"])),
             Some(ConfigFault::MatcherSyntax) => matcher = Some(json!("Bash(")),
-            Some(ConfigFault::MatcherMiss) => matcher = Some(json!("bash")),
+            Some(ConfigFault::MatcherMiss) => matcher = Some(json!("BASH")),
             Some(ConfigFault::MatcherNull) => matcher = Some(Value::Null),
             Some(ConfigFault::TimeoutZero) => handler["timeout"] = json!(0),
             Some(ConfigFault::TimeoutNegative) => handler["timeout"] = json!(-1),
@@ -78,22 +88,20 @@ pub(super) fn text_with_extra_hooks(mut file: Value, plan: &Plan) -> String {
             Some(ConfigFault::KeyValue) => handler["statusMessage"] = json!(7),
             _ => {}
         }
-        let mut entry =
-            if plan.config_fault == Some(ConfigFault::Grouping) { handler } else { json!({ "hooks": [handler] }) };
+        let mut entry = if hook.fault == Some(ConfigFault::Grouping) { handler } else { json!({ "hooks": [handler] }) };
         if let Some(matcher) = matcher {
             entry["matcher"] = matcher;
         }
         let entries = &mut file["hooks"][event];
-        *entries = if plan.config_fault == Some(ConfigFault::EventType) {
+        *entries = if hook.fault == Some(ConfigFault::EventType) {
             entry
         } else {
             entries.as_array().into_iter().flatten().cloned().chain([entry]).collect()
         };
     }
-    match plan.config_fault {
-        Some(ConfigFault::Syntax) => format!("// A comment.\n{file}"),
-        Some(ConfigFault::ByteOrderMark) => format!("\u{feff}{file}"),
-        Some(ConfigFault::NoHooks) => file["hooks"].to_string(),
-        _ => file.to_string(),
-    }
+    let has = |fault| plan.extra_hooks.iter().any(|hook| hook.fault == Some(fault));
+    let text = if has(ConfigFault::NoHooks) { file["hooks"].to_string() } else { file.to_string() };
+    let (mark, comment) =
+        (has(ConfigFault::ByteOrderMark).then_some("\u{feff}"), has(ConfigFault::Syntax).then_some("// A comment.\n"));
+    format!("{}{}{text}", mark.unwrap_or_default(), comment.unwrap_or_default())
 }

@@ -6,6 +6,7 @@ mod codex;
 mod common;
 mod connection;
 mod context;
+mod copilot;
 mod cursor;
 mod driver;
 mod extra_hooks;
@@ -15,7 +16,7 @@ mod terminal;
 mod terminal_turn;
 
 pub(super) use client::{News, Said};
-pub(super) use common::Guarded;
+pub(super) use common::{Guarded, UNPACKED};
 pub(super) use connection::Connection;
 pub(super) use context::{CUE_POLL, Launch, RunContext, Session};
 pub(super) use driver::{Driver, Sdk};
@@ -27,6 +28,7 @@ pub(super) fn of(host: &str) -> Result<&'static dyn Driver, LiveError> {
     match host {
         "claude" => Ok(&claude::Claude),
         "codex" => Ok(&codex::Codex),
+        "copilot" => Ok(&copilot::Copilot),
         "cursor" => Ok(&cursor::Cursor),
         _ => Err(LiveError::NoDriver { host: host.to_owned() }),
     }

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 
 /// The discard port. Nothing listens on it in a normal system.
@@ -66,8 +66,32 @@ pub(in crate::live) struct HostProcess {
     stdin: Option<ChildStdin>,
     stdout: BufReader<ChildStdout>,
     line: Vec<u8>,
+    /// Whether each message stands behind a `Content-Length` header, and not on a line.
+    pub is_framed: bool,
     started: Instant,
     totals: Rc<ProcessTotals>,
+}
+
+/// The lengths of the header that `bytes` start with, and of the message behind it.
+fn frame(bytes: &[u8]) -> Option<(usize, usize)> {
+    let end = memchr::memmem::find(bytes, b"\r\n\r\n")?;
+    let header = String::from_utf8_lossy(&bytes[..end]);
+    Some((end + 4, header.split_once("Content-Length: ")?.1.lines().next()?.parse().ok()?))
+}
+
+/// Adds to `read` until it is one whole line or frame, or the output ends.
+async fn read_message(output: &mut BufReader<ChildStdout>, read: &mut Vec<u8>, is_framed: bool) -> io::Result<()> {
+    loop {
+        let added = match frame(read).filter(|_| is_framed) {
+            Some((header, length)) => {
+                output.take((header + length).saturating_sub(read.len()) as u64).read_buf(read).await?
+            }
+            None => output.read_until(b'\n', read).await?,
+        };
+        if added == 0 || !is_framed {
+            return Ok(());
+        }
+    }
 }
 
 impl HostProcess {
@@ -80,7 +104,7 @@ impl HostProcess {
         let stdout =
             BufReader::new(ChildStdout::from_std(group.leader().stdout.take().ok_or(io::ErrorKind::BrokenPipe)?)?);
         let stdin = group.leader().stdin.take().map(ChildStdin::from_std).transpose()?;
-        Ok(Self { stdin, group, stdout, line: Vec::new(), started, totals })
+        Ok(Self { stdin, group, stdout, line: Vec::new(), is_framed: false, started, totals })
     }
 
     /// A host that has stopped reading shows that in how it exits, so a failed write is passed over.
@@ -91,7 +115,9 @@ impl HostProcess {
     }
 
     pub async fn send(&mut self, message: &Value) {
-        self.write(&format!("{message}\n")).await;
+        let text = message.to_string();
+        self.write(&if self.is_framed { format!("Content-Length: {}\r\n\r\n{text}", text.len()) } else { text + "\n" })
+            .await;
     }
 
     pub fn close_stdin(&mut self) {
@@ -106,10 +132,13 @@ impl HostProcess {
         };
         tokio::select! {
             biased;
-            read = self.stdout.read_until(b'\n', &mut self.line) => read.map(drop)?,
+            read = read_message(&mut self.stdout, &mut self.line, self.is_framed) => read?,
             () = exited => {}
         }
-        let line = std::mem::take(&mut self.line);
+        let mut line = std::mem::take(&mut self.line);
+        if self.is_framed {
+            line.drain(..frame(&line).map_or(line.len(), |(header, _)| header));
+        }
         if line.is_empty() {
             // How it ended is known a moment after its output does.
             let _ = tokio::time::timeout(DRAIN, self.group.ended()).await;

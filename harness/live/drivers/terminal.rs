@@ -4,7 +4,6 @@ use super::process::ProcessTotals;
 use crate::live::protocol::Plan;
 use crate::live::scenario::Step;
 use crate::system::process::Terminal;
-use crate::table::Channel;
 use std::io;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
@@ -61,7 +60,7 @@ impl HostTerminal {
         plan: &Plan,
         totals: Rc<ProcessTotals>,
     ) -> io::Result<Self> {
-        let recorded_before = plan.scratch.records(Channel::Hooks).len();
+        let recorded_before = plan.payloads().len();
         let terminal = Terminal::start(command).map_err(|cause| {
             io::Error::other(format!("cannot start {} in a terminal: {cause}", plan.program.display()))
         })?;

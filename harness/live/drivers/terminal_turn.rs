@@ -4,7 +4,6 @@ use super::context::Launch;
 use super::terminal::{ESCAPE, HostTerminal, Interface};
 use crate::live::protocol::Plan;
 use crate::live::scenario::Step;
-use crate::table::Channel;
 use crate::text::shell_word;
 use serde_json::{Value, json};
 use std::collections::HashSet;
@@ -26,11 +25,11 @@ struct Recorded<'a> {
 
 impl<'a> Recorded<'a> {
     fn from_now(plan: &'a Plan) -> Self {
-        Self { plan, earlier: plan.scratch.records(Channel::Hooks).len() }
+        Self { plan, earlier: plan.payloads().len() }
     }
 
     fn payloads(&self) -> Vec<Value> {
-        self.plan.scratch.records(Channel::Hooks).split_off(self.earlier)
+        self.plan.payloads().split_off(self.earlier)
     }
 
     /// Whether the main agent has fired an event with one of these meanings.
@@ -146,7 +145,7 @@ pub(super) async fn run(
     let after = before.filter(|_| launch.turn.same_process).map_or("launch".to_owned(), |turn| action_of(&turn.steps));
     let (recorded, mut action) =
         (Recorded::from_now(plan), json!({ "action": action_of(&launch.turn.steps), "after": after }));
-    let since_launch = plan.scratch.records(Channel::Hooks).into_iter().skip(host.recorded_before);
+    let since_launch = plan.payloads().into_iter().skip(host.recorded_before);
     action["sessions"] =
         json!(HashSet::<Value>::from_iter(since_launch.map(|payload| payload[&plan.identity.session].clone())).len());
     match launch.turn.steps.first() {

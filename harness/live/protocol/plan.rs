@@ -36,6 +36,12 @@ impl fmt::Display for Isolation {
 pub(in crate::live) struct Event {
     pub name: String,
     pub means: String,
+    /// Its names in all dialects.
+    pub names: Vec<String>,
+    /// Whether the recorder has to be told it.
+    pub is_unnamed: bool,
+    /// The keys of its payloads, by those of the usual dialect.
+    pub keys: indexmap::IndexMap<String, String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -51,6 +57,8 @@ pub(in crate::live) struct Plan {
     pub left_out: Vec<usize>,
     pub scenario_folder: PathBuf,
     pub identity: Identity,
+    /// The key of a reply under which the host wants what is meant for one event, if there is one.
+    pub reply_key: Option<String>,
     pub launch_questions: Vec<Question>,
     pub orchestrator: Option<Orchestrator>,
     /// The PATH of the user's own programs: servers and orchestrators.
@@ -64,7 +72,7 @@ pub(in crate::live) struct Plan {
     pub sign_in: Option<PathBuf>,
     /// Hooks under test, beside the recorder.
     pub extra_hooks: Vec<ExtraHook>,
-    pub config_fault: Option<crate::table::ConfigFault>,
+
     /// Whether a reply is under test. The model's requests are then kept in the scratch folder, and the client refuses what it is asked.
     pub is_trial: bool,
     /// With one, the scenario only says what the host must be able to do.
@@ -79,6 +87,8 @@ pub(in crate::live) struct ExtraHook {
     pub timeout: u64,
     /// The entry's other keys.
     pub keys: serde_json::Map<String, Value>,
+    /// The mistake to write it with.
+    pub fault: Option<crate::table::ConfigFault>,
 }
 
 /// The fields of a payload that name its event, its session, its subagent and its tool.
@@ -130,9 +140,38 @@ impl Plan {
         self.has("surface", "terminal")
     }
 
+    /// What the recorder has got so far, each with its event's name and under the keys of the usual dialect.
+    pub fn payloads(&self) -> Vec<Value> {
+        let mut payloads = self.scratch.records(Channel::Hooks);
+        for payload in &mut payloads {
+            let Some(event) = self.events.iter().find(|event| payload[crate::table::TOLD_EVENT] == event.name) else {
+                continue;
+            };
+            payload[&self.identity.event] = event.name.as_str().into();
+            for (usual, own) in &event.keys {
+                // Some builds send a tool's input as text.
+                let decoded = payload[own]
+                    .as_str()
+                    .and_then(|text| serde_json::from_str::<Value>(text).ok())
+                    .filter(Value::is_object);
+                payload[usual] = decoded.unwrap_or_else(|| payload[own].clone());
+            }
+        }
+        payloads
+    }
+
+    /// The shell command of the hook that records `event`.
+    pub fn recorder_for(&self, event: &Event) -> String {
+        format!(
+            "{}{}",
+            self.scratch.recorder_command(),
+            if event.is_unnamed { format!(" {}", event.name) } else { String::new() }
+        )
+    }
+
     /// The recorded payloads of the events with these meanings.
     pub fn payloads_that_mean(&self, meanings: &[&str]) -> Vec<Value> {
-        let mut payloads = self.scratch.records(Channel::Hooks);
+        let mut payloads = self.payloads();
         payloads.retain(|payload| self.meaning_of(payload).is_some_and(|means| meanings.contains(&means)));
         payloads
     }

@@ -136,6 +136,11 @@ impl Scratch {
         self.stub("answer")
     }
 
+    /// It holds the number of the step in hand, for hooks whose reply depends on that.
+    pub fn step_number(&self) -> PathBuf {
+        self.0.join("step")
+    }
+
     pub fn watched_file(&self) -> PathBuf {
         self.workspace().join("watched.txt")
     }

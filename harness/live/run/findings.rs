@@ -7,9 +7,7 @@ use crate::finding::{Finding, Severity};
 use crate::lineage::{self, Agent};
 use crate::live::protocol::{Ending, Outcome, Plan, StepReport, StepState, TrueAgent};
 use crate::live::scenario::FittedScenario;
-use crate::live::scenario::{Moment, Permissions, Step, Turn};
 use crate::table::{Contract, Tables, TargetError};
-use indexmap::IndexSet;
 
 pub(super) struct RunChecker<'a> {
     pub tables: &'a Tables,
@@ -17,47 +15,6 @@ pub(super) struct RunChecker<'a> {
     pub outcome: &'a Outcome,
     pub capture: &'a Capture,
     pub plan: &'a Plan,
-}
-
-/// The meanings of the events that `scenario` must fire. A real model may do otherwise, so then only the control counts.
-fn expected_meanings(plan: &Plan) -> IndexSet<String> {
-    let scenario = &plan.scenario;
-    let mut meanings = IndexSet::from(["session.start"]);
-    if !plan.is_scripted() {
-        return meanings.into_iter().map(str::to_owned).collect();
-    }
-    let has_a_prompt = |turn: &&Turn| {
-        !turn.steps.is_empty()
-            && turn.kill() != Some(Moment::Start)
-            && !turn.has(|step| matches!(step, Step::Type(_) | Step::Close(_)))
-    };
-    if plan.is_in_a_terminal() && !scenario.turn.iter().any(|turn| has_a_prompt(&turn)) {
-        // A host may start its session only with the first prompt.
-        meanings.clear();
-    }
-    for turn in scenario.turn.iter().filter(has_a_prompt) {
-        meanings.extend(["prompt.submit", "model.request.before", "model.request.after"]);
-        // An orchestrator may end the host as soon as it has its answer.
-        let is_closed = turn.kill().is_none() && plan.orchestrator.is_none();
-        meanings.extend(
-            (is_closed && !scenario.steps().any(|step| matches!(step, Step::Close(_)))).then_some("session.end"),
-        );
-        let may_end_early = turn.may_fail()
-            || turn.has(|step| step.ends_the_turn() || matches!(step, Step::Reject(_) | Step::HookDecides(_)));
-        meanings.extend(
-            (turn.permissions == Permissions::Ask && turn.has(|step| step.attempt().is_some()))
-                .then_some("permission.request"),
-        );
-        meanings.extend((is_closed && !may_end_early).then_some("turn.stop"));
-        meanings.extend(turn.has(|step| matches!(step, Step::Shell(_))).then_some(match turn.permissions {
-            Permissions::Allow => "tool.after",
-            Permissions::Ask => "permission.request",
-            Permissions::Auto => "permission.denied",
-            Permissions::Unattended => "tool.before",
-        }));
-    }
-    meanings.extend(scenario.steps().flat_map(Step::fires).copied());
-    meanings.into_iter().map(str::to_owned).chain(scenario.expect.clone()).collect()
 }
 
 impl RunChecker<'_> {
@@ -72,17 +29,15 @@ impl RunChecker<'_> {
     /// Adds the findings on the run itself to the check of its capture.
     pub fn add_to(&self, report: &mut Report) -> Result<(), TargetError> {
         let mut findings: Vec<Finding> = self.of_ending(report).into_iter().chain(self.of_steps()).collect();
-        if self.outcome.ending == Ending::Finished {
-            // A step that did not happen brings about no event, and that is not the event's fault.
-            let was_missed = |step: &StepReport| {
-                matches!(step.state, StepState::Failed(_) | StepState::NotReached | StepState::CutShort)
-            };
-            let has_hooks = self.capture.sender_without_hooks.is_none();
-            if has_hooks && !self.outcome.steps.iter().any(was_missed) {
-                findings.extend(self.of_events(report));
-            }
-            findings.extend(self.of_depth());
-            findings.extend(if has_hooks { self.of_lineage()? } else { Vec::new() });
+        let has_hooks = self.capture.sender_without_hooks.is_none();
+        let expectations = super::expectations::of_run(self.plan, self.outcome, has_hooks);
+        findings.extend(
+            expectations.silent_events(self.contract(), report).into_iter().map(|event| self.of_silence(event)),
+        );
+        findings
+            .extend(expectations.early_refusal(self.contract(), self.capture.hooks.path()).map(|(_, finding)| finding));
+        if has_hooks && self.outcome.ending == Ending::Finished {
+            findings.extend(self.of_lineage()?);
         }
         for claim in findings.iter().filter_map(|finding| finding.claim.clone()) {
             report.captures.iter_mut().for_each(|capture| _ = capture.verdicts.insert(claim.clone(), Verdict::Broken));
@@ -177,52 +132,21 @@ impl RunChecker<'_> {
             .collect()
     }
 
-    fn of_events(&self, report: &Report) -> Vec<Finding> {
-        let table = self.contract().table();
-        let meanings = expected_meanings(self.plan);
-        // A build between two known ones need only have the events of both.
-        let profile = self.contract().profile;
-        let expected = table
-            .events
-            .iter()
-            .filter(|event| event.mask & profile == profile && meanings.contains(event.means.as_str()));
-        let silent = expected.filter(|event| {
-            !report.captures.is_empty() && report.verdict(&table.claims[event.claim].id) == Verdict::NotExercised
-        });
-        let finding = |event: &crate::table::Event| {
-            if self.plan.orchestrator.is_some() && event.means == "permission.request" {
-                let finding = self.error(
-                    "the scenario has the host ask for permission, but it never asked the orchestrator".to_owned(),
-                );
-                return finding
-                    .so("the program's own decision was not used")
-                    .help("remove the rule or mode that settles the call first, or the turn's `permissions`");
-            }
-            let finding = self.error(format!("{} never fired, although the scenario should trigger it", event.name));
-            Finding {
-                claim: Some(table.claims[event.claim].id.clone()),
-                ..finding
-                    .so("an adapter's hook on it does not run, and the host gives no warning")
-                    .help("see whether this build has renamed or dropped the event")
-            }
-        };
-        silent.map(finding).collect()
-    }
-
-    fn of_depth(&self) -> Option<Finding> {
-        let table = self.contract().table();
-        let limits: Vec<_> =
-            table.depth_limits.iter().filter(|(_, mask, _)| mask & self.contract().profile != 0).collect();
-        let (claim, _, limit) = limits.first()?;
-        let depth = self.outcome.refusals.iter().find(|depth| limits.iter().all(|(_, _, limit)| limit != *depth))?;
-        let finding = self.error(format!(
-            "{} refused a spawn at depth {depth}; its table has the deepest agent at depth {limit}",
-            table.title()
-        ));
-        Some(Finding {
-            claim: Some(table.claims[*claim].id.clone()),
-            ..finding.so("an orchestrator cannot nest as deep as it expects").help("correct the claim")
-        })
+    fn of_silence(&self, event: &crate::table::Event) -> Finding {
+        if self.plan.orchestrator.is_some() && event.means == "permission.request" {
+            let finding = self
+                .error("the scenario has the host ask for permission, but it never asked the orchestrator".to_owned());
+            return finding
+                .so("the program's own decision was not used")
+                .help("remove the rule or mode that settles the call first, or the turn's `permissions`");
+        }
+        let finding = self.error(format!("{} never fired, although the scenario should trigger it", event.name));
+        Finding {
+            claim: Some(self.contract().table().claims[event.claim].id.clone()),
+            ..finding
+                .so("an adapter's hook on it does not run, and the host gives no warning")
+                .help("see whether this build has renamed or dropped the event")
+        }
     }
 
     /// Hooks alone may leave a link open, but none may be wrong, and the whole capture must give every parent.
@@ -253,7 +177,7 @@ impl RunChecker<'_> {
 
 fn mismatch(truth: &TrueAgent, traced: Option<&Agent>, must_know: bool) -> Option<String> {
     let Some(traced) = traced else {
-        return Some(format!("agent {} does not exist, yet it asked the model", truth.agent));
+        return must_know.then(|| format!("agent {} does not exist, yet it asked the model", truth.agent));
     };
     let facts = [
         (

@@ -1,6 +1,7 @@
 //! One live run, from a target and a scenario to a checked capture.
 
 mod delivery_findings;
+mod expectations;
 mod findings;
 mod home_guard;
 mod launch;
@@ -15,7 +16,9 @@ pub use options::{Model, Options};
 pub use prepare::{is_on_path, scripted_target};
 pub use summary::{Closing, Counts};
 
-pub(super) use prepare::Prepared;
+pub(crate) use expectations::Expectations;
+
+pub(super) use prepare::{Prepared, fitted};
 
 use super::error::LiveError;
 use super::protocol::{Ending, Isolation, Outcome, Plan, StepReport, StepState};
@@ -50,6 +53,8 @@ pub struct Run {
     /// The check of its capture, with the findings on the run itself.
     #[serde(skip)]
     pub report: Report,
+    #[serde(skip)]
+    pub(crate) expectations: Expectations,
 }
 
 /// Runs `scenario` on `target`: a pinned build, which is installed if need be, or without a version the host on PATH.
@@ -125,6 +130,7 @@ pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Opti
     save::close(&scratch, &closing, options.out.as_deref())?;
     let (seconds, host_seconds) = (started.elapsed().as_secs_f64(), outcome.host_time.as_secs_f64());
     Ok(Run {
+        expectations: expectations::of_run(plan, &outcome, true),
         manifest,
         isolation: plan.isolation,
         ending: outcome.ending,
@@ -145,8 +151,7 @@ fn judge(
 ) -> Result<Report, LiveError> {
     let mut captures = discover(tables, &[plan.scratch.capture()])?;
     // An orchestrator may switch hooks off, and the other channels still show what it has to prove.
-    let has_no_hooks =
-        plan.orchestrator.is_some() && !outcome.builds.is_empty() && plan.scratch.records(Channel::Hooks).is_empty();
+    let has_no_hooks = plan.orchestrator.is_some() && !outcome.builds.is_empty() && plan.payloads().is_empty();
     for capture in captures.iter_mut().filter(|_| has_no_hooks) {
         capture.sender_without_hooks = Some(fitted.contract.target().clone());
     }

@@ -49,6 +49,8 @@ pub struct Options {
     pub in_place: bool,
     /// Hold the run against the contract of this build, whichever one runs.
     pub(crate) judged_as: Option<Version>,
+    /// Whether to try what the table has only for other builds too: their events, flags and steps.
+    pub(crate) explores: bool,
 }
 
 impl Default for Options {
@@ -66,6 +68,7 @@ impl Default for Options {
             orchestrator: Vec::new(),
             in_place: false,
             judged_as: None,
+            explores: false,
         }
     }
 }

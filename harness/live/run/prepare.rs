@@ -10,17 +10,25 @@ use crate::live::error::{LiveError, doing};
 use crate::live::protocol::{Event, Identity, Isolation, Orchestrator, Outcome, Plan, Question};
 use crate::live::scenario::{FittedScenario, Scenario, fit_scenario};
 use crate::system::sandbox::Sandbox;
-use crate::table::{Channel, Tables, Target};
+use crate::table::{Channel, ConfigFault, Loss, Tables, Target};
 use std::path::Path;
 use std::time::Instant;
 
 /// `target` with the conditions that a scripted run of `scenario` would choose. `None` if there can be no such run.
 pub fn scripted_target(tables: &Tables, target: &Target, scenario: &Scenario) -> Option<Target> {
-    let driver = drivers::of(&target.host).ok().filter(|driver| driver.model_api().is_some())?;
-    let fitted = fit_scenario(tables, target, &scenario.as_driven(false), |conditions, size| {
-        driver.depth_needed(conditions, size)
-    });
-    Some(fitted.ok()?.contract.target().clone())
+    drivers::of(&target.host).ok()?.model_api()?;
+    Some(fitted(tables, target, scenario, &Options::default()).ok()?.contract.target().clone())
+}
+
+/// What a run with these options makes of `scenario` on `target`.
+pub(in crate::live) fn fitted<'t>(
+    tables: &'t Tables,
+    target: &Target,
+    scenario: &Scenario,
+    options: &Options,
+) -> Result<FittedScenario<'t>, LiveError> {
+    let (driver, scenario) = (drivers::of(&target.host)?, scenario.as_driven(!options.orchestrator.is_empty()));
+    fit_scenario(tables, target, &scenario, options.explores, |conditions, size| driver.depth_needed(conditions, size))
 }
 
 /// Whether a program of `host` is on PATH, and can run against the stand-in.
@@ -57,31 +65,58 @@ impl<'t> Prepared<'t> {
 
         let started = Instant::now();
         let version = options.judged_as.clone().unwrap_or(program.version);
-        let fitted = fit_scenario(
-            tables,
-            &Target { version: Some(version), ..target.clone() },
-            &scenario.as_driven(!options.orchestrator.is_empty()),
-            |conditions, size| driver.depth_needed(conditions, size),
-        )?;
+        let fitted = fitted(tables, &Target { version: Some(version), ..target.clone() }, scenario, options)?;
         let entries = table.channels.get(&Channel::Rpc).and_then(|section| section.entries.as_ref());
         let here = std::env::current_dir().map_err(doing("use", Path::new(".")))?;
-        let questions = table
-            .behaviours
-            .launch
-            .iter()
-            .filter(|option| scenario.launch_options && option.mask & fitted.contract.profile != 0);
+        let questions = table.behaviours.launch.iter().filter(|option| {
+            scenario.launch_options && (options.explores || option.mask & fitted.contract.profile != 0)
+        });
         let mut launch_questions: Vec<_> =
             questions.map(|option| Question { words: option.words.clone(), value: option.row.value.clone() }).collect();
-        launch_questions.dedup();
+        launch_questions.dedup_by(|later, earlier| later.words == earlier.words);
 
         let FittedScenario { contract, .. } = &fitted;
         let sign_in = if let Model::Real { sign_in, .. } = &options.model { sign_in.as_deref() } else { None };
-        let events = table.events.iter().filter(|event| event.mask & contract.profile != 0);
+        let tries_all =
+            options.explores && contract.loss(ConfigFault::UnknownEvent, "").is_none_or(|(_, loss)| loss != Loss::File);
+        let events = table
+            .events
+            .iter()
+            .filter(|event| event.same_as.is_none() && (tries_all || event.mask & contract.profile != 0));
+        let event = |usual| {
+            let own = contract.spelling_of(usual);
+            let names = table
+                .events
+                .iter()
+                .filter(|other| other.usual_name() == own.usual_name())
+                .map(|other| other.name.clone())
+                .collect();
+            Event {
+                name: own.name.clone(),
+                means: own.means.clone(),
+                names,
+                is_unnamed: own.dialect.unnamed,
+                keys: own.dialect.keys.clone(),
+            }
+        };
+        // The rule on context at a session's start shows where in a reply such things belong.
+        let start = contract.event_to_hook("session.start").unwrap_or_default();
+        let rules = table
+            .hook_claims
+            .replies
+            .iter()
+            .filter(|(.., row)| row.event.iter().any(|event| event == start) && row.only_if.0.is_empty());
+        let reply_key = rules
+            .filter_map(|(.., row)| {
+                Some(row.adds.as_ref()?.to_string().strip_prefix("json.")?.split_once('.')?.0.to_owned())
+            })
+            .next();
         let plan = Plan {
             host: target.host.clone(),
             program: program.path,
             conditions: contract.target().conditions.clone(),
-            events: events.map(|event| Event { name: event.name.clone(), means: event.means.clone() }).collect(),
+            events: events.map(event).collect(),
+            reply_key,
             scenario: fitted.scenario.clone(),
             left_out: fitted.left_out.clone(),
             scenario_folder: scenario.folder.clone(),
@@ -111,7 +146,7 @@ impl<'t> Prepared<'t> {
             variables,
             sign_in: sign_in.map(Path::to_owned),
             extra_hooks: Vec::new(),
-            config_fault: None,
+
             is_trial: false,
             project: None,
         };

@@ -20,10 +20,13 @@ pub(in crate::live) struct FittedScenario<'t> {
 }
 
 /// Of the conditions that `target` leaves open, takes the first choice under which the most of `scenario` can run.
+///
+/// A build between two known ones leaves out a step that either lacks, or if the run `explores`, that both do.
 pub(in crate::live) fn fit_scenario<'t>(
     tables: &'t Tables,
     target: &Target,
     scenario: &Scenario,
+    explores: bool,
     depth_needed: impl Fn(&Conditions, TreeSize) -> u32,
 ) -> Result<FittedScenario<'t>, LiveError> {
     let meanings = || tables.iter().flat_map(|table| &table.events).map(|event| event.means.as_str());
@@ -35,8 +38,10 @@ pub(in crate::live) fn fit_scenario<'t>(
     let is_too_shallow = |contract: &Contract<'_>| {
         contract.depth_limit().is_some_and(|limit| depth_needed(&contract.target().conditions, size) > limit)
     };
-    let castings = tables.contracts(target)?.into_iter().map(|contract| prune(contract, scenario));
-    let best = castings.min_by_key(|fitted| (fitted.not_exercised.len(), is_too_shallow(&fitted.contract)));
+    let castings = tables.contracts(target)?.into_iter().map(|contract| prune(contract, scenario, explores));
+    let best = castings.min_by_key(|fitted| {
+        (!fitted.contract.has_its_conditions(), fitted.not_exercised.len(), is_too_shallow(&fitted.contract))
+    });
     best.filter(|fitted| fitted.left_out.len() < scenario.turn.len()).ok_or_else(|| LiveError::Refused {
         what: format!("{target} lacks every step of the scenario `{}`", scenario.name()),
         help: "choose another scenario or target; `show` lists what a target lacks",
@@ -86,7 +91,13 @@ fn prune_steps<'t>(
     excused
 }
 
-fn prune<'t>(contract: Contract<'t>, whole: &Scenario) -> FittedScenario<'t> {
+fn prune<'t>(contract: Contract<'t>, whole: &Scenario, explores: bool) -> FittedScenario<'t> {
+    if explores {
+        let sides = contract.sides().map(|side| prune(contract.under(side), whole, false));
+        if let Some(most_able) = sides.min_by_key(|fitted| fitted.not_exercised.len()) {
+            return FittedScenario { contract, ..most_able };
+        }
+    }
     let (mut scenario, mut not_exercised, mut left_out) = (whole.clone(), Vec::new(), Vec::new());
     let report = |agent: &str, step: String, claim| SkippedStep { agent: agent.to_owned(), step, claim };
     for (index, turn) in scenario.turn.iter_mut().enumerate() {

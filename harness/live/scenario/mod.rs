@@ -1,6 +1,7 @@
 //! Scenarios: host-neutral scripts for the stand-in model.
 
 mod fit;
+mod for_triggers;
 mod material;
 mod prompt;
 mod step;

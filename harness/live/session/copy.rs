@@ -38,10 +38,7 @@ impl ProjectCopy<'_> {
                             json!((timeout.as_secs_f64() / section.timeout_unit.in_seconds(1.0)) as u64);
                     }
                     handler.matcher.into_iter().for_each(|matcher| entry[&keys.matcher] = json!(matcher));
-                    events[handler
-                        .means
-                        .and_then(|means| self.contract.event_that_means(&means))
-                        .map_or("", |event| &event.name)] = json!([entry]);
+                    events[handler.event.unwrap_or_default()] = json!([entry]);
                 }
                 (section.user.clone(), json!({ &keys.events: events }).to_string().into_bytes())
             }

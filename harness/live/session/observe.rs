@@ -5,7 +5,7 @@ use crate::adapter::{Action, Adapter, Case, Confinement, Loaded, Seen, Surroundi
 use crate::live::error::{LiveError, doing};
 use crate::live::protocol::{Ending, Isolation, ProjectSession};
 use crate::live::run::{Options, Prepared};
-use crate::live::scenario::{Compaction, Scenario, Step as ScenarioStep};
+use crate::live::scenario::Scenario;
 use crate::system::sandbox::{Sandbox, Walls};
 use crate::table::{ActionKind, Contract, Effect, Tables};
 
@@ -34,22 +34,6 @@ impl Session<'_> {
     fn meaning<'t>(&'t self, trigger: &'t Trigger) -> Option<&'t str> {
         let Action::Event(name) = &trigger.action else { return None };
         Some(self.contract.event(name).map_or(name, |(_, event)| &event.means))
-    }
-
-    /// What the host has to be set up for.
-    fn scenario(&self) -> Scenario {
-        let need =
-            |trigger: &Trigger| match (&trigger.action, self.meaning(trigger).or(trigger.details.source.as_deref())) {
-                (Action::Compaction, _) | (_, Some("compact.after" | Action::COMPACTED)) => {
-                    ScenarioStep::Compact(Compaction::Auto)
-                }
-                (_, Some("task.create" | "task.complete")) => ScenarioStep::Task(String::new()),
-                _ => ScenarioStep::Say(String::new()),
-            };
-        Scenario::of_steps(
-            self.case.triggers().map(need).collect(),
-            self.case.triggers().any(|trigger| trigger.in_subagent),
-        )
     }
 
     fn obstacle(&self, trigger: &Trigger) -> Option<&'static str> {
@@ -121,7 +105,12 @@ impl Session<'_> {
 
     fn run(&self, is_control: bool) -> Result<Result<Vec<Seen>, String>, LiveError> {
         let Self { tables, contract, adapter, loaded, case, options } = self;
-        let mut prepared = Prepared::new(tables, &contract.open_target(), &self.scenario(), options)?;
+        let mut prepared = Prepared::new(
+            tables,
+            &contract.open_target(),
+            &Scenario::for_triggers(contract, case.triggers()),
+            options,
+        )?;
         let (scratch, copying) = (prepared.plan.scratch.clone(), || doing("copy", &adapter.root));
         let workspace =
             Workspace::new(adapter, Confinement::Copy(Walls::WritesAndNetwork), &scratch.0, case).map_err(copying())?;

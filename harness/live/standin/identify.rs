@@ -5,7 +5,6 @@ use super::script_runner::{ScriptRunner, task_marker};
 use super::scripted_agent::{AgentState, ScriptedAgent};
 use crate::live::protocol::Loss;
 use crate::live::scenario::{Compaction, Opening, Permissions, Step, Turn};
-use crate::table::Channel;
 use serde_json::json;
 
 impl ScriptRunner {
@@ -90,7 +89,7 @@ impl ScriptRunner {
 
     /// How many starts and prompts the root of `session` has had, by its hooks.
     fn openings(&self, session: &str) -> (usize, usize) {
-        let (payloads, identity) = (self.plan.scratch.records(Channel::Hooks), &self.plan.identity);
+        let (payloads, identity) = (self.plan.payloads(), &self.plan.identity);
         let own = || {
             payloads.iter().filter(|payload| {
                 payload[&identity.session] == session

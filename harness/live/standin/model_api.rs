@@ -146,6 +146,16 @@ pub(in crate::live) trait ModelApi: Sync {
         Block::Text(text)
     }
 
+    /// Whether a full context is summarised in a request beside the turn's next, and not before it.
+    fn compacts_aside(&self) -> bool {
+        false
+    }
+
+    /// The host's id for the subagent that this call has spawned, where requests do not carry it.
+    fn spawned_by(&self, _: &Scratch, _call: &str) -> Option<String> {
+        None
+    }
+
     /// Whether the model has a tool that blocks until a child ends.
     fn can_wait(&self) -> bool;
 }

@@ -112,6 +112,13 @@ impl ScriptRunner {
     pub fn finish(&mut self, outcome: &mut Outcome) -> Vec<Value> {
         (0..self.agents.len()).for_each(|index| self.settle_last_decision(index));
         outcome.builds = std::mem::take(&mut self.builds);
+        let renamed = self.agents.iter().filter_map(|agent| {
+            Some((agent.id.as_ref()?, self.model_api.spawned_by(&self.plan.scratch, agent.call.as_ref()?)?))
+        });
+        for (own, hosts) in renamed {
+            let ids = self.facts.iter_mut().filter_map(Value::as_object_mut).flat_map(|fact| fact.values_mut());
+            ids.filter(|id| *id == own).for_each(|id| *id = json!(hosts));
+        }
         outcome.steps = self.agents.iter().flat_map(ScriptedAgent::reports).collect();
         outcome.agents = self
             .facts
@@ -193,6 +200,7 @@ impl ScriptRunner {
             (_, Some(Step::InterruptModel(_))) => agent
                 .settle(agent.cursor - 1, Err("the host asked the model again, and went on with the turn".to_owned())),
             _ if !agent.pending.is_empty() => return NextStep::Say(agent.last.clone(), agent.pace),
+            (Some((_, Step::Compact(_))), _) if self.model_api.compacts_aside() => return NextStep::Hold,
             (Some((step, Step::Compact(_))), _) => {
                 agent.settle(step, Err("the host went on without compacting".to_owned()))
             }

@@ -97,8 +97,10 @@ impl<'a> Conversation<'a> {
         self.host.session(self.plan)
     }
 
-    pub fn screen(&self) -> Option<String> {
-        self.host.screen()
+    /// What the user is shown, by a host that does not say which hook each text is from. With `always`, by any host.
+    pub fn shown(&self, always: bool) -> Option<String> {
+        let told = self.hooks.iter().flat_map(|report| report.said.reasons.iter().chain(&report.said.messages));
+        self.host.screen().or_else(|| (always || !self.host.reports_each_hook()).then(|| crate::text::join(told, "\n")))
     }
 
     /// Goes on with another process of the host.

@@ -6,7 +6,6 @@ use crate::json::strings_in;
 use crate::live::drivers::{Driver, RunContext};
 use crate::live::protocol::{Plan, ProjectSession, Scratch};
 use crate::live::standin::{Action, Asked, Block, ModelApi, RequestKind, ToolResult};
-use crate::table::Channel;
 use crate::text::shell_word;
 use serde_json::Value;
 use std::path::Path;
@@ -88,7 +87,7 @@ impl Director<'_> {
 
     /// Notes that the action comes next.
     pub fn mark(&mut self) {
-        let (reports, records) = (self.conversation.hooks.len(), self.plan.scratch.records(Channel::Hooks).len());
+        let (reports, records) = (self.conversation.hooks.len(), self.plan.payloads().len());
         self.state.mark = Mark {
             reports,
             records,
@@ -100,7 +99,7 @@ impl Director<'_> {
 
     /// Whether the event of that meaning has fired since the mark.
     pub fn has_fired(&self, means: &str) -> bool {
-        let records = self.plan.scratch.records(Channel::Hooks).split_off(self.state.mark.records);
+        let records = self.plan.payloads().split_off(self.state.mark.records);
         // The host ends the recorder early when another hook blocks by failing.
         let is_reported = |event: &str| {
             self.conversation.hooks.iter().skip(self.state.mark.reports).any(|report| report.event == event)
@@ -133,13 +132,13 @@ impl Director<'_> {
 
     pub async fn call(&mut self, action: Action) -> Result<Called, Early> {
         let scratch = &self.plan.scratch;
-        let (stub_calls, recorded) = (size(&scratch.stub_log()), scratch.records(Channel::Hooks).len());
+        let (stub_calls, recorded) = (size(&scratch.stub_log()), self.plan.payloads().len());
         let block = self.call_block(action);
         self.answer(block, false).await?;
         Ok(Called {
             result: self.last_result(),
             has_reached_a_stub: size(&scratch.stub_log()) > stub_calls,
-            payloads: scratch.records(Channel::Hooks).split_off(recorded),
+            payloads: self.plan.payloads().split_off(recorded),
         })
     }
 
@@ -165,7 +164,13 @@ impl Director<'_> {
     }
 
     pub async fn summarise(&mut self) -> Result<(), Early> {
-        self.answer(Block::Text("<summary>The task goes on.</summary>".to_owned()), false).await
+        let summary = Block::Text("<summary>The task goes on.</summary>".to_owned());
+        // The turn's own request has been waiting beside it.
+        if let Some(turn) = self.state.root.take_if(|_| self.model_api.compacts_aside()) {
+            self.state.asked.replace(turn).into_iter().for_each(|compaction| compaction.answer(summary.clone(), false));
+            return Ok(());
+        }
+        self.answer(summary, false).await
     }
 
     pub async fn be_in_a_turn(&mut self) -> Result<(), Early> {
@@ -266,6 +271,9 @@ impl Director<'_> {
         }
         let block = self.call_block(self.shell("echo the context is full"));
         self.answer(block, true).await?;
+        if self.model_api.compacts_aside() && !self.is_compacting() {
+            self.state.root = std::mem::replace(&mut self.state.asked, self.conversation.next().await?);
+        }
         Ok(self.is_compacting())
     }
 

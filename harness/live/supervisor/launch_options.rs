@@ -26,40 +26,45 @@ impl Question {
     }
 }
 
-/// Notes in the run channel what the host answers to each question of the plan.
-pub(super) async fn ask_all(driver: &dyn Driver, context: &RunContext<'_>) -> io::Result<()> {
-    for question in &context.plan.launch_questions {
-        let mut command = driver.command(context);
-        command.args(question.words.split(' ')).args(&question.value);
-        command.arg(if question.flag().is_some() { SENTINEL } else { "--help" });
-        let limits = Limits::of(context.plan.turn_timeout);
-        let output =
-            tokio::task::spawn_blocking(move || process::run(command, Transport::Pipes, b"", limits)).await??;
-        if output.end == End::Timeout {
-            return Err(io::Error::new(
-                io::ErrorKind::TimedOut,
-                format!("the host did not answer `{}`", question.words),
-            ));
-        }
-        let accepted = question.is_accepted(driver, &String::from_utf8_lossy(&[output.stderr, output.stdout].concat()));
-        context.plan.scratch.note_run(json!({ "kind": "launch", "words": question.words, "accepted": accepted }))?;
+/// What the host prints when it is started with the words of `questions`, which are flags of one command, or one subcommand.
+async fn ask(driver: &dyn Driver, context: &RunContext<'_>, questions: &[&Question]) -> io::Result<String> {
+    let (mut command, first) = (driver.command(context), questions[0]);
+    command.args(first.words.split(' ')).args(&first.value);
+    questions[1..].iter().for_each(|question| _ = command.args(question.flag()).args(&question.value));
+    command.arg(if first.flag().is_some() { SENTINEL } else { "--help" });
+    let limits = Limits::of(context.plan.turn_timeout);
+    let output = tokio::task::spawn_blocking(move || process::run(command, Transport::Pipes, b"", limits)).await??;
+    if output.end == End::Timeout {
+        return Err(io::Error::new(io::ErrorKind::TimedOut, format!("the host did not answer `{}`", first.words)));
     }
-    Ok(())
+    Ok(String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned())
 }
 
-#[cfg(test)]
-mod tests {
-    use rstest::rstest;
-
-    #[rstest]
-    #[case("exec --json", "error: unexpected argument '--hostcontract-sentinel' found", Some(true))]
-    #[case("exec --old", "WARNING: x\nerror: unexpected argument '--old' found\n--hostcontract-sentinel", Some(false))]
-    #[case("--settings", "Error: Settings file not found: x", None)]
-    #[case("--flag", "Segmentation fault", None)]
-    #[case("plugin", "Usage: host plugin|plugins [options]", Some(true))]
-    #[case("exec fork", "Usage: host exec [OPTIONS] [PROMPT]", Some(false))]
-    fn the_answer_is_read(#[case] words: String, #[case] output: &str, #[case] accepted: Option<bool>) {
-        let driver = crate::live::drivers::of("codex").unwrap();
-        assert_eq!(super::Question { words, value: None }.is_accepted(driver, output), accepted);
+/// Notes in the run channel what the host answers to each question of the plan.
+pub(super) async fn ask_all(driver: &dyn Driver, context: &RunContext<'_>) -> io::Result<()> {
+    // A start takes long, so the flags of one command are asked about together.
+    let mut groups = indexmap::IndexMap::<_, Vec<&Question>>::new();
+    for question in &context.plan.launch_questions {
+        let command = question.flag().and_then(|flag| question.words.strip_suffix(flag));
+        groups.entry(command.ok_or(&question.words)).or_default().push(question);
     }
+    let (mut groups, mut answers) = (Vec::from_iter(groups.into_values()), std::collections::HashMap::new());
+    while let Some(mut group) = groups.pop() {
+        let output = ask(driver, context, &group).await?;
+        let refused = driver.refused_flag(&output);
+        match group.iter().position(|question| refused.is_some() && question.flag() == refused) {
+            _ if group.len() == 1 || refused == Some(SENTINEL) => {
+                answers.extend(group.iter().map(|question| (&question.words, question.is_accepted(driver, &output))))
+            }
+            Some(place) => {
+                answers.insert(&group.remove(place).words, Some(false));
+                groups.push(group);
+            }
+            // Some flags do not go together.
+            None => groups.extend(group.chunks(group.len().div_ceil(2)).map(<[_]>::to_vec)),
+        }
+    }
+    context.plan.launch_questions.iter().try_for_each(|Question { words, .. }| {
+        context.plan.scratch.note_run(json!({ "kind": "launch", "words": words, "accepted": answers[words] }))
+    })
 }

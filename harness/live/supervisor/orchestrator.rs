@@ -9,7 +9,6 @@ use crate::live::protocol::{Ending, Orchestrator, Plan};
 use crate::live::scenario::Moment;
 use crate::live::standin::StandIn;
 use crate::system::process::Group;
-use crate::table::Channel;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
@@ -65,8 +64,7 @@ async fn kill_on_cue(
             let is_recorded = || match moment {
                 Moment::Tool => cued_calls(driver, &plan.scratch) > earlier_calls,
                 Moment::Start => {
-                    plan.scratch.records(Channel::Hooks).last().and_then(|payload| plan.meaning_of(payload))
-                        == Some("session.start")
+                    plan.payloads().last().and_then(|payload| plan.meaning_of(payload)) == Some("session.start")
                 }
             };
             while !is_recorded() && cued.elapsed() < TRANSCRIPT_PATIENCE {

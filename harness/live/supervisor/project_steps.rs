@@ -100,6 +100,7 @@ impl Director<'_> {
         let delay = self.conversation.take_delay();
         self.conversation.settle(if step.files.is_empty() { Duration::ZERO } else { BACKGROUND_PATIENCE }).await;
         let files = step.files.iter().filter_map(|(name, path)| Some((name.clone(), StepOutput::content_of(path)?)));
+        let shown = self.conversation.shown(self.plan.is_trial);
         Ok(Seen {
             effect,
             sign: sign.to_owned(),
@@ -112,7 +113,7 @@ impl Director<'_> {
                 .map(str::to_owned)
                 .collect(),
             is_without_hooks_too: false,
-            shown: self.conversation.screen().map(|screen| Shown {
+            shown: shown.map(|screen| Shown {
                 screen,
                 earlier_request: self.state.mark.request.clone(),
                 request: self.request_text().unwrap_or_default(),
@@ -132,6 +133,7 @@ impl Director<'_> {
             if project.is_control && step.trigger.action == Action::SessionStart {
                 self.end_the_turn().await?;
             }
+            fs::write(self.plan.scratch.step_number(), format!("{index}\n"))?;
             all.push(self.observe(step, project.steps.get(index + 1)).await?);
         }
         Ok(all)

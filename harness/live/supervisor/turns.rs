@@ -6,7 +6,6 @@ use crate::live::protocol::{Ended, last_words};
 use crate::live::protocol::{Ending, Plan};
 use crate::live::scenario::{Moment, Opening, Permissions, Step, Turn};
 use crate::live::standin::StandIn;
-use crate::table::Channel;
 use serde_json::{Map, Value, json};
 use std::io;
 
@@ -73,7 +72,7 @@ impl<'a> Turns<'a> {
     async fn moment_to_kill(&self, moment: Moment, earlier_calls: usize) {
         let plan = self.context.plan;
         while !plan.scratch.cue().exists()
-            || self.context.named().is_none() && plan.scratch.records(Channel::Hooks).len() <= self.payloads
+            || self.context.named().is_none() && plan.payloads().len() <= self.payloads
             || moment == Moment::Tool && cued_calls(self.driver, &plan.scratch) <= earlier_calls
         {
             tokio::time::sleep(crate::live::drivers::CUE_POLL).await;
@@ -117,7 +116,7 @@ impl<'a> Turns<'a> {
         };
         let was_killed = moment.filter(|_| ended == Some(Ended::KILLED));
         self.last_exit = ended.unwrap_or_default();
-        let sent: Vec<Value> = plan.scratch.records(Channel::Hooks).into_iter().skip(self.payloads).collect();
+        let sent: Vec<Value> = plan.payloads().into_iter().skip(self.payloads).collect();
         let named = self.context.named().or_else(|| Some(sent.first()?[&plan.identity.session].as_str()?.to_owned()));
         let heard = self.stand_in.map(|stand_in| stand_in.end_turn(trouble.is_none())).unwrap_or_default();
         let has_failed =

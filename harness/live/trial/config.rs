@@ -15,6 +15,16 @@ pub fn observe_config(
     fault: Option<ConfigFault>,
     options: &Options,
 ) -> Result<Loss, LiveError> {
+    Ok(observe_faults(tables, contract, &[(event, fault)], options)?.into_iter().max().unwrap_or(Loss::Nothing))
+}
+
+/// The same for several hooks in one file, each with its event and its mistake.
+pub(in crate::live) fn observe_faults(
+    tables: &Tables,
+    contract: &Contract<'_>,
+    hooks: &[(&str, Option<ConfigFault>)],
+    options: &Options,
+) -> Result<Vec<Loss>, LiveError> {
     let mut prepared = Prepared::new(
         tables,
         contract.target(),
@@ -22,15 +32,15 @@ pub fn observe_config(
         options,
     )?;
     let scratch = prepared.plan.scratch.clone();
-    let fired = scratch.0.join("fired");
-    prepared.plan.extra_hooks.push(ExtraHook {
-        event: event.to_owned(),
+    let fired = |number: usize| scratch.0.join(format!("fired-{number}"));
+    prepared.plan.extra_hooks.extend(hooks.iter().enumerate().map(|(number, (event, fault))| ExtraHook {
+        event: (*event).to_owned(),
         matcher: None,
-        command: format!("touch {}", shell_word(&fired)),
+        command: format!("touch {}", shell_word(fired(number))),
         timeout: 30,
         keys: Default::default(),
-    });
-    prepared.plan.config_fault = fault;
+        fault: *fault,
+    }));
     let outcome = prepared.supervise(options)?;
     if outcome.steps.iter().any(|step| step.state != StepState::Done) {
         return Err(LiveError::Refused {
@@ -38,9 +48,10 @@ pub fn observe_config(
             help: "try `hostcontract live` on this target",
         });
     }
-    Ok(match (scratch.channel(Channel::Hooks).exists(), fired.exists()) {
+    let loss = |number| match (scratch.channel(Channel::Hooks).exists(), fired(number).exists()) {
         (_, true) => Loss::Nothing,
         (true, false) => Loss::Entry,
         (false, false) => Loss::File,
-    })
+    };
+    Ok((0..hooks.len()).map(loss).collect())
 }

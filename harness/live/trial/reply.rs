@@ -7,7 +7,7 @@ use crate::live::drivers;
 use crate::live::error::{LiveError, doing};
 use crate::live::protocol::{Ending, ExtraHook, Plan};
 use crate::live::run::{Options, Prepared};
-use crate::table::{Channel, Contract, Effect, Tables};
+use crate::table::{Contract, Effect, Tables};
 use crate::text::shell_word;
 use serde_json::{Value, json};
 use std::fs;
@@ -62,6 +62,7 @@ fn hook(
     Ok(ExtraHook {
         event: firing.event.clone(),
         matcher: None,
+        fault: None,
         keys: Default::default(),
         command,
         timeout: handler.timeout.as_secs_f64().ceil() as u64,
@@ -91,6 +92,8 @@ pub fn observe(
     let around = Surroundings::new(&scratch.workspace(), &scratch.home(), &scratch.temp(), false);
     for firing in contract.firings(trigger, &scratch.workspace())? {
         for handler in handlers.iter().filter(|handler| firing.is_heard_by(handler)) {
+            let event = handler.event.as_deref().or(contract.event_to_hook(&firing.means)).map(str::to_owned);
+            let firing = contract.as_heard_by(&firing, &Handler { event, ..handler.clone() });
             let prepared_launch = handler.launch.clone().and_then(|launch| serde_json::from_value(launch).ok());
             let launcher = prepared_launch.or_else(|| Launcher::new(contract, handler, &firing.event, &around).ok());
             let launcher = launcher
@@ -98,12 +101,14 @@ pub fn observe(
             let mut relayed = hook(&prepared.plan, handler, &firing, action, substitute.cue, launcher)?;
             // The host is to apply the keys that change what a reply does. The others have been applied already.
             let applied = [contract.fact(|facts| &facts.arguments_key), contract.fact(|facts| &facts.condition_key)];
+            let spellings = contract.facts(|facts| &facts.key_spellings, None).into_iter().flat_map(|row| &row.value);
             let own = contract
                 .table
                 .config
                 .iter()
                 .flat_map(|config| [&config.keys.command, &config.keys.timeout])
-                .chain(applied.into_iter().flatten());
+                .chain(applied.into_iter().flatten())
+                .chain(spellings);
             relayed.keys = handler.entry.as_object().cloned().unwrap_or_default();
             own.for_each(|key| _ = relayed.keys.shift_remove(key));
             prepared.plan.extra_hooks.push(relayed);
@@ -112,7 +117,7 @@ pub fn observe(
     prepared.plan.is_trial = true;
     let outcome = prepared.supervise(options)?;
     let read = |path| fs::read_to_string(path).unwrap_or_default();
-    let hooks: Vec<Value> = scratch.records(Channel::Hooks);
+    let hooks: Vec<Value> = prepared.plan.payloads();
     let hooks_run = (0..prepared.plan.extra_hooks.len())
         .filter(|index| scratch.0.join(format!("relay-{index}.ran")).exists())
         .count();

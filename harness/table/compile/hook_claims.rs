@@ -83,8 +83,9 @@ impl Compiler<'_> {
             faults.extend(self.plain("fault", &fault.to_string(), Subject::HookClaim, rows, |row| {
                 (
                     format!(
-                        "in a hooks config it loses: {}{}",
+                        "in a hooks config it loses: {}{}{}",
                         row.loses,
+                        join(row.files.iter().map(|kind| format!(", in a {kind} file")), ""),
                         join(row.event.iter().map(|event| format!(", under {event}")), "")
                     ),
                     (*fault, row.clone()),

@@ -63,10 +63,15 @@ pub(super) fn compile(name: &str, mut file: TableFile) -> Result<Table, Mistake>
     let behaviours = compiler.behaviours()?;
 
     let claims = compiler.claims;
+    let named = || events.iter().filter(|event| !event.dialect.unnamed);
+    let keys = named().take(1).flat_map(|event| &event.shape.members).map(|(key, _)| key.clone());
+    let common_keys =
+        keys.filter(|key| named().all(|event| event.shape.member(key).is_some_and(Shape::is_always_there))).collect();
     Ok(Table {
         name: name.to_owned(),
         title: file.host.title.unwrap_or_else(|| name.to_owned()),
         event_casing: file.host.event_casing,
+        is_opt_in: file.host.opt_in == Some(true),
         unnamed: unnamed.map_or(0, |scope| profiles.mask(&scope)),
         verified,
         identity,
@@ -81,6 +86,7 @@ pub(super) fn compile(name: &str, mut file: TableFile) -> Result<Table, Mistake>
         profiles,
         claims,
         events,
+        common_keys,
         tools,
         messages,
         links,
@@ -261,9 +267,23 @@ impl Compiler<'_> {
                 sections.push((["group", group], &file.group.get(group).ok_or_else(unknown)?.fields));
             }
             sections.push((keys, &row.fields));
+            self.check_events(&keys, &row.same_as)?;
+            let dialect = row.dialect.as_ref().map(|dialect| {
+                let unknown = || {
+                    Mistake::unknown(
+                        &and(&keys, "dialect"),
+                        "dialect",
+                        dialect,
+                        file.dialect.keys().map(String::as_str),
+                    )
+                };
+                file.dialect.get(dialect).cloned().ok_or_else(unknown)
+            });
             Ok(Event {
                 name: name.clone(),
                 recordable: row.recordable != Some(false),
+                dialect: dialect.transpose()?.unwrap_or_default(),
+                same_as: row.same_as.clone(),
                 means,
                 claim,
                 mask,
@@ -281,6 +301,7 @@ impl Compiler<'_> {
             let Ok(name) = row.name.clone().map_or_else(|| key.parse(), Ok);
             tools.push(Tool {
                 name,
+                same_as: row.same_as.clone(),
                 means,
                 claim,
                 mask,

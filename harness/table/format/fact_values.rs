@@ -18,6 +18,7 @@ impl FactValue for String {}
 impl FactValue for Vec<String> {}
 impl FactValue for [String; 3] {}
 impl FactValue for Value {}
+impl FactValue for u32 {}
 impl FactValue for Reasons {}
 
 impl FactValue for bool {
@@ -84,6 +85,18 @@ tables! {
         /// Whether a mistake that would cost the file keeps the host from starting.
         #[serde(default)]
         pub is_fatal: bool,
+        /// Whether the files that match a `*` in its path are read from the last name to the first.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub is_reversed: bool,
+    }
+
+    /// The files of another host that this one takes hooks from.
+    struct Borrowed {
+        /// Those of a project.
+        pub files: Vec<String>,
+        /// The manifests of plugins.
+        #[serde(default)]
+        pub manifests: Vec<String>,
     }
 
     /// A key, with dots between its parts, and one value of it.
@@ -131,6 +144,9 @@ tables! {
         pub replace_default: bool,
         /// Whether hooks in the manifest stand under the key of a hooks file once more.
         pub are_wrapped: bool,
+        /// Whether a list is passed over, as if the manifest named no hooks.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub ignores_a_list: bool,
     }
 
     /// The file of a conversation. `{home}` and `{session}` are filled in in its path, and `{text}` in its rows.

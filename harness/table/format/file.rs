@@ -4,7 +4,7 @@ use super::behaviour_rows::{BehaviourRow, LaunchRow, Limits, PlainRow};
 use super::config_section::ConfigSection;
 use super::hook_rows::{Actions, Faults, ReplySection};
 use super::hooks_section::HooksSection;
-use super::record_rows::{ChannelSection, EventRow, Group, MessageRow, ToolRow};
+use super::record_rows::{ChannelSection, DialectSection, EventRow, Group, MessageRow, ToolRow};
 use super::relation_rows::{LineageSection, LinkRow, RuleRow};
 use crate::table::Version;
 use crate::table::values::{OneOrMany, Pattern};
@@ -35,6 +35,8 @@ pub(crate) struct TableFile {
     pub condition: IndexMap<String, Condition>,
     /// What claims cite.
     pub source: IndexMap<String, Source>,
+    /// The other ways in which the host writes payloads, for events to name.
+    pub dialect: IndexMap<String, DialectSection>,
     /// Fields that several events `include`.
     pub group: IndexMap<String, Group>,
     /// Hook events, by their exact name.
@@ -88,6 +90,8 @@ pub(crate) struct HostSection {
     pub event_casing: Option<String>,
     /// The builds whose payloads may lack the event's name.
     pub unnamed_before: Option<Version>,
+    /// Whether a run that names no host leaves this one out, so that a new table fails no run that passed before.
+    pub opt_in: Option<bool>,
 }
 
 /// The top-level fields that say what a payload is and whose.

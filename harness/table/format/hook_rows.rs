@@ -3,7 +3,7 @@
 use super::row::{Row, Scope, row};
 use crate::json::FieldPath;
 use crate::table::values::{OneOrMany, Pattern, Types};
-use crate::table::vocabulary::{ActionKind, ConfigFault, Effect, Loss, Parser};
+use crate::table::vocabulary::{ActionKind, ConfigFault, ConfigKind, Effect, Loss, Parser};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -73,6 +73,9 @@ row! {
         pub unless: Pattern,
         /// A path that must hold more than white space.
         pub filled: Option<FieldPath>,
+        /// Paths that must hold a string, and no other value.
+        #[serde(default)]
+        pub texts: Vec<FieldPath>,
         /// A path whose value must not fit the tool's shape, and the payload field that it would replace.
         pub misfit: Option<(FieldPath, String)>,
         pub effect: Option<Effect>,
@@ -82,7 +85,10 @@ row! {
         pub replacement: Option<FieldPath>,
         /// The path of the reason that the hook gives for its decision.
     pub reason: Option<FieldPath>,
-    /// Whether its effect counts whatever the event's other hooks answer.
+            /// Whether it grants the call, so that no hook is asked for permission.
+        #[serde(default)]
+        pub grants: bool,
+        /// Whether its effect counts whatever the event's other hooks answer.
         #[serde(default)]
         pub overrules: bool,
         /// The reason, in which `{problem}` is what is wrong with the reply's shape.
@@ -123,6 +129,9 @@ row! {
         /// The events under which it costs that. The first row that applies counts.
         #[serde(default)]
         pub event: OneOrMany<String>,
+        /// The kinds of file in which it costs that. Without it, all.
+        #[serde(default, rename = "in")]
+        pub files: Vec<ConfigKind>,
     }
 }
 
@@ -135,6 +144,11 @@ impl ReplyRow {
     /// Whether it decides whatever reply gets to it.
     pub fn is_last_resort(&self) -> bool {
         let has_pattern = !self.only_if.0.is_empty() || !self.unless.0.is_empty();
-        self.effect.is_some() && !has_pattern && self.filled.is_none() && self.misfit.is_none() && self.adds.is_none()
+        self.effect.is_some()
+            && !has_pattern
+            && self.filled.is_none()
+            && self.texts.is_empty()
+            && self.misfit.is_none()
+            && self.adds.is_none()
     }
 }

@@ -1,8 +1,8 @@
 //! The `[hooks]` section: how a host finds, matches, starts and combines hooks. Each key is a claim.
 
 use super::fact_values::{
-    Allowed, ConfigFile, FactValue, HandlerType, KeyValue, ManifestHooks, NameList, Seconds, ServerList, Shell,
-    Transcript,
+    Allowed, Borrowed, ConfigFile, FactValue, HandlerType, KeyValue, ManifestHooks, NameList, Seconds, ServerList,
+    Shell, Transcript,
 };
 use super::row::{Row, Scope, row};
 use crate::table::indices::{ClaimIndex, Mask};
@@ -209,6 +209,14 @@ hooks_section! {
     /// A project's hooks are read from this file.
     /// A later file's settings overrule an earlier one's.
     file: Named<ConfigFile>,
+    /// It also loads the hooks in these files of the host of this name.
+    loads_hooks_of: Named<Borrowed>,
+    /// Handlers may stand alone or in groups, and both in one list.
+    takes_both_forms: One<bool>,
+    /// This key of a handler may be written in these ways too, which then count first.
+    key_spellings: Named<Vec<String>>,
+    /// A handler that has one of these keys in place of a command is not simulated.
+    other_commands: One<Vec<String>>,
     /// This setting switches every hook off.
     off_switch: Named<KeyValue>,
     /// Hooks get the variables under this setting.
@@ -245,6 +253,8 @@ hooks_section! {
     plugin_manifest: One<Vec<String>>,
     /// A plugin cannot be installed without a manifest.
     needs_manifest: One<bool>,
+    /// A plugin's usual hooks file is the first of these.
+    plugin_files: One<Vec<String>>,
     /// A manifest names its hooks in this way.
     manifest_hooks: One<ManifestHooks>,
     /// A marketplace lists its plugins in the first of these files.
@@ -267,6 +277,12 @@ hooks_section! {
     matcher_list: One<NameList>,
     /// Any other matcher is a regular expression of this language.
     matcher_dialect: One<Dialect>,
+    /// A regular expression must match the whole name.
+    matcher_is_anchored: One<bool>,
+    /// These matchers match everything. Without a row, they are the empty one and `*`.
+    matches_all: One<Vec<String>>,
+    /// Only a list of whole names matches a tool by another of its names.
+    aliases_need_a_list: One<bool>,
     /// A matcher is tested against this field, if the event has no tool.
     matcher_field: Named<String>,
     /// The host also has these tools, which the table does not describe.
@@ -288,6 +304,12 @@ hooks_section! {
     follows_cd: One<bool>,
     /// A plugin's hooks run in the plugin's folder.
     runs_in_plugin: One<bool>,
+    /// A project's hooks run in the root of its repository.
+    runs_in_root: One<bool>,
+    /// This key of a handler names the folder that it runs in.
+    folder_key: One<String>,
+    /// This key of a handler holds variables that it gets.
+    variables_key: One<String>,
     /// A command is run by this shell.
     shell: One<Shell>,
     /// A handler with a list under this key is started without a shell.
@@ -299,7 +321,7 @@ hooks_section! {
     /// A payload ends with a line break.
     final_newline: One<bool>,
     /// A hook gets this variable.
-    /// `{workspace}`, `{plugin}`, `{plugin_data}`, `{session}`, `{version}`, `{process}` and `{new_file}` are filled in.
+    /// `{workspace}`, `{root}`, `{plugin}`, `{plugin_data}`, `{session}`, `{version}`, `{process}` and `{new_file}` are filled in.
     variable: Named<String>,
     /// Hooks often read these variables, which the host does not set for them.
     unset_variables: One<Vec<String>>,
@@ -325,6 +347,8 @@ hooks_section! {
     foreground_key: One<KeyValue>,
     /// This key of a handler sets the limit on its context, in tokens of four bytes, and 0 lifts it.
     context_limit_key: One<String>,
+    /// Added text is cut after this many UTF-16 units.
+    context_limit: One<u32>,
     /// The conversation is kept in this file.
     transcript: One<Transcript>,
     /// That file is written only once the hooks on a prompt have ended.
@@ -343,6 +367,8 @@ hooks_section! {
     answer_field: One<String>,
     /// These fields are set at a stop that follows a blocked one.
     repeated_stop: One<serde_json::Value>,
+    /// These fields are set in a subagent's payloads, on a host whose subagents have sessions of their own.
+    subagent_fields: One<serde_json::Value>,
     /// The text under this key of a reply is shown to the user.
     message_key: One<String>,
     /// Hooks often read this field by one of these names, which the host does not send.
@@ -355,4 +381,12 @@ hooks_section! {
     first_answer_wins: One<bool>,
     /// When a hook asks for the user's permission, the hooks on permission requests get to answer.
     ask_fires_request: One<bool>,
+    /// A call of a tool with one of these meanings is put to the hooks on permission requests, even if it needs no permission.
+    always_requests: One<Vec<String>>,
+    /// Hooks run one after the other, and not all at once.
+    runs_in_order: One<bool>,
+    /// Once a hook has blocked, the later ones do not run.
+    stops_at_a_block: One<bool>,
+    /// Of several hooks that decide, the one that runs last counts.
+    last_answer_wins: One<bool>,
 }

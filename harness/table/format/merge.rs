@@ -24,6 +24,7 @@ fn merge_rows<T>(earlier: &mut IndexMap<String, T>, later: IndexMap<String, T>, 
 macro_rules! merge_parent {
     ($earlier:ident, $later:ident) => {
         replace(&mut $earlier.means, $later.means);
+        replace(&mut $earlier.same_as, $later.same_as);
         replace(&mut $earlier.since, $later.since);
         replace(&mut $earlier.before, $later.before);
         replace(&mut $earlier.note, $later.note);
@@ -44,6 +45,8 @@ impl TableFile {
         replace(&mut self.host.title, later.host.title);
         replace(&mut self.host.event_casing, later.host.event_casing);
         replace(&mut self.host.unnamed_before, later.host.unnamed_before);
+        replace(&mut self.host.opt_in, later.host.opt_in);
+        self.dialect.extend(later.dialect);
         self.host.verified.extend(later.host.verified);
         self.host.bisected.extend(later.host.bisected);
         replace(&mut self.identity, later.identity);
@@ -56,6 +59,7 @@ impl TableFile {
         merge_rows(&mut self.event, later.event, |earlier: &mut EventRow, later| {
             earlier.include.extend(later.include);
             replace(&mut earlier.recordable, later.recordable);
+            replace(&mut earlier.dialect, later.dialect);
             merge_parent!(earlier, later);
         });
         merge_rows(&mut self.tool, later.tool, |earlier: &mut ToolRow, later| {

@@ -20,6 +20,6 @@ pub(crate) use fact_values::{ConfigFile, ServerList};
 pub(crate) use file::{Condition, HostDetection, Identity, TableFile};
 pub(crate) use hook_rows::{Actions, FaultRow, ReplyRow, Runner, ShapeRow};
 pub(crate) use hooks_section::{Fact, HookFacts, WrittenFact};
-pub(crate) use record_rows::{ChannelSection, EventRow, FieldRow, Fields};
+pub(crate) use record_rows::{ChannelSection, DialectSection, EventRow, FieldRow, Fields};
 pub(crate) use relation_rows::{LineageSection, LinkRow, RuleRow, Selector};
 pub(crate) use row::{Row, Scope};

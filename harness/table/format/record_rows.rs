@@ -52,6 +52,10 @@ row! {
         pub means: Option<String>,
         /// `false` if adding a silent hook on it can change what the host does.
         pub recordable: Option<bool>,
+        /// A key of `[dialect]`, if its payload is not written as `[identity]` says.
+        pub dialect: Option<String>,
+        /// The event that this is another name of. A config chooses the dialect by the name that it uses.
+        pub same_as: Option<String>,
         /// Groups of fields. The event's own fields, and later groups, override.
         #[serde(default)]
         pub include: Vec<String>,
@@ -67,10 +71,24 @@ row! {
         pub name: Option<Glob>,
         /// Its host-neutral meaning, such as `shell`.
         pub means: Option<String>,
-        /// Fields of any payload about this tool, by their path in the payload.
+        /// The tool that this is another dialect's name of.
+pub same_as: Option<String>,
+/// Fields of any payload about this tool, by their path in the payload.
         #[serde(default)]
         pub fields: Fields,
     }
+}
+
+/// Another way in which a host writes some of its payloads.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct DialectSection {
+    /// Its top-level keys, by those of the usual dialect. A key that differs only in casing need be listed only if it is one of `[identity]`.
+    pub keys: IndexMap<String, String>,
+    /// Whether its payloads lack the name of their event, which a recorder then has to be told.
+    pub unnamed: bool,
+    /// The conditions under which hostcontract installs a hook of its own, or a bare command, in this dialect.
+    pub when: Conditions,
 }
 
 /// One channel other than hooks.

@@ -39,8 +39,15 @@ pub(super) fn patch_that_adds(path: &str, content: &str) -> String {
 /// How one build and model want tools to be called.
 struct Dialect {
     code_mode: bool,
-    /// Builds before namespaces for the subagent tools offer `spawn_agent` bare, and end an MCP namespace in `__`.
-    is_early: bool,
+}
+
+/// Whether `request` offers a tool, or a namespace of tools, of this very name.
+fn offers(request: &Value, name: &str) -> bool {
+    [request]
+        .into_iter()
+        .chain(items(&request["input"]))
+        .flat_map(|holder| items(&holder["tools"]))
+        .any(|tool| tool["name"] == name)
 }
 
 impl Dialect {
@@ -65,9 +72,17 @@ impl Dialect {
         };
         let mcp = |server: &str, tool: &str, input: Value| match self.code_mode {
             true => script(&format!("mcp__{server}__{tool}"), input),
-            false => function(Some(&format!("mcp__{server}{}", if self.is_early { "__" } else { "" })), tool, input),
+            // Early builds end the namespace in `__`.
+            false if offers(request, &format!("mcp__{server}__")) => {
+                function(Some(&format!("mcp__{server}__")), tool, input)
+            }
+            false => function(Some(&format!("mcp__{server}")), tool, input),
         };
-        let agents = if self.code_mode { Some("collaboration") } else { (!self.is_early).then_some("multi_agent_v1") };
+        let agents = if self.code_mode {
+            Some("collaboration")
+        } else {
+            (!offers(request, "spawn_agent")).then_some("multi_agent_v1")
+        };
         match action {
             Action::Shell { command, asks } => shell(command, *asks),
             Action::Edit(edit) => {
@@ -187,9 +202,6 @@ impl ModelApi for Responses {
         let dialect = Dialect {
             // An orchestrator may choose another model, so the request has to tell.
             code_mode: items(&request["tools"]).next().is_none(),
-            is_early: request
-                .get("client_metadata")
-                .is_none_or(|metadata| metadata.get("x-codex-turn-metadata").is_none()),
         };
         let mut groups = vec![vec![json!({ "type": "response.created", "response": { "id": message.id } })]];
         let together = dialect.code_mode.then(|| in_one_script(&message.blocks)).flatten();
