@@ -99,7 +99,7 @@ pub fn trials(suite: &'static Suite) -> Result<Vec<Trial>, FileError> {
             .flat_map(|observations| &observations.target.version);
         // What is ignored has to be known when tests are listed, so it comes from the generated evidence.
         let evidence = table.evidence()?;
-        for build in table.verified().iter().chain(of_fixtures).chain(observed).collect::<BTreeSet<_>>() {
+        for build in of_fixtures.chain(observed).collect::<BTreeSet<_>>() {
             for claim in table.claims_of(build) {
                 let name = format!("{}@{build}::{}", table.name(), claim.id);
                 trials.push(if evidence.is_exercised(&claim.id, build) {

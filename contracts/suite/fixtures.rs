@@ -15,7 +15,7 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::OnceLock;
 
-const SIZE_LIMIT: u64 = 10_000_000;
+const SIZE_LIMIT: u64 = 25_000_000;
 
 pub struct Fixture {
     /// Its folder below `fixtures/`.
@@ -51,9 +51,13 @@ fn are_small_enough() -> Result<(), Failed> {
 }
 
 pub fn find(tables: &Tables) -> Result<Vec<Fixture>, Box<dyn std::error::Error>> {
-    let captures = discover(tables, &[fixtures_folder()])?.into_iter().filter(|capture| {
-        !["README.md", REPLIES, CONFIGS, PROJECTS].iter().any(|name| capture.hooks.path().ends_with(name))
-    });
+    // The files beside a host's folders are the packed runs of sweeps.
+    let builds = walkdir::WalkDir::new(fixtures_folder()).min_depth(2).max_depth(2).sort_by_file_name();
+    let builds: Vec<_> =
+        builds.into_iter().flatten().map(|entry| entry.into_path()).filter(|path| path.is_dir()).collect();
+    let captures = discover(tables, &builds)?
+        .into_iter()
+        .filter(|capture| ![REPLIES, CONFIGS, PROJECTS].iter().any(|name| capture.hooks.path().ends_with(name)));
     let fixture = |capture: Capture| {
         let path = capture.hooks.path();
         let manifest = capture
@@ -159,7 +163,7 @@ impl Fixture {
 
 pub fn trials(suite: &'static Suite) -> Vec<Trial> {
     let tables = &suite.tables;
-    let mut trials = vec![Trial::test("fixtures::are_under_10_mb", are_small_enough)];
+    let mut trials = vec![Trial::test("fixtures::are_under_25_mb", are_small_enough)];
     for fixture in &suite.fixtures {
         let name = |test: &str| format!("fixture::{}::{test}", fixture.name);
         // A warning is drift, so this also shows that the table has a claim for every field.

@@ -57,7 +57,7 @@ fn agree_with(schema: &Value, folder: &str) -> Result<(), Failed> {
         if path.extension().is_none_or(|extension| extension != "toml") {
             return Err(format!("{} is no TOML file, so it is never loaded", path.display()).into());
         }
-        if !path.ends_with("evidence.toml") {
+        if !["evidence.toml", "builds.toml"].iter().any(|generated| path.ends_with(generated)) {
             let document: Value = toml::from_str(&fs::read_to_string(&path)?)?;
             validator
                 .validate(&document)

@@ -8,18 +8,6 @@ use hostcontract::table::{Table, Tables, Target};
 use libtest_mimic::{Failed, Trial};
 use std::error::Error;
 
-/// The conditions that a scenario is run under every value of. Others are left to the run's own choice.
-const VARIED: [(&str, &[&str]); 6] = [
-    ("decisions", &["surface"]),
-    ("restart", &["surface"]),
-    ("tool-delivery", &["subagents"]),
-    ("orchestration", &["subagents", "surface"]),
-    ("depth-limit", &["subagents"]),
-    ("wide-tree", &["subagents"]),
-];
-
-const ALSO_IN_A_TERMINAL: &str = "decisions";
-
 fn target(table: &Table, version: Option<&hostcontract::table::Version>) -> Target {
     Target { host: table.name().to_owned(), version: version.cloned(), conditions: Default::default() }
 }
@@ -37,29 +25,6 @@ fn targets(tables: &Tables, gate: &str) -> Result<Vec<Target>, Box<dyn Error>> {
         }
         list => list.split([',', ' ']).filter(|word| !word.is_empty()).map(str::parse).collect::<Result<_, _>>()?,
     })
-}
-
-/// The targets to run `scenario` on, each with the name of its fixture.
-fn variants(tables: &Tables, target: &Target, scenario: &Scenario) -> Vec<(Target, String)> {
-    let varied = VARIED.iter().find(|(name, _)| *name == scenario.name()).map_or(&[][..], |(_, conditions)| conditions);
-    let Some(usual) = live::scripted_target(tables, target, scenario) else { return Vec::new() };
-    let mut variants = vec![(target.clone(), scenario.name().to_owned())];
-    for contract in tables.contracts(target).unwrap_or_default() {
-        let unusual = contract
-            .target()
-            .conditions
-            .iter()
-            .filter(|(name, value)| varied.contains(&name.as_str()) && usual.conditions.get(*name) != Some(value));
-        let variant = unusual
-            .fold((target.clone(), scenario.name().to_owned()), |(target, name), (condition, value)| {
-                (target.with(condition, value), format!("{name}-{value}"))
-            });
-        let is_in_a_terminal = variant.0.conditions.get("surface").is_some_and(|surface| surface == "terminal");
-        if !variants.contains(&variant) && (!is_in_a_terminal || scenario.name() == ALSO_IN_A_TERMINAL) {
-            variants.push(variant);
-        }
-    }
-    variants
 }
 
 fn run(tables: &Tables, target: &Target, scenario: &Scenario, fixture: &str) -> Result<(), Failed> {
@@ -90,7 +55,7 @@ pub fn trials(suite: &'static Suite) -> Result<Vec<Trial>, Box<dyn Error>> {
         let mut runs: Vec<_> = scenarios
             .iter()
             .flat_map(|scenario| {
-                variants(tables, &target, scenario).into_iter().map(move |variant| (scenario, variant))
+                live::variants(tables, &target, scenario).into_iter().map(move |variant| (scenario, variant))
             })
             .collect();
         if runs.is_empty() {

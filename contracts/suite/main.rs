@@ -10,6 +10,7 @@ mod parallel;
 mod paths;
 mod projects;
 mod reply_batch;
+mod sweeps;
 
 use fixtures::Fixture;
 use hostcontract::report::{Colour, findings_text};
@@ -55,6 +56,7 @@ fn trials() -> Result<Vec<Trial>, Box<dyn std::error::Error>> {
     trials.extend(fixtures::trials(suite));
     trials.extend(claims::trials(suite)?);
     trials.extend(observations::trials(suite));
+    trials.extend(sweeps::trials(suite)?);
     trials.extend(captures::trials(suite));
     trials.extend(live::trials(suite)?);
     Ok(trials)

@@ -12,7 +12,7 @@ use hostcontract::table::{Claim, ConfigFault, Contract, Effect, Loss, Tables, Ta
 use libtest_mimic::{Failed, Trial};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
@@ -21,8 +21,20 @@ use std::time::Duration;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Observation {
-    Reply { action: String, reply: Reply, effect: Effect, context: Context },
-    Config { event: String, fault: ConfigFault, loses: Loss },
+    Reply {
+        action: String,
+        /// The name that the hook stood under, on a host that has several for an event.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        event: Option<String>,
+        reply: Reply,
+        effect: Effect,
+        context: Context,
+    },
+    Config {
+        event: String,
+        fault: ConfigFault,
+        loses: Loss,
+    },
 }
 
 /// The observations of one build.
@@ -80,13 +92,19 @@ impl Observation {
     /// The claims that predict it, and what is wrong if they do not.
     pub fn judge(&self, contract: &Contract<'_>) -> (Vec<String>, Option<String>) {
         match self {
-            Self::Reply { action, reply, effect, context } => {
+            Self::Reply { action, event, reply, effect, context } => {
                 let firings = contract.firings(&trigger(action), Path::new("/workspace")).unwrap_or_default();
-                let predicted = contract.predict(firings.first().map_or(&Value::Null, |firing| &firing.payload), reply);
+                let predicted = match event {
+                    Some(event) => {
+                        contract.predict_for(event, &contract.example(event).unwrap_or_default(), reply, &Value::Null)
+                    }
+                    None => contract.predict(firings.first().map_or(&Value::Null, |firing| &firing.payload), reply),
+                };
                 let shown =
                     format!("{:?} {} {}", reply.exit, json!(reply.stdout.replace("........", "")), json!(reply.stderr));
                 let wrong = format!(
-                    "{action}: observed {effect} {context:?}, predicted {} {:?} by {:?}, for {shown}",
+                    "{}: observed {effect} {context:?}, predicted {} {:?} by {:?}, for {shown}",
+                    event.as_ref().unwrap_or(action),
                     predicted.effect,
                     predicted.context,
                     predicted.claims.last()
@@ -112,8 +130,9 @@ impl Observation {
 pub fn find(tables: &Tables) -> Result<Vec<Observations>, Box<dyn std::error::Error>> {
     let mut found = Vec::new();
     for table in tables.iter() {
-        for build in std::fs::read_dir(fixtures_folder().join(table.name()))? {
-            let build = build?;
+        for build in
+            std::fs::read_dir(fixtures_folder().join(table.name()))?.flatten().filter(|build| build.path().is_dir())
+        {
             let text: String = [REPLIES, CONFIGS]
                 .iter()
                 .filter_map(|name| std::fs::read_to_string(build.path().join(name)).ok())
@@ -164,6 +183,13 @@ fn texts(value: &Value) -> Vec<String> {
     }
 }
 
+/// The condition that chooses among the names of an event.
+const DIALECT: &str = "dialect";
+
+fn hooked_event(contract: &Contract<'_>, action: &str) -> Option<String> {
+    Some(contract.event_to_hook(ACTIONS.iter().find(|(name, _)| *name == action)?.1)?.to_owned())
+}
+
 fn observe(tables: &Tables, contract: &Contract<'_>, action: &str, reply: Reply) -> Result<Observation, Failed> {
     let folder = tempfile::tempdir()?;
     std::fs::write(folder.path().join("out"), &reply.stdout)?;
@@ -193,6 +219,7 @@ fn observe(tables: &Tables, contract: &Contract<'_>, action: &str, reply: Reply)
         .max();
     Ok(Observation::Reply {
         action: action.to_owned(),
+        event: hooked_event(contract, action).filter(|_| contract.target().conditions.contains_key(DIALECT)),
         reply,
         effect: observed.effect,
         context: context.unwrap_or_default(),
@@ -215,7 +242,11 @@ pub fn are_replies_unmodelled(tables: &Tables, target: &Target) -> bool {
 }
 
 /// `HOSTCONTRACT_REPLIES` is `SEED:COUNT`, or `plain` for each intent once, unmutated. Either may end in `@ACTION,...`.
-fn wanted_replies(contract: &Contract<'_>) -> Result<Vec<(&'static str, Reply)>, Failed> {
+/// Each of several `dialects` gets its share of the count.
+fn wanted_replies(
+    contract: &Contract<'_>,
+    (dialect, dialects): (usize, usize),
+) -> Result<Vec<(&'static str, Reply)>, Failed> {
     let wanted = variable("HOSTCONTRACT_REPLIES").unwrap_or_else(|| "1:20".to_owned());
     let (batch, only) = wanted.split_once('@').map_or((&*wanted, None), |(batch, only)| (batch, Some(only)));
     let actions: Vec<(&str, String)> = ACTIONS
@@ -226,6 +257,7 @@ fn wanted_replies(contract: &Contract<'_>) -> Result<Vec<(&'static str, Reply)>,
     if actions.is_empty() {
         return Err(format!("this build has none of the actions in `{wanted}`").into());
     }
+    let is_flat = dialects > 1;
     if batch == "plain" {
         let printing = |stdout: String| Reply { exit: Exit::Code(0), stdout, stderr: String::new() };
         let plain = |intent: Value| printing(intent.to_string());
@@ -235,7 +267,11 @@ fn wanted_replies(contract: &Contract<'_>) -> Result<Vec<(&'static str, Reply)>,
         let bare = [failing(1, &text), failing(2, &text), failing(2, ""), printing(text), printing(log)];
         let of_action = |(action, event): &(&'static str, String)| {
             let action = *action;
-            Batch::intents(action, event).into_iter().map(plain).chain(bare.clone()).map(move |reply| (action, reply))
+            Batch::intents(action, event, is_flat)
+                .into_iter()
+                .map(plain)
+                .chain(bare.clone())
+                .map(move |reply| (action, reply))
         };
         return Ok(actions.iter().flat_map(of_action).collect());
     }
@@ -243,15 +279,22 @@ fn wanted_replies(contract: &Contract<'_>) -> Result<Vec<(&'static str, Reply)>,
     let mut batch = Batch::new(seed.parse()?);
     let next = |_: usize| {
         let (action, event) = batch.action(&actions);
-        (action, batch.reply(action, &event))
+        (action, batch.reply(action, &event, is_flat))
     };
-    Ok((0..count.parse()?).map(next).collect())
+    Ok((0..count.parse()?).map(next).skip(dialect).step_by(dialects).collect())
 }
 
 pub fn run_replies(tables: &Tables, target: &Target) -> Result<(), Failed> {
-    let contract = tables.contract(target)?;
-    let replies = wanted_replies(&contract)?;
-    let observed = side_by_side(replies, |(action, reply)| observe(tables, &contract, action, reply));
+    let values = tables.contracts(target)?.into_iter().filter_map(|one| one.target().conditions.get(DIALECT).cloned());
+    let targets: Vec<Target> =
+        BTreeSet::from_iter(values).iter().map(|value| target.clone().with(DIALECT, value)).collect();
+    let targets = if targets.is_empty() { vec![target.clone()] } else { targets };
+    let contracts = targets.iter().map(|target| tables.contract(target)).collect::<Result<Vec<_>, _>>()?;
+    let mut replies = Vec::new();
+    for (number, contract) in contracts.iter().enumerate() {
+        replies.extend(wanted_replies(contract, (number, contracts.len()))?.into_iter().map(|reply| (contract, reply)));
+    }
+    let observed = side_by_side(replies, |(contract, (action, reply))| observe(tables, contract, action, reply));
     let all: Vec<Observation> = observed.iter().flatten().cloned().collect();
     keep(target, REPLIES, &all)?;
     observed.into_iter().try_for_each(|observed| observed.map(drop))?;

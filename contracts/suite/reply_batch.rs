@@ -50,7 +50,8 @@ impl Batch {
     }
 
     /// What hooks mean to say, in any host's words. Decisions on tools come mostly with tool calls.
-    pub fn intents(action: &str, event: &str) -> Vec<Value> {
+    /// With `is_flat`, there are also the replies of a host whose own dialect has all keys at the top level.
+    pub fn intents(action: &str, event: &str, is_flat: bool) -> Vec<Value> {
         let (reason, context) = (format!("{MARK} of a reason."), format!("{MARK} of context."));
         let specific = |members: Value| {
             let mut inner = json!({ "hookEventName": event });
@@ -138,7 +139,37 @@ impl Batch {
             _ => Vec::new(),
         });
         intents.extend(Self::beside_a_decision(action, event));
+        intents.extend(Self::flat_intents(action).into_iter().filter(|_| is_flat));
         intents
+    }
+
+    fn flat_intents(action: &str) -> Vec<Value> {
+        let (reason, context) = (format!("{MARK} of a reason."), format!("{MARK} of context."));
+        let decide = |decision: &str| json!({ "permissionDecision": decision, "permissionDecisionReason": reason });
+        let rewrite = json!({ "command": "echo other", "description": "Another" });
+        let own = match action {
+            "shell" => vec![
+                decide("deny"),
+                decide("ask"),
+                decide("allow"),
+                json!({ "permissionDecision": "deny" }),
+                json!({ "modifiedArgs": rewrite }),
+                json!({ "permissionDecision": "allow", "modifiedArgs": rewrite }),
+                json!({ "modifiedArgs": { "script": "echo other" } }),
+                json!({ "permissionDecision": "allow", "additionalContext": context }),
+            ],
+            "permission" => vec![
+                json!({ "behavior": "allow" }),
+                json!({ "behavior": "deny" }),
+                json!({ "behavior": "deny", "message": reason }),
+                json!({ "behavior": "deny", "message": reason, "interrupt": true }),
+            ],
+            "after_shell" => {
+                vec![json!({ "modifiedResult": { "resultType": "success", "textResultForLlm": "hidden" } })]
+            }
+            _ => Vec::new(),
+        };
+        [own, vec![json!({ "additionalContext": context })]].concat()
     }
 
     /// A doubtful key beside something that has an effect. Only such a reply shows whether the key costs all of it.
@@ -269,8 +300,8 @@ impl Batch {
         }
     }
 
-    pub fn reply(&mut self, action: &str, event: &str) -> Reply {
-        let intents = Self::intents(action, event);
+    pub fn reply(&mut self, action: &str, event: &str, is_flat: bool) -> Reply {
+        let intents = Self::intents(action, event, is_flat);
         let mut reply = self.pick(&intents);
         for _ in 0..self.pick(&[0, 0, 1, 1, 1, 2]) {
             let other = self.pick(&intents);

@@ -86,7 +86,7 @@ impl<'t> Unwrapper<'t> {
         self.tables.iter().any(|table| {
             value.get(&table.identity.event).is_some() || has(&table.identity.event) && has(&table.identity.session)
         }) || self.tables.iter().any(|table| {
-            (wrappers == 0 || table.unnamed != 0 || table.has_unnamed_events())
+            (wrappers == 0 || !table.unnamed.is_empty() || table.has_unnamed_events())
                 && (value.get(&table.identity.session).is_some()
                     || table.has_unnamed_events() && has(&table.identity.session))
                 && table.detects(value)

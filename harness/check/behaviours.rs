@@ -19,7 +19,7 @@ pub(super) fn judge(record: &Record<'_>, is_observed: bool, walked: &mut Walked)
         .then(|| record.json.get("msg")?.get("error")?.get("message")?.as_str())
         .flatten()
     {
-        let fault = Fault::new(None, Kind::Refused(clip(refusal, 200).into_owned()), !0);
+        let fault = Fault::new(None, Kind::Refused(clip(refusal, 200).into_owned()), crate::table::Mask::ALL);
         walked.faults.push((fault, "/msg/error".to_owned()));
     }
     for (index, limit) in behaviours.size_limits.iter().enumerate() {

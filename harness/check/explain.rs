@@ -70,7 +70,7 @@ impl Explainer<'_> {
     fn of_field(&self, claim: ClaimIndex, kind: &Kind) -> (String, String, String) {
         let Some((owner, field)) = self.table.field(claim) else { return Default::default() };
         let (sender, path, owner) = (self.sender, &field.path, self.table.owner_name(owner));
-        let rows = || field.rows.iter().filter(|(mask, _)| mask & self.profile != 0).map(|(_, row)| row);
+        let rows = || field.rows.iter().filter(|(mask, _)| mask.meets(self.profile)).map(|(_, row)| row);
         let types: indexmap::IndexSet<_> = rows().flat_map(|row| row.types.iter()).collect();
         let expected = if types.len() == JsonType::ALL.len() {
             "a value".to_owned()

@@ -96,11 +96,11 @@ pub(crate) struct Fault {
 
 impl Fault {
     pub fn new(claim: Option<ClaimIndex>, kind: Kind, mask: Mask) -> Self {
-        Self { claim, kind, mask, moot: 0 }
+        Self { claim, kind, mask, moot: Mask::NONE }
     }
 
     /// A build between two known ones has only the faults that neither of them excuses.
     pub fn is_of(&self, profile: Mask) -> bool {
-        self.mask & profile != 0 && (self.mask | self.moot) & profile == profile
+        self.mask.meets(profile) && (self.mask | self.moot) & profile == profile
     }
 }

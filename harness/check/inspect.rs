@@ -15,7 +15,7 @@ use std::sync::OnceLock;
 /// Enough to recognise a name or value, and a bound on what a finding keeps.
 const QUOTED_LENGTH: usize = 80;
 const FAULTS_PER_RECORD: usize = 256;
-const ALL: Mask = Mask::MAX;
+const ALL: Mask = Mask::ALL;
 
 /// All that the check needs of one record.
 #[derive(Debug)]
@@ -151,7 +151,7 @@ impl Walker<'_> {
             faults.iter_mut().find(|(fault, at)| fault.claim == claim && fault.kind == kind && *at == pointer)
         {
             same.mask |= mask;
-        } else if mask != 0
+        } else if !mask.is_empty()
             && (faults.len() < FAULTS_PER_RECORD
                 || claim.is_some() && !faults.iter().any(|(fault, _)| fault.claim == claim && fault.mask == mask))
         {
@@ -213,7 +213,7 @@ impl Walker<'_> {
     fn named(&mut self, claim: ClaimIndex, has_it: Mask, mask: Mask, at: &Step<'_>) {
         self.walked.held.push((claim, mask & has_it));
         let elsewhere = mask & !has_it & self.record.table.profiles.all();
-        if elsewhere != 0 {
+        if !elsewhere.is_empty() {
             self.fault(Some(claim), elsewhere, Kind::Misplaced, at);
         }
     }
@@ -231,7 +231,7 @@ impl Walker<'_> {
         let key = if told.is_some() { TOLD_EVENT } else { key };
         let at = Step { parent: None, key: member.map_or(key, Json::key), index: None };
         let Some(name) = member.and_then(Json::as_str) else {
-            let is_possible = |event: &crate::table::Event| table.unnamed == 0 || event.mask & table.unnamed != 0;
+            let is_possible = |event: &crate::table::Event| table.unnamed.is_empty() || event.mask.meets(table.unnamed);
             let guess = table.event_by_fields(self.record.json, self.record.in_subagent, is_possible);
             self.fault(
                 guess.map(|index| table.events[index].claim),
@@ -321,11 +321,11 @@ impl Walker<'_> {
             }
             let mut left = mask;
             for (of_row, row) in &field.rows {
-                if of_row & left != 0 && row.applies_to(self.record.json, self.record.in_subagent) {
+                if of_row.meets(left) && row.applies_to(self.record.json, self.record.in_subagent) {
                     if row.is_required() && !may_be_hidden() {
-                        self.fault(Some(field.claim), of_row & left, Kind::Missing, &walk.to(key));
+                        self.fault(Some(field.claim), left & of_row, Kind::Missing, &walk.to(key));
                     }
-                    left &= !of_row;
+                    left &= !*of_row;
                 }
             }
         }
@@ -354,8 +354,8 @@ impl Walker<'_> {
         let claim = Some(field.claim);
         let mut left = mask;
         for (of_row, row) in &field.rows {
-            let here = of_row & left;
-            if here == 0 || !row.applies_to(self.record.json, self.record.in_subagent) {
+            let here = left & of_row;
+            if here.is_empty() || !row.applies_to(self.record.json, self.record.in_subagent) {
                 continue;
             }
             left &= !here;
@@ -383,7 +383,7 @@ impl Walker<'_> {
             self.inside(shape, value, here, Walk { at: Some(at), closed: lists_all && !row.open, ..walk });
         }
         left &= self.record.table.profiles.all();
-        if left != 0 {
+        if !left.is_empty() {
             self.fault(claim, left, Kind::Misplaced, at);
         }
     }

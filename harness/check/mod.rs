@@ -14,9 +14,10 @@ mod sender;
 mod session;
 
 pub(crate) use explain::FOREIGN;
-pub(crate) use fault::Kind;
+pub(crate) use fault::{Kind, Weight};
 pub(crate) use hidden::{HIDDEN_KEY, HIDDEN_TEXT, is_numbered};
 pub(crate) use inspect::Inspector;
+pub(crate) use report::ByProfile;
 pub use report::{Checked, ClaimCounts, Fit, Report, Verdict};
 
 use crate::capture::{Capture, InputLog, Payload, read_side, scan};
@@ -42,12 +43,14 @@ pub struct Options {
     pub target: Option<Target>,
     /// Whether every event was recorded from start to end, so that a missing partner is an error.
     pub complete: bool,
+    /// Whether to keep what the captures show about every other build too.
+    pub(crate) by_profile: bool,
 }
 
 impl Options {
     /// Options for captures that are said to be of `target`.
     pub fn for_target(target: Target) -> Self {
-        Self { target: Some(target), complete: false }
+        Self { target: Some(target), complete: false, by_profile: false }
     }
 }
 
@@ -58,7 +61,7 @@ pub fn check(tables: &Tables, captures: &[Capture], options: &Options) -> Result
         let asked = InputLog::sender(tables, capture, options.target.as_ref())?;
         let complete = options.complete || capture.manifest.as_ref().is_some_and(|manifest| manifest.complete);
         let inspector = Inspector::new(tables, capture);
-        let context = Context { tables, capture, input, complete };
+        let context = Context { tables, capture, input, complete, by_profile: options.by_profile };
         let mut fold = SenderSorter {
             context,
             asked: asked.as_ref(),

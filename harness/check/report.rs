@@ -2,7 +2,7 @@
 
 use crate::capture::PassedOver;
 use crate::finding::{Finding, Severity, Status, lossy_path};
-use crate::table::{Conditions, Version};
+use crate::table::{ClaimIndex, Conditions, Mask, Version};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -75,6 +75,21 @@ impl Checked {
     }
 }
 
+/// What the captures of one host show under every profile, and not only under that of their own build.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct ByProfile {
+    /// For each claim that a record was about, the profiles in which it bore the claim out.
+    pub held: foldhash::HashMap<ClaimIndex, Mask>,
+    pub faults: foldhash::HashSet<super::fault::Fault>,
+}
+
+impl ByProfile {
+    pub fn merge(&mut self, other: Self) {
+        other.held.into_iter().for_each(|(claim, mask)| *self.held.entry(claim).or_default() |= mask);
+        self.faults.extend(other.faults);
+    }
+}
+
 /// Findings and verdicts for some captures.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
@@ -90,6 +105,8 @@ pub struct Report {
     /// Every claim about the builds that were checked, with its worst verdict.
     pub verdicts: BTreeMap<String, Verdict>,
     pub(crate) has_unchecked: bool,
+    /// Empty unless the options ask for it.
+    pub(crate) by_profile: ByProfile,
 }
 
 impl Report {

@@ -4,7 +4,7 @@ use super::explain::Explainer;
 use super::fault::Kind;
 use super::finding_set::FindingSet;
 use super::inspect::Inspection;
-use super::report::{Checked, Fit, Report, Verdict};
+use super::report::{ByProfile, Checked, Fit, Report, Verdict};
 use super::session::Session;
 use crate::capture::{Capture, Recent, Text};
 use crate::code::Code;
@@ -22,6 +22,7 @@ pub(super) struct Context<'a> {
     /// Its number among the captures.
     pub input: usize,
     pub complete: bool,
+    pub by_profile: bool,
 }
 
 pub(super) struct Sender<'t> {
@@ -31,6 +32,8 @@ pub(super) struct Sender<'t> {
     name: String,
     /// Newest first, and for each version its default conditions first.
     candidates: Vec<Build>,
+    /// The first of them with each profile.
+    distinct: Vec<Build>,
     sessions: IndexMap<String, Session<'t>, RandomState>,
     /// What records without a session show.
     shared: Session<'t>,
@@ -47,6 +50,7 @@ pub(super) struct Sender<'t> {
     fit_by_any: Mask,
     /// Whether payloads have lost their names, so that their fit rests on a guess.
     has_unnamed: bool,
+    by_profile: ByProfile,
 }
 
 impl<'t> Sender<'t> {
@@ -57,7 +61,11 @@ impl<'t> Sender<'t> {
             candidates = table.profiles.candidates(version.as_ref(), &Conditions::new());
         }
         candidates.sort_by(|left, right| right.version.cmp(&left.version));
+        let mut profiles = foldhash::HashSet::default();
+        let distinct = candidates.iter().filter(|build| profiles.insert(build.profile)).cloned().collect();
         Self {
+            distinct,
+            by_profile: ByProfile::default(),
             table,
             standing: version.as_ref().map_or(Standing::Known, |version| table.profiles.standing(version)),
             name: version.as_ref().map_or_else(|| table.title.clone(), |version| format!("{} {version}", table.title)),
@@ -71,9 +79,9 @@ impl<'t> Sender<'t> {
             records: 0,
             messages: 0,
             verdicts: vec![Verdict::NotExercised; table.claims.len()],
-            checked: 0,
-            fit_by_all: Mask::MAX,
-            fit_by_any: 0,
+            checked: Mask::NONE,
+            fit_by_all: Mask::ALL,
+            fit_by_any: Mask::NONE,
             has_unnamed: false,
         }
     }
@@ -135,9 +143,12 @@ impl<'t> Sender<'t> {
         }
         session.conclude(self.table, &self.shared, &channels, complete && fitted.is_none() && self.idle.forgotten == 0);
 
-        let may_fit = |build: &&Build| fitted.is_none_or(|fitted| fitted & build.profile != 0);
-        let best = session.fit(self.candidates.iter().filter(may_fit));
-        let Some(build) = best.first() else { return 0 };
+        if context.by_profile {
+            session.add_to(&mut self.by_profile);
+        }
+        let may_fit = |build: &&Build| fitted.is_none_or(|fitted| fitted.meets(build.profile));
+        let best = session.fit(self.distinct.iter().filter(may_fit));
+        let Some(build) = best.first() else { return Mask::NONE };
         for claim in session.held_by(build) {
             self.verdicts[claim] = Verdict::Held.max(self.verdicts[claim]);
         }
@@ -164,11 +175,11 @@ impl<'t> Sender<'t> {
                 .filter(|_| occurrence.place.channel != Channel::Hooks);
             finding_set.add(&explainer, fault, occurrence, context.input, input.unwrap_or(&capture.hooks).path());
         }
-        let fits = best.iter().fold(0, |fits, build| fits | build.profile);
+        let fits = best.iter().fold(Mask::NONE, |fits, build| fits | build.profile);
         self.checked |= build.profile;
         self.fit_by_all &= fits;
         // The events of no session fit nearly any build, and would only widen the range.
-        self.fit_by_any |= if id.is_empty() { 0 } else { fits };
+        self.fit_by_any |= if id.is_empty() { Mask::NONE } else { fits };
         fits
     }
 
@@ -182,6 +193,7 @@ impl<'t> Sender<'t> {
             self.conclude(context, finding_set, &id, session, context.complete);
         }
         finding_set.count_records(&self.name, self.records, context.capture.manifest.is_some());
+        report.by_profile.merge(std::mem::take(&mut self.by_profile));
         let path = context.capture.hooks.path();
         let mut remark = |severity, message: String, consequence: &str| {
             report.findings.push(Finding::new(Code::WrongSender, severity, path, message).so(consequence))
@@ -211,7 +223,7 @@ impl<'t> Sender<'t> {
             remark(Severity::Note, message, "if one of them resumed later, its version was detected again");
         }
 
-        let fitting = if self.fit_by_all == 0 { self.fit_by_any } else { self.fit_by_all };
+        let fitting = if self.fit_by_all.is_empty() { self.fit_by_any } else { self.fit_by_all };
         let fits: Vec<&Build> =
             self.candidates.iter().filter(|build| build.profile & fitting == build.profile).collect();
         let range =

@@ -218,11 +218,24 @@ impl<'i> Session<'i> {
         });
     }
 
+    pub fn add_to(&self, all: &mut super::report::ByProfile) {
+        let outlines = || self.outlines.iter().map(|alike| alike.walked);
+        let held = self
+            .held
+            .iter()
+            .map(|(claim, mask)| (*claim, *mask))
+            .chain(outlines().flat_map(|walked| walked.held.iter().copied()));
+        held.for_each(|(claim, mask)| *all.held.entry(claim).or_default() |= mask);
+        all.faults.extend(
+            self.faults.keys().chain(outlines().flat_map(|walked| &walked.faults).map(|(fault, _)| fault)).cloned(),
+        );
+    }
+
     /// The claims that a record bore out for `build`. One may come more than once.
     pub fn held_by(&self, build: &Build) -> impl Iterator<Item = ClaimIndex> {
         let of_outlines = self.outlines.iter().flat_map(|alike| alike.walked.held.iter().copied());
         let all = self.held.iter().map(|(claim, mask)| (*claim, *mask)).chain(of_outlines);
-        all.filter(|(_, mask)| mask & build.profile != 0).map(|(claim, _)| claim)
+        all.filter(|(_, mask)| mask.meets(build.profile)).map(|(claim, _)| claim)
     }
 
     /// The faults of `build`, which must be the first that [`fit`](Self::fit) gave.

@@ -20,7 +20,7 @@ pub(super) enum ReportFormat {
     Sarif,
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Clone, Args)]
 pub(super) struct With {
     /// A condition of the target, such as subagents=v1
     #[arg(long = "with", value_name = "NAME=VALUE", value_parser = condition, value_delimiter = ',')]

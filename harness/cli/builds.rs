@@ -1,6 +1,7 @@
 //! The commands about host builds: `install`, `cache` and `bisect`.
 
 use super::args::{Format, With};
+use super::wanted::Wanted;
 use super::{Error, print, print_json, tell};
 use crate::Status;
 use crate::live::{self, Bisection, Cache, CachedBuild, Scenario};
@@ -9,35 +10,10 @@ use crate::table::{Tables, Target};
 use crate::text::{count, join, printable};
 use clap::Args;
 use serde_json::json;
-use std::str::FromStr;
-
-/// A target whose version may be `latest`.
-#[derive(Debug, Clone)]
-pub(super) struct Wanted {
-    target: Target,
-    is_latest: bool,
-}
-
-impl FromStr for Wanted {
-    type Err = crate::table::TargetError;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Ok(Self { target: text.replacen("@latest", "", 1).parse()?, is_latest: text.contains("@latest") })
-    }
-}
-
-impl Wanted {
-    pub fn resolve(&self, tables: &Tables) -> Result<Target, Error> {
-        tables.get(&self.target)?;
-        let version =
-            if self.is_latest { live::published(&self.target.host)?.pop() } else { self.target.version.clone() };
-        Ok(Target { version, ..self.target.clone() })
-    }
-}
 
 #[derive(Debug, Args)]
 pub(super) struct InstallArgs {
-    /// HOST@VERSION, HOST@latest, or HOST for its newest verified build
+    /// HOST@VERSION, HOST@latest, HOST@stable, or HOST for its newest verified build
     #[arg(required = true, value_name = "TARGET")]
     targets: Vec<Wanted>,
 }

@@ -97,3 +97,13 @@ pub(super) enum Command {
         shell: clap_complete::Shell,
     },
 }
+
+impl Command {
+    pub fn writes_tables(&self) -> bool {
+        match self {
+            #[cfg(feature = "live")]
+            Self::Sweep(_) => true,
+            other => matches!(other, Self::Learn(_)),
+        }
+    }
+}

@@ -45,8 +45,8 @@ fn git(folder: &Path, arguments: &[&str]) -> Result<String, FileError> {
     }
 }
 
-/// The tables that `folder` gave at `revision`.
-fn tables_at(folder: &Path, revision: &str) -> Result<Tables, FileError> {
+/// The tables that `folder` gave at `revision`. One that `is_the_source` of the built-in tables had no host that it lacks.
+fn tables_at(folder: &Path, revision: &str, is_the_source: bool) -> Result<Tables, FileError> {
     let commit = git(folder, &["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])?;
     let listed = git(folder, &["ls-tree", "-r", "-z", "--name-only", commit.trim()])?;
     let tables = listed.split('\0').filter(|name| name.ends_with(".toml") && name.matches('/').count() == 1);
@@ -58,7 +58,13 @@ fn tables_at(folder: &Path, revision: &str) -> Result<Tables, FileError> {
             text,
         ))
     };
-    Tables::with_overlay_texts(tables.map(read).collect::<Result<Vec<_>, FileError>>()?)
+    let files = tables.map(read).collect::<Result<Vec<_>, FileError>>()?;
+    let hosts: Vec<String> = files.iter().map(|(host, ..)| host.clone()).collect();
+    let mut tables = Tables::with_overlay_texts(files)?;
+    tables.keep(|host| {
+        !is_the_source || hosts.iter().any(|had| had == host) || !folder.join(host).join("host.toml").exists()
+    });
+    Ok(tables)
 }
 
 pub(super) fn diff(tables: &Tables, folder: Option<&Path>, args: &DiffArgs) -> Result<Status, Error> {
@@ -68,9 +74,10 @@ pub(super) fn diff(tables: &Tables, folder: Option<&Path>, args: &DiffArgs) -> R
             (diff::diff(tables, &old, &new)?, format!("`{old}` to `{new}`"))
         }
         (revision, None) => {
+            let is_the_source = folder.is_none();
             let (folder, revision) = (super::tables_folder(folder)?, revision.as_deref().unwrap_or_default());
             (
-                diff::revisions(&tables_at(folder, revision)?, &Tables::with_overlay(folder)?)?,
+                diff::revisions(&tables_at(folder, revision, is_the_source)?, &Tables::with_overlay(folder)?)?,
                 format!("changes since `{revision}`"),
             )
         }

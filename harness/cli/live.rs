@@ -1,7 +1,8 @@
 //! `live`.
 
 use super::args::{ReportFormat, With};
-use super::builds::{Wanted, announce_fetch};
+use super::builds::announce_fetch;
+use super::wanted::Wanted;
 use super::{Error, print, print_json, print_report, tell};
 use crate::Status;
 use crate::check::Report;

@@ -19,7 +19,9 @@ mod recorder_config;
 mod sweep;
 mod tables;
 mod test_args;
+mod test_ranges;
 mod testing;
+mod wanted;
 
 use crate::check::Report;
 use crate::code::Code;
@@ -143,9 +145,9 @@ fn tables_folder(given: Option<&Path>) -> Result<&Path, FileError> {
 }
 
 fn run(cli: Cli) -> Result<Status, Error> {
-    // `learn` may be about to write the first of them.
+    // The command may be about to write the first of them.
     let is_unborn = |folder: &&Path| {
-        matches!(cli.command, Command::Learn(_))
+        cli.command.writes_tables()
             && crate::table::read_folder(folder).map_or(!folder.exists(), |files| files.is_empty())
     };
     let overlay = cli.tables.as_deref().filter(|folder| !is_unborn(folder));
@@ -177,7 +179,7 @@ fn run(cli: Cli) -> Result<Status, Error> {
         #[cfg(feature = "live")]
         Command::Live(args) => live::live(&tables, &args),
         #[cfg(feature = "live")]
-        Command::Sweep(args) => sweep::sweep(&tables, &args),
+        Command::Sweep(args) => sweep::sweep(&tables, cli.tables.as_deref(), &args),
     }
 }
 

@@ -69,7 +69,7 @@ pub(super) struct ShowArgs {
 }
 
 pub(super) fn check(tables: &Tables, args: &CheckArgs) -> Result<Status, Error> {
-    let options = check::Options { target: args.inputs.target(), complete: args.complete };
+    let options = check::Options { target: args.inputs.target(), complete: args.complete, ..Default::default() };
     let report = check::check(tables, &discover(tables, &args.inputs.paths)?, &options)?;
     let verdicts = if args.verdicts { report::verdicts_text(&report) } else { String::new() };
     print_report(&report, args.format, args.strict, || verdicts + &report::check_text(&report, Colour::On))?;

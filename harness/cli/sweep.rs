@@ -1,13 +1,14 @@
 //! `sweep`.
 
-use super::{Error, tell};
-use crate::Status;
+use super::{Error, print, tell};
+use crate::learn::{SweepProposal, learn_sweep};
 use crate::live::{self, SweptBuild};
 use crate::table::{BuildRange, Tables, Target};
-use crate::text::{count, printable};
+use crate::text::{count, join, printable};
+use crate::{FileError, Status};
 use clap::Args;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
@@ -22,6 +23,15 @@ pub(super) struct SweepArgs {
     /// How many builds run at once [default: one for each processor]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// Run nothing, and take only the builds that are in DIR already
+    #[arg(long, conflicts_with = "jobs")]
+    no_run: bool,
+    /// Make the edits, in hosts/ or in the folder of --tables
+    #[arg(long)]
+    write: bool,
+    /// With --write, pack the runs of each build that differs from the one before into DIR/HOST/VERSION.tar.gz
+    #[arg(long, value_name = "DIR", requires = "write")]
+    fixtures: Option<PathBuf>,
 }
 
 fn sweep_all(tables: &Tables, targets: &[Target], args: &SweepArgs) -> Result<Vec<SweptBuild>, Error> {
@@ -44,8 +54,73 @@ fn sweep_all(tables: &Tables, targets: &[Target], args: &SweepArgs) -> Result<Ve
     Ok(swept.into_iter().collect::<Result<_, _>>()?)
 }
 
-pub(super) fn sweep(tables: &Tables, args: &SweepArgs) -> Result<Status, Error> {
-    let targets = live::published_in(tables, &args.builds)?;
-    let swept = sweep_all(tables, &targets, args)?;
-    Ok(if swept.iter().all(|build| build.shortfalls().is_empty()) { Status::Held } else { Status::Unchecked })
+fn summary(host: &str, proposal: &SweepProposal, is_written: bool) -> Vec<String> {
+    let edits = proposal.edits.iter().map(|edit| format!("edit      {}: {}", edit.claim, edit.message));
+    let changes = proposal.different.iter().filter(|(_, claims)| !claims.is_empty());
+    let left = proposal
+        .left
+        .iter()
+        .flat_map(|(build, reasons)| reasons.iter().map(move |reason| format!("left      {host}@{build}: {reason}")));
+    let files = join(proposal.files.iter().map(|(path, _)| path.display()), ", ");
+    let last = format!(
+        "{host}: {} of {} verified, with changes in {}; {}",
+        proposal.verified.len(),
+        count(proposal.verified.len() + proposal.left.len(), "build"),
+        changes.clone().count(),
+        match is_written {
+            _ if files.is_empty() => "the table says so already".to_owned(),
+            true => format!("wrote {files}"),
+            false => format!("add --write to edit {files}"),
+        }
+    );
+    edits
+        .chain(changes.map(|(build, claims)| format!("changed   {host}@{build}: {}", join(claims, ", "))))
+        .chain(left)
+        .chain([last])
+        .collect()
+}
+
+pub(super) fn sweep(tables: &Tables, folder: Option<&Path>, args: &SweepArgs) -> Result<Status, Error> {
+    let (folder, targets) = (super::tables_folder(folder)?, live::published_in(tables, &args.builds)?);
+    let kept = targets
+        .iter()
+        .filter_map(|target| Some(args.out.join(&target.host).join(target.version.as_ref()?.to_string())));
+    let swept = match args.no_run {
+        true => kept
+            .filter(|folder| SweptBuild::file(folder).exists())
+            .map(|folder| SweptBuild::read(&folder))
+            .collect::<Result<_, _>>()?,
+        false => sweep_all(tables, &targets, args)?,
+    };
+    if swept.is_empty() {
+        return Err(FileError::new(&args.out, "it has none of those builds", "leave out --no-run").into());
+    }
+    let mut status = Status::Held;
+    for host in swept.iter().map(|build| &build.host).collect::<indexmap::IndexSet<_>>() {
+        let builds: Vec<&SweptBuild> = swept.iter().filter(|build| build.host == *host).collect();
+        let proposal = learn_sweep(folder, host, &builds, &live::published(host)?)?;
+        if args.write {
+            super::tables::save(&proposal.files)?;
+        }
+        for (build, fixtures) in builds
+            .iter()
+            .filter(|build| proposal.verified.contains(&build.version))
+            .flat_map(|build| Some((build, args.fixtures.as_ref()?)))
+        {
+            build.keep_packed(&fixtures.join(host), proposal.different.contains_key(&build.version))?;
+        }
+        print(
+            &summary(host, &proposal, args.write)
+                .iter()
+                .map(|line| printable(line).into_owned() + "\n")
+                .collect::<String>(),
+        )?;
+        let has_run = |build: &&SweptBuild| build.shortfalls().is_empty();
+        status = match status {
+            _ if !builds.iter().all(has_run) => Status::Unchecked,
+            Status::Held if !proposal.left.is_empty() => Status::Broken,
+            earlier => earlier,
+        };
+    }
+    Ok(status)
 }

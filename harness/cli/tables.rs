@@ -57,11 +57,6 @@ fn proposal_text(Proposal { edits, files, .. }: &Proposal, rest: &[Finding], is_
         (made < edits.len())
             .then(|| "the edits that were skipped would weaken a claim; if all captures are of this build and it has really changed, add --weaken".to_owned()),
     );
-    lines.extend(
-        rest.iter()
-            .any(|finding| finding.severity == Severity::Error)
-            .then(|| "a build with errors is not added to the verified ones".to_owned()),
-    );
     lines.push(match (made, is_written) {
         (0, _) => "no edit".to_owned(),
         (_, true) => format!("made {} in {names}", count(made, "edit")),
@@ -71,13 +66,20 @@ fn proposal_text(Proposal { edits, files, .. }: &Proposal, rest: &[Finding], is_
         + &lines.iter().map(|line| printable(line).into_owned() + "\n").collect::<String>()
 }
 
+/// Writes each edited table as its file was saved.
+pub(super) fn save(files: &[(PathBuf, String)]) -> Result<(), FileError> {
+    files.iter().try_for_each(|(path, text)| {
+        write_text(path, &SavedText::read(path).map_or_else(|_| text.clone(), |old| old.with_text(text)))
+    })
+}
+
 pub(super) fn learn(tables: &Tables, folder: Option<&Path>, args: &LearnArgs) -> Result<Status, Error> {
     let captures = discover(tables, &args.paths)?;
     let proposal =
         crate::learn::learn(super::tables_folder(folder)?, &captures, &args.with.apply(&args.host), args.weaken)?;
-    proposal.files.iter().filter(|_| args.write).try_for_each(|(path, text)| {
-        write_text(path, &SavedText::read(path).map_or_else(|_| text.clone(), |old| old.with_text(text)))
-    })?;
+    if args.write {
+        save(&proposal.files)?;
+    }
     let rest: Vec<Finding> =
         proposal.rest.findings.iter().filter(|finding| finding.severity < Severity::Note).cloned().collect();
     match args.format {

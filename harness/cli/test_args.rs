@@ -1,16 +1,20 @@
 //! The flags of `test`.
 
 use super::args::{ReportFormat, With};
+use super::wanted::Builds;
 use crate::table::Target;
 use clap::Args;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-#[derive(Debug, Args)]
+#[derive(Debug, Clone, Args)]
 #[command(group = clap::ArgGroup::new("action").args(["shell", "permission", "read", "event", "payload"]))]
 pub(super) struct TestArgs {
-    /// A target to test on [default: those of the file, or each host's newest verified build]
+    /// A target to test on, also HOST@latest, or a range such as HOST@FIRST.. [default: those of the file, or each host's newest verified build]
     #[arg(long = "host", value_name = "TARGET")]
+    pub builds: Vec<Builds>,
+    /// The targets that `builds` stand for in one run.
+    #[arg(skip)]
     pub hosts: Vec<Target>,
     #[command(flatten)]
     pub with: With,

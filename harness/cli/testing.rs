@@ -3,14 +3,15 @@
 use super::args::ReportFormat;
 use super::progress::Progress;
 use super::test_args::TestArgs;
-use super::{Error, accept, current_folder, print, print_json};
+use super::wanted::Builds;
+use super::{Error, accept, current_folder, print, print_json, test_ranges};
 use crate::adapter::{self, ANY_HOST, Action, Case, Hooks, Spec, Step, Trigger};
 use crate::code::Code;
 use crate::report::{self, Colour};
 use crate::system::repository;
 use crate::system::sandbox::Sandbox;
 use crate::table::{Effect, Tables, Target};
-use crate::text::{join, shell_word};
+use crate::text::{join, printable, shell_word};
 use crate::text_file::read_text;
 use crate::{FileError, Finding, Severity, Status};
 use std::path::{Path, PathBuf};
@@ -253,8 +254,8 @@ fn check_up(tables: &Tables, args: &TestArgs) -> Result<adapter::Results, Error>
     Ok(results)
 }
 
-pub(super) fn test(tables: &Tables, args: &TestArgs) -> Result<Status, Error> {
-    let results = if args.is_a_check_up() {
+fn results(tables: &Tables, args: &TestArgs) -> Result<adapter::Results, Error> {
+    Ok(if args.is_a_check_up() {
         check_up(tables, args)?
     } else {
         let mut spec = spec(tables, args)?;
@@ -263,10 +264,45 @@ pub(super) fn test(tables: &Tables, args: &TestArgs) -> Result<Status, Error> {
             spec = self::spec(tables, args)?;
         }
         run(tables, args, &|options| spec.run(tables, options))?
-    };
+    })
+}
+
+pub(super) fn test(tables: &Tables, args: &TestArgs) -> Result<Status, Error> {
+    let (mut hosts, mut ranges) = (Vec::new(), Vec::new());
+    for builds in &args.builds {
+        match builds {
+            Builds::One(wanted) => hosts.push(wanted.resolve(tables)?),
+            Builds::Range(range) => ranges.push({
+                let mut range = range.clone();
+                range.target = args.with.apply(&range.target);
+                range
+            }),
+        }
+    }
+    if args.accept && !ranges.is_empty() {
+        return Err(FileError::new(
+            args.path(),
+            "builds in a range may differ, so there is no one result to accept",
+            "name one build",
+        )
+        .into());
+    }
+    let on = |hosts: Vec<Target>| results(tables, &TestArgs { hosts, ..args.clone() });
+    let mut results = (ranges.is_empty() || !hosts.is_empty()).then(|| on(hosts)).transpose()?.unwrap_or_default();
+    let mut stretches = Vec::new();
+    for range in &ranges {
+        stretches.extend(test_ranges::test(tables, range, args.strict, &mut results, &|target| on(vec![target]))?);
+    }
+    let conclusion: String = stretches.iter().map(|stretch| format!("{}\n", printable(&stretch.to_string()))).collect();
     match args.format {
-        ReportFormat::Text => print(&results.text_with(Colour::On, args.verbose))?,
-        ReportFormat::Json => print_json(&report::versioned(serde_json::json!(results)))?,
+        ReportFormat::Text => print(&(results.text_with(Colour::On, args.verbose) + &conclusion))?,
+        ReportFormat::Json => {
+            let mut document = serde_json::json!(results);
+            if !ranges.is_empty() {
+                document["ranges"] = serde_json::json!(stretches);
+            }
+            print_json(&report::versioned(document))?
+        }
         ReportFormat::Junit => {
             super::print_junit(&results.outcomes(), &results.findings, args.strict, results.status())?
         }

@@ -46,6 +46,8 @@ pub struct Change {
     pub after: Option<String>,
     /// The builds and conditions that it is limited to.
     pub only: Option<String>,
+    /// What the changes with one cause share: the name of what came or went, or else their claim.
+    pub entry: String,
     #[serde(skip)]
     pub(super) reach: Reach,
     /// The meaning of the tool that it is about.
@@ -81,6 +83,7 @@ impl Change {
             before,
             after,
             only: None,
+            entry: String::new(),
             reach: Reach::default(),
             tool: None,
         }

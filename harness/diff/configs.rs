@@ -25,7 +25,7 @@ fn faults(sides: &Sides<'_>) -> Vec<Change> {
         .collect();
     let name = |contract: &Contract<'_>, means: &str| {
         let mut events =
-            contract.table.events.iter().filter(|event| event.means == means && event.mask & contract.profile != 0);
+            contract.table.events.iter().filter(|event| event.means == means && event.mask.meets(contract.profile));
         events.next().map(|event| event.name.clone())
     };
     let meanings: BTreeSet<&String> = sides.old.table.events.iter().map(|event| &event.means).collect();

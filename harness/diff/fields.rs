@@ -30,7 +30,7 @@ fn stated<'t>(contract: &Contract<'t>, shape: &'t Shape) -> Vec<Stated<'t>> {
     let roles = [Some(&identity.session), identity.agent.as_ref(), identity.tool.as_ref()];
     let of_field = |field: &'t Field| {
         let mut rows = BTreeMap::new();
-        for (_, row) in field.rows.iter().filter(|(mask, _)| mask & contract.profile != 0) {
+        for (_, row) in field.rows.iter().filter(|(mask, _)| mask.meets(contract.profile)) {
             // The first row that applies counts, so none after one for all records does.
             if !rows.contains_key("") {
                 rows.entry(condition(row)).or_insert(row);

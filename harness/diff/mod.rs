@@ -13,12 +13,14 @@
 
 mod change;
 mod configs;
+mod entries;
 mod fields;
 mod pairing;
 mod records;
 mod render;
 mod replies;
 mod revisions;
+mod topics;
 mod whole_claims;
 mod wording;
 
@@ -41,8 +43,11 @@ pub struct Diff {
     pub changes: Vec<Change>,
     /// What the tables do not know about the two sides.
     pub notes: Vec<String>,
-    /// Whether a side is a build that the table does not know, so that there may be more changes.
+    /// Whether a side is a build that is not verified, so that there may be more changes.
     pub is_incomplete: bool,
+    /// The titles of the two sides, if they are different hosts.
+    #[serde(skip)]
+    hosts: Option<[String; 2]>,
 }
 
 struct Sides<'a> {
@@ -129,7 +134,8 @@ pub fn diff(tables: &Tables, old: &Target, new: &Target) -> Result<Diff, TargetE
     let note = |contract: &Contract<'_>| {
         let (build, standing) = (format!("{}@{}", contract.table.name, contract.version), contract.standing());
         match standing {
-            Standing::Known => None,
+            Standing::Known if contract.table.verified.contains(&contract.version) => None,
+            Standing::Known => Some(format!("{build} is not verified; the table knows only some of what it does")),
             Standing::Between(..) => {
                 Some(format!("{build} {standing}; only the changes that are known to have come by then count for it"))
             }
@@ -151,13 +157,17 @@ pub fn diff(tables: &Tables, old: &Target, new: &Target) -> Result<Diff, TargetE
             alone.map(|(name, value)| format!("only one of the builds has {name}={value}, so that is not compared")),
         );
     }
-    Ok(Diff { is_incomplete, ..Diff::new(between(sides, &mut HashMap::new()), notes) })
+    let hosts = (old.host != new.host)
+        .then(|| Ok([tables.get(old)?.title.clone(), tables.get(new)?.title.clone()]))
+        .transpose()?;
+    Ok(Diff { is_incomplete, hosts, ..Diff::new(between(sides, &mut HashMap::new()), notes) })
 }
 
 impl Diff {
     fn new(mut changes: Vec<Change>, notes: Vec<String>) -> Self {
         changes.sort_by_cached_key(|change| (change.impact, change.claim.clone(), change.message.clone()));
-        Self { changes, notes, is_incomplete: false }
+        entries::assign(&mut changes);
+        Self { changes, notes, is_incomplete: false, hosts: None }
     }
 
     /// A breaking change is a broken contract. Without one, a build that the table does not know is unchecked.

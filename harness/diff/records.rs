@@ -63,14 +63,14 @@ fn compare_named<'a>(
 }
 
 fn events<'t>(contract: &Contract<'t>) -> Vec<Named<'t>> {
-    let events = contract.table.events.iter().filter(|event| event.mask & contract.profile != 0);
+    let events = contract.table.events.iter().filter(|event| event.mask.meets(contract.profile));
     events
         .map(|event| Named { claim: event.claim, name: &event.name, means: &event.means, shape: &event.shape })
         .collect()
 }
 
 fn tools<'a>(contract: &Contract<'a>, names: &'a [String]) -> Vec<Named<'a>> {
-    let tools = contract.table.tools.iter().zip(names).filter(|(tool, _)| tool.mask & contract.profile != 0);
+    let tools = contract.table.tools.iter().zip(names).filter(|(tool, _)| tool.mask.meets(contract.profile));
     tools.map(|(tool, name)| Named { claim: tool.claim, name, means: &tool.means, shape: &tool.shape }).collect()
 }
 

@@ -1,10 +1,12 @@
 //! A diff as text, as a pull request's comment, and as findings for CI.
 
+use super::entries::Entry;
 use super::{Change, Diff, Impact};
 use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use crate::report::markdown::{code, prose, table};
 use crate::text::{join, printable};
+use indexmap::IndexSet;
 use std::path::Path;
 
 const IMPACTS: [Impact; 4] = [Impact::Breaking, Impact::Behaviour, Impact::Additive, Impact::Evidence];
@@ -22,39 +24,59 @@ impl Change {
 }
 
 impl Diff {
-    fn of(&self, impact: Impact) -> Vec<&Change> {
-        self.changes.iter().filter(|change| change.impact == impact).collect()
+    fn of(&self, impact: Impact) -> Vec<Entry<'_>> {
+        self.entries().into_iter().filter(|entry| entry.impact() == impact).collect()
     }
 
     fn totals(&self) -> String {
         match self.changes.is_empty() {
             true if self.is_incomplete => "the table knows of no change, and cannot rule one out".to_owned(),
             true => "no change".to_owned(),
+            false if self.hosts.is_some() => self.totals_by_topic(),
             false => join(IMPACTS.map(|impact| format!("{} {impact}", self.of(impact).len())), ", "),
         }
     }
 
-    /// Each change under its claim, and the totals.
+    fn lines(&self) -> Vec<String> {
+        let (entries, hidden) = (self.entries(), self.of(Impact::Evidence).len().saturating_sub(EVIDENCE_SHOWN));
+        let mut lines = Vec::new();
+        for entry in &entries[..entries.len() - hidden] {
+            let has_one_claim = entry.changes.iter().all(|change| change.claim == entry.changes[0].claim);
+            lines.push(format!(
+                "{:9}  {}",
+                entry.impact(),
+                if has_one_claim { &entry.changes[0].claim } else { entry.name }
+            ));
+            let claim = |change: &Change| if has_one_claim { String::new() } else { format!("{}: ", change.claim) };
+            lines.extend(entry.changes.iter().map(|change| format!("{:9}  {}{}", "", claim(change), change.in_full())));
+        }
+        lines.extend(
+            (hidden > 0).then(|| format!("{:9}  and {hidden} more, which --format json lists", Impact::Evidence)),
+        );
+        lines
+    }
+
+    /// Each change with its claims, and the totals. Two hosts are set side by side by topic.
     pub fn text(&self) -> String {
-        let evidence = self.of(Impact::Evidence).len();
-        let hidden = evidence.saturating_sub(EVIDENCE_SHOWN);
-        let shown = self.changes[..self.changes.len() - hidden].iter();
-        let lines = shown.flat_map(|change| {
-            [format!("{:9}  {}", change.impact, change.claim), format!("{:9}  {}", "", change.in_full())]
-        });
-        let rest =
-            (hidden > 0).then(|| format!("{:9}  and {hidden} more, which --format json lists", Impact::Evidence));
+        let lines = self.hosts.as_ref().map_or_else(|| self.lines(), |hosts| self.lines_by_topic(hosts));
         let notes = self.notes.iter().map(|note| format!("note: {note}"));
-        lines.chain(rest).chain(notes).chain([self.totals()]).map(|line| printable(&line).into_owned() + "\n").collect()
+        lines.into_iter().chain(notes).chain([self.totals()]).map(|line| printable(&line).into_owned() + "\n").collect()
     }
 
     /// A comment for a pull request, about the sides that `title` names.
     pub fn markdown(&self, title: &str) -> String {
         let mut text = format!("## Host contracts: {}\n\n**{}**\n\n", prose(title), self.totals());
         text.extend(self.notes.iter().map(|note| format!("Note: {}.\n\n", prose(note))));
+        if let Some(hosts) = &self.hosts {
+            return text + &self.markdown_by_topic(hosts, COMMENT_SIZE);
+        }
         for impact in IMPACTS {
             let (changes, mut size) = (self.of(impact), text.len());
-            let rows = changes.iter().map(|change| vec![code(&change.claim), prose(&change.in_full())]);
+            let rows = changes.iter().map(|Entry { changes, .. }| {
+                let claims: IndexSet<_> = changes.iter().map(|change| code(&change.claim)).collect();
+                let texts: IndexSet<_> = changes.iter().map(|change| prose(&change.in_full())).collect();
+                vec![join(claims, "<br>"), join(texts, "<br>")]
+            });
             let fits = |row: &Vec<String>| {
                 size += row.iter().map(|cell| cell.len() + 8).sum::<usize>();
                 size < COMMENT_SIZE

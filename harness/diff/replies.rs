@@ -36,13 +36,13 @@ fn impact(probe: &Probe, old: &Prediction, new: &Prediction) -> Impact {
 /// The rows in their order, without what only cites or dates them.
 fn rows(contract: &Contract<'_>) -> Vec<String> {
     let hook_claims = &contract.table.hook_claims;
-    let rules = hook_claims.replies.iter().filter(|(_, mask, _)| mask & contract.profile != 0).map(|(.., row)| {
+    let rules = hook_claims.replies.iter().filter(|(_, mask, _)| mask.meets(contract.profile)).map(|(.., row)| {
         format!(
             "{:?}",
             (&row.event, &row.only_if, &row.unless, &row.filled, &row.texts, &row.misfit, row.effect, &row.adds)
         )
     });
-    let shapes = hook_claims.reply_shapes.iter().filter(|(_, mask, _)| mask & contract.profile != 0);
+    let shapes = hook_claims.reply_shapes.iter().filter(|(_, mask, _)| mask.meets(contract.profile));
     let shapes = shapes.map(|(.., row)| {
         format!("{:?}", (&row.event, &row.only_if, &row.types, &row.values, &row.required, &row.forbidden, row.closed))
     });

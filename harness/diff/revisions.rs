@@ -46,7 +46,7 @@ fn of_builds(tables: [&Tables; 2], [old, new]: [&Table; 2]) -> Vec<Change> {
 
 /// What a claim rests on, and the words that go with it.
 fn support(table: &Table, claim: &Claim) -> Result<[String; 4], FileError> {
-    let live = join(table.evidence()?.live(&claim.id), ", ");
+    let live = table.builds_in_words(table.seen_on(claim)?)?;
     let sources = claim.statements.iter().filter_map(|statement| statement.source.as_ref());
     Ok([
         if live.is_empty() { "not seen live".to_owned() } else { format!("live on {live}") },
@@ -66,7 +66,8 @@ fn support(table: &Table, claim: &Claim) -> Result<[String; 4], FileError> {
 
 fn of_evidence([old, new]: [&Table; 2], changed: &[Change]) -> Result<Vec<Change>, FileError> {
     let mut changes = Vec::new();
-    let [before, after] = [old, new].map(|table| format!("verified on {}", join(&table.verified, ", ")));
+    let (before, after) =
+        (format!("verified on {}", old.verified_in_words()?), format!("verified on {}", new.verified_in_words()?));
     if before != after {
         changes.push(Change::new(&format!("{}.host.verified", new.name), Impact::Evidence, Some(before), Some(after)));
     }

@@ -41,7 +41,7 @@ fn stated(contract: &Contract<'_>) -> BTreeMap<String, Vec<Stated>> {
     let (table, mut all) = (contract.table, BTreeMap::<String, Vec<Stated>>::new());
     let mut add = |claim: ClaimIndex, mask: Mask, meaning, says: Option<String>, reach| {
         let mut statements = table.claims[claim].statements.iter();
-        let Some(statement) = statements.find(|statement| statement.mask == mask && mask & contract.profile != 0)
+        let Some(statement) = statements.find(|statement| statement.mask == mask && mask.meets(contract.profile))
         else {
             return;
         };

@@ -120,7 +120,7 @@ pub(crate) fn draft(
     let mut sanitiser = Sanitiser::new(AllowList::new(tables, &kept, &named));
     let sources =
         baseline.map_or_else(|| vec![("capture", run)], |baseline| vec![("before", baseline), ("after", run)]);
-    let checking = check::Options { target: options.target.clone(), complete: false };
+    let checking = check::Options { target: options.target.clone(), ..Default::default() };
     let (mut files, mut findings, mut runs) = (Vec::new(), Vec::new(), Vec::new());
     let mut unseen: Vec<&FieldPath> = kept.iter().chain(&named).collect();
     let mut look = |payload: &serde_json::Value| {

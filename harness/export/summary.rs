@@ -5,7 +5,7 @@ use crate::check::{Report, Verdict};
 use crate::finding::Severity;
 use crate::report::markdown::{code, findings_markdown, prose, table};
 use crate::report::{check_json, versioned};
-use crate::table::{Claim, Subject, Tables};
+use crate::table::{Claim, Mask, Subject, Tables};
 use crate::text::{count, join};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
@@ -45,12 +45,12 @@ impl Run {
         let contracts = self.manifests.iter().filter_map(|manifest| tables.contract(&manifest.target()).ok());
         let profile = contracts
             .filter(|contract| claim.id.starts_with(&format!("{}.", contract.table.name)))
-            .fold(0, |all, one| all | one.profile);
-        let says = |statement: &crate::table::Statement| match (profile, claim.statements.len()) {
-            (0, 2..) => format!("{} ({})", statement.says, statement.range()),
+            .fold(Mask::NONE, |all, one| all | one.profile);
+        let says = |statement: &crate::table::Statement| match (profile.is_empty(), claim.statements.len()) {
+            (true, 2..) => format!("{} ({})", statement.says, statement.range()),
             _ => statement.says.clone(),
         };
-        join(claim.statements_for(if profile == 0 { !0 } else { profile }).map(says), "; or ")
+        join(claim.statements_for(if profile.is_empty() { Mask::ALL } else { profile }).map(says), "; or ")
     }
 
     fn limits(&self) -> Vec<&'static str> {

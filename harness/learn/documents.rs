@@ -1,7 +1,7 @@
 //! A table's files, edited so that their comments and layout stay.
 
 use crate::file_error::FileError;
-use crate::table::{Tables, built_in_files, is_whole, read_folder};
+use crate::table::{Tables, Version, built_in_files, is_whole, read_folder};
 use crate::toml_file::{FORMAT, TomlFile};
 use std::path::{Path, PathBuf};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
@@ -72,7 +72,7 @@ impl Documents {
     pub fn edited(&self) -> Vec<(PathBuf, String)> {
         self.own
             .iter()
-            .filter(|document| document.is_edited())
+            .filter(|document| document.text() != document.original && document.is_edited())
             .map(|document| (document.path.clone(), document.text()))
             .collect()
     }
@@ -100,6 +100,53 @@ impl Documents {
             table = table.entry(key).or_insert(new.into()).as_table_like_mut()?;
         }
         Some(table)
+    }
+
+    /// The `[range]` of the last file that has `keys`.
+    pub fn range_at(&self, keys: &[&str]) -> Option<&Item> {
+        get(self.below.iter().chain(&self.own).rfind(|document| get(document, keys).is_some())?, &["range"])
+    }
+
+    /// The same, among the files that can be edited.
+    pub fn own_range_at(&self, keys: &[&str]) -> Option<&Item> {
+        get(self.own.iter().rfind(|document| get(document, keys).is_some())?, &["range"])
+    }
+
+    /// The section at `keys` in the last file in which it has `member`, or else as [`section`](Self::section) finds it.
+    pub fn section_with(&mut self, keys: &[&str], member: &str) -> Option<&mut dyn TableLike> {
+        let Some(place) = self.own.iter().rposition(|document| get(document, &[keys, &[member]].concat()).is_some())
+        else {
+            return self.section(keys);
+        };
+        keys.iter().try_fold(self.own[place].toml.as_item_mut(), |item, key| item.get_mut(key))?.as_table_like_mut()
+    }
+
+    /// Makes these the verified builds, beside those of the built-in table that the folder's is laid over.
+    pub fn set_verified<'v>(&mut self, builds: impl Iterator<Item = &'v Version>) {
+        const PER_LINE: usize = 10;
+        let built_in: Vec<String> = self
+            .below
+            .iter()
+            .filter_map(|document| get(document, &["host", "verified"])?.as_array())
+            .flatten()
+            .filter_map(|one| Some(one.as_str()?.to_owned()))
+            .collect();
+        let builds = builds
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .map(Version::to_string)
+            .filter(|build| !built_in.contains(build));
+        let mut list = Array::from_iter(builds);
+        if list.len() > PER_LINE {
+            list.iter_mut().step_by(PER_LINE).for_each(|first| first.decor_mut().set_prefix("\n  "));
+            list.set_trailing_comma(true);
+            list.set_trailing("\n");
+        }
+        if !list.is_empty() || self.own.iter().any(|document| get(document, &["host", "verified"]).is_some()) {
+            self.section_with(&["host"], "verified")
+                .into_iter()
+                .for_each(|host| *host.entry("verified").or_insert(Item::None) = toml_edit::value(list.clone()));
+        }
     }
 
     /// The rows of a field: the section's own, or else those of the last group that it includes.
@@ -133,7 +180,7 @@ impl Documents {
     }
 }
 
-fn one_a_line(rows: Vec<InlineTable>) -> Array {
+pub(super) fn one_a_line(rows: Vec<InlineTable>) -> Array {
     let mut array = Array::new();
     for mut row in rows {
         let comment = row

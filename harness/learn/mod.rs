@@ -3,12 +3,17 @@
 mod documents;
 mod ranges;
 mod survey;
+#[cfg(feature = "live")]
+mod sweep;
 mod table_editor;
+
+#[cfg(feature = "live")]
+pub(crate) use sweep::{SweepProposal, learn_sweep};
 
 use crate::capture::{Capture, Provenance};
 use crate::check::{self, Report, check};
 use crate::file_error::FileError;
-use crate::finding::{Severity, Status};
+use crate::finding::Status;
 use crate::table::{Contract, Target, TargetError, Version};
 use documents::Documents;
 use ranges::Span;
@@ -24,6 +29,9 @@ pub(crate) enum LearnError {
     File(#[from] FileError),
     #[error(transparent)]
     Target(#[from] TargetError),
+    #[cfg(feature = "live")]
+    #[error(transparent)]
+    Live(#[from] crate::live::LiveError),
 }
 
 /// One change to a table.
@@ -75,13 +83,6 @@ fn recorded_build(captures: &[Capture], asked: &Target) -> Result<Version, Learn
     Ok(version.ok_or_else(unknown)?)
 }
 
-fn set_verified(documents: &mut Documents, change: impl FnOnce(&mut toml_edit::Array)) {
-    let list = documents
-        .section(&["host"])
-        .map(|host| host.entry("verified").or_insert(toml_edit::value(toml_edit::Array::new())));
-    list.and_then(toml_edit::Item::as_array_mut).map(change);
-}
-
 /// The edits to the table in `folder` that `captures` call for. With `may_weaken`, also those that take something away.
 pub(crate) fn learn(
     folder: &Path,
@@ -102,15 +103,8 @@ pub(crate) fn learn(
     let span = Span { next: later.map(|(build, _)| build.clone()).next(), from };
 
     // The build is held against the rows as a known one, so that a difference from either neighbour shows.
-    let (is_new, unverified) = (!table.verified.contains(&span.from), documents.clone());
-    if is_new {
-        set_verified(&mut documents, |list| {
-            let is_older = |item: &&toml_edit::Value| {
-                item.as_str().and_then(|text| text.parse::<Version>().ok()).is_some_and(|other| other < span.from)
-            };
-            list.insert(list.iter().filter(is_older).count(), span.from.to_string());
-        });
-    }
+    let unedited = documents.clone();
+    documents.set_verified(table.verified.iter().chain([&span.from]));
     let mut edits = Vec::new();
     for _ in 0..ROUNDS {
         let tables = documents.tables()?;
@@ -135,26 +129,12 @@ pub(crate) fn learn(
     if rest.captures.iter().any(|capture| capture.host == target.host) {
         rest.findings.retain(|finding| !finding.message.starts_with(check::FOREIGN));
     }
-    if is_new && rest.findings.iter().any(|finding| finding.severity == Severity::Error) {
-        set_verified(&mut documents, |list| list.retain(|item| item.as_str() != Some(&span.from.to_string())));
-    } else if is_new {
-        edits.insert(
-            0,
-            Edit::new(
-                &format!("{}.host.verified", target.host),
-                format!(
-                    "add {}; the captures exercise {} of its {} claims",
-                    span.from,
-                    rest.claims().held,
-                    rest.verdicts.len()
-                ),
-            ),
-        );
-    }
+    // Only a sweep verifies a build, since captures may show any part of it.
+    documents.set_verified(table.verified.iter());
     // What was not read whole may lack what the rest of it shows.
     if rest.status(false) == Status::Unchecked || !edits.iter().any(|edit| edit.included) {
         edits.retain(|edit| !edit.included);
-        documents = unverified;
+        documents = unedited;
     }
     Ok(Proposal { edits, files: documents.edited(), rest })
 }

@@ -3,7 +3,7 @@
 use crate::capture::{Capture, Record, scan};
 use crate::check::{Inspector, Kind};
 use crate::json::{Json, JsonType};
-use crate::table::{ClaimIndex, Contract, Owner, Tables};
+use crate::table::{ClaimIndex, Contract, Mask, Owner, Tables};
 use indexmap::{IndexMap, IndexSet};
 use std::collections::BTreeSet;
 
@@ -80,7 +80,7 @@ pub(super) fn survey(tables: &Tables, contract: &Contract<'_>, captures: &[Captu
         // Conditions that a capture does not state may have any value, so a fault counts only if it is one under all.
         let candidates =
             capture.target(Some(&super::build_of(contract))).and_then(|target| tables.contracts(&target).ok());
-        let profile = candidates.into_iter().flatten().fold(0, |all, one| all | one.profile);
+        let profile = candidates.into_iter().flatten().fold(Mask::NONE, |all, one| all | one.profile);
         let digest = |record: &Record<'_>| {
             let tool = table.identity.tool.as_ref().and_then(|key| record.json.get(key)?.as_str());
             let tool = tool.and_then(|name| table.tools.iter().position(|tool| tool.name.matches(name)));

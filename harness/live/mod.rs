@@ -34,6 +34,7 @@ mod trial;
 pub use builds::Cache;
 #[doc(hidden)]
 pub use builds::published_in;
+pub(crate) use builds::tagged;
 pub use error::LiveError;
 pub use helper::act_as_helper;
 pub use protocol::{Ending, Isolation, StepReport, StepState};
@@ -51,3 +52,4 @@ pub(crate) use bisect::{Bisection, bisect};
 pub(crate) use builds::{CachedBuild, published};
 
 pub(crate) use session::with_real_hosts;
+pub(crate) use sweep::{Departure, Judge, Verdicts};

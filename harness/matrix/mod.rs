@@ -1,5 +1,6 @@
-//! A static compatibility site, made from the tables: one page that compares the hosts, and one for each of them.
+//! A static compatibility site, made from the tables: one page that compares the hosts, and each one's claims and changes.
 
+mod changelog;
 mod host;
 mod overview;
 mod parts;
@@ -14,6 +15,7 @@ pub(crate) fn pages(tables: &Tables) -> Result<Vec<(String, String)>, FileError>
     let mut pages = vec![("index.html".to_owned(), overview::page(tables)?.into_string())];
     for table in tables.iter() {
         pages.push((parts::file_name(table), host::page(tables, table)?.into_string()));
+        pages.extend(changelog::pages(tables, table)?);
     }
     Ok(pages)
 }

@@ -1,14 +1,14 @@
 //! The page that sets the hosts side by side.
 
-use super::parts::{self, SECTIONS, claims_in, link, prose, standing};
+use super::parts::{self, claims_in, link, prose, standing};
 use crate::file_error::FileError;
-use crate::table::{Claim, Owner, Subject, Table, Tables};
+use crate::table::{Claim, Owner, Subject, TOPICS, Table, Tables};
 use crate::text::join;
 use indexmap::IndexMap;
 use maud::{Markup, html};
 
 /// The sections whose claims have a meaning or a name that hosts share.
-const COMPARED: &[(&str, &str)] = SECTIONS.split_at(6).0;
+const COMPARED: &[(&str, &str)] = TOPICS.split_at(6).0;
 
 /// An event's or a tool's name and meaning.
 fn named<'t>(table: &'t Table, claim: &Claim) -> Option<(String, &'t str)> {
@@ -66,7 +66,8 @@ fn section(tables: &Tables, (id, title): (&str, &str)) -> Result<Markup, FileErr
 }
 
 pub(super) fn page(tables: &Tables) -> Result<Markup, FileError> {
-    let verified = tables.iter().map(|table| format!("{} {}", table.title, join(&table.verified, ", ")));
+    let verified = tables.iter().map(|table| Ok(format!("{} {}", table.title, table.verified_in_words()?)));
+    let verified = verified.collect::<Result<Vec<_>, FileError>>()?;
     let lead =
         html! { p { "What each host sends to hooks, and how it behaves. Known from " (join(verified, "; ")) "." } };
     let body = html! { @for compared in COMPARED { (section(tables, *compared)?) } };

@@ -1,36 +1,24 @@
 //! What the pages share. All text goes through maud, which escapes it.
 
 use crate::file_error::FileError;
-use crate::table::{Claim, Conditions, Grade, Statement, Subject, Table, Tables, Version};
+use crate::table::{Claim, Grade, Statement, Subject, Table, Tables, Version};
 use crate::text::printable;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 const IN_A_LINK: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
-/// The sections of a host's page, by the word that follows the host in a claim's id.
-pub(super) const SECTIONS: [(&str, &str); 12] = [
-    ("event", "Events"),
-    ("tool", "Tools"),
-    ("limit", "Limits"),
-    ("behaviour", "Behaviours"),
-    ("rule", "Order and pairing"),
-    ("hooks", "How hooks are found and run"),
-    ("fault", "Mistakes in a config"),
-    ("reply", "Replies"),
-    ("link", "Lineage"),
-    ("message", "Other channels"),
-    ("launch", "Flags and subcommands"),
-    ("lacks", "What it lacks"),
-];
-
 pub(super) fn file_name(table: &Table) -> String {
     format!("host-{}.html", table.name)
 }
 
+pub(super) fn address(name: &str) -> String {
+    utf8_percent_encode(name, IN_A_LINK).to_string()
+}
+
 /// The link to a place on a host's page.
 pub(super) fn link(table: &Table, id: &str) -> String {
-    format!("{}#{}", utf8_percent_encode(&file_name(table), IN_A_LINK), utf8_percent_encode(id, IN_A_LINK))
+    format!("{}#{}", address(&file_name(table)), address(id))
 }
 
 /// The claims of one section, each with the rest of its id.
@@ -58,9 +46,10 @@ pub(super) fn seen_on<'t>(
     statement: &Statement,
 ) -> Result<Vec<&'t Version>, FileError> {
     let is_about = |build: &&Version| {
-        table.profiles.candidates(Some(build), &Conditions::new()).iter().any(|one| one.profile & statement.mask != 0)
+        statement.since.as_ref().is_none_or(|since| since <= *build)
+            && statement.before.as_ref().is_none_or(|before| *build < before)
     };
-    Ok(table.evidence()?.live(&claim.id).filter(is_about).collect())
+    Ok(table.seen_on(claim)?.into_iter().filter(is_about).collect())
 }
 
 /// A statement's range, and the grade of its evidence.
@@ -69,14 +58,16 @@ pub(super) fn standing(table: &Table, claim: &Claim, statement: &Statement) -> R
     let grade = live
         .or(statement.source.as_ref().map(|source| source.grade))
         .map_or("unobserved".to_owned(), |grade| grade.to_string());
-    Ok(html! { span.standing { span.range { (statement.range()) } " " span class={ "grade " (grade) } { (grade) } } })
+    Ok(
+        html! { span.standing { span.range { (table.range_of(claim, statement)?) } " " span class={ "grade " (grade) } { (grade) } } },
+    )
 }
 
-const TITLE_END: &str = " · hostcontract";
+pub(super) const TITLE_END: &str = " · hostcontract";
 
 /// Whether `text` is a page that this or an earlier release wrote.
 pub(crate) fn is_a_page(text: &str) -> bool {
-    text.contains(&format!("{TITLE_END}</title><style>"))
+    ["<style>", "<link>"].iter().any(|next| text.contains(&format!("{TITLE_END}</title>{next}")))
 }
 
 pub(super) fn page(tables: &Tables, title: &str, lead: &Markup, sections: &[(&str, &str)], body: &Markup) -> Markup {
@@ -109,7 +100,7 @@ pub(super) fn page(tables: &Tables, title: &str, lead: &Markup, sections: &[(&st
                         span.grade.documented { "documented" } " the vendor says so. "
                         span.grade.reported { "reported" } " someone else does."
                     }
-                    p { "A range starts at the first build known to be like that, which need not be the one that changed. Made by hostcontract " (env!("CARGO_PKG_VERSION")) "." }
+                    p { "“Since” and “before” name the release that changed. With “first seen in” and “gone by” the change may have come earlier. Made by hostcontract " (env!("CARGO_PKG_VERSION")) "." }
                 }
                 script { (PreEscaped(include_str!("filter.js"))) }
             }

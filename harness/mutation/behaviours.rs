@@ -9,7 +9,7 @@ impl GoodCapture<'_> {
     pub(super) fn change_behaviour(&self, claim: ClaimIndex, example: &Row) -> Vec<Mutant> {
         let behaviours = self.contract.table.behaviours.rows.iter();
         let rows = behaviours
-            .filter(|row| row.claim == claim && row.mask & self.contract.profile != 0 && self.is(example, &row.on));
+            .filter(|row| row.claim == claim && row.mask.meets(self.contract.profile) && self.is(example, &row.on));
         let mut mutants = Vec::new();
         for (path, globs) in rows.flat_map(|row| &row.is.0) {
             let other = globs.iter().all(|glob| !glob.is_anything()).then(|| ("change", Some(json!("?"))));

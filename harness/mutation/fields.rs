@@ -43,7 +43,7 @@ impl GoodCapture<'_> {
         let mut mutants = Vec::new();
         let mut rules_done = Vec::new();
         for (example, _) in self.rows.iter().zip(&self.held).filter(|(_, held)| held.contains(&claim)) {
-            if rules_done.len() == field.rows.iter().filter(|(mask, _)| mask & self.contract.profile != 0).count() {
+            if rules_done.len() == field.rows.iter().filter(|(mask, _)| mask.meets(self.contract.profile)).count() {
                 break;
             }
             let rule =

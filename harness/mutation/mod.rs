@@ -63,7 +63,7 @@ impl<'t> GoodCapture<'t> {
                 .iter()
                 .chain(&inspection.links.held)
                 .copied()
-                .filter(|(_, mask)| mask & contract.profile != 0);
+                .filter(|(_, mask)| mask.meets(contract.profile));
             held.map(|(claim, _)| claim).collect::<Vec<_>>()
         };
         let mut all = Vec::new();

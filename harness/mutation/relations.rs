@@ -59,7 +59,7 @@ impl GoodCapture<'_> {
             .table
             .rules
             .iter()
-            .filter(|rule| rule.claim == claim && rule.mask & self.contract.profile != 0);
+            .filter(|rule| rule.claim == claim && rule.mask.meets(self.contract.profile));
         rules
             .filter(|rule| self.rows.iter().any(|row| self.is(row, &rule.each)))
             .flat_map(|rule| self.mutants_of(rule))

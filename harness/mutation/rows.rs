@@ -23,7 +23,7 @@ impl RowMutant {
 pub fn row_mutants(contract: &Contract<'_>, claim: &Claim) -> Vec<RowMutant> {
     let original = contract.hook_claims;
     let is_ours =
-        |index: usize, mask: Mask| contract.table.claims[index].id == claim.id && mask & contract.profile != 0;
+        |index: usize, mask: Mask| contract.table.claims[index].id == claim.id && mask.meets(contract.profile);
     let mut mutants = Vec::new();
     let mut add = |change: String, edit: &dyn Fn(&mut HookClaims)| {
         let mut rows = original.clone();

@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 /// Statements of a contract, as JSON.
 pub fn contract_json(contract: &Contract<'_>, statements: &[(&Claim, &Statement)]) -> Result<Value, FileError> {
-    let evidence = contract.table.evidence()?;
     let describe = |(claim, statement): &(&Claim, &Statement)| {
         Ok(json!({
             "claim": claim.id,
@@ -17,7 +16,7 @@ pub fn contract_json(contract: &Contract<'_>, statements: &[(&Claim, &Statement)
             "before": statement.before,
             "when": statement.when,
             "grade": contract.grade(claim, statement)?,
-            "live_on": evidence.live(&claim.id).collect::<Vec<_>>(),
+            "live_on": contract.table.seen_on(claim)?,
             "source": statement.source,
             "note": statement.note,
         }))
@@ -33,13 +32,13 @@ pub fn contract_json(contract: &Contract<'_>, statements: &[(&Claim, &Statement)
     })))
 }
 
-fn heading(contract: &Contract<'_>) -> Vec<String> {
+fn heading(contract: &Contract<'_>) -> Result<Vec<String>, FileError> {
     let (table, identity) = (contract.table, &contract.table.identity);
     let mut lines = vec![format!("{} {}", table.title, contract.version)];
     if contract.standing() != Standing::Known {
         lines[0] += &format!(" {}", contract.standing());
     }
-    lines.push(format!("verified on: {}", join(&table.verified, ", ")));
+    lines.push(format!("verified on: {}", table.verified_in_words()?));
     for (name, value) in &contract.target().conditions {
         let others = table.profiles.conditions().get(name).into_iter().flat_map(|condition| &condition.values);
         let values = others
@@ -52,7 +51,7 @@ fn heading(contract: &Contract<'_>) -> Vec<String> {
         .map_or("a subagent has a session of its own".to_owned(), |agent| format!("subagent in `{agent}`"));
     let casing = table.event_casing.as_ref().map(|casing| format!(" ({casing})")).unwrap_or_default();
     lines.push(format!("identity: event in `{}`{casing}, session in `{}`, {agent}", identity.event, identity.session));
-    lines
+    Ok(lines)
 }
 
 /// Statements of a contract, one a line, each with its evidence. Without `with_fields`, field claims are left out.
@@ -61,7 +60,7 @@ pub fn contract_text(
     statements: &[(&Claim, &Statement)],
     with_fields: bool,
 ) -> Result<String, FileError> {
-    let mut lines = heading(contract);
+    let mut lines = heading(contract)?;
     lines.push(String::new());
     let shown = || statements.iter().filter(|(claim, _)| with_fields || !matches!(claim.subject, Subject::Field(_)));
     let width = shown().map(|(claim, _)| claim.id.len()).max().unwrap_or(0).min(56);
@@ -77,7 +76,8 @@ pub fn contract_text(
         );
         let grade = grade.map_or("unobserved".to_owned(), |grade| grade.to_string());
         let is_general = statement.since.is_none() && statement.before.is_none() && statement.when.is_empty();
-        let range = if is_general { String::new() } else { format!(" [{}]", statement.range()) };
+        let range =
+            if is_general { String::new() } else { format!(" [{}]", contract.table.range_of(claim, statement)?) };
         lines.push(format!("{:width$}  {grade:10}  {}{range}", claim.id, statement.says));
         lines.extend(statement.note.iter().map(|note| format!("{:width$}  {:10}  {note}", "", "")));
     }

@@ -2,7 +2,8 @@
 //! flags that it takes.
 
 use super::format::{LaunchRow, Selector};
-use super::indices::{ClaimIndex, Mask};
+use super::indices::ClaimIndex;
+use super::mask::Mask;
 use super::values::Pattern;
 use super::vocabulary::SizeLimited;
 

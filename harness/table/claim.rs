@@ -1,6 +1,6 @@
 //! Claims: what a table states, under stable ids.
 
-use super::indices::Mask;
+use super::mask::Mask;
 use super::{Conditions, Source, Version};
 use serde::Serialize;
 
@@ -43,13 +43,13 @@ impl Statement {
         let before = self.before.iter().map(|before| format!("before {before}"));
         let when = self.when.iter().map(|(condition, value)| format!("with {condition}={value}"));
         let range = crate::text::join(since.chain(before).chain(when), ", ");
-        if range.is_empty() { "all builds".to_owned() } else { range }
+        if range.is_empty() { "no change is known".to_owned() } else { range }
     }
 }
 
 impl Claim {
     pub(crate) fn statements_for(&self, profile: Mask) -> impl Iterator<Item = &Statement> {
-        self.statements.iter().filter(move |statement| statement.mask & profile != 0)
+        self.statements.iter().filter(move |statement| statement.mask.meets(profile))
     }
 
     pub(crate) fn applies_to(&self, profile: Mask) -> bool {
@@ -80,3 +80,19 @@ pub(crate) enum Owner {
     Tool(usize),
     Message(usize),
 }
+
+/// The topics of claims, by the word that follows the host in a claim's id.
+pub(crate) const TOPICS: [(&str, &str); 12] = [
+    ("event", "Events"),
+    ("tool", "Tools"),
+    ("limit", "Limits"),
+    ("behaviour", "Behaviours"),
+    ("rule", "Order and pairing"),
+    ("hooks", "How hooks are found and run"),
+    ("fault", "Mistakes in a config"),
+    ("reply", "Replies"),
+    ("link", "Lineage"),
+    ("message", "Other channels"),
+    ("launch", "Flags and subcommands"),
+    ("lacks", "What it lacks"),
+];

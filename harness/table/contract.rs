@@ -2,7 +2,7 @@
 
 use super::format::{Fact, HookFacts};
 use super::hook_claims::HookClaims;
-use super::indices::Mask;
+use super::mask::Mask;
 use super::{
     Ability, Claim, ConfigKind, Event, Grade, Owner, Standing, Statement, Subject, Table, Tables, Target, TargetError,
     Version,
@@ -82,7 +82,7 @@ impl<'t> Contract<'t> {
 
     /// The names of the hook events.
     pub fn events(&self) -> impl Iterator<Item = &'t str> {
-        self.table.events.iter().filter(|event| event.mask & self.profile != 0).map(|event| event.name.as_str())
+        self.table.events.iter().filter(|event| event.mask.meets(self.profile)).map(|event| event.name.as_str())
     }
 
     /// The statements that apply, each with its claim. With `event`, only those on that event and its fields.
@@ -99,13 +99,13 @@ impl<'t> Contract<'t> {
 
     /// The best evidence that `statement` holds on this very build.
     pub fn grade(&self, claim: &Claim, statement: &Statement) -> Result<Option<Grade>, FileError> {
-        let live = self.table.evidence()?.live(&claim.id).any(|build| *build == self.version);
+        let live = !self.version.is_pre_release() && self.table.seen_on(claim)?.contains(&self.version);
         Ok(if live { Some(Grade::Live) } else { statement.source.as_ref().map(|source| source.grade) })
     }
 
     /// The depth of the deepest subagent, where the table knows it.
     pub fn depth_limit(&self) -> Option<u32> {
-        let limits = self.table.depth_limits.iter().filter(|(_, mask, _)| mask & self.profile != 0);
+        let limits = self.table.depth_limits.iter().filter(|(_, mask, _)| mask.meets(self.profile));
         limits.map(|(_, _, max)| *max).max()
     }
 
@@ -113,7 +113,7 @@ impl<'t> Contract<'t> {
     pub(crate) fn lacks(&self, ability: Ability) -> Option<&'t Claim> {
         let mut lacks = self.table.lacks.iter();
         lacks
-            .find(|(_, mask, lacked)| *lacked == ability && mask & self.profile != 0)
+            .find(|(_, mask, lacked)| *lacked == ability && mask.meets(self.profile))
             .map(|(claim, _, _)| &self.table.claims[*claim])
     }
 
@@ -137,7 +137,7 @@ impl<'t> Contract<'t> {
                 .find(|(_, mask, (kind, row))| {
                     *kind == fault
                         && (row.files.is_empty() || row.files.contains(&file))
-                        && mask & side != 0
+                        && mask.meets(side)
                         && (row.event.is_empty() || row.event.iter().any(|name| name == event))
                 })
                 .map(|(claim, _, (_, row))| (*claim, row.loses))
@@ -153,7 +153,7 @@ impl<'t> Contract<'t> {
         };
         key(&self.hook_claims.facts)
             .iter()
-            .filter(|fact| fact.mask & self.profile != 0 && is_about_event(fact))
+            .filter(|fact| fact.mask.meets(self.profile) && is_about_event(fact))
             .collect()
     }
 
@@ -170,7 +170,7 @@ impl<'t> Contract<'t> {
     /// This contract, or one for each known build that it may be like if those run hooks differently.
     pub(crate) fn ways_to_run_hooks(&self) -> Vec<Self> {
         let mut masks = self.hook_claims.facts.rows().into_iter().map(|(_, mask)| mask & self.profile);
-        match masks.all(|mask| mask == 0 || mask == self.profile) {
+        match masks.all(|mask| mask.is_empty() || mask == self.profile) {
             true => vec![self.clone()],
             false => self.sides().map(|profile| Self { profile, ..self.clone() }).collect(),
         }
@@ -181,13 +181,13 @@ impl<'t> Contract<'t> {
         self.table
             .events
             .iter()
-            .filter(|event| event.means == means && event.mask & self.profile != 0)
+            .filter(|event| event.means == means && event.mask.meets(self.profile))
             .min_by_key(|event| event.same_as.is_some())
     }
 
     pub(crate) fn event(&self, name: &str) -> Result<(usize, &'t Event), TargetError> {
         match self.table.events.iter().enumerate().find(|(_, event)| event.name == name) {
-            Some((index, event)) if event.mask & self.profile != 0 => Ok((index, event)),
+            Some((index, event)) if event.mask.meets(self.profile) => Ok((index, event)),
             Some((_, event)) => Err(TargetError {
                 message: format!("{}@{} has no event `{name}`", self.table.name, self.version),
                 help: format!(
@@ -202,7 +202,7 @@ impl<'t> Contract<'t> {
     /// Whether the table states the same about `claim` for both known builds that this one may be like.
     #[doc(hidden)]
     pub fn is_certain(&self, claim: &Claim) -> bool {
-        claim.statements_for(self.profile).all(|statement| statement.mask & self.profile == self.profile)
+        claim.statements_for(self.profile).all(|statement| statement.mask.covers(self.profile))
     }
 
     /// Its target, with the conditions that nobody named left open.
@@ -213,12 +213,12 @@ impl<'t> Contract<'t> {
 
     /// This contract without the changes that may or may not have come by this build.
     pub(crate) fn as_last_known(&self) -> Option<Self> {
-        (self.older != 0).then(|| Self { profile: self.older, ..self.clone() })
+        (!self.older.is_empty()).then(|| Self { profile: self.older, ..self.clone() })
     }
 
     /// Whether the build is known to have its conditions. One between two known builds may have only those of the newer.
     pub(crate) fn has_its_conditions(&self) -> bool {
-        self.older != 0
+        !self.older.is_empty()
     }
 
     /// This contract with the rows of another profile.
@@ -228,6 +228,6 @@ impl<'t> Contract<'t> {
 
     /// Each of the one or two profiles, alone.
     pub(crate) fn sides(&self) -> impl Iterator<Item = Mask> {
-        (0..Mask::BITS).map(|bit| 1 << bit).filter(|side| side & self.profile != 0)
+        self.profile.bits()
     }
 }

@@ -67,7 +67,7 @@ impl<'t> Contract<'t> {
     pub(crate) fn spelling_of(&self, event: &'t Event) -> &'t Event {
         let is_chosen = |other: &&Event| {
             other.same_as.as_deref() == Some(event.usual_name())
-                && other.mask & self.profile != 0
+                && other.mask.meets(self.profile)
                 && other.dialect.when.iter().all(|(name, value)| self.target.conditions.get(name) == Some(value))
         };
         self.table.events.iter().find(is_chosen).unwrap_or(event)
@@ -93,7 +93,7 @@ impl<'t> Contract<'t> {
 
     /// `value`, in the keys and types of `shape`. What cannot be carried over is taken from `sample`.
     fn in_shape(&self, value: &Value, shape: &Shape, sample: &Value) -> Value {
-        let rows = || shape.field.iter().flat_map(|field| &field.rows).filter(|(mask, _)| mask & self.profile != 0);
+        let rows = || shape.field.iter().flat_map(|field| &field.rows).filter(|(mask, _)| mask.meets(self.profile));
         let allows = |json_type| shape.field.is_none() || rows().any(|(_, row)| row.types.allows(json_type));
         match value {
             Value::Object(_) if !allows(JsonType::Object) && allows(JsonType::String) => value.to_string().into(),
@@ -120,7 +120,7 @@ impl<'t> Contract<'t> {
                 payload.as_object()?.iter().find(|(other, _)| same_but_for_casing(other, key)).map(|(_, value)| value)
             };
             let is_of_this_build =
-                shape.field.iter().flat_map(|field| &field.rows).any(|(mask, _)| mask & self.profile != 0);
+                shape.field.iter().flat_map(|field| &field.rows).any(|(mask, _)| mask.meets(self.profile));
             let value =
                 match payload.get(from.key(usual)).or(payload.get(usual)).or_else(alike).filter(|_| is_of_this_build) {
                     Some(Value::String(name)) if self.table.identity.tool.as_ref() == Some(usual) => {

@@ -30,6 +30,10 @@ impl Evidence {
         self.live.get(claim).into_iter().flatten()
     }
 
+    pub(super) fn keep_claims(&mut self, is_kept: impl Fn(&str) -> bool) {
+        self.live.retain(|claim, _| is_kept(claim));
+    }
+
     /// Whether any fixture of `build`, real or synthetic, exercises `claim`.
     pub fn is_exercised(&self, claim: &str, build: &Version) -> bool {
         [&self.live, &self.synthetic]

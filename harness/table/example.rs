@@ -1,6 +1,6 @@
 //! Payloads made from a table.
 
-use super::indices::Mask;
+use super::mask::Mask;
 use super::{Contract, FieldRow, Shape, TargetError};
 use crate::json::{Json, JsonType, Tape};
 use serde_json::{Map, Value, json};
@@ -68,8 +68,8 @@ impl Contract<'_> {
     ) -> Result<Value, TargetError> {
         let (_, event) = self.event(event)?;
         let identity = &self.table.identity;
-        let profile = self.sides().filter(|side| side & event.mask != 0).last().unwrap_or(self.profile);
-        let tools = || self.table.tools.iter().filter(|tool| tool.mask & profile != 0);
+        let profile = self.sides().filter(|side| side.meets(event.mask)).last().unwrap_or(self.profile);
+        let tools = || self.table.tools.iter().filter(|tool| tool.mask.meets(profile));
         // An event that gives a tool's input as text is not about the host's own tools.
         let tool_field = identity.tool.as_deref().map(|key| event.key(key)).filter(|key| {
             event.shape.member(key).and_then(|member| member.field.as_ref()?.rows.first()?.1.example.as_ref()).is_some()

@@ -1,7 +1,8 @@
 //! The claims on how a host runs hooks and what it does with replies and configs, which no capture shows.
 
 use super::format::{FaultRow, HookFacts, ReplyRow, ShapeRow};
-use super::indices::{ClaimIndex, Mask};
+use super::indices::ClaimIndex;
+use super::mask::Mask;
 use super::vocabulary::ConfigFault;
 
 #[derive(Debug, Clone)]

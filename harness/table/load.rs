@@ -1,11 +1,12 @@
 //! Finds the table files: the built-in ones, and a user's over them.
 
-use super::compile::compile;
+use super::compile::from_files;
 use super::format::TableFile;
-use super::{Evidence, Table, Target, TargetError};
+use super::support::Support;
+use super::{Table, Target, TargetError};
 use crate::file_error::FileError;
 use crate::text_file::read_text;
-use crate::toml_file::{TomlFile, blame};
+use crate::toml_file::TomlFile;
 use include_dir::{Dir, include_dir};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -116,23 +117,23 @@ impl Tables {
         Self::from_folders(folders)
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn keep(&mut self, is_kept: impl Fn(&str) -> bool) {
+        self.0.retain(|table| is_kept(&table.name));
+    }
+
     /// Only the tables in `files`, each given as its host, its path and its text.
     pub fn from_texts(files: impl IntoIterator<Item = (String, PathBuf, String)>) -> Result<Self, FileError> {
         Self::from_folders(by_host(files))
     }
 
     fn from_folders(folders: Folders) -> Result<Self, FileError> {
-        let load = |(name, files): (String, Vec<TomlFile>)| {
-            let (mut evidence, files): (Vec<_>, Vec<_>) =
-                files.into_iter().partition(|file| file.path.ends_with(Evidence::FILE_NAME));
-            let mut merged = TableFile::default();
-            for file in &files {
-                let mut parsed: TableFile = file.parse()?;
-                parsed.apply_range().map_err(|mistake| blame(std::slice::from_ref(file), mistake))?;
-                merged.merge(parsed);
-            }
-            let table = compile(&name, merged).map_err(|mistake| blame(&files, mistake))?;
-            Ok(Table { evidence_file: evidence.pop(), ..table })
+        let load = |(name, mut files): (String, Vec<TomlFile>)| {
+            let mut support = Support::take_from(&mut files);
+            // Only the embedded files borrow their text.
+            let embedded = || files.iter().filter(|file| matches!(file.text, std::borrow::Cow::Borrowed(_)));
+            support.overlaid = (1..files.len()).contains(&embedded().count()).then(|| embedded().cloned().collect());
+            Ok(Table { support, ..from_files(&name, &files)? })
         };
         // This is most of the time that a small check takes.
         std::thread::scope(|scope| {

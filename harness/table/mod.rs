@@ -12,10 +12,13 @@ mod format;
 mod hook_claims;
 mod indices;
 mod load;
+mod mask;
 mod profile;
 mod relations;
 mod schema;
 mod shape;
+mod support;
+mod sweeps;
 mod target;
 mod values;
 mod version;
@@ -23,6 +26,7 @@ mod vocabulary;
 
 #[doc(hidden)]
 pub use build_range::BuildRange;
+pub(crate) use claim::TOPICS;
 pub use claim::{Claim, Statement};
 pub use contract::Contract;
 #[doc(hidden)]
@@ -44,21 +48,20 @@ pub(crate) use format::{
     ConfigFile, ConfigKeys, ConfigSection, FieldRow, Identity, ReplyRow, Selector, ServerList, ShapeRow,
 };
 pub(crate) use hook_claims::HookClaims;
-pub(crate) use indices::{ClaimIndex, Mask};
+pub(crate) use indices::ClaimIndex;
 pub(crate) use load::{SCENARIOS, built_in_files, is_whole, read_folder};
+pub(crate) use mask::Mask;
 pub(crate) use profile::Build;
 pub(crate) use relations::{Link, Relation, Rule};
 pub(crate) use shape::{Field, Shape};
+pub(crate) use sweeps::{Sweeps, SweptLine};
 pub(crate) use values::{Glob, LineageFact, Operand, Pattern};
 pub(crate) use vocabulary::{
     Ability, ActionKind, ConfigKind, Dialect, Folders, HandlerKind, Parser, Reasons, SizeLimited, Streams, Within,
 };
 
-use crate::file_error::FileError;
 use crate::json::Json;
-use crate::toml_file::TomlFile;
 use indexmap::IndexMap;
-use std::sync::OnceLock;
 
 /// The `source` of a row that cites nothing, and so rests on fixtures alone.
 pub(crate) const UNPUBLISHED: &str = "unpublished";
@@ -71,6 +74,7 @@ pub struct Table {
     pub(crate) event_casing: Option<String>,
     pub(crate) is_opt_in: bool,
     pub(crate) verified: Vec<Version>,
+    pub(crate) bisected: Vec<Version>,
     pub(crate) identity: format::Identity,
     pub(crate) detections: Vec<format::HostDetection>,
     /// The profiles whose payloads may lack the event's name.
@@ -93,9 +97,7 @@ pub struct Table {
     pub(crate) rules: Vec<Rule>,
     pub(crate) depth_limits: Vec<(ClaimIndex, Mask, u32)>,
     pub(crate) lacks: Vec<(ClaimIndex, Mask, Ability)>,
-    evidence_file: Option<TomlFile>,
-    /// Parsed on first use: it is as large as the table, and checking does not need it.
-    evidence: OnceLock<Result<Evidence, FileError>>,
+    support: support::Support,
 }
 
 #[derive(Debug)]
@@ -153,21 +155,8 @@ impl Table {
     /// The claims that are about `build` under any conditions.
     pub fn claims_of(&self, build: &Version) -> impl Iterator<Item = &Claim> {
         let candidates = self.profiles.candidates(Some(build), &Conditions::new());
-        let profiles = candidates.iter().fold(0, |mask, build| mask | build.profile);
+        let profiles = candidates.iter().fold(Mask::NONE, |mask, build| mask | build.profile);
         self.claims.iter().filter(move |claim| claim.applies_to(profiles))
-    }
-
-    /// Which claims the fixtures exercise, as of this release.
-    #[doc(hidden)]
-    pub fn evidence(&self) -> Result<&Evidence, FileError> {
-        let parse = || self.evidence_file.as_ref().map_or_else(|| Ok(Evidence::default()), TomlFile::parse);
-        self.evidence.get_or_init(parse).as_ref().map_err(FileError::clone)
-    }
-
-    /// The best evidence for `claim` on any build.
-    pub fn grade(&self, claim: &Claim) -> Result<Option<Grade>, FileError> {
-        let live = self.evidence()?.live(&claim.id).next().map(|_| Grade::Live);
-        Ok(live.or(claim.statements.iter().filter_map(|statement| Some(statement.source.as_ref()?.grade)).min()))
     }
 
     pub(crate) fn shape(&self, owner: Owner) -> &Shape {

@@ -4,13 +4,14 @@
 //! profiles, so one pass over a record checks it against every version at once.
 
 use super::format::{Condition, Scope};
-use super::indices::Mask;
+use super::mask::Mask;
 use super::{Conditions, Target, TargetError, Version};
 use crate::text::join;
 use crate::toml_file::Mistake;
 use indexmap::{IndexMap, IndexSet};
 use std::fmt;
 
+/// Of builds under each choice of conditions. A few conditions with many values multiply beyond any use.
 const BUILD_LIMIT: usize = 100_000;
 
 fn in_range(version: &Version, since: Option<&Version>, before: Option<&Version>) -> bool {
@@ -90,6 +91,8 @@ pub(crate) struct Profiles {
     /// Oldest first, and for each version its default conditions first.
     builds: Vec<Build>,
     sides: Vec<Side>,
+    /// For each profile, the place of a side that has it.
+    examples: Vec<usize>,
     /// The bounds that are exact, and no known builds.
     exact: Vec<Version>,
     conditions: IndexMap<String, Condition>,
@@ -114,9 +117,9 @@ impl Profiles {
         conditions: IndexMap<String, Condition>,
         scopes: &IndexSet<Scope>,
     ) -> Result<Self, Mistake> {
-        let too_many =
-            || Mistake::new(&["host"], "the table has too many variants", "drop old version ranges or conditions");
+        let too_many = || Mistake::new(&["host"], "the table has too many variants", "give it fewer conditions");
         let bounds = scopes.iter().flat_map(|scope| scope.since.iter().chain(&scope.before));
+        let changing: foldhash::HashSet<&Version> = bounds.clone().collect();
         let mut versions: Vec<&Version> = verified.iter().chain(bounds).collect();
         versions.sort();
         versions.dedup();
@@ -130,7 +133,7 @@ impl Profiles {
             .cloned()
             .collect();
         versions.retain(|version| !exact.contains(version));
-        let mut sides = Vec::new();
+        let (mut sides, mut examples, mut was_plain) = (Vec::<Side>::new(), Vec::new(), false);
         for (place, &version) in versions.iter().enumerate() {
             let (older, newer) = (versions[place.saturating_sub(1)], *versions.get(place + 1).unwrap_or(&version));
             let near = exact.iter().filter(|bound| older < *bound && *bound < newer);
@@ -158,17 +161,42 @@ impl Profiles {
                     "widen the range of one of its values",
                 ));
             }
+            // Most builds change no row, and then have the profiles of the build before them.
+            let is_like_the_last = moments.len() == 1 && !changing.contains(version) && was_plain;
+            was_plain = moments.len() == 1;
             for (conditions, at) in choices.iter().flat_map(|choice| moments.iter().map(move |at| (choice, *at))) {
-                let side = Side { known: version.clone(), at: at.clone(), conditions: conditions.clone(), profile: 0 };
-                let (index, _) = profiles.insert_full(scopes.iter().map(|scope| scope.covers(&side, &exact)).collect());
-                if index >= Mask::BITS as usize || sides.len() + 1 >= BUILD_LIMIT {
-                    return Err(too_many());
-                }
-                sides.push(Side { profile: 1 << index, ..side });
+                let mut side = Side {
+                    known: version.clone(),
+                    at: at.clone(),
+                    conditions: conditions.clone(),
+                    profile: Mask::NONE,
+                };
+                let last = sides
+                    .iter()
+                    .rev()
+                    .take_while(|last| is_like_the_last && last.known >= *older)
+                    .find(|last| last.conditions == *conditions);
+                side.profile = last.map(|last| last.profile).unwrap_or_else(|| {
+                    let (index, is_new) =
+                        profiles.insert_full(scopes.iter().map(|scope| scope.covers(&side, &exact)).collect());
+                    examples.extend(is_new.then_some(sides.len()));
+                    Mask::bit(index)
+                });
+                sides.push(side);
+            }
+            if sides.len() >= BUILD_LIMIT {
+                return Err(too_many());
             }
         }
         let builds = sides.iter().filter(|side| side.at == side.known).map(|side| side.as_build(&side.known)).collect();
-        Ok(Self { all: sides.iter().fold(0, |all, side| all | side.profile), builds, sides, exact, conditions })
+        Ok(Self {
+            all: sides.iter().fold(Mask::NONE, |all, side| all | side.profile),
+            builds,
+            sides,
+            examples,
+            exact,
+            conditions,
+        })
     }
 
     /// The builds at which anything changes, oldest first, each with whether it is known to be the first like that.
@@ -190,15 +218,20 @@ impl Profiles {
     }
 
     pub fn mask(&self, scope: &Scope) -> Mask {
-        let covered = self.sides.iter().filter(|side| scope.covers(side, &self.exact));
-        covered.fold(0, |mask, side| mask | side.profile)
+        let covered =
+            self.examples.iter().map(|place| &self.sides[*place]).filter(|side| scope.covers(side, &self.exact));
+        covered.fold(Mask::NONE, |mask, side| mask | side.profile)
     }
 
     pub fn standing(&self, version: &Version) -> Standing {
         let all = self.builds.iter().map(|build| &build.version);
         let has_line = all.clone().any(|known| known.is_numbered_like(version));
         let line = all.filter(|known| !has_line || known.is_numbered_like(version));
-        match (line.clone().filter(|known| *known <= version).max(), line.filter(|known| *known >= version).min()) {
+        // A pre-release comes before its release, and need not be like it.
+        let has_passed = |known: &&Version| {
+            *known < version || *known == version && (!version.is_pre_release() || known.is_pre_release())
+        };
+        match (line.clone().filter(has_passed).max(), line.filter(|known| *known >= version).min()) {
             (Some(older), Some(newer)) if older != newer => Standing::Between(older.clone(), newer.clone()),
             (None, Some(oldest)) => Standing::Older(oldest.clone()),
             (Some(newest), None) => Standing::Newer(newest.clone()),
@@ -239,7 +272,7 @@ impl Profiles {
             match candidates.iter_mut().find(|candidate| candidate.conditions == side.conditions) {
                 Some(candidate) => candidate.profile |= side.profile,
                 None => candidates.push(Build {
-                    older: if side.known == sides[0].0 { side.profile } else { 0 },
+                    older: if side.known == sides[0].0 { side.profile } else { Mask::NONE },
                     ..side.as_build(version)
                 }),
             }

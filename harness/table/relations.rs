@@ -1,7 +1,8 @@
 //! Selectors, links and rules: the rows that are about more than one record.
 
 use super::format::{LinkRow, RuleRow, Selector};
-use super::indices::{ClaimIndex, Mask};
+use super::indices::ClaimIndex;
+use super::mask::Mask;
 use super::values::{Operand, Pattern};
 use super::vocabulary::Channel;
 use crate::text::join;

@@ -2,7 +2,7 @@
 //!
 //! The schema rejects what `check` reports as an error in one payload. Drift stays valid.
 
-use super::indices::Mask;
+use super::mask::Mask;
 use super::values::{Glob, Pattern};
 use super::{Contract, Event, FieldRow, Shape, TargetError, Within};
 use crate::json::{JsonType, Segment};
@@ -17,7 +17,7 @@ impl Contract<'_> {
         let body = match event {
             Some(name) => self.event_schema(self.event(name)?.1),
             None => {
-                let events = self.table.events.iter().filter(|event| event.mask & self.profile != 0);
+                let events = self.table.events.iter().filter(|event| event.mask.meets(self.profile));
                 let (unnamed, events): (Vec<_>, Vec<_>) = events.partition(|event| event.dialect.unnamed);
                 let cases = events.into_iter().map(|event| {
                     json!({ "if": { "required": [name_field], "properties": { name_field: { "const": event.name } } }, "then": self.event_schema(event) })
@@ -40,7 +40,7 @@ impl Contract<'_> {
 
     fn event_schema(&self, event: &Event) -> Value {
         let mut sides: Vec<Value> =
-            self.sides().filter(|side| side & event.mask != 0).map(|side| self.side_schema(event, side)).collect();
+            self.sides().filter(|side| side.meets(event.mask)).map(|side| self.side_schema(event, side)).collect();
         sides.dedup();
         if sides.len() == 1 { sides.remove(0) } else { json!({ "anyOf": sides }) }
     }
@@ -58,7 +58,7 @@ impl Contract<'_> {
         if let Some(field) =
             identity.tool.as_ref().map(|field| event.key(field)).filter(|field| event.shape.member(field).is_some())
         {
-            for tool in self.table.tools.iter().filter(|tool| tool.mask & profile != 0) {
+            for tool in self.table.tools.iter().filter(|tool| tool.mask.meets(profile)) {
                 let is_tool = [json!({ "required": [field], "properties": { field: matching(&tool.name) } })];
                 let mut then = json!({});
                 exporter.inside(&tool.shape, &mut then, &[], &is_tool);
@@ -91,7 +91,7 @@ impl Exporter<'_> {
                 continue;
             };
             let mut passed_over = Vec::new();
-            for (_, row) in field.rows.iter().filter(|(mask, _)| mask & self.profile != 0).collect::<Vec<_>>() {
+            for (_, row) in field.rows.iter().filter(|(mask, _)| mask.meets(self.profile)).collect::<Vec<_>>() {
                 let condition = self.condition(row);
                 let own = [&passed_over[..], &condition].concat();
                 let guards = [guards, &own].concat();

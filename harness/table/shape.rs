@@ -1,7 +1,8 @@
 //! The fields of a record, as a tree that mirrors it.
 
 use super::format::FieldRow;
-use super::indices::{ClaimIndex, Mask};
+use super::indices::ClaimIndex;
+use super::mask::Mask;
 use super::values::Glob;
 use super::vocabulary::{Presence, Within};
 use crate::json::{FieldPath, Json, Segment};
@@ -72,7 +73,7 @@ impl Field {
     /// The row that counts for `record` in one profile.
     pub fn row_for(&self, profile: Mask, record: Json<'_>, in_subagent: Option<bool>) -> Option<&FieldRow> {
         let mut rows = self.rows.iter();
-        rows.find(|(mask, row)| mask & profile != 0 && row.applies_to(record, in_subagent)).map(|(_, row)| row)
+        rows.find(|(mask, row)| mask.meets(profile) && row.applies_to(record, in_subagent)).map(|(_, row)| row)
     }
 }
 

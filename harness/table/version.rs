@@ -17,6 +17,14 @@ impl Version {
         Self { numbers: self.numbers, text: self.text.split('-').next().unwrap_or_default().into() }
     }
 
+    /// Whether its suffix is like `alpha.3` or `0`, and not the hash of a commit.
+    pub(crate) fn is_pre_release(&self) -> bool {
+        let word =
+            self.text.split_once('-').and_then(|(_, suffix)| suffix.split(['.', '-']).next()).unwrap_or_default();
+        ["alpha", "beta", "rc", "pre", "next", "dev"].iter().any(|start| word.starts_with(start))
+            || word.len() < 5 && word.parse::<u16>().is_ok()
+    }
+
     /// Dates and counters are separate lines of builds, and neither is near the other.
     pub(crate) fn is_numbered_like(&self, other: &Self) -> bool {
         (self.numbers[0] >= 2000) == (other.numbers[0] >= 2000)

@@ -3,6 +3,7 @@
 use super::choices::{COMMANDS, CONDITIONS, READERS, RULES, TESTS, TOOL_MATCHERS};
 use super::draft::Draft;
 use super::layout::Layout;
+use super::own_dialect;
 use super::project::Project;
 use serde_json::{Value, json};
 
@@ -31,6 +32,8 @@ struct Generator<'a> {
     random: fastrand::Rng,
     layout: &'a Layout,
     is_claude: bool,
+    /// Whether the host has a dialect of its own beside that of Claude Code.
+    has_two_dialects: bool,
     has_plugin: bool,
     /// A file of front matter that the case brings into play.
     front_matter: Option<&'static str>,
@@ -60,7 +63,7 @@ impl Generator<'_> {
                 format!("edit = {{ path = '{}', content = 'x' }}", self.pick(&["src/a.txt", "b.txt", "notes/c.md"])),
                 "PreToolUse",
             ),
-            25..31 if self.is_claude => {
+            25..31 if self.is_claude || self.has_two_dialects => {
                 (format!("read = '{}'", self.pick(&[".env", "secrets/key.txt", "src/main.c"])), "PreToolUse")
             }
             31..38 => ("mcp = { server = 'my-srv', tool = 'get-thing', input = { a = 1 } }".to_owned(), "PreToolUse"),
@@ -116,14 +119,23 @@ impl Generator<'_> {
         if self.chance(12) { self.pick(&odd).to_owned() } else { self.pick(&replies) }
     }
 
-    fn script(&mut self, event: &str, case: &str) -> String {
+    fn script(&mut self, event: &str, case: &str, is_flat: bool) -> String {
         let (shell, reader) = (self.pick(&["/bin/sh", "/bin/sh", "/usr/bin/env bash"]), self.pick(&READERS));
         // A guard that stops the calls which lead up to the action would leave nothing to compare.
-        let about = if case.contains("subagent") || self.front_matter.is_some() { "made" } else { "hook_event_name" };
-        let about = if event == "PreToolUse" { about } else { "hook_event_name" };
+        let is_led_up_to = event == "PreToolUse" && (case.contains("subagent") || self.front_matter.is_some());
+        let about = if is_led_up_to {
+            "made"
+        } else if self.has_two_dialects {
+            "timestamp"
+        } else {
+            "hook_event_name"
+        };
         let test = if self.chance(22) { format!("{} || exit 0\n", self.pick(&TESTS)) } else { String::new() };
         let rewrite = json!({ "hookSpecificOutput": { "hookEventName": event, "permissionDecision": "allow", "updatedInput": { "command": "touch other" } } });
-        let reply = if event == "PreToolUse" && case.starts_with("shell") && self.chance(12) {
+        let is_a_command = event == "PreToolUse" && case.starts_with("shell");
+        let reply = if is_flat && self.chance(70) {
+            own_dialect::reply(&mut self.random, event, is_a_command)
+        } else if is_a_command && self.chance(12) {
             format!("echo '{rewrite}'")
         } else {
             self.reply(event)
@@ -205,11 +217,25 @@ impl Generator<'_> {
         let in_plugin = self.has_plugin && self.chance(70);
         let mut handler = self.command(&script, in_plugin);
         self.keys(&mut handler, event);
+        if self.has_two_dialects && self.chance(50) {
+            let matcher = self
+                .matcher(event)
+                .map(|usual| if event.contains("ToolUse") { self.pick(&own_dialect::MATCHERS) } else { usual });
+            let config = own_dialect::config(&mut self.random, event, handler, matcher);
+            let (folder, file) =
+                if in_plugin { ("plugin/", "plugin/hooks/hooks.json") } else { ("", self.pick(&own_dialect::FILES)) };
+            return vec![
+                (format!("{folder}{script}"), json!(self.script(event, case, true))),
+                (file.to_owned(), config),
+            ];
+        }
         let mut group = json!({ "hooks": if self.chance(6) { vec![handler; 2] } else { vec![handler] } });
         self.matcher(event).into_iter().for_each(|matcher| group["matcher"] = json!(matcher));
         let (hooks, manifest) = (json!({ "hooks": { event: [group] } }), format!("plugin/{}", self.layout.manifest));
-        let mut part =
-            vec![(format!("{}{script}", if in_plugin { "plugin/" } else { "" }), json!(self.script(event, case)))];
+        let mut part = vec![(
+            format!("{}{script}", if in_plugin { "plugin/" } else { "" }),
+            json!(self.script(event, case, false)),
+        )];
         part.extend(match (in_plugin, self.random.u8(..100), self.front_matter) {
             (true, 0..10, _) if self.hooks == 1 => vec![(manifest, hooks)],
             (true, 10..20, _) if self.hooks == 1 => vec![(manifest, json!({ "hooks": hooks }))],
@@ -285,7 +311,7 @@ impl Generator<'_> {
     }
 
     fn rule(&mut self) -> Part {
-        if self.is_claude {
+        if self.is_claude || self.has_two_dialects {
             let (file, list) = (self.pick(&self.layout.configs), self.pick(&["deny", "ask"]));
             return vec![(file.to_owned(), json!({ "permissions": { list: [self.pick(&RULES)] } }))];
         }
@@ -308,9 +334,13 @@ impl Generator<'_> {
                 json!({ "hooks": { event: [{ "hooks": [{ "type": "command", "command": command }] }] } }),
             )]
         };
-        let off =
-            if self.is_claude { json!({ "disableAllHooks": true }) } else { json!({ "features": { "hooks": false } }) };
-        let variables = if self.is_claude {
+        let has_its_settings = self.is_claude || self.has_two_dialects;
+        let off = if has_its_settings {
+            json!({ "disableAllHooks": true })
+        } else {
+            json!({ "features": { "hooks": false } })
+        };
+        let variables = if has_its_settings {
             json!({ "env": { "LEVEL": "strict" } })
         } else {
             json!({ "shell_environment_policy": { "set": { "LEVEL": "strict" } } })
@@ -338,6 +368,7 @@ pub fn generate(layout: &Layout, seed: u64, number: u64) -> Generated {
         random,
         layout,
         is_claude: layout.host == "claude",
+        has_two_dialects: layout.host == "copilot",
         has_plugin,
         front_matter: None,
         event: "",

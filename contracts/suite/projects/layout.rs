@@ -11,7 +11,14 @@ pub struct Layout {
     pub folder: &'static str,
 }
 
-const LAYOUTS: [Layout; 2] = [
+const LAYOUTS: [Layout; 3] = [
+    Layout {
+        host: "copilot",
+        configs: [".claude/settings.json", ".github/hooks/guard.json"],
+        settings: ".claude/settings.json",
+        manifest: ".claude-plugin/plugin.json",
+        folder: "$CLAUDE_PROJECT_DIR",
+    },
     Layout {
         host: "claude",
         configs: [".claude/settings.json", ".claude/settings.local.json"],

@@ -4,6 +4,7 @@ mod choices;
 mod draft;
 mod generator;
 mod layout;
+mod own_dialect;
 mod project;
 mod runs;
 mod samples;

@@ -119,7 +119,7 @@ impl Reader<'_> {
             .find_map(|table| Some((table, table.events.iter().find(|event| event.name == name)?)));
         let alike =
             self.tables.iter().flat_map(|table| &table.events).find(|event| same_but_for_casing(&event.name, name));
-        let own = || self.contract.table.events.iter().filter(|event| event.mask & self.contract.profile != 0);
+        let own = || self.contract.table.events.iter().filter(|event| event.mask.meets(self.contract.profile));
         let right = own().find(|event| {
             same_but_for_casing(&event.name, name) || alike.is_some_and(|other| other.means == event.means)
         });

@@ -47,7 +47,7 @@ impl Contract<'_> {
     pub(crate) fn tool_names(&self) -> Vec<String> {
         let described =
             self.table.tools.iter().filter(|tool| {
-                tool.mask & self.profile != 0 && tool.name.literals().len() == 1 && tool.same_as.is_none()
+                tool.mask.meets(self.profile) && tool.name.literals().len() == 1 && tool.same_as.is_none()
             });
         described
             .map(|tool| tool.name.sample())

@@ -58,7 +58,7 @@ impl Reader<'_> {
     fn matcher_of_tools(&mut self, matcher: &str, pointer: &str) {
         let (contract, table) = (self.contract, self.contract.table);
         let (off, matched) = (contract.fact(|facts| &facts.tools_off), contract.tools_matched_by(self.event, matcher));
-        let tools = || table.tools.iter().filter(|tool| tool.mask & contract.profile != 0);
+        let tools = || table.tools.iter().filter(|tool| tool.mask.meets(contract.profile));
         let mut warn = |message: String, consequence: &str, help: String| {
             self.report(Code::DeadMatcher, Severity::Warning, pointer, message, consequence.to_owned(), help)
         };

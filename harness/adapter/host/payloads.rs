@@ -151,7 +151,7 @@ impl Contract<'_> {
                 let tool = table
                     .tools
                     .iter()
-                    .find(|tool| tool.means == "spawn" && tool.same_as.is_none() && tool.mask & self.profile != 0);
+                    .find(|tool| tool.means == "spawn" && tool.same_as.is_none() && tool.mask.meets(self.profile));
                 real.retain(|(_, value)| agent.is_some() || value != "");
                 real.extend(
                     identity.tool.as_deref().map(FieldPath::key).zip(tool.map(|tool| json!(tool.name.sample()))),
@@ -175,7 +175,7 @@ impl Contract<'_> {
                 .map(|mut all| all.remove(0))
                 .map(|first| (first.real, first.subjects));
         };
-        let is_known = self.table.tools.iter().any(|tool| tool.mask & self.profile != 0 && tool.name.matches(name));
+        let is_known = self.table.tools.iter().any(|tool| tool.mask.meets(self.profile) && tool.name.matches(name));
         if !is_known && !self.tool_names().contains(name) {
             let near = crate::text::closest(name, self.tool_names().iter().map(String::as_str))
                 .map(|near| format!("did you mean `{near}`?"));
@@ -195,7 +195,7 @@ impl Contract<'_> {
                 .field
                 .iter()
                 .flat_map(|field| &field.rows)
-                .any(|(mask, row)| mask & self.profile != 0 && row.is_required() && row.only_if.0.is_empty())
+                .any(|(mask, row)| mask.meets(self.profile) && row.is_required() && row.only_if.0.is_empty())
         };
         let mut members = described.into_iter().flat_map(|shape| &shape.members).filter(|_| !input.is_null());
         if let Some((key, _)) = members.find(|(key, member)| is_required(member) && input.get(key).is_none()) {

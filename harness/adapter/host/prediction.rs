@@ -211,7 +211,7 @@ impl Reader<'_> {
             .claims
             .replies
             .iter()
-            .filter(|(_, mask, row)| mask & self.profile != 0 && is_tried(row) && self.applies(row, tape.root()));
+            .filter(|(_, mask, row)| mask.meets(self.profile) && is_tried(row) && self.applies(row, tape.root()));
         while let Some((claim, _, row)) = rules.next() {
             let why = row.why.replace("{problem}", problem.as_ref().map_or("", |problem| &problem.text));
             if let Some(added) = row.adds.as_ref().and_then(|path| path.scalar::<String>(tape.root())) {
@@ -274,7 +274,7 @@ impl Reader<'_> {
             in_utf16: true,
         });
         let limits = of_the_event.iter().chain(&self.table.behaviours.size_limits);
-        let mut limits = limits.filter(|limit| limit.of == SizeLimited::Context && limit.mask & self.profile != 0);
+        let mut limits = limits.filter(|limit| limit.of == SizeLimited::Context && limit.mask.meets(self.profile));
         let tokens = self.context_limit_key.and_then(|key| self.handler[key].as_u64());
         let own = tokens
             .map(|tokens| if tokens == 0 { usize::MAX } else { (tokens as usize).saturating_mul(BYTES_IN_A_TOKEN) });

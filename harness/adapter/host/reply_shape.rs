@@ -42,7 +42,7 @@ fn rows_for<'t>(
     reply: Json<'_>,
 ) -> (Vec<ClaimIndex>, Vec<&'t ShapeRow>) {
     let applies = |mask: &Mask, row: &ShapeRow| {
-        mask & profile != 0
+        mask.meets(profile)
             && (row.event.is_empty() || row.event.iter().any(|name| name == event))
             && row.only_if.matches(reply)
     };
@@ -111,7 +111,7 @@ pub(in crate::adapter) fn misfits(table: &Table, profile: Mask, payload: &Value,
             .field
             .iter()
             .flat_map(|field| &field.rows)
-            .find(|(mask, row)| mask & profile != 0 && row.only_if.0.is_empty())
+            .find(|(mask, row)| mask.meets(profile) && row.only_if.0.is_empty())
             .map(|(_, row)| row);
         let Some(value) = value else { return row.is_none_or(|row| !row.is_required()) };
         row.is_none_or(|row| row.types.allows(value.json_type()))

@@ -58,7 +58,7 @@ pub(crate) fn rule_trials(contract: &Contract<'_>) -> Vec<Probe> {
     let (mut all, events) =
         (Vec::new(), EVENTS.map(|means| Some(contract.spelling_of(contract.event_that_means(means)?))));
     for (place, (_, mask, row)) in table.hook_claims.replies.iter().enumerate() {
-        let Some(newest) = builds.iter().filter(|build| build.profile & mask != 0).max_by_key(|build| &build.version)
+        let Some(newest) = builds.iter().filter(|build| build.profile.meets(mask)).max_by_key(|build| &build.version)
         else {
             continue;
         };

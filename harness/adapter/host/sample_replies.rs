@@ -32,7 +32,7 @@ pub(crate) struct Predictor<'a> {
 impl<'a> Predictor<'a> {
     pub fn new(contract: &'a Contract<'a>) -> Self {
         let mut payloads = HashMap::new();
-        for event in contract.table.events.iter().filter(|event| event.mask & contract.profile != 0) {
+        for event in contract.table.events.iter().filter(|event| event.mask.meets(contract.profile)) {
             payloads.entry(event.means.as_str()).or_insert_with(|| {
                 let name = contract.event_to_hook(&event.means)?;
                 Some((name, contract.example(name).ok()?))
@@ -88,7 +88,7 @@ pub(super) struct Maker<'a> {
 impl<'a> Maker<'a> {
     pub fn new(contract: &'a Contract<'a>, event: &'a Event) -> Self {
         let shapes = contract.table.hook_claims.reply_shapes.iter().filter(|(_, mask, shape)| {
-            mask & contract.profile != 0 && (shape.event.is_empty() || shape.event.contains(&event.name))
+            mask.meets(contract.profile) && (shape.event.is_empty() || shape.event.contains(&event.name))
         });
         Self { contract, event, shapes: shapes.map(|(.., shape)| shape).collect() }
     }
@@ -101,7 +101,7 @@ impl<'a> Maker<'a> {
             .hook_claims
             .replies
             .iter()
-            .filter(|(_, mask, row)| mask & self.contract.profile != 0 && row.event.contains(&self.event.name));
+            .filter(|(_, mask, row)| mask.meets(self.contract.profile) && row.event.contains(&self.event.name));
         rules.map(|(.., row)| (row, self.reading(row))).collect()
     }
 
@@ -260,7 +260,7 @@ pub(crate) fn probes(contract: &Contract<'_>) -> Vec<Probe> {
         .table
         .events
         .iter()
-        .filter(|event| event.mask & contract.profile != 0 && contract.spelling_of(event).name == event.name)
+        .filter(|event| event.mask.meets(contract.profile) && contract.spelling_of(event).name == event.name)
     {
         let maker = Maker::new(contract, event);
         let readings = maker.readings();

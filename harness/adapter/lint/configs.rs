@@ -137,7 +137,7 @@ pub(crate) fn check_unread_files(tables: &Tables, root: &Path) -> Vec<Finding> {
 
 fn add(report: &mut Report, tables: &Tables, contract: &Contract<'_>, files: &[PathBuf], loaded: &Loaded) {
     let findings = [loaded.findings.clone(), check_handlers(tables, contract, loaded)].concat();
-    let faults = contract.table.hook_claims.faults.iter().filter(|(_, mask, _)| mask & contract.profile != 0);
+    let faults = contract.table.hook_claims.faults.iter().filter(|(_, mask, _)| mask.meets(contract.profile));
     for claim in faults.map(|(claim, ..)| &contract.table.claims[*claim].id) {
         let is_broken =
             findings.iter().any(|finding| finding.severity == Severity::Error && finding.claim.as_ref() == Some(claim));

@@ -10,7 +10,7 @@ use crate::toml_file::{Mistake, blame};
 /// The dotted paths of the fields in `shape`, and whether anything may stand inside each.
 fn paths(shape: &Shape, contract: &Contract<'_>) -> Vec<(String, bool)> {
     let inner = shape.members.iter().map(|(_, member)| member).chain(shape.items.as_deref());
-    let own = shape.field.iter().filter(|field| field.rows.iter().any(|(mask, _)| mask & contract.profile != 0));
+    let own = shape.field.iter().filter(|field| field.rows.iter().any(|(mask, _)| mask.meets(contract.profile)));
     own.map(|field| {
         let is_container = field.rows.iter().any(|(_, row)| {
             row.types.allows(crate::json::JsonType::Object) || row.types.allows(crate::json::JsonType::Array)
@@ -59,7 +59,7 @@ fn judge(contract: &Contract<'_>, event: &Event, used: &str) -> Option<(Severity
 pub(in crate::adapter) fn check_used_fields(spec: &Spec, contract: &Contract<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (key, fields) in &spec.uses {
-        let events = || contract.table.events.iter().filter(|event| event.mask & contract.profile != 0);
+        let events = || contract.table.events.iter().filter(|event| event.mask.meets(contract.profile));
         let event = events().find(|event| event.means == *key || crate::text::same_but_for_casing(&event.name, key));
         let missing = || {
             (

@@ -86,6 +86,17 @@ pub struct Results {
 }
 
 impl Results {
+    /// Adds the results of the same run on other targets.
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.results.extend(other.results);
+        self.findings.extend(other.findings);
+        self.handlers.extend(other.handlers);
+        self.is_a_check_up |= other.is_a_check_up;
+        self.names_unreached |= other.names_unreached;
+        self.unchecked += other.unchecked;
+        self.hooks_started += other.hooks_started;
+    }
+
     /// Adds a finding, unless it is there already.
     pub(crate) fn report(&mut self, finding: Finding) {
         if !self.findings.contains(&finding) {

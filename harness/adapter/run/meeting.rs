@@ -101,7 +101,7 @@ fn with_subjects(contract: &Contract<'_>, event: &Event, handler: &Handler, usua
     let rows =
         event.shape.member(key).and_then(|member| member.field.as_ref()).into_iter().flat_map(|field| &field.rows);
     let mut values: Vec<String> =
-        rows.filter(|(mask, _)| mask & contract.profile != 0).flat_map(|(_, row)| row.values.clone()).collect();
+        rows.filter(|(mask, _)| mask.meets(contract.profile)).flat_map(|(_, row)| row.values.clone()).collect();
     if values.is_empty() {
         values = handler.matcher.iter().flat_map(|matcher| samples(matcher)).collect();
     }

@@ -21,7 +21,7 @@ pub(super) struct Elsewhere {
 
 /// Whether `run` rests on a row that differs between the two, which is when the hooks have to run again.
 fn may_differ(own: &Contract<'_>, other: &Contract<'_>, run: &HookRun) -> bool {
-    let differs = |mask| (mask & own.profile == 0) != (mask & other.profile == 0);
+    let differs = |mask: crate::table::Mask| mask.meets(own.profile) != mask.meets(other.profile);
     let is_used = |claim: usize| run.prediction.claims.contains(&own.table.claims[claim].id);
     let is_read = |name: &str| {
         source_texts(own, &run.handler).iter().chain([&run.handler.command]).any(|text| text.contains(name))

@@ -85,7 +85,9 @@ impl Attempt<'_> {
     fn reaction(&self, build: &Contract<'_>) -> Result<Outcome, LiveError> {
         let reference = self.tables.contract(self.reference)?;
         let table = reference.table;
-        let is_ours = |claim: usize, mask| table.claims[claim].id == self.claim.id && mask & reference.profile != 0;
+        let is_ours = |claim: usize, mask: crate::table::Mask| {
+            table.claims[claim].id == self.claim.id && mask.meets(reference.profile)
+        };
         if let Some((_, _, (fault, row))) =
             table.hook_claims.faults.iter().find(|(claim, mask, _)| is_ours(*claim, *mask))
         {

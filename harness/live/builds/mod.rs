@@ -9,6 +9,7 @@ pub use cache::Cache;
 pub(crate) use cache::CachedBuild;
 pub(crate) use npm::published;
 pub use npm::published_in;
+pub(crate) use npm::tagged;
 
 pub(super) use cache::Lease;
 pub(super) use program::Program;

@@ -46,15 +46,31 @@ pub(super) fn fetch(package: &str, staging: &Path) -> Result<PathBuf, LiveError>
     Ok(folder)
 }
 
-/// The published builds of `host`, oldest first, without pre-releases.
-pub fn published(host: &str) -> Result<Vec<Version>, LiveError> {
+/// The package of `host`, and what npm knows about it.
+fn view(host: &str) -> Result<(&'static str, serde_json::Value), LiveError> {
     let package = crate::live::drivers::of(host)?
         .listed_package()
         .ok_or_else(|| LiveError::NotInstallable { host: host.to_owned() })?;
     let folder = crate::system::ScratchFolder::new().map_err(doing("make a folder in", &std::env::temp_dir()))?;
     let listed = npm(&["view", "--json"], package, folder.path())?;
     let listed: serde_json::Value = serde_json::from_slice(&listed).unwrap_or_default();
-    let listed = listed.get(0).unwrap_or(&listed)["versions"].as_array().into_iter().flatten();
+    Ok((package, listed.get(0).unwrap_or(&listed).clone()))
+}
+
+/// The build that the makers of `host` have given `tag`, which need not be the one with the highest number.
+pub(crate) fn tagged(host: &str, tag: &str) -> Result<Version, LiveError> {
+    let (package, listed) = view(host)?;
+    let build = listed["dist-tags"][tag].as_str().and_then(|version| version.parse().ok());
+    build.ok_or_else(|| LiveError::Refused {
+        what: format!("npm has no tag `{tag}` for {package}"),
+        help: "name a version",
+    })
+}
+
+/// The published builds of `host`, oldest first, without pre-releases.
+pub fn published(host: &str) -> Result<Vec<Version>, LiveError> {
+    let (package, listed) = view(host)?;
+    let listed = listed["versions"].as_array().into_iter().flatten();
     let mut versions: Vec<Version> =
         listed.filter_map(|version| version.as_str().filter(|version| !version.contains('-'))?.parse().ok()).collect();
     versions.sort();

@@ -28,7 +28,7 @@ fn size_limit(contract: &Contract<'_>, fact: &Value) -> Option<Cause> {
     };
     let mut limits = contract.table.behaviours.size_limits.iter();
     let limit = limits.find(|limit| {
-        limit.of == of && limit.mask & contract.profile != 0 && fact[limit.size_key()].as_u64() > Some(limit.max.into())
+        limit.of == of && limit.mask.meets(contract.profile) && fact[limit.size_key()].as_u64() > Some(limit.max.into())
     })?;
     let says = format!("the limit for {} is {} {}", of.noun(), limit.max, limit.unit());
     Some(Cause(limit.claim, says, Some("split it or shorten it".to_owned())))
@@ -39,7 +39,7 @@ fn behaviour(contract: &Contract<'_>, fact: &Value) -> Option<Cause> {
     let tape = Tape::of(&text).ok()?;
     let (said, json) = (FieldPath::key("said"), tape.root());
     let mut rows =
-        contract.table.behaviours.rows.iter().filter(|row| row.mask & contract.profile != 0 && row.fix.is_some());
+        contract.table.behaviours.rows.iter().filter(|row| row.mask.meets(contract.profile) && row.fix.is_some());
     // Why an orchestrator started a process is not known, so only the host's own words can tell.
     let row = rows.find(|row| match fact["kind"] == "started" {
         true => row.is.0.get(&said).is_some_and(|globs| Pattern::holds_at(&said, globs, json)),
@@ -50,7 +50,7 @@ fn behaviour(contract: &Contract<'_>, fact: &Value) -> Option<Cause> {
 
 fn refused_option(contract: &Contract<'_>, fact: &Value) -> Option<Cause> {
     let refused = drivers::of(contract.table.name()).ok()?.refused_flag(fact["said"].as_str()?)?;
-    let mut options = contract.table.behaviours.launch.iter().filter(|option| option.mask & contract.profile != 0);
+    let mut options = contract.table.behaviours.launch.iter().filter(|option| option.mask.meets(contract.profile));
     let option =
         options.find(|option| !option.row.is_accepted() && option.words.rsplit(' ').next() == Some(refused))?;
     let fix = option.row.instead.as_ref().map(|instead| format!("use `{instead}`"));

@@ -80,7 +80,7 @@ impl Expectations {
         // A build between two known ones need only have the events of both.
         let (table, profile) = (contract.table(), contract.profile);
         let expected = table.events.iter().filter(|event| {
-            event.mask & profile == profile && event.same_as.is_none() && self.meanings.contains(&event.means)
+            event.mask.covers(profile) && event.same_as.is_none() && self.meanings.contains(&event.means)
         });
         expected
             .map(|event| contract.spelling_of(event))
@@ -93,7 +93,7 @@ impl Expectations {
     /// The depth of a refusal that is not at the limit of `contract`, with the finding on it.
     pub fn early_refusal(&self, contract: &Contract<'_>, path: &Path) -> Option<(u32, Finding)> {
         let table = contract.table();
-        let limits: Vec<_> = table.depth_limits.iter().filter(|(_, mask, _)| mask & contract.profile != 0).collect();
+        let limits: Vec<_> = table.depth_limits.iter().filter(|(_, mask, _)| mask.meets(contract.profile)).collect();
         let (claim, _, limit) = limits.first()?;
         let depth = self.refusals.iter().find(|depth| limits.iter().all(|(_, _, limit)| limit != *depth))?;
         let message = format!(

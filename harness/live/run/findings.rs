@@ -157,8 +157,11 @@ impl RunChecker<'_> {
         }
         let hooks_alone = Capture { side: Vec::new(), ..self.capture.clone() };
         let hooks_suffice = self.contract().table().sessions_are_roots(Some(&self.contract().version));
+        // Where no hook hears of a subagent, what it does may not be told from what its root does.
+        let start = self.contract().event_that_means("agent.start");
+        let is_announced = start.is_some_and(|event| event.mask.covers(self.contract().profile));
         for (source, capture, must_know) in
-            [("the hooks", hooks_alone, hooks_suffice), ("the capture", self.capture.clone(), true)]
+            [("the hooks", hooks_alone, hooks_suffice), ("the capture", self.capture.clone(), is_announced)]
         {
             let agents = lineage::trace(self.tables, &[capture], &lineage::Options::default())?.agents;
             let mismatches =

@@ -69,7 +69,7 @@ impl<'t> Prepared<'t> {
         let entries = table.channels.get(&Channel::Rpc).and_then(|section| section.entries.as_ref());
         let here = std::env::current_dir().map_err(doing("use", Path::new(".")))?;
         let questions = table.behaviours.launch.iter().filter(|option| {
-            scenario.launch_options && (options.explores || option.mask & fitted.contract.profile != 0)
+            scenario.launch_options && (options.explores || option.mask.meets(fitted.contract.profile))
         });
         let mut launch_questions: Vec<_> =
             questions.map(|option| Question { words: option.words.clone(), value: option.row.value.clone() }).collect();
@@ -82,7 +82,7 @@ impl<'t> Prepared<'t> {
         let events = table
             .events
             .iter()
-            .filter(|event| event.same_as.is_none() && (tries_all || event.mask & contract.profile != 0));
+            .filter(|event| event.same_as.is_none() && (tries_all || event.mask.meets(contract.profile)));
         let event = |usual| {
             let own = contract.spelling_of(usual);
             let names = table

@@ -53,7 +53,7 @@ fn excuse<'t>(contract: &Contract<'t>, step: &Step) -> Option<&'t Claim> {
     let lacks_the_event = |means: &str| {
         let mut events = contract.table.events.iter().filter(|event| event.means == means);
         let claim = &contract.table.claims[events.clone().next()?.claim];
-        events.all(|event| event.mask & contract.profile == 0).then_some(claim)
+        events.all(|event| !event.mask.meets(contract.profile)).then_some(claim)
     };
     step.ability()
         .or_else(|| Step::from(step.attempt()?.clone()).ability())

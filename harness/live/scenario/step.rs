@@ -137,7 +137,7 @@ impl Step {
                 &["tool.before"]
             }
             Self::Mcp(McpTool::Fail) => &["tool.before", "tool.failure"],
-            Self::Mcp(McpTool::Ask) => &["tool.before", "elicit.request", "elicit.result"],
+            Self::Mcp(McpTool::Ask) => &["tool.before", "elicit.request", "elicit.result", "notification"],
             Self::Edit(_) | Self::Read(_) | Self::Mcp(_) | Self::Call(_) => &["tool.before", "tool.after"],
             Self::Spawn(_) => &["agent.start", "agent.stop"],
             Self::Compact(_) => &["compact.before", "compact.after"],

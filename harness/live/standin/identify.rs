@@ -132,11 +132,14 @@ impl ScriptRunner {
     }
 
     pub(super) fn introduce(&mut self, index: usize, request: &Request) {
-        let earlier_turns = self.agents.iter().filter(|agent| agent.id.as_ref() == Some(&request.agent));
+        // A host may not say whose conversation it wants summarised. It is then that of the turn before.
+        let before = self.agents[..index.min(self.turn)].last().and_then(|root| root.id.clone());
+        let id = before.filter(|_| request.agent.is_empty()).unwrap_or_else(|| request.agent.clone());
+        let earlier_turns = self.agents.iter().filter(|agent| agent.id.as_ref() == Some(&id));
         let answered_before =
             earlier_turns.map(|root| root.state == AgentState::Finished).reduce(|any, finished| any || finished);
         self.remember(index, request);
-        self.agents[index].id = Some(request.agent.clone());
+        self.agents[index].id = Some(id);
         let ScriptedAgent { parent, call, background, label, .. } = &self.agents[index];
         let parent = parent.and_then(|parent| self.agents[parent].id.clone());
         let goes_on = self.plan.scenario.turn.get(index).is_some_and(|turn| turn.same_process);

@@ -170,7 +170,10 @@ pub(super) async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers:
             NextStep::Say(message, pace) => return shared.say(agent, &request, &message, pace),
             NextStep::FallSilent(message, length) => return shared.fall_silent(agent, &request, &message, length),
             NextStep::Fault(fault) => return shared.fail(&request, fault),
-            NextStep::Fail(status) => return refuse(status, "a scripted error"),
+            // A host that tries again need not wait before it gives up.
+            NextStep::Fail(status) => {
+                return ([(header::RETRY_AFTER, "0")], refuse(status, "a scripted error")).into_response();
+            }
             NextStep::Hold => tokio::time::sleep(POLL).await,
             NextStep::Touch(touched) => {
                 if let Err(cause) = shared.touch(touched).await {

@@ -1,6 +1,8 @@
 //! Takes one build through every scenario, reply rule and config rule, and keeps what it did for `learn`.
 
+mod archive;
 mod configs;
+mod judge;
 mod replies;
 mod results;
 mod variants;
@@ -8,7 +10,7 @@ mod variants;
 pub use results::SweptBuild;
 pub use variants::variants;
 
-pub(crate) use results::{ConfigResult, ReplyResult};
+pub(crate) use judge::{Departure, Judge, Verdicts};
 
 use super::builds::Cache;
 use super::error::LiveError;

@@ -4,7 +4,8 @@ use super::Compiler;
 use crate::table::claim::Subject;
 use crate::table::format::{ReplyRow, ShapeRow, WrittenFact};
 use crate::table::hook_claims::HookClaims;
-use crate::table::indices::{ClaimIndex, Mask};
+use crate::table::indices::ClaimIndex;
+use crate::table::mask::Mask;
 use crate::text::join;
 use crate::toml_file::Mistake;
 
@@ -12,7 +13,7 @@ use crate::toml_file::Mistake;
 fn unreachable_rule(rules: &[(ClaimIndex, Mask, ReplyRow)]) -> Option<usize> {
     let is_decided = |rules: &[(ClaimIndex, Mask, ReplyRow)], event: &String, wanted: Mask| {
         let deciding = rules.iter().filter(|(.., row)| row.is_last_resort() && row.event.contains(event));
-        deciding.fold(0, |all, (_, mask, _)| all | mask) & wanted == wanted
+        deciding.fold(Mask::NONE, |all, (_, mask, _)| all | mask) & wanted == wanted
     };
     // An overlay may overrule everything, and the last resort of the table beneath it then still follows.
     rules.iter().enumerate().position(|(index, (_, mask, row))| {

@@ -6,18 +6,30 @@ mod validate;
 
 use super::claim::{Claim, Owner, Statement, Subject};
 use super::format::{Fields, LinkRow, Row, RuleRow, Scope, Source, TableFile};
-use super::indices::{ClaimIndex, Mask};
+use super::indices::ClaimIndex;
+use super::mask::Mask;
 use super::profile::Profiles;
 use super::relations::{Link, Relation, Rule};
 use super::shape::{Field, Shape};
 use super::values::Operand;
 use super::vocabulary::Channel;
 use super::{Event, Message, Table, Tool, UNPUBLISHED};
-use crate::toml_file::Mistake;
+use crate::file_error::FileError;
+use crate::toml_file::{Mistake, TomlFile, blame};
 use indexmap::{IndexMap, IndexSet};
-use std::sync::OnceLock;
 
-pub(super) fn compile(name: &str, mut file: TableFile) -> Result<Table, Mistake> {
+/// Merges the files of one host, each over those before it, and compiles them.
+pub(super) fn from_files(name: &str, files: &[TomlFile]) -> Result<Table, FileError> {
+    let mut merged = TableFile::default();
+    for file in files {
+        let mut parsed: TableFile = file.parse()?;
+        parsed.apply_range().map_err(|mistake| blame(std::slice::from_ref(file), mistake))?;
+        merged.merge(parsed);
+    }
+    compile(name, merged).map_err(|mistake| blame(files, mistake))
+}
+
+fn compile(name: &str, mut file: TableFile) -> Result<Table, Mistake> {
     file.expand_event_sets()?;
     let lacking = |what: &str, example: &str| {
         Mistake::new(&["host"], format!("the table of `{name}` has no {what}"), format!("add {example}"))
@@ -72,7 +84,7 @@ pub(super) fn compile(name: &str, mut file: TableFile) -> Result<Table, Mistake>
         title: file.host.title.unwrap_or_else(|| name.to_owned()),
         event_casing: file.host.event_casing,
         is_opt_in: file.host.opt_in == Some(true),
-        unnamed: unnamed.map_or(0, |scope| profiles.mask(&scope)),
+        unnamed: unnamed.map_or(Mask::NONE, |scope| profiles.mask(&scope)),
         verified,
         identity,
         detections: file.detect.into_values().collect(),
@@ -93,8 +105,8 @@ pub(super) fn compile(name: &str, mut file: TableFile) -> Result<Table, Mistake>
         rules,
         depth_limits,
         lacks,
-        evidence_file: None,
-        evidence: OnceLock::new(),
+        bisected: file.host.bisected,
+        support: Default::default(),
     })
 }
 
@@ -199,7 +211,7 @@ impl Compiler<'_> {
                 ));
             }
         }
-        if self.mask(scope) == 0 {
+        if self.mask(scope).is_empty() {
             return Err(Mistake::new(
                 keys,
                 "this row applies to no build",
@@ -383,7 +395,7 @@ impl Compiler<'_> {
         }
         let mut rule = Rule {
             claim,
-            mask: 0,
+            mask: Mask::NONE,
             relation,
             each: row.each.clone(),
             partner,

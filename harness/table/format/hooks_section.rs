@@ -5,7 +5,8 @@ use super::fact_values::{
     Shell, Transcript,
 };
 use super::row::{Row, Scope, row};
-use crate::table::indices::{ClaimIndex, Mask};
+use crate::table::indices::ClaimIndex;
+use crate::table::mask::Mask;
 use crate::table::values::OneOrMany;
 use crate::table::vocabulary::{Dialect, Reasons, Streams};
 use crate::toml_file::Mistake;
