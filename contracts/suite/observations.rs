@@ -187,7 +187,7 @@ fn texts(value: &Value) -> Vec<String> {
 const DIALECT: &str = "dialect";
 
 fn hooked_event(contract: &Contract<'_>, action: &str) -> Option<String> {
-    Some(contract.event_to_hook(ACTIONS.iter().find(|(name, _)| *name == action)?.1)?.to_owned())
+    Some(contract.event_to_hook(&contract.firings(&trigger(action), Path::new("/")).ok()?.first()?.means)?.to_owned())
 }
 
 fn observe(tables: &Tables, contract: &Contract<'_>, action: &str, reply: Reply) -> Result<Observation, Failed> {

@@ -15,7 +15,8 @@ pub struct Firing {
     pub event: String,
     /// What the hook gets.
     pub payload: Value,
-    pub(crate) means: String,
+    #[doc(hidden)]
+    pub means: String,
     /// The fields that describe the action.
     pub(crate) real: Vec<(FieldPath, Value)>,
     /// What matchers are tested against.

@@ -93,7 +93,12 @@ impl Runner<'_> {
                 Vec::<(HookRun, Left)>::new(),
             );
             for handler in handlers {
-                if stops && runs.last().is_some_and(|(run, _)| run.prediction.effect == Effect::Blocked) {
+                // The user is asked before the next hook starts. A failure that blocks ends the round on any event.
+                let ends_the_round = |last: &HookRun| match last.prediction.effect {
+                    Effect::Blocked => stops || last.prediction.fails,
+                    effect => stops && effect == Effect::Asks,
+                };
+                if runs.last().is_some_and(|(run, _)| ends_the_round(run)) {
                     break;
                 }
                 runs.push(self.run(handler)?);

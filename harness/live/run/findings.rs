@@ -159,7 +159,10 @@ impl RunChecker<'_> {
         let hooks_suffice = self.contract().table().sessions_are_roots(Some(&self.contract().version));
         // Where no hook hears of a subagent, what it does may not be told from what its root does.
         let start = self.contract().event_that_means("agent.start");
-        let is_announced = start.is_some_and(|event| event.mask.covers(self.contract().profile));
+        let is_certain = |mask: crate::table::Mask| mask.covers(self.contract().profile);
+        let names_parents =
+            self.contract().table.links.iter().any(|link| link.row.parent.is_some() && is_certain(link.mask));
+        let is_announced = names_parents && start.is_some_and(|event| is_certain(event.mask));
         for (source, capture, must_know) in
             [("the hooks", hooks_alone, hooks_suffice), ("the capture", self.capture.clone(), is_announced)]
         {

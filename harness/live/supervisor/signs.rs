@@ -65,6 +65,11 @@ impl Director<'_> {
             Action::Named { .. } => called.has_reached_a_stub || has_spawned,
             _ => called.result.as_ref().is_some_and(|result| self.model_api.succeeded(&action, result)),
         };
+        // A host may report a command that it has refused for its input as a failure of the tool.
+        let event = |payload: &Value| payload[&self.plan.identity.event].as_str().map(str::to_owned);
+        if matches!(action, Action::Shell { .. }) && !has_run {
+            called.payloads.retain(|payload| event(payload).as_deref() != self.plan.event_name("tool.failure"));
+        }
         Ok(self.sign_of(called, has_run))
     }
 

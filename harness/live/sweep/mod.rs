@@ -27,6 +27,10 @@ use std::sync::atomic::Ordering;
 /// The scenario that goes first. A build that cannot take it is not asked for more.
 const SIMPLEST: &str = "smoke";
 
+fn stopped() -> LiveError {
+    LiveError::Refused { what: "the sweep was stopped".to_owned(), help: "run the same command again to continue" }
+}
+
 struct Sweeper<'a> {
     tables: &'a Tables,
     target: &'a Target,
@@ -39,10 +43,7 @@ impl Sweeper<'_> {
     /// Keeps what one part of the sweep has found, or why it could not run. Only an interruption ends the sweep.
     fn keep(&mut self, lines: Result<Vec<Line>, LiveError>) -> Result<(), LiveError> {
         if self.options.cancel.load(Ordering::Relaxed) {
-            return Err(LiveError::Refused {
-                what: "the sweep was stopped".to_owned(),
-                help: "run the same command again to continue",
-            });
+            return Err(stopped());
         }
         match lines {
             Ok(lines) => lines.into_iter().try_for_each(|line| self.swept.add(line))?,
@@ -139,6 +140,9 @@ pub fn sweep_build(tables: &Tables, target: &Target, out: &Path, options: &Optio
     };
     let options = Options { explores: true, ..options.clone() };
     let cache = options.cache.clone().map_or_else(Cache::of_user, Ok)?;
+    if options.cancel.load(Ordering::Relaxed) {
+        return Err(stopped());
+    }
     // A build that has been swept before is fetched only if something is left to run.
     let lease = swept.package.is_none().then(|| cache.lease(host, version, &options.on_fetch)).transpose();
     let package = lease.as_ref().ok().and_then(|lease| lease.as_ref()?.package_hash());

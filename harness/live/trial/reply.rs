@@ -7,7 +7,7 @@ use crate::live::drivers;
 use crate::live::error::{LiveError, doing};
 use crate::live::protocol::{Ending, ExtraHook, Plan};
 use crate::live::run::{Options, Prepared};
-use crate::table::{Contract, Effect, Tables};
+use crate::table::{Ability, Contract, Effect, Tables, Target};
 use crate::text::shell_word;
 use serde_json::{Value, json};
 use std::fs;
@@ -87,7 +87,7 @@ pub fn observe(
     let substitute = Substitute::of(contract, trigger).ok_or_else(|| {
         refused("a live run cannot trigger this event or payload".to_owned(), "test an action, or drop --live")
     })?;
-    let mut prepared = Prepared::new(tables, &contract.open_target(), &substitute.scenario, options)?;
+    let mut prepared = Prepared::new(tables, &with_a_user(tables, contract)?, &substitute.scenario, options)?;
     let scratch = prepared.plan.scratch.clone();
     let around = Surroundings::new(&scratch.workspace(), &scratch.home(), &scratch.temp(), false);
     for firing in contract.firings(trigger, &scratch.workspace())? {
@@ -142,4 +142,16 @@ pub fn observe(
     let effect =
         substitute.effect(&Traces { plan: &prepared.plan, outcome: &outcome, hooks: &hooks, requests: &requests });
     Ok(Observed { effect, hooks_run, requests })
+}
+
+/// The target of `contract`. If a guard can have the user asked, it is under conditions in which there is one.
+fn with_a_user(tables: &Tables, contract: &Contract<'_>) -> Result<Target, LiveError> {
+    let guard = contract.event_to_hook("tool.before").unwrap_or_default();
+    let mut rules = contract.hook_claims.replies.iter().filter(|(_, mask, _)| mask.meets(contract.profile));
+    let can_ask =
+        rules.any(|(.., row)| row.effect == Some(Effect::Asks) && row.event.iter().any(|event| event == guard));
+    let open = contract.open_target();
+    let mut able = tables.contracts(&open)?.into_iter().filter(|other| other.lacks(Ability::AskPermission).is_none());
+    let is_needed = can_ask && contract.lacks(Ability::AskPermission).is_some();
+    Ok(able.next().filter(|_| is_needed).map_or(open, |other| other.target().clone()))
 }

@@ -79,7 +79,9 @@ impl Substitute {
             Action::Stop => (vec![say], "", Sign::Once(if *in_subagent { "agent.stop" } else { "turn.stop" })),
             Action::SubagentStart => (vec![shell("")], "", Sign::File),
             Action::Compaction => {
-                (vec![filler.clone(), filler, compact], "", Sign::Paired("compact.before", "compact.after"))
+                let paired =
+                    contract.event_that_means("compact.after").map(|_| Sign::Paired("compact.before", "compact.after"));
+                (vec![filler.clone(), filler, compact], "", paired.unwrap_or(Sign::Success))
             }
             Action::Event(name) => {
                 let means = contract.event(name).map_or(name, |(_, event)| &event.means);
@@ -95,7 +97,8 @@ impl Substitute {
             }
             _ => return None,
         };
-        let may_fail = matches!(action, Action::Permission(_)) || steps.contains(&Step::Compact(Compaction::Auto));
+        let may_fail = matches!(action, Action::Permission(_) | Action::Prompt(_))
+            || steps.contains(&Step::Compact(Compaction::Auto));
         let mut scenario = Scenario::of_steps(steps, *in_subagent || *action == Action::SubagentStart);
         match action {
             Action::Permission(_) => scenario.turn.iter_mut().for_each(|turn| turn.permissions = Permissions::Ask),

@@ -386,7 +386,7 @@ hooks_section! {
     always_requests: One<Vec<String>>,
     /// Hooks run one after the other, and not all at once.
     runs_in_order: One<bool>,
-    /// Once a hook has blocked, the later ones do not run.
+    /// Once a hook has blocked or asked the user, the later ones do not count.
     stops_at_a_block: One<bool>,
     /// Of several hooks that decide, the one that runs last counts.
     last_answer_wins: One<bool>,

@@ -8,7 +8,9 @@ use axum::http::HeaderMap;
 use serde_json::{Value, json};
 
 const COMPACTION_CUE: &str = "create a detailed summary of the conversation";
+const UUID_LENGTH: usize = 36;
 const FULL_CONTEXT: u32 = 900_000;
+const FILLING_TOKENS: usize = 100_000;
 /// Both the stand-in's marks of a subagent's task start with this.
 const TASK_MARK: &str = "[[";
 
@@ -25,18 +27,39 @@ fn agent_of(messages: &Value) -> String {
     let first = |role: &str| items(messages).find(|message| message["role"] == role).map(text_of).unwrap_or_default();
     let (prompt, system) = (first("user"), first("system"));
     let task = prompt.lines().find_map(|line| line.strip_prefix(TASK_MARK)?.split_once("]]")).map(|(mark, _)| mark);
-    let session = system
-        .split_once("session-state/")
-        .and_then(|(_, rest)| rest.split(|character: char| !character.is_ascii_hexdigit() && character != '-').next());
+    let mut folders =
+        system.split("session-state/").chain(prompt.split("session-state/")).filter_map(|rest| rest.get(..UUID_LENGTH));
+    let session = folders.find(|id| uuid::Uuid::parse_str(id).is_ok());
     task.or(session).unwrap_or_default().to_owned()
 }
 
-fn tool_call(plan: &Plan, action: &Action) -> (String, Value) {
+/// A subagent in the background whose answer the model has not asked for. Older builds do not pass it on unasked.
+fn unread_agent(messages: &Value) -> Option<String> {
+    let calls = || items(messages).flat_map(|message| items(&message["tool_calls"])).map(|call| &call["function"]);
+    let is_read = |id: &str| {
+        calls().any(|call| {
+            call["name"] == "read_agent" && call["arguments"].as_str().is_some_and(|input| input.contains(id))
+        })
+    };
+    let started = |message| {
+        Some(
+            text_of(message)
+                .strip_prefix("Agent started in background with agent_id: ")?
+                .split_once(". ")?
+                .0
+                .to_owned(),
+        )
+    };
+    items(messages).filter_map(started).find(|id| !is_read(id))
+}
+
+fn tool_call(plan: &Plan, request: &Value, action: &Action) -> (String, Value) {
     let absolute = |path: &str| plan.workspace().join(path).to_string_lossy().into_owned();
     let shell = |command: &str| ("bash", json!({ "command": command, "description": "A scripted step" }));
     let (name, input) = match action {
         Action::Shell { command, .. } => shell(command),
-        Action::Wait(_) => shell("sleep 0.02"),
+        Action::Wait(_) => unread_agent(&request["messages"])
+            .map_or_else(|| shell("sleep 0.02"), |id| ("read_agent", json!({ "agent_id": id, "wait": true }))),
         Action::Edit(edit) => match std::fs::read_to_string(absolute(&edit.path)) {
             // The host creates no file that exists.
             Ok(old) if !old.is_empty() => {
@@ -98,11 +121,13 @@ impl ModelApi for ChatCompletions {
             )
         };
         let (mut parts, mut calls) = (vec![chunk(json!({ "role": "assistant" }), None)], 0);
+        // Older builds count the tokens of the conversation themselves.
+        parts.extend(message.fills_context.then(|| chunk(json!({ "content": " a".repeat(FILLING_TOKENS) }), None)));
         for block in &message.blocks {
             let delta = match block {
                 Block::Text(text) => json!({ "content": text }),
                 Block::Call { id, action } => {
-                    let (name, input) = tool_call(plan, action);
+                    let (name, input) = tool_call(plan, request, action);
                     calls += 1;
                     json!({ "tool_calls": [{ "index": calls - 1, "id": id, "type": "function", "function": { "name": name, "arguments": input.to_string() } }] })
                 }

@@ -12,10 +12,14 @@ use std::io;
 async fn set_up(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<()> {
     let (scratch, folder) = (&context.plan.scratch, settings_folder(&context.plan.scratch));
     write(&recorder_file(scratch), json!({ "version": 1, "hooks": own_hooks(context, project) }))?;
+    // No switch reaches the hooks of every source, so the control installs none.
+    if project.is_control {
+        return Ok(());
+    }
     project.user_config.iter().try_for_each(|(_, text)| write_bytes(&folder.join("hooks/hooks.json"), text))?;
     let trusted = project.loads_project.then_some([&project.root, &project.folder]);
     write(&folder.join("config.json"), json!({ "trustedFolders": Vec::from_iter(trusted.into_iter().flatten()) }))?;
-    write(&Copilot.settings_file(scratch), json!({ "disableAllHooks": project.is_control }))?;
+
     for plugin in &project.plugins {
         let mut command = Copilot.command(context);
         command.args(["plugin", "install"]).arg(&plugin.folder).current_dir(scratch.workspace());

@@ -50,14 +50,14 @@ pub(super) async fn call(
     }
 }
 
-/// Starts the server, and opens `session` in it.
+/// Starts the server, and opens `session` in it. The server asks for no trust before it loads a repository's hooks.
 pub(super) async fn open(context: &RunContext<'_>, mut command: Command, session: &Session) -> io::Result<HostProcess> {
     command.args(["--headless", "--stdio"]);
     let mut host = context.start(command)?;
     host.is_framed = true;
     let mut params = json!({
         "sessionId": session.id(), "workingDirectory": context.plan.workspace(), "streaming": true, "requestPermission": true,
-        "enableConfigDiscovery": true, "mcpServers": servers(&context.servers),
+        "enableFileHooks": context.plan.project.as_ref().is_none_or(|project| project.loads_project && !project.is_control), "enableConfigDiscovery": true, "mcpServers": servers(&context.servers),
     });
     if let Some(url) = context.stand_in {
         (params["model"], params["provider"]) =
