@@ -13,7 +13,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        host: [claude, codex]
+        host: [claude, codex, copilot]
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     env:

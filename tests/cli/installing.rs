@@ -89,13 +89,16 @@ fn the_cache_keeps_to_its_cap_by_dropping_what_was_used_longest_ago() {
 }
 
 #[test]
-fn latest_is_the_newest_release() {
+fn latest_is_the_tag_and_not_the_highest_number() {
     let folder = Folder::new();
     npm(
         &folder,
-        &format!(r#"[ $1 = view ] && echo '{{"versions":["0.99.0","0.200.0","0.201.0-alpha"]}}' && exit; {PACK}"#),
+        &format!(
+            r#"[ $1 = view ] && echo '{{"dist-tags":{{"latest":"0.200.0"}},"versions":["0.200.0","0.201.0"]}}' && exit; {PACK}"#
+        ),
     );
     imitation::run(install(&folder, "codex@latest")).success().says("/0.200.0/");
+    imitation::run(install(&folder, "codex@stable")).code(2).says("npm has no tag `stable`");
 }
 
 #[test]

@@ -195,12 +195,17 @@ impl Launcher {
             let shell = shell.filter(|shell| shell.first().is_some_and(|program| Path::new(program).exists()));
             words.splice(0..0, shell.cloned().unwrap_or(vec!["/bin/sh".to_owned(), "-c".to_owned()]));
         }
-        let plugin = handler.plugin.as_ref().filter(|_| contract.fact(|facts| &facts.runs_in_plugin) == Some(&true));
+        // An entry's own folder starts from the project's, in a plugin too.
+        let own = contract.fact(|facts| &facts.folder_key).and_then(|key| handler.entry[key].as_str());
+        let plugin = handler
+            .plugin
+            .as_ref()
+            .filter(|_| own.is_none() && contract.fact(|facts| &facts.runs_in_plugin) == Some(&true));
         let root = (contract.fact(|facts| &facts.runs_in_root) == Some(&true))
             .then(|| crate::system::repository::root_of(&around.folder));
         let mut folder = plugin
             .map_or(root.unwrap_or(&around.current_folder).to_owned(), |plugin| around.plugin_root(contract, plugin));
-        folder.extend(contract.fact(|facts| &facts.folder_key).and_then(|key| handler.entry[key].as_str()));
+        folder.extend(own);
         Ok(Self {
             streams: contract.fact(|facts| &facts.streams).copied().unwrap_or_default(),
             final_newline: contract.fact(|facts| &facts.final_newline).copied().unwrap_or(true),

@@ -157,7 +157,13 @@ impl LiveCheck<'_> {
         };
         self.failed.retain(|hook| {
             let is_reported = seen.hooks.iter().any(|(event, _)| usual(event) == usual(&hook.event));
-            !is_reported || is_in_background(hook) || reported.iter().any(|own| usual(&own.event) == usual(&hook.event))
+            let is_an_answer =
+                |run: &HookRun| run.firing.event == hook.event && run.failure.is_some() && !run.prediction.fails;
+            let is_untold = seen.reports_only_failures && self.answer.runs.iter().any(is_an_answer);
+            !is_reported
+                || is_untold
+                || is_in_background(hook)
+                || reported.iter().any(|own| usual(&own.event) == usual(&hook.event))
         });
         reported.retain(|own| !self.failed.iter().any(|hook| usual(&hook.event) == usual(&own.event)));
         self.failed.append(&mut reported);

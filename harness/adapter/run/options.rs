@@ -25,6 +25,8 @@ pub(crate) struct Seen {
     pub told: String,
     /// The hooks that the host says it ran, each with its event.
     pub hooks: Vec<(String, Reply)>,
+    /// Whether those reports leave out each exit code that the host takes for an answer, as a shell's 2 for a missing script.
+    pub reports_only_failures: bool,
     /// What it would not load, each as a clause about the host.
     pub refusals: Vec<String>,
     pub output: StepOutput,

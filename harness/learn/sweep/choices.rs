@@ -59,10 +59,8 @@ fn new_rows(
         }
         (Subject::Field(_), Departure::Record(Kind::Missing)) => Some(Vec::new()),
         (Subject::Field(_), Departure::Record(Kind::WrongType(found))) => each("type", &|row| {
-            Some(
-                if was_seen { format!("{}|{}", text(row, "type"), found.name()) } else { found.name().to_owned() }
-                    .into(),
-            )
+            let seen = text(row, "type").split('|').filter(|name| was_seen && *name != found.name());
+            Some(crate::text::join(seen.chain([found.name()]), "|").into())
         })
         .map(|rows: Vec<Row>| rows.iter().map(|row| row.with("example", None).with("values", None)).collect()),
         (Subject::Field(_), Departure::Record(Kind::WrongConstant(_))) => each("equals", &|_| None),

@@ -58,8 +58,10 @@ fn add_new_claims(
             continue;
         };
         let survey = survey::survey(tables, &contract, &judged.judge.swept.captures(tables)?);
-        let span =
-            Span { from: judged.build().clone(), next: known.iter().find(|other| *other > judged.build()).cloned() };
+        let table = contract.table;
+        let is_whole = |build: &Version| table.verified.contains(build) || !table.bisected.contains(build);
+        let next = known.iter().find(|other| *other > judged.build() && is_whole(other));
+        let span = Span { from: judged.build().clone(), next: next.cloned() };
         let editor = TableEditor { tables, table: contract.table, survey: &survey, span: &span };
         edits.extend(new.iter().filter_map(|kind| editor.teach(documents, None, kind)).flatten());
         taught.extend(new);
@@ -134,7 +136,7 @@ fn moved_rows(
     };
     let moved = |(place, (claims, timeline)): (Place, (Vec<ClaimIndex>, Timeline))| {
         let rows = timeline
-            .rewritten(known, |build| swept.contains(build))
+            .rewritten(known, &table.bisected, |build| swept.contains(build))
             .filter(|rows| rows.len() == 1 || rows.len() > 1 && !place.is_one_row())?;
         let ranges = rows.iter().map(|row| match (&row.since, &row.before) {
             (Some(since), None) => format!("from {since}"),

@@ -50,8 +50,14 @@ impl Timeline {
     /// The rows with their new ranges over the `known` builds, if those differ from the table's.
     ///
     /// A swept build that showed nothing about the claim goes with its neighbours where those agree. Any other build
-    /// keeps what the table gives it.
-    pub fn rewritten(&self, known: &[Version], is_swept: impl Fn(&Version) -> bool) -> Option<Vec<Row>> {
+    /// keeps what the table gives it. One that is known only for another claim's change, which was `bisected` to it, goes
+    /// with the build before it.
+    pub fn rewritten(
+        &self,
+        known: &[Version],
+        bisected: &[Version],
+        is_swept: impl Fn(&Version) -> bool,
+    ) -> Option<Vec<Row>> {
         let is_a_bound =
             |build: &Version| self.rows[..self.written].iter().any(|row| row.since.as_ref() == Some(build));
         let fixed = |build: &Version| {
@@ -60,7 +66,14 @@ impl Timeline {
                 .cloned()
                 .or_else(|| (!is_swept(build) || is_a_bound(build)).then(|| self.written_for(build)))
         };
-        let fixed: Vec<Option<Choice>> = known.iter().map(fixed).collect();
+        let is_anothers = |place: usize| {
+            place > 0
+                && bisected.contains(&known[place])
+                && !is_swept(&known[place])
+                && self.written_for(&known[place - 1]) == self.written_for(&known[place])
+        };
+        let fixed: Vec<Option<Choice>> =
+            known.iter().enumerate().map(|(place, build)| fixed(build).filter(|_| !is_anothers(place))).collect();
         let choose = |(place, build): (usize, &Version)| match (
             fixed[..=place].iter().flatten().next_back(),
             fixed[place..].iter().flatten().next(),
@@ -68,7 +81,10 @@ impl Timeline {
             (Some(older), Some(newer)) if older == newer => older.clone(),
             _ => self.written_for(build),
         };
-        let choices: Vec<Choice> = known.iter().enumerate().map(choose).collect();
+        let mut choices: Vec<Choice> = known.iter().enumerate().map(choose).collect();
+        for place in (0..known.len()).filter(|place| is_anothers(*place)) {
+            choices[place] = choices[place - 1].clone();
+        }
         if known.iter().zip(&choices).all(|(build, choice)| self.written_for(build) == *choice) {
             return None;
         }

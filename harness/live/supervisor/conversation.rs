@@ -103,6 +103,10 @@ impl<'a> Conversation<'a> {
         self.host.screen().or_else(|| (always || !self.host.reports_each_hook()).then(|| crate::text::join(told, "\n")))
     }
 
+    pub fn reports_only_failures(&self) -> bool {
+        !self.host.reports_each_hook()
+    }
+
     /// Goes on with another process of the host.
     pub fn reopen(&mut self, host: Connection) {
         self.host = host;

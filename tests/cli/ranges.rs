@@ -1,0 +1,75 @@
+//! What is said of builds: ranges of them, and those that nobody has run.
+
+use crate::*;
+use rstest::rstest;
+
+#[test]
+fn a_range_ends_with_the_builds_that_a_hook_works_on() {
+    let line = "test --host copilot@1.0.55..1.0.102 --shell ls --expect blocked";
+    let run = |format: &str| hostcontract(&format!("{line} --format {format} --")).arg("exit 2").assert().code(1);
+    run("text").says("fails on copilot 1.0.55: ").says("\nworks on copilot 1.0.102\n");
+    let ranges = run("json").json()["ranges"].clone();
+    assert_eq!((&ranges[0]["outcome"], &ranges[1]["builds"][0]), (&"fails".into(), &"1.0.102".into()));
+}
+
+#[rstest]
+#[case("claude@9.0.0..", "no verified build of Claude Code lies in that range")]
+#[case("claude@2.1.300..2.1.200", "after its end")]
+#[case("claude@2.1.200..+surface=nowhere", "nowhere")]
+fn a_range_with_nothing_to_test_exits_2(#[case] range: &str, #[case] words: &str) {
+    hostcontract(&format!("test --host {range} --shell ls -- true")).assert().code(2).says(words);
+}
+
+#[rstest]
+#[case::a_pre_release("codex@0.177.3-alpha.1 codex@0.177.3", "lies between")]
+#[case::known_only_from_a_row("claude@2.1.198 claude@2.1.198", "is not verified")]
+fn a_build_that_is_not_verified_is_never_unchanged(#[case] builds: &str, #[case] words: &str) {
+    let run = hostcontract(&format!("diff {builds} --format json")).assert().failure();
+    assert_eq!(run.says(words).json()["is_incomplete"], true);
+}
+
+#[test]
+fn since_is_said_only_of_a_change_that_was_dated() {
+    let shown = hostcontract("show copilot --fields").assert().success();
+    shown.says("[since 1.0.70]").says("has depth 4 [first seen in 1.0.102]");
+}
+
+#[test]
+fn the_claims_of_one_change_are_one_entry() {
+    let text = hostcontract("diff codex@0.147.0 codex@0.177.3").assert().out();
+    assert_eq!(text.matches("additive   tool_target_is_remote\n").count(), 1, "{text}");
+    assert!(text.contains("behaviour  onFailure\n") && text.contains("codex.hooks.handler_key.onFailure: "), "{text}");
+}
+
+#[test]
+fn two_hosts_are_compared_by_topic() {
+    let text = hostcontract("diff claude codex").assert().code(1).says("\nReplies\n").says(" differences in ").out();
+    assert!(!text.contains("breaking"), "{text}");
+}
+
+#[test]
+fn a_row_of_the_users_own_has_not_been_seen_live() {
+    let folder = Folder::new();
+    let grade = |tables: &str| {
+        let shown = folder.run(&format!("show copilot {tables}")).out();
+        shown
+            .lines()
+            .find(|line| line.starts_with("copilot.limit.depth"))
+            .unwrap()
+            .split_whitespace()
+            .nth(1)
+            .unwrap()
+            .to_owned()
+    };
+    folder.write("tables/copilot/own.toml", "format = 1\n[limit]\ndepth = { max = 9 }\n");
+    assert_eq!([grade(""), grade("--tables tables")], ["live", "unobserved"]);
+}
+
+#[test]
+fn the_site_has_a_changelog_and_a_feed() {
+    let folder = Folder::new();
+    folder.run("matrix --out site").success();
+    assert!(folder.read("site/changes-copilot.html").contains("In 1.0.70"));
+    assert!(folder.read("site/changes-copilot.xml").contains("<title>Copilot CLI: In 1.0.70</title>"));
+    folder.run("matrix --out site").success();
+}
