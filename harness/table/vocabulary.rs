@@ -261,6 +261,8 @@ ManifestNamesDefault = "manifest_names_default",
         MatcherEmpty = "matcher_empty",
         /// A top-level key that the host requires has another value.
         RequiredValue = "required_value",
+        /// A variable that an entry gives its hook is not a string.
+        VariableType = "variable_type",
     }
 }
 

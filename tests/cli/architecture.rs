@@ -88,7 +88,7 @@ fn no_modules_need_each_other() {
 }
 
 #[rstest]
-#[case("live", "error scenario protocol mcp standin drivers builds supervisor run trial session bisect helper")]
+#[case("live", "error scenario protocol mcp standin drivers builds supervisor run trial session bisect sweep helper")]
 #[case("adapter", "error spec rules config host lint results run")]
 fn each_part_imports_only_from_those_before_it(#[case] parent: &str, #[case] order: &str) {
     let place = |part: &Module| {

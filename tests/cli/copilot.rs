@@ -41,6 +41,13 @@ fn a_check_up_fails_over_it_only_where_it_is_named() {
 }
 
 #[test]
+fn a_guard_that_reads_another_hosts_key_is_pointed_out() {
+    let folder = project(".claude/settings.json", "PreToolUse", "Write", "./guard.sh");
+    folder.script("guard.sh", "jq -r .tool_input.file_path");
+    folder.run("lint .claude/settings.json --host copilot").says("this seems to read `file_path`");
+}
+
+#[test]
 fn a_command_line_that_names_no_host_leaves_it_out() {
     let text = hostcontract("test --shell ls --expect blocked --").arg("echo No. >&2; exit 2").assert().success().out();
     assert!(text.contains("claude@") && !text.contains("copilot"), "{text}");

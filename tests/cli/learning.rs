@@ -33,7 +33,6 @@ fn forget(folder: &Folder, host: &str, builds: &[&str]) {
     );
     let lineage = format!("hosts/{host}/lineage.toml");
     folder.write(&lineage, folder.read(&lineage).replace(", \"PreModelRequest\"]", "]"));
-    folder.replace(&format!("hosts/{host}/host.toml"), &format!(", \"{}\"]", builds[0]), "]");
 }
 
 #[rstest]
@@ -55,7 +54,7 @@ fn the_newest_builds_events_and_fields_are_restored(#[case] host: &str, #[case] 
 
     folder.run(&learn).success().says("add --write");
     assert_eq!(tables(&folder), forgotten);
-    folder.run(&format!("{learn} --write")).success().says(&format!("{host}.host.verified: add {}", builds[0]));
+    folder.run(&format!("{learn} --write")).success().says(one);
     assert_eq!(whole.difference(&held()).collect::<Vec<_>>(), [""; 0]);
     folder.run(&format!("check {} --tables hosts --strict", captures.display())).success();
 
@@ -126,7 +125,7 @@ fn a_range_is_opened_to_an_earlier_build_that_has_the_event() {
         .run("learn log --host codex@0.172.0 --write")
         .success()
         .says("codex.event.PreModelRequest: open its range to 0.172.0");
-    assert!(folder.read("hosts/codex/host.toml").contains(r#""0.160.0", "0.172.0", "0.177.3"]"#));
+    assert!(!folder.read("hosts/codex/host.toml").contains("0.172.0"), "one payload does not verify a build");
 }
 
 #[test]
@@ -136,7 +135,7 @@ fn without_a_checkout_it_writes_an_overlay() {
     folder.write("logs/other", hostcontract("show cursor stop --example").assert().out());
     folder.run("learn log --host codex@0.200.0").code(2).says("--tables");
 
-    folder.run("learn log logs --host codex@0.200.0 --tables mine --write").success().says("verified: add 0.200.0");
+    folder.run("learn log logs --host codex@0.200.0 --tables mine --write").success().says("codex.event.Stop.cost");
     assert_eq!(folder.names_in("mine"), ["codex", "codex/learned.toml"]);
     folder.run("check log --host codex@0.200.0 --tables mine --strict").success();
 }

@@ -43,11 +43,16 @@ fn every_claim_has_a_place_and_every_link_leads_to_one() {
     for (page, name) in &pages {
         for link in attributes(page, "href").filter(|link| !link.starts_with("https://") && *link != "index.html") {
             let link = percent_encoding::percent_decode_str(link).decode_utf8_lossy();
-            assert!(places.contains(&*link) || places.contains(&format!("{name}{link}")), "{name} links to {link}");
+            let forms = [link.to_string(), format!("{link}#"), format!("{name}{link}")];
+            assert!(forms.iter().any(|form| places.contains(form)), "{name} links to {link}");
         }
-        assert!(page.matches("<script").count() == 1 && !page.contains("<img") && !page.contains("<b>"));
+        assert!(
+            page.matches("<script").count() == usize::from(name.ends_with(".html"))
+                && !page.contains("<img")
+                && !page.contains("<b>")
+        );
     }
-    assert!(folder.read("site/host-claude.html").contains("In 2.1.217"));
+    assert!(folder.read("site/changes-claude.html").contains("In 2.1.217"));
 }
 
 #[test]

@@ -72,6 +72,12 @@ pub(super) fn files_matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
 pub(super) fn places_of(folder: &Path, row: &ConfigFile) -> Vec<PathBuf> {
     let mut places =
         if row.path.contains('*') { files_matching(folder, &row.path) } else { vec![folder.join(&row.path)] };
+    // As in a shell, a star does not stand for a hidden name.
+    let is_hidden = |part: std::path::Component<'_>| {
+        let name = part.as_os_str().to_string_lossy();
+        name.starts_with('.') && !row.path.split('/').any(|written| written == name)
+    };
+    places.retain(|path| !path.strip_prefix(folder).is_ok_and(|inside| inside.components().any(is_hidden)));
     if row.is_reversed {
         places.sort_by_key(|path| (path.components().count(), std::cmp::Reverse(path.clone())));
     }

@@ -69,6 +69,16 @@ impl<'a> Reader<'a> {
                     let message = format!("`{key}` cannot be {}", clip(&value.to_string(), 60));
                     self.fault(ConfigFault::KeyValue, Some(&at), &message, &format!("give it {}", row.value))
                 }
+                None if self.contract.fact(|facts| &facts.variables_key) == Some(key)
+                    && !value.as_object().is_some_and(|all| all.values().all(Value::is_string)) =>
+                {
+                    self.fault(
+                        ConfigFault::VariableType,
+                        Some(&at),
+                        &format!("`{key}` is not an object of strings"),
+                        "put each value in quotes",
+                    )
+                }
                 None if !known.is_empty() && !known.contains(key) => self.fault(
                     ConfigFault::HandlerKey,
                     Some(&at),

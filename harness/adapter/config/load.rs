@@ -215,7 +215,11 @@ impl<'a> Loader<'a> {
         if let Some(root) = document.root.as_object_mut().filter(|_| !takes_hooks) {
             root.shift_remove(key);
         }
+        // Beside files of settings, the switch in a file of hooks is about that file alone.
+        let is_apart = !has_settings && Adapter::file_rows(self.contract).iter().any(|row| row.has_settings);
+        let own_switch = settings::off_switch(self.contract, std::slice::from_ref(&document)).filter(|_| is_apart);
         let is_accepted = self.reading(&document, self.handler(None), |reader| {
+            own_switch.iter().for_each(|(_, key)| reader.switched_off(key, "runs none of the hooks in this file"));
             if is_fatal {
                 reader.when_lost = "refuses the whole file and does not start";
             }
@@ -223,7 +227,7 @@ impl<'a> Loader<'a> {
             reader.settings();
         })?;
         self.loaded.is_fatal |= is_fatal && is_accepted.is_none();
-        self.settings.extend(is_accepted.map(|()| document));
+        self.settings.extend(is_accepted.filter(|()| !is_apart).map(|()| document));
         Ok(())
     }
 
@@ -414,7 +418,11 @@ impl<'a> Loader<'a> {
     fn finish(mut self) -> Result<Loaded, FileError> {
         let (contract, documents) = (self.contract, std::mem::take(&mut self.settings));
         if let Some((document, key)) = settings::off_switch(contract, &documents)
-            && self.reading(document, self.handler(None), |reader| reader.switched_off(&key))?.is_none()
+            && self
+                .reading(document, self.handler(None), |reader| {
+                    reader.switched_off(&key, "switches hooks off, so none of its hooks run, in any file")
+                })?
+                .is_none()
         {
             self.loaded.handlers.clear();
         }

@@ -27,10 +27,10 @@ impl Reader<'_> {
         }
     }
 
-    /// Reports that the setting under `keys` switches all hooks off.
-    pub fn switched_off(&mut self, keys: &str) {
+    /// Reports that the setting under `keys` switches hooks off.
+    pub fn switched_off(&mut self, keys: &str, when_lost: &'static str) {
         let value = at_keys(&self.document.root, keys).unwrap_or(&Value::Null);
-        self.when_lost = "switches hooks off, so none of its hooks run, in any file";
+        self.when_lost = when_lost;
         self.fault(ConfigFault::SwitchedOff, Some(&pointer(keys)), &format!("`{keys}` is {value}"), "remove the key");
     }
 }

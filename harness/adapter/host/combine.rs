@@ -34,13 +34,15 @@ fn first_to_end(deciding: &[&HookRun]) -> Option<Prediction> {
 pub(super) fn combine(contract: &Contract<'_>, runs: &[HookRun], course: Effect) -> Option<Prediction> {
     let first_wins = contract.fact_on(|facts| &facts.first_answer_wins, &runs.first()?.firing.event) == Some(&true);
     let deciding: Vec<&HookRun> = runs.iter().filter(|run| run.prediction.effect != course).collect();
+    let in_order = contract.fact(|facts| &facts.runs_in_order) == Some(&true);
     let rank = |run: &&HookRun| {
         let Prediction { overrules, effect, context, dropped, .. } = &run.prediction;
         // Of two rewrites the later counts. Of two hooks that change nothing, the one that meant to says more.
         (
             *overrules,
             weight(*effect, course),
-            (*effect == Effect::Rewritten).then_some(run.elapsed),
+            (*effect == Effect::Rewritten)
+                .then(|| (runs.iter().position(|other| in_order && std::ptr::eq(other, *run)), run.elapsed)),
             *context,
             dropped.len(),
         )

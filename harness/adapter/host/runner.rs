@@ -92,16 +92,27 @@ impl Runner<'_> {
                 self.contract.fact_on(|facts| &facts.stops_at_a_block, &self.firing.event) == Some(&true),
                 Vec::<(HookRun, Left)>::new(),
             );
+            let mut firing = self.firing.clone();
             for handler in handlers {
                 // The user is asked before the next hook starts. A failure that blocks ends the round on any event.
                 let ends_the_round = |last: &HookRun| match last.prediction.effect {
                     Effect::Blocked => stops || last.prediction.fails,
+                    // A block of a result puts its reason in the place of the result.
+                    Effect::Rewritten => stops && last.prediction.replacement.is_none(),
                     effect => stops && effect == Effect::Asks,
                 };
                 if runs.last().is_some_and(|(run, _)| ends_the_round(run)) {
                     break;
                 }
-                runs.push(self.run(handler)?);
+                let (run, left) = Runner { firing: &firing, ..*self }.run(handler)?;
+                // The next hook gets the input as this one has left it.
+                let is_rewritten = run.prediction.effect == Effect::Rewritten && firing.means == "tool.before";
+                if let Some((field, input)) =
+                    self.contract.input_field().zip(run.prediction.replacement.clone()).filter(|_| is_rewritten)
+                {
+                    firing.payload[field] = input;
+                }
+                runs.push((run, left));
             }
             return Ok(runs);
         }

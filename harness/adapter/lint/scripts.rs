@@ -73,10 +73,12 @@ fn camel_case(name: &str) -> String {
 
 fn unsent_fields(line: &CommandLine<'_>, event: &Event) -> Vec<Finding> {
     let (contract, own, all) = (line.contract, scripts(line).len(), with_modules(line));
-    let mistakes = contract.facts(|facts| &facts.mistaken_for, None);
+    let mistakes = contract.facts(|facts| &facts.mistaken_for, Some(&event.name));
     let is_sent = |name: &str| event.shape.member(name).is_some();
     let mut findings = Vec::new();
-    for (real, _) in &event.shape.members {
+    // A row that names its events may be about a member of a tool's input.
+    let inner = mistakes.iter().filter(|row| !row.events.is_empty() && !is_sent(&row.name)).map(|row| &row.name);
+    for real in event.shape.members.iter().map(|(name, _)| name).chain(inner) {
         let known = mistakes
             .iter()
             .filter(|row| row.name == *real)

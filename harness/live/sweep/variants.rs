@@ -14,7 +14,7 @@ const VARIED: [(&str, &[&str]); 10] = [
     ("restart", &["surface"]),
     ("tool-delivery", &["subagents"]),
     ("orchestration", &["subagents", "surface", "dialect"]),
-    ("depth-limit", &["subagents"]),
+    ("depth-limit", &["subagents", "dialect"]),
     ("wide-tree", &["subagents"]),
 ];
 const ALSO_IN_A_TERMINAL: &str = "decisions";
