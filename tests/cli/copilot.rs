@@ -42,9 +42,9 @@ fn a_check_up_fails_over_it_only_where_it_is_named() {
 
 #[test]
 fn a_guard_that_reads_another_hosts_key_is_pointed_out() {
-    let folder = project(".claude/settings.json", "PreToolUse", "Write", "./guard.sh");
-    folder.script("guard.sh", "jq -r .tool_input.file_path");
-    folder.run("lint .claude/settings.json --host copilot").says("this seems to read `file_path`");
+    let folder = project(".claude/settings.json", "PreToolUse", "Write", "\"$CLAUDE_PROJECT_DIR\"/guard.sh");
+    folder.script("guard.sh", "cat >/dev/null; true .tool_input.file_path");
+    folder.run("test --no-sandbox").says("Copilot CLI loads these hooks too: this seems to read `file_path`");
 }
 
 #[test]

@@ -77,8 +77,7 @@ fn an_export_keeps_large_integers_exactly() {
 #[test]
 fn another_hosts_log_and_config_are_not_judged_as_a_known_ones() {
     let folder = Folder::new();
-    folder
-        .write("a.ndjson", r#"{"hook_event_name":"PostToolUseFailure","session_id":"s","cwd":"/","timestamp":"now"}"#);
+    folder.write("a.ndjson", r#"{"hook_event_name":"PostToolUseFailure","session_id":"s","cwd":"/","sent_at":"now"}"#);
     folder.write(".gemini/settings.json", saved_files::GUARD.replace("PreToolUse", "BeforeTool"));
     folder.run("check a.ndjson").code(2).says("may not be a host that I know");
     folder.run("lint .gemini/settings.json").code(2).says("not for a host that I know");

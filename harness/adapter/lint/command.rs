@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 const INTERPRETERS: [&str; 14] =
     ["sh", "bash", "zsh", "dash", "node", "bun", "deno", "tsx", "python", "python3", "uv", "ruby", "perl", "php"];
-pub(super) const FOLDER_SLOTS: [&str; 3] = ["{workspace}", "{plugin}", "{plugin_data}"];
+pub(super) const FOLDER_SLOTS: [&str; 4] = ["{workspace}", "{root}", "{plugin}", "{plugin_data}"];
 const REPOSITORY_ROOT: &str = "$(git rev-parse --show-toplevel)";
 
 pub(super) struct CommandLine<'a> {
@@ -63,6 +63,7 @@ impl<'a> CommandLine<'a> {
     pub fn resolve(&self, word: &str) -> Option<PathBuf> {
         let folder_of = |template: &str| match template {
             "{workspace}" => self.project_folder().map(Path::to_owned),
+            "{root}" => self.project_folder().map(|folder| crate::system::repository::root_of(folder).to_owned()),
             "{plugin}" => self.plugin_folder(),
             _ => None,
         };
