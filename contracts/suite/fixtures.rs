@@ -90,9 +90,12 @@ impl Fixture {
 
     /// A build between two known ones cannot fail a claim on which those differ, nor a partial capture one that only asks for a partner.
     pub fn can_fail(&self, tables: &'static Tables, claim: &Claim) -> Result<bool, Failed> {
-        let is_lenient = !self.manifest.complete
-            && claim.id.contains(".rule.")
-            && self.good_capture(tables)?.trials(claim)?.is_empty();
+        // On a host with two dialects, a name or the depth limit may have no mutation. Its evidence is then a sweep's.
+        let is_a_name = claim.id.split('.').count() == 3
+            && [".event.", ".tool.", ".limit.depth"].iter().any(|kind| claim.id.contains(kind));
+        let may_have_none = !self.manifest.complete && claim.id.contains(".rule.")
+            || is_a_name && self.manifest.conditions.contains_key("dialect");
+        let is_lenient = may_have_none && self.good_capture(tables)?.trials(claim)?.is_empty();
         Ok(!is_lenient && tables.contract(&self.manifest.target())?.is_certain(claim))
     }
 
@@ -135,9 +138,10 @@ impl Fixture {
         let mut hooks_alone = self.capture.clone();
         hooks_alone.side.clear();
         let has_server_log = self.capture.input(Channel::Rpc).is_some();
-        for (capture, may_lack_parent, may_lack_call) in
-            [(hooks_alone, has_no_links, has_no_calls), (self.capture.clone(), false, has_no_calls && !has_server_log)]
-        {
+        for (capture, may_lack_parent, may_lack_call) in [
+            (hooks_alone, has_no_links, has_no_calls || self.manifest.host == "copilot"),
+            (self.capture.clone(), false, has_no_calls && !has_server_log),
+        ] {
             let agents = trace(tables, &[capture], &lineage::Options::default())?.agents;
             for truth in self.true_subagents() {
                 let agent = agents

@@ -1,6 +1,6 @@
 //! The packed runs of the builds that differ from the release before them, and the tests that sweep builds.
 
-use crate::paths::fixtures_folder;
+use crate::paths::{fixtures_folder, repository};
 use crate::{Suite, variable};
 use hostcontract::live::{self, Options, SweptBuild};
 use hostcontract::table::{BuildRange, Table, Tables, Version};
@@ -45,7 +45,7 @@ fn live_trials(tables: &'static Tables) -> Result<Vec<Trial>, Box<dyn Error>> {
     let ranges: Vec<BuildRange> = ranges.split(',').map(str::parse).collect::<Result<_, _>>()?;
     let out = variable("HOSTCONTRACT_SWEEP_OUT").map_or_else(|| "target/sweep".into(), PathBuf::from);
     let trial = |target: hostcontract::table::Target| {
-        let out = crate::paths::repository().join(&out);
+        let out = repository().join(&out);
         Trial::test(format!("sweep::{target}"), move || {
             refuse(live::sweep_build(tables, &target, &out, &Options::default())?.shortfalls())
         })
@@ -57,7 +57,9 @@ pub fn trials(suite: &'static Suite) -> Result<Vec<Trial>, Box<dyn Error>> {
     let mut trials = live_trials(&suite.tables)?;
     for table in suite.tables.iter() {
         let name = format!("{}::verified_builds_have_run", table.name());
-        trials.push(Trial::test(name, move || are_verified_rightly(suite, table)));
+        // A host that cannot be run is verified on public captures, which are not kept here.
+        let can_run = repository().join("hosts").join(table.name()).join("builds.toml").exists();
+        trials.extend(can_run.then(|| Trial::test(name, move || are_verified_rightly(suite, table))));
         for entry in walkdir::WalkDir::new(fixtures_folder().join(table.name())).max_depth(1).sort_by_file_name() {
             let entry = entry?;
             let Some(build) = entry.file_name().to_str().and_then(|name| name.strip_suffix(SweptBuild::PACKED)) else {

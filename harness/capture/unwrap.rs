@@ -82,6 +82,16 @@ impl<'t> Unwrapper<'t> {
         // Without an event name, only a host's signs mark a payload. Deep inside other JSON they are too weak for that,
         // unless the host is known to have sent such payloads.
         let has = |key: &str| member_in_any_casing(value, key).is_some();
+        // What our recorder has noted is a payload even without its host's signs. Another's wrapper has no such fields.
+        let told = value.get(crate::table::TOLD_EVENT).and_then(Json::as_str);
+        let is_told = |event: &crate::table::Event| {
+            event.dialect.unnamed
+                && told == Some(&event.name)
+                && event.shape.members.iter().filter(|(key, _)| value.get(key).is_some()).count() > 1
+        };
+        if told.is_some() && self.tables.iter().flat_map(|table| &table.events).any(is_told) {
+            return true;
+        }
         // A logged reply has `hookEventName` too, but no session.
         self.tables.iter().any(|table| {
             value.get(&table.identity.event).is_some() || has(&table.identity.event) && has(&table.identity.session)

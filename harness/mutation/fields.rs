@@ -31,7 +31,15 @@ impl GoodCapture<'_> {
         } else {
             &identity.event
         };
-        let name = recase(row.value[key].as_str().unwrap_or_default());
+        // A record that does not give the name cannot contradict it, nor can one that gives the host's other name for it.
+        let table = self.contract.table;
+        let is_another = |name: &String| {
+            table.events.iter().any(|event| event.name == *name)
+                || table.tools.iter().any(|tool| tool.name.matches(name))
+        };
+        let Some(name) = row.value[key].as_str().map(recase).filter(|name| !is_another(name)) else {
+            return Vec::new();
+        };
         let mut changed = row.clone();
         FieldPath::key(key).put(&mut changed.value, Some(&json!(name)));
         vec![self.alone(format!("recase the name to `{name}`"), changed)]

@@ -141,6 +141,10 @@ impl GoodCapture<'_> {
     /// Gives the deepest agent a child.
     pub(super) fn deepen(&self) -> Vec<Mutant> {
         let table = self.contract.table;
+        // Records are forged in the usual dialect only.
+        if table.has_unnamed_events() {
+            return Vec::new();
+        }
         let options = lineage::Options { records: false, target: None };
         let agents =
             trace(self.tables, &[self.capture(&self.rows)], &options).map(|lineage| lineage.agents).unwrap_or_default();

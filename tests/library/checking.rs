@@ -16,7 +16,7 @@ const CURSOR: &str = "cursor@3.18.25";
 #[case::nested(CLAUDE, json!({ "effort": { "level": 1 } }), "error claude.event.PreToolUse.effort.level", "/effort/level", "sends a string")]
 #[case::tool_input(CLAUDE, json!({ "tool_input": {} }), "error claude.tool.Bash.tool_input.command", "/tool_input/command", "a call of Bash has no")]
 #[case::field_casing(CLAUDE, json!({ "cwd": null, "Cwd": "/" }), "error claude.event.PreToolUse.cwd", "/Cwd", "spells it `cwd`")]
-#[case::event_casing(CLAUDE, json!({ "hook_event_name": "preToolUse" }), "error claude.event.PreToolUse", "/hook_event_name", "as Cursor spells it; Claude Code newest spells it `PreToolUse`")]
+#[case::event_casing(CLAUDE, json!({ "hook_event_name": "preToolUse" }), "error claude.event.PreToolUse", "/hook_event_name", "as Copilot CLI spells it; Claude Code newest spells it `PreToolUse`")]
 #[case::snake_case_event(CODEX, json!({ "hook_event_name": "pre_tool_use" }), "error codex.event.PreToolUse", "/hook_event_name", "spells it `PreToolUse`")]
 #[case::tool_casing(CLAUDE, json!({ "tool_name": "bash" }), "error claude.tool.Bash", "/tool_name", "spells it `Bash`")]
 #[case::no_name(CODEX, json!({ "hook_event_name": null }), "error codex.event.PreToolUse", "/hook_event_name", "its fields are those of PreToolUse")]

@@ -22,7 +22,7 @@ fn stop_payloads(#[case] target: &str, #[case] like: &str, #[case] changes: Valu
 }
 
 #[rstest]
-#[case("claude@2.1.330", "lies between 2.1.300 and 2.1.358")]
+#[case("claude@2.1.100", "lies between 2.0.31 and 2.1.198")]
 #[case("claude@9.0.0", "is newer than VERSION")]
 #[case("codex@0.1.0", "is older than 0.130.0")]
 #[case::dates_are_a_line_of_their_own("cursor@3.99.0", "is newer than 3.22")]
@@ -42,8 +42,8 @@ fn one_session_must_fit_one_build_but_two_may_differ() {
 }
 
 #[rstest]
-#[case("claude/2.1.300/orchestration", "2.1.260", "2.1.300")]
-#[case("codex/0.147.0/orchestration-v1", "0.134.0", &version_of("codex@newest"))]
+#[case("claude/2.1.300/orchestration", "2.1.260", "2.1.329")]
+#[case("codex/0.147.0/orchestration-v1", "0.145.0", &version_of("codex@newest"))]
 fn the_report_gives_the_range_that_fits(#[case] name: &str, #[case] from: &str, #[case] to: &str) {
     let fits = check_as("", &hooks_of(name)).captures[0].fits.clone().unwrap();
     assert_eq!((fits.from.to_string(), fits.to.to_string()), (from.to_owned(), to.to_owned()));
@@ -60,7 +60,7 @@ fn a_tree_past_the_depth_limit_breaks_it_unless_the_limit_may_be_raised() {
 #[case("claud", "did you mean `claude`?")]
 #[case("codex+subagent=v1", "did you mean `subagents`?")]
 #[case("codex+subagents=v9", "unknown value of subagents `v9`")]
-#[case("codex@0.130.0+subagents=v2", "0.147.0, 0.160.0, 0.177.3")]
+#[case("codex@0.130.0+subagents=v2", "has it: 0.144.0, ")]
 fn a_target_that_does_not_exist_is_refused(#[case] target: &str, #[case] words: &str) {
     let error = TABLES.contract(&target.parse().unwrap()).unwrap_err().to_string();
     assert!(error.contains(words), "{error}");
