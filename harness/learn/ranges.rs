@@ -25,8 +25,7 @@ fn with(row: &InlineTable, key: &str, version: Option<&Version>) -> InlineTable 
 
 impl Span {
     pub fn is_covered_by(&self, row: &InlineTable) -> bool {
-        bound(row, "since").is_none_or(|since| since <= self.from)
-            && bound(row, "before").is_none_or(|before| self.from < before)
+        self.from.is_in(bound(row, "since").as_ref(), bound(row, "before").as_ref())
     }
 
     /// `row`, for these builds alone.

@@ -45,10 +45,7 @@ pub(super) fn seen_on<'t>(
     claim: &'t Claim,
     statement: &Statement,
 ) -> Result<Vec<&'t Version>, FileError> {
-    let is_about = |build: &&Version| {
-        statement.since.as_ref().is_none_or(|since| since <= *build)
-            && statement.before.as_ref().is_none_or(|before| *build < before)
-    };
+    let is_about = |build: &&Version| build.is_in(statement.since.as_ref(), statement.before.as_ref());
     Ok(table.seen_on(claim)?.into_iter().filter(is_about).collect())
 }
 

@@ -14,10 +14,6 @@ use std::fmt;
 /// Of builds under each choice of conditions. A few conditions with many values multiply beyond any use.
 const BUILD_LIMIT: usize = 100_000;
 
-fn in_range(version: &Version, since: Option<&Version>, before: Option<&Version>) -> bool {
-    since.is_none_or(|since| version >= since) && before.is_none_or(|before| version < before)
-}
-
 impl Scope {
     fn covers(&self, side: &Side, exact: &[Version]) -> bool {
         let has_passed = |bound: &Version| if exact.contains(bound) { side.at >= *bound } else { side.known >= *bound };
@@ -144,7 +140,7 @@ impl Profiles {
                 let values = condition
                     .values
                     .iter()
-                    .filter(|(_, range)| in_range(version, range.since.as_ref(), range.before.as_ref()));
+                    .filter(|(_, range)| version.is_in(range.since.as_ref(), range.before.as_ref()));
                 let extend = |choice: &Conditions, value: &String| {
                     choice.clone().into_iter().chain([(name.clone(), value.clone())]).collect()
                 };
@@ -299,7 +295,9 @@ impl Profiles {
         }
         if self.candidates(target.version.as_ref(), &target.conditions).is_empty() {
             let fitting = self.candidates(None, &target.conditions);
-            let versions: IndexSet<&Version> = fitting.iter().map(|build| &build.version).collect();
+            let known = Vec::from_iter(self.milestones().into_iter().map(|(build, _)| build));
+            let versions =
+                super::sweeps::ranges(&known, |known| fitting.iter().any(|build| build.version == *known), " to ");
             return Err(TargetError {
                 message: format!("{target} does not exist: that build lacks one of those conditions"),
                 help: format!("drop the condition, or use a build that has it: {}", join(versions, ", ")),

@@ -13,6 +13,11 @@ pub struct Version {
 }
 
 impl Version {
+    /// Whether it is in the range that starts at `since` and ends just before `before`. An end that is `None` is open.
+    pub(crate) fn is_in(&self, since: Option<&Self>, before: Option<&Self>) -> bool {
+        since.is_none_or(|since| self >= since) && before.is_none_or(|before| self < before)
+    }
+
     pub(crate) fn without_suffix(&self) -> Self {
         Self { numbers: self.numbers, text: self.text.split('-').next().unwrap_or_default().into() }
     }

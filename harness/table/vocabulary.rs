@@ -127,6 +127,10 @@ ChooseId = "choose_id",
         ForkTurns = "fork_turns",
         /// Running with nobody there: a start that may be refused, a kill, or a call that nobody can allow.
         Unattended = "unattended",
+        /// Starting a subagent from within a subagent.
+        Nesting = "nesting",
+        /// Showing, in what a run records, which agent has started which.
+        AgentTree = "agent_tree",
 }
 }
 

@@ -36,7 +36,7 @@ fn the_exit_code_gives_the_verdict(#[case] changes: Value, #[case] flags: &str, 
 #[case("check - --with subagents=v1", "--host")]
 #[case("check - --tables nowhere", "one folder per host")]
 #[case("show claude preToolUse", "did you mean `PreToolUse`?")]
-#[case("show claude@2.1.200 Interrupt", "name a build that has it: since 2.1.358")]
+#[case("show claude@2.1.200 Interrupt", "name a build that has it: since 2.1.335")]
 fn what_cannot_be_checked_exits_2(#[case] line: &str, #[case] words: &str) {
     hostcontract(line).write_stdin("").assert().code(2).says(words);
 }
@@ -169,7 +169,7 @@ fn show_grades_each_statement_for_the_build_asked_about() {
             .clone()
     };
     assert_eq!(grade("claude@newest Stop", "claude.event.Stop.model"), "live");
-    assert_eq!(grade("claude@2.1.330 Stop", "claude.event.Stop.cwd"), "documented");
+    assert_eq!(grade("claude@2.1.343 Stop", "claude.event.Stop.cwd"), "documented");
     assert_eq!(grade("claude TeammateIdle", "claude.event.TeammateIdle"), "documented");
     // Its fixtures are synthetic, and earn it nothing.
     assert_eq!(grade("cursor stop", "cursor.event.stop"), "captured");

@@ -22,7 +22,7 @@ fn a_range_with_nothing_to_test_exits_2(#[case] range: &str, #[case] words: &str
 
 #[rstest]
 #[case::a_pre_release("codex@0.177.3-alpha.1 codex@0.177.3", "lies between")]
-#[case::known_only_from_a_row("claude@2.1.198 claude@2.1.198", "is not verified")]
+#[case::known_only_from_a_row("claude@2.0.31 claude@2.0.31", "is not verified")]
 fn a_build_that_is_not_verified_is_never_unchanged(#[case] builds: &str, #[case] words: &str) {
     let run = hostcontract(&format!("diff {builds} --format json")).assert().failure();
     assert_eq!(run.says(words).json()["is_incomplete"], true);

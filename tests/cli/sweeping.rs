@@ -4,20 +4,30 @@ use crate::*;
 use hostcontract::live::SweptBuild;
 use rstest::rstest;
 
-/// A checkout whose table knows nothing of 1.0.55's depth limit, with the runs of that build in `runs/`.
-fn checkout() -> Folder {
+/// A checkout with the kept runs of one build in `runs/`, and an npm that lists that build alone.
+fn checkout_with(host: &str, build: &str) -> Folder {
     let folder = Folder::with_tables();
-    folder.script("bin/npm", r#"echo '{"versions":["1.0.54","1.0.55","1.0.102"]}'"#);
-    SweptBuild::unpack(&repository().join("fixtures/copilot/1.0.55.tar.gz"), &folder.path("runs/copilot/1.0.55"))
-        .unwrap();
+    folder.script("bin/npm", &format!(r#"echo '{{"versions":["{build}"]}}'"#));
+    let archive = repository().join(format!("fixtures/{host}/{build}{}", SweptBuild::PACKED));
+    SweptBuild::unpack(&archive, &folder.path(&format!("runs/{host}/{build}"))).unwrap();
+    folder
+}
+
+/// One whose table has not verified Copilot CLI 1.0.55, and is wrong about its depth limit.
+fn checkout() -> Folder {
+    let folder = checkout_with("copilot", "1.0.55");
     folder.replace("hosts/copilot/host.toml", r#"verified = ["1.0.55", "#, "verified = [");
     folder.replace("hosts/copilot/host.toml", "max = 6", "max = 4");
     folder
 }
 
-fn sweep(folder: &Folder, more: &str) -> Assert {
-    let mut command = hostcontract(&format!("sweep copilot@1.0.55 --no-run --out runs {more}"));
+fn sweep_of(target: &str, folder: &Folder, more: &str) -> Assert {
+    let mut command = hostcontract(&format!("sweep {target} --no-run --out runs {more}"));
     command.current_dir(folder.path("")).env("PATH", folder.path("bin")).assert()
+}
+
+fn sweep(folder: &Folder, more: &str) -> Assert {
+    sweep_of("copilot@1.0.55", folder, more)
 }
 
 #[test]
@@ -41,4 +51,27 @@ fn less_than_a_full_run_verifies_nothing(#[case] old: &str, #[case] new: &str, #
     folder.replace("runs/copilot/1.0.55/sweep.ndjson", old, new);
     sweep(&folder, "--write").code(2).says(why).says("0 of 1 build verified");
     assert!(folder.read("hosts/copilot/host.toml").contains(r#"verified = ["1.0.102"]"#));
+}
+
+#[test]
+fn a_field_gets_no_row_for_the_builds_that_lack_its_event() {
+    let folder = checkout_with("codex", "0.164.0");
+    folder.replace("hosts/codex/events.toml", r#"response_id = { type = "string|null", since = "0.171.0" }"#, r#"response_id = { type = "string|null" }"#);
+    sweep_of("codex@0.164.0", &folder, "").success().says("PostModelRequest.response_id: give it rows from 0.165.0\n");
+}
+
+#[test]
+fn a_count_of_an_event_is_not_claimed_for_a_build_without_that_event() {
+    let folder = checkout_with("codex", "0.144.0");
+    let said = sweep_of("codex@0.144.0", &folder, "").success().says("1 of 1 build verified").out();
+    assert!(!said.contains("session-ends-once"), "{said}");
+}
+
+#[test]
+fn a_live_run_between_two_known_builds_says_which_of_them_it_is_not_like() {
+    let folder = Folder::new();
+    imitation::claude(&folder, r#"start; fire Stop ',"stop_hook_active":false,"permission_mode":"default"'; finish"#);
+    folder.replace("bin/claude", "2.1.259", "2.1.343");
+    let said = imitation::run(imitation::live(&folder, "claude")).says("is not like 2.1.345").out();
+    assert!(said.contains("claude.event.Stop.model: a record lacks it") && !said.contains("is not like 2.1.341"), "{said}");
 }

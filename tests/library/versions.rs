@@ -9,9 +9,9 @@ fn version_of(target: &str) -> String {
 }
 
 #[rstest]
-#[case::between_like_the_older("claude@2.1.330", "claude@2.1.300", json!({}), &[])]
-#[case::between_like_the_newer("claude@2.1.350", "claude@2.1.358", json!({}), &[])]
-#[case::between_like_neither("claude@2.1.350", "claude@2.1.358", json!({ "cwd": null }), &["error claude.event.Stop.cwd"])]
+#[case::between_like_the_older("claude@2.1.343", "claude@2.1.341", json!({}), &[])]
+#[case::between_like_the_newer("claude@2.1.343", "claude@2.1.345", json!({}), &[])]
+#[case::between_like_neither("claude@2.1.343", "claude@2.1.345", json!({ "cwd": null }), &["error claude.event.Stop.cwd"])]
 #[case::known_and_strict("claude@2.1.358", "claude@2.1.358", json!({ "model": null }), &["error claude.event.Stop.model"])]
 #[case::newer_is_the_newest("claude@9.0.0", "claude@newest", json!({ "model": null }), &["error claude.event.Stop.model"])]
 #[case::older_may_lack_a_field("claude@1.0.0", "claude@2.0.31", json!({ "cwd": null }), &["warning claude.event.Stop.cwd"])]
@@ -22,7 +22,7 @@ fn stop_payloads(#[case] target: &str, #[case] like: &str, #[case] changes: Valu
 }
 
 #[rstest]
-#[case("claude@2.1.100", "lies between 2.0.31 and 2.1.198")]
+#[case("claude@2.1.343", "lies between 2.1.341 and 2.1.345")]
 #[case("claude@9.0.0", "is newer than VERSION")]
 #[case("codex@0.1.0", "is older than 0.130.0")]
 #[case::dates_are_a_line_of_their_own("cursor@3.99.0", "is newer than 3.22")]
@@ -60,7 +60,7 @@ fn a_tree_past_the_depth_limit_breaks_it_unless_the_limit_may_be_raised() {
 #[case("claud", "did you mean `claude`?")]
 #[case("codex+subagent=v1", "did you mean `subagents`?")]
 #[case("codex+subagents=v9", "unknown value of subagents `v9`")]
-#[case("codex@0.130.0+subagents=v2", "has it: 0.144.0, ")]
+#[case("codex@0.130.0+subagents=v2", "has it: 0.144.0 to 0.")]
 fn a_target_that_does_not_exist_is_refused(#[case] target: &str, #[case] words: &str) {
     let error = TABLES.contract(&target.parse().unwrap()).unwrap_err().to_string();
     assert!(error.contains(words), "{error}");
@@ -92,9 +92,23 @@ fn a_bisected_range_is_exact(#[case] version: &str, #[case] depth: u32) {
 }
 
 #[rstest]
-fn a_bisected_build_says_nothing_about_other_claims(
-    #[values("claude@2.1.216", "claude@2.1.217", "claude@2.1.230")] target: &str,
-) {
-    // The table knows this event since 2.1.259, and not when it came.
-    assert_eq!(complaints(&check_as(target, &[example("claude@2.1.259", "PreModelSwitch")])), [""; 0]);
+fn a_bisected_build_says_nothing_about_other_claims(#[values("1.4", "1.5", "1.6")] build: &str) {
+    // The table knows that `late` had come by 1.9, and not when.
+    let table = r#"
+        format = 1
+        host = { verified = ["1.0", "1.9"], bisected = ["1.5"] }
+        identity = { event = "kind", session = "chat" }
+        [event.stop]
+        means = "turn.stop"
+        fields.chat = { type = "string" }
+        fields.dated = { type = "string", presence = "optional", since = "1.5" }
+        fields.late = { type = "string", since = "1.9" }
+    "#;
+    let tables = overlay(&[("fifth/host.toml", table)]).unwrap();
+    let complaints_at = |changes| {
+        let payload = with(json!({ "kind": "stop", "chat": "c" }), changes);
+        complaints(&check(&tables, &[capture(payload.to_string())], &options(&format!("fifth@{build}"))).unwrap())
+    };
+    assert_eq!([complaints_at(json!({})), complaints_at(json!({ "late": "x" }))], [[""; 0], [""; 0]]);
+    assert_eq!(complaints_at(json!({ "dated": "x" })).is_empty(), build != "1.4");
 }

@@ -12,7 +12,7 @@ use super::table_editor::TableEditor;
 use super::{Edit, LearnError, ROUNDS, survey};
 use crate::check::Kind;
 use crate::live::{Departure, Judge, SweptBuild};
-use crate::table::{ClaimIndex, Sweeps, Table, Tables, Target, Version};
+use crate::table::{ClaimIndex, Owner, Subject, Sweeps, Table, Tables, Target, Version};
 use crate::text::join;
 use choices::Judged;
 use indexmap::IndexMap;
@@ -105,6 +105,16 @@ fn settle_replies(
     }
 }
 
+/// Whether `build` has the event or tool that `claim` is a field of. Any other claim can apply to any build.
+fn can_apply(table: &Table, claim: ClaimIndex, build: &Version) -> bool {
+    let mask = match table.claims[claim].subject {
+        Subject::Field(Owner::Event(index)) => table.events[index].mask,
+        Subject::Field(Owner::Tool(index)) => table.tools[index].mask,
+        _ => return true,
+    };
+    table.profiles.candidates(Some(build), &Default::default()).iter().any(|build| mask.meets(build.profile))
+}
+
 /// The new rows of each place whose ranges have to move, with the edit in words.
 fn moved_rows(
     documents: &Documents,
@@ -136,7 +146,12 @@ fn moved_rows(
     };
     let moved = |(place, (claims, timeline)): (Place, (Vec<ClaimIndex>, Timeline))| {
         let rows = timeline
-            .rewritten(known, &table.bisected, |build| swept.contains(build))
+            .rewritten(
+                known,
+                &table.bisected,
+                |build| swept.contains(build),
+                |build| claims.iter().any(|claim| can_apply(table, *claim, build)),
+            )
             .filter(|rows| rows.len() == 1 || rows.len() > 1 && !place.is_one_row())?;
         let ranges = rows.iter().map(|row| match (&row.since, &row.before) {
             (Some(since), None) => format!("from {since}"),

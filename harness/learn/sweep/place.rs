@@ -19,8 +19,7 @@ pub(super) struct Row {
 
 impl Row {
     pub fn covers(&self, build: &Version) -> bool {
-        self.since.as_ref().is_none_or(|since| since <= build)
-            && self.before.as_ref().is_none_or(|before| build < before)
+        build.is_in(self.since.as_ref(), self.before.as_ref())
     }
 
     /// A copy with `key` set, or taken out. It has no builds yet, and cites nothing.

@@ -8,10 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 /// The claims whose rows differ between the builds of `older` and `newer`.
 fn differing(table: &Table, builds: [&Version; 2]) -> Vec<ClaimIndex> {
     let rows = |claim: &crate::table::Claim, build: &Version| {
-        let covering = claim.statements.iter().filter(|one| {
-            one.since.as_ref().is_none_or(|since| since <= build)
-                && one.before.as_ref().is_none_or(|before| build < before)
-        });
+        let covering = claim.statements.iter().filter(|one| build.is_in(one.since.as_ref(), one.before.as_ref()));
         covering.map(|one| (one.says.clone(), one.when.clone())).collect::<BTreeSet<_>>()
     };
     let has_a_bound = |claim: &crate::table::Claim| {

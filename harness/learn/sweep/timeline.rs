@@ -51,12 +51,13 @@ impl Timeline {
     ///
     /// A swept build that showed nothing about the claim goes with its neighbours where those agree. Any other build
     /// keeps what the table gives it. One that is known only for another claim's change, which was `bisected` to it, goes
-    /// with the build before it.
+    /// with the build before it. No row is kept for builds alone to which none `can_apply`.
     pub fn rewritten(
         &self,
         known: &[Version],
         bisected: &[Version],
         is_swept: impl Fn(&Version) -> bool,
+        can_apply: impl Fn(&Version) -> bool,
     ) -> Option<Vec<Row>> {
         let is_a_bound =
             |build: &Version| self.rows[..self.written].iter().any(|row| row.since.as_ref() == Some(build));
@@ -95,8 +96,9 @@ impl Timeline {
             self.rows.iter().enumerate().filter(|(index, _)| !contents[..*index].contains(&contents[*index]))
         {
             let has_it = |place: &usize| choices[*place].iter().any(|chosen| contents[*chosen] == contents[index]);
-            for stretch in
-                Vec::from_iter(0..known.len()).split(|place| !has_it(place)).filter(|stretch| !stretch.is_empty())
+            for stretch in Vec::from_iter(0..known.len())
+                .split(|place| !has_it(place))
+                .filter(|stretch| stretch.iter().any(|place| can_apply(&known[*place])))
             {
                 let is_open = stretch[0] == 0 && index < self.written && row.since.is_none();
                 rows.push(Row {

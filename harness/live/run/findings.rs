@@ -7,7 +7,7 @@ use crate::finding::{Finding, Severity};
 use crate::lineage::{self, Agent};
 use crate::live::protocol::{Ending, Outcome, Plan, StepReport, StepState, TrueAgent};
 use crate::live::scenario::FittedScenario;
-use crate::table::{Contract, Tables, TargetError};
+use crate::table::{Ability, Contract, Tables, TargetError};
 
 pub(super) struct RunChecker<'a> {
     pub tables: &'a Tables,
@@ -149,22 +149,19 @@ impl RunChecker<'_> {
         }
     }
 
-    /// Hooks alone may leave a link open, but none may be wrong, and the whole capture must give every parent.
+    /// Hooks alone may leave a link open, but none may be wrong, and the whole capture must give every parent,
+    /// unless the table says that the build does not show them.
     fn of_lineage(&self) -> Result<Vec<Finding>, TargetError> {
         let mut findings = Vec::new();
         if self.outcome.agents.iter().all(|agent| agent.depth == 0) {
             return Ok(findings);
         }
         let hooks_alone = Capture { side: Vec::new(), ..self.capture.clone() };
-        let hooks_suffice = self.contract().table().sessions_are_roots(Some(&self.contract().version));
-        // Where no hook hears of a subagent, what it does may not be told from what its root does.
-        let start = self.contract().event_that_means("agent.start");
-        let is_certain = |mask: crate::table::Mask| mask.covers(self.contract().profile);
-        let names_parents =
-            self.contract().table.links.iter().any(|link| link.row.parent.is_some() && is_certain(link.mask));
-        let is_announced = names_parents && start.is_some_and(|event| is_certain(event.mask));
+        let shows_the_tree = self.contract().lacks(Ability::AgentTree).is_none();
+        let hooks_suffice =
+            shows_the_tree && self.contract().table().sessions_are_roots(Some(&self.contract().version));
         for (source, capture, must_know) in
-            [("the hooks", hooks_alone, hooks_suffice), ("the capture", self.capture.clone(), is_announced)]
+            [("the hooks", hooks_alone, hooks_suffice), ("the capture", self.capture.clone(), shows_the_tree)]
         {
             let agents = lineage::trace(self.tables, &[capture], &lineage::Options::default())?.agents;
             let mismatches =

@@ -1,5 +1,6 @@
 //! One live run, from a target and a scenario to a checked capture.
 
+mod changes;
 mod delivery_findings;
 mod expectations;
 mod findings;
@@ -158,6 +159,10 @@ fn judge(
     let mut report = check::check(tables, &captures, &check::Options::default())?;
     for capture in &captures {
         RunChecker { tables, fitted, outcome, capture, plan }.add_to(&mut report)?;
+    }
+    if plan.is_scripted() && plan.orchestrator.is_none() && !report.captures.is_empty() {
+        let expectations = expectations::of_run(plan, outcome, true);
+        report.findings.extend(changes::notes(tables, &fitted.contract, &captures, &expectations, shown)?);
     }
     show_as(&mut report, &plan.scratch.capture(), shown);
     if has_no_hooks {

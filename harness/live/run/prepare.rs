@@ -10,7 +10,7 @@ use crate::live::error::{LiveError, doing};
 use crate::live::protocol::{Event, Identity, Isolation, Orchestrator, Outcome, Plan, Question};
 use crate::live::scenario::{FittedScenario, Scenario, fit_scenario};
 use crate::system::sandbox::Sandbox;
-use crate::table::{Channel, ConfigFault, Loss, Tables, Target};
+use crate::table::{Channel, ConfigFault, Loss, Mask, Tables, Target};
 use std::path::Path;
 use std::time::Instant;
 
@@ -77,12 +77,14 @@ impl<'t> Prepared<'t> {
 
         let FittedScenario { contract, .. } = &fitted;
         let sign_in = if let Model::Real { sign_in, .. } = &options.model { sign_in.as_deref() } else { None };
-        let tries_all =
-            options.explores && contract.loss(ConfigFault::UnknownEvent, "").is_none_or(|(_, loss)| loss != Loss::File);
-        let events = table
-            .events
-            .iter()
-            .filter(|event| event.same_as.is_none() && (tries_all || event.mask.meets(contract.profile)));
+        let loses_the_file =
+            |side| contract.under(side).loss(ConfigFault::UnknownEvent, "").is_some_and(|(_, loss)| loss == Loss::File);
+        // One event that the build does not know may cost all the hooks.
+        let is_strict = contract.sides().any(loses_the_file);
+        let is_hooked = |mask: Mask| {
+            if is_strict { mask.covers(contract.profile) } else { options.explores || mask.meets(contract.profile) }
+        };
+        let events = table.events.iter().filter(|event| event.same_as.is_none() && is_hooked(event.mask));
         let event = |usual| {
             let own = contract.spelling_of(usual);
             let names = table

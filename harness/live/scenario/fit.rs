@@ -2,7 +2,7 @@
 
 use super::{Scenario, Step, TreeSize};
 use crate::live::error::LiveError;
-use crate::table::{Claim, Conditions, Contract, Tables, Target};
+use crate::table::{Ability, Claim, Conditions, Contract, Tables, Target};
 
 /// A step that the target cannot take, and the claim that says so.
 pub(in crate::live) struct SkippedStep<'t> {
@@ -111,7 +111,12 @@ fn prune<'t>(contract: Contract<'t>, whole: &Scenario, explores: bool) -> Fitted
         }
     }
     for (name, agent) in &mut scenario.agent {
-        let excused = prune_steps(&contract, whole, &mut agent.steps, None);
+        let mut excused = prune_steps(&contract, whole, &mut agent.steps, None);
+        // A spawn that waits to be refused is how a run shows that there is no nesting.
+        let nests = |step: &mut Step| matches!(step, Step::Spawn(spawn) if !spawn.until_refused);
+        if let Some(claim) = contract.lacks(Ability::Nesting) {
+            excused.extend(agent.steps.extract_if(.., nests).map(|step| (step, claim)));
+        }
         not_exercised.extend(excused.into_iter().map(|(step, claim)| report(name, step.to_string(), claim)));
     }
     for name in scenario.unspawned_agents() {

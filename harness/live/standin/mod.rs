@@ -17,6 +17,7 @@ mod tools;
 
 pub(super) use directed::{Asked, serve_directed};
 pub(super) use model_api::{Action, Block, Message, ModelApi, Request, RequestKind, ToolResult};
+pub(super) use script_runner::task_in;
 
 use crate::live::protocol::{Outcome, Plan};
 use crate::table::Channel;

@@ -58,7 +58,9 @@ impl ScriptRunner {
                 // A host may end the sentence its own way.
                 let reason = reason.trim_end_matches('.');
                 self.note("denied", index, json!({ "result": answer.replace(reason, "{reason}") }));
-                let is_denied = result.text.contains(reason) && !self.model_api.succeeded(&call.action, result);
+                // Whether a host passes the reason on is a claim of its table. An orchestrator has to.
+                let lacks_the_reason = self.plan.orchestrator.is_some() && !result.text.contains(reason);
+                let is_denied = !lacks_the_reason && !self.model_api.succeeded(&call.action, result);
                 Some(if is_denied { Ok(()) } else { Err(format!("the host answered: {answer}")) })
             }
             _ => None,

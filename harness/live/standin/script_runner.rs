@@ -54,6 +54,11 @@ pub(super) fn task_marker(agent: usize) -> String {
     format!("[[task:{agent}]]")
 }
 
+/// The task that a subagent's first `prompt` gives it, which serves as its id where requests carry none.
+pub(in crate::live) fn task_in(prompt: &str) -> Option<&str> {
+    prompt.lines().find_map(|line| Some(line.strip_prefix("[[")?.split_once("]]")?.0))
+}
+
 fn done_marker(agent: usize) -> String {
     format!("[[done:{agent}]]")
 }
@@ -112,8 +117,9 @@ impl ScriptRunner {
     pub fn finish(&mut self, outcome: &mut Outcome) -> Vec<Value> {
         (0..self.agents.len()).for_each(|index| self.settle_last_decision(index));
         outcome.builds = std::mem::take(&mut self.builds);
-        let renamed = self.agents.iter().filter_map(|agent| {
-            Some((agent.id.as_ref()?, self.model_api.spawned_by(&self.plan.scratch, agent.call.as_ref()?)?))
+        let renamed = self.agents.iter().enumerate().filter_map(|(index, agent)| {
+            let own = agent.id.as_ref().filter(|id| Some(id.as_str()) == task_in(&task_marker(index)))?;
+            Some((own, self.model_api.spawned_by(&self.plan.scratch, agent.call.as_ref()?)?))
         });
         for (own, hosts) in renamed {
             let ids = self.facts.iter_mut().filter_map(Value::as_object_mut).flat_map(|fact| fact.values_mut());

@@ -1,81 +1,24 @@
 //! Holds the results of one build against the rows of any build, which shows where its own belong.
 
-use super::results::{ConfigResult, ReplyResult, SweptBuild};
+use super::results::{ReplyResult, SweptBuild};
+use super::verdicts::{Departure, Runs, Verdicts};
 use crate::adapter::{Context, Prediction, Predictor, Probe};
 use crate::capture::{Capture, discover};
-use crate::check::{self, ByProfile, Kind, Weight};
+use crate::check::Kind;
 use crate::live::error::LiveError;
-use crate::table::{ClaimIndex, Conditions, Contract, Effect, Subject, Table, Tables, Target, Version};
+use crate::table::{
+    Behaviour, ClaimIndex, Conditions, Contract, Effect, Mask, Subject, Table, Tables, Target, Version,
+};
 use indexmap::IndexMap;
-use std::collections::{BTreeMap, BTreeSet};
-
-/// How a build departs from the rows of a claim.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Departure {
-    /// A record contradicts them, or has what they lack.
-    Record(Kind),
-    /// The event had to fire, and did not.
-    Silent,
-    /// A spawn was refused at this depth.
-    RefusedAt(u32),
-    Reply(Box<ReplyResult>),
-    Config(ConfigResult),
-}
-
-/// What the results show under the rows of one build.
-#[derive(Debug, Default)]
-pub(crate) struct Verdicts {
-    pub held: BTreeSet<ClaimIndex>,
-    /// By claim. What the table has no claim on stands under `None`.
-    pub departures: BTreeMap<Option<ClaimIndex>, Vec<Departure>>,
-}
-
-impl Verdicts {
-    fn depart(&mut self, claim: Option<ClaimIndex>, departure: Departure) {
-        let all = self.departures.entry(claim).or_default();
-        all.extend((!all.contains(&departure)).then_some(departure));
-    }
-
-    /// Each departure in words.
-    pub fn complaints(&self, table: &Table) -> Vec<String> {
-        let words = |departure: &Departure| match departure {
-            Departure::Record(Kind::Missing) => "a record lacks it".to_owned(),
-            Departure::Record(Kind::Misplaced) => "a record has it, and the table does not".to_owned(),
-            Departure::Record(Kind::Unlike(_, found)) => found.clone(),
-            Departure::Record(Kind::NewField(owner, path)) => {
-                format!("{} has the new field `{path}`", table.owner_name(*owner))
-            }
-            Departure::Record(Kind::NewEvent(name) | Kind::NewValue(name)) => format!("`{name}` is new"),
-            Departure::Record(_) => "a record contradicts it".to_owned(),
-            Departure::Silent => "it did not fire in a run that should trigger it".to_owned(),
-            Departure::RefusedAt(depth) => format!("a spawn was refused at depth {depth}"),
-            Departure::Reply(result) => {
-                format!("on {}, the effect of {} was `{}`", result.probe.means, result.probe, result.effect)
-            }
-            Departure::Config(ConfigResult { event, loses, .. }) => format!("under {event} it loses: {loses}"),
-        };
-        let name = |claim: &Option<ClaimIndex>| claim.map_or(&table.name, |claim| &table.claims[claim].id);
-        self.departures
-            .iter()
-            .flat_map(|(claim, all)| all.iter().map(|one| format!("{}: {}", name(claim), words(one))))
-            .collect()
-    }
-}
-
-/// The runs under one choice of conditions.
-#[derive(Default)]
-struct Runs {
-    shown: ByProfile,
-    /// The events that one of the runs had to fire, if the build has them, and did not.
-    silent: BTreeSet<ClaimIndex>,
-    refusals: BTreeSet<u32>,
-}
+use std::collections::BTreeSet;
 
 pub(crate) struct Judge<'a> {
     tables: &'a Tables,
     pub table: &'a Table,
     pub swept: &'a SweptBuild,
     runs: IndexMap<Conditions, Runs>,
+    /// The names of the events that the table gives this build.
+    own_events: Vec<&'a str>,
 }
 
 impl ReplyResult {
@@ -110,20 +53,23 @@ impl<'a> Judge<'a> {
         let (table, mut all) = (tables.get(&Target::of_host(&swept.host))?, IndexMap::<Conditions, Runs>::new());
         for run in swept.scenarios.values() {
             let target = Target { conditions: run.setup.conditions.clone(), ..Target::of_host(&swept.host) };
-            let options = check::Options { by_profile: true, ..Default::default() };
-            let shown = check::check(tables, &discover(tables, &[swept.folder.join(&run.name)])?, &options)?.by_profile;
-            let (contract, runs) = (tables.contract(&target)?, all.entry(target.conditions).or_default());
-            let expected = table
-                .events
-                .iter()
-                .filter(|event| event.same_as.is_none() && run.expectations.meanings.contains(&event.means));
-            runs.silent.extend(
-                expected.map(|event| contract.spelling_of(event).claim).filter(|claim| !shown.held.contains_key(claim)),
-            );
-            runs.refusals.extend(&run.expectations.refusals);
-            runs.shown.merge(shown);
+            let captures = discover(tables, &[swept.folder.join(&run.name)])?;
+            all.entry(target.conditions.clone()).or_default().add(
+                tables,
+                &tables.contract(&target)?,
+                &captures,
+                &run.expectations,
+            )?;
         }
-        Ok(Self { tables, table, swept, runs: all })
+        let own: Mask = table
+            .profiles
+            .candidates(Some(&swept.version), &Conditions::new())
+            .iter()
+            .map(|build| build.profile)
+            .collect();
+        let own_events =
+            table.events.iter().filter(|event| event.mask.meets(own)).map(|event| event.name.as_str()).collect();
+        Ok(Self { tables, table, swept, runs: all, own_events })
     }
 
     /// `None` if that build lacks those conditions.
@@ -145,29 +91,23 @@ impl<'a> Judge<'a> {
         })
     }
 
+    /// Whether `row` says how often an event fires that this build lacks. A sweep hooks such an event too, and counts 0.
+    fn counts_a_missing_event(&self, row: &Behaviour) -> bool {
+        let mut counted = row.is.0.keys().filter_map(|path| Some(path.to_string().strip_prefix("fired.")?.to_owned()));
+        counted.any(|name| self.own_events.iter().all(|event| *event != name))
+    }
+
     /// What the runs and the configs show under the rows of `build`.
     pub fn records_as(&self, build: &Version) -> Verdicts {
         let (table, mut verdicts) = (self.table, Verdicts::default());
         for (profile, runs) in
             self.runs.iter().filter_map(|(conditions, runs)| Some((self.contract(build, conditions)?.profile, runs)))
         {
-            verdicts
-                .held
-                .extend(runs.shown.held.iter().filter(|(_, mask)| mask.meets(profile)).map(|(claim, _)| claim));
-            for fault in
-                runs.shown.faults.iter().filter(|fault| fault.is_of(profile) && fault.kind.weight() != Weight::Remark)
+            runs.judge(table, profile, &mut verdicts);
+            for row in
+                table.behaviours.rows.iter().filter(|row| row.mask.meets(profile) && self.counts_a_missing_event(row))
             {
-                verdicts.depart(fault.claim, Departure::Record(fault.kind.clone()));
-            }
-            runs.silent
-                .iter()
-                .filter(|claim| table.claims[**claim].applies_to(profile))
-                .for_each(|claim| verdicts.depart(Some(*claim), Departure::Silent));
-            for (claim, _, limit) in table.depth_limits.iter().filter(|(_, mask, _)| mask.meets(profile)) {
-                runs.refusals
-                    .iter()
-                    .filter(|depth| *depth != limit)
-                    .for_each(|depth| verdicts.depart(Some(*claim), Departure::RefusedAt(*depth)));
+                verdicts.depart(Some(row.claim), Departure::Record(Kind::Missing));
             }
         }
         let contract = self.contract(build, &Conditions::new());

@@ -6,11 +6,15 @@ mod judge;
 mod replies;
 mod results;
 mod variants;
+mod verdicts;
 
 pub use results::SweptBuild;
 pub use variants::variants;
 
-pub(crate) use judge::{Departure, Judge, Verdicts};
+pub(crate) use judge::Judge;
+pub(crate) use verdicts::{Departure, Verdicts};
+
+pub(super) use verdicts::Runs;
 
 use super::builds::Cache;
 use super::error::LiveError;
@@ -29,6 +33,11 @@ const SIMPLEST: &str = "smoke";
 
 fn stopped() -> LiveError {
     LiveError::Refused { what: "the sweep was stopped".to_owned(), help: "run the same command again to continue" }
+}
+
+/// On a build from before the table's first reply rules, there is nothing to hold a reply against.
+fn has_reply_rules(contract: &Contract<'_>) -> bool {
+    contract.table.hook_claims.replies.iter().any(|(_, mask, _)| mask.covers(contract.profile))
 }
 
 struct Sweeper<'a> {
@@ -99,7 +108,9 @@ impl Sweeper<'_> {
     fn configs(&mut self, contract: &Contract<'_>) -> Result<(), LiveError> {
         let mut mistakes = configs::wanted(contract);
         mistakes.retain(|(event, fault)| {
-            self.swept.configs.iter().all(|tried| (&tried.event, &tried.fault) != (event, fault))
+            let has_a_row = || contract.sides().all(|side| contract.under(side).loss(*fault, event).is_some());
+            (has_reply_rules(contract) || has_a_row())
+                && self.swept.configs.iter().all(|tried| (&tried.event, &tried.fault) != (event, fault))
         });
         let results = configs::observe(self.tables, contract, mistakes, &self.options);
         self.keep(results.map(|results| results.into_iter().map(Line::Config).collect()))
@@ -121,7 +132,7 @@ impl Sweeper<'_> {
         for one in self.tables.contracts(self.target)?.into_iter().filter(Contract::has_its_conditions) {
             dialects.entry(one.event_to_hook("tool.before")).or_insert(one);
         }
-        dialects.values().try_for_each(|one| self.replies(one))?;
+        dialects.values().filter(|one| has_reply_rules(one)).try_for_each(|one| self.replies(one))?;
         self.configs(contract)
     }
 }

@@ -30,6 +30,9 @@ const COMPACTION_WINDOW: u32 = 100_000;
 /// Earlier builds are a script for Node.js, in the package that has no platform in its name.
 const FIRST_NATIVE_BUILD: &str = "2.1.113";
 
+/// The names that the tool for subagents has had, the newest first.
+const SPAWN_TOOLS: [&str; 2] = ["Agent", "Task"];
+
 const RETRIES: &str = "CLAUDE_CODE_MAX_RETRIES";
 
 const INTERFACE: Interface = Interface {

@@ -1,14 +1,20 @@
 //! The Messages API, as Claude Code uses it.
 
-use super::{COMPACTION_WINDOW, PLUGIN};
+use super::{PLUGIN, SPAWN_TOOLS};
 use crate::live::drivers::streaming::{EVENT_STREAM, build_in, items, typed_error, typed_events};
 use crate::live::protocol::{Plan, Scratch};
-use crate::live::standin::{Action, Block, Message, ModelApi, Request, RequestKind, ToolResult};
+use crate::live::standin::{Action, Block, Message, ModelApi, Request, RequestKind, ToolResult, task_in};
 use crate::table::Channel;
 use axum::http::HeaderMap;
 use serde_json::{Value, json};
 
 const COMPACTION_CUE: &str = "create a detailed summary of the conversation";
+
+/// More than the window that a run sets. Older builds take no window, and compact a little below this.
+const FULL_CONTEXT: u32 = 180_000;
+
+/// The whole prompt of the requests with which older builds fill the cache for their subagents.
+const WARM_UP: &str = "Warmup";
 
 /// The tool by which the subagent of a hook gives its verdict, and any agent an answer that has a schema.
 const VERDICT_TOOL: &str = "StructuredOutput";
@@ -31,6 +37,20 @@ fn prompt_in(body: &Value) -> String {
     texts.rfind(|text| !text.starts_with("<system-reminder>")).unwrap_or_default().to_owned()
 }
 
+/// Whose a request of an older build is, whose headers do not say. A subagent goes by its task.
+fn unnamed_agent(body: &Value, session: Option<String>) -> Option<String> {
+    let first = &body["messages"][0]["content"];
+    let task = items(first).filter_map(|block| block["text"].as_str()).chain(first.as_str()).find_map(task_in);
+    let user = body["metadata"]["user_id"].as_str().unwrap_or_default();
+    let in_json = || Some(serde_json::from_str::<Value>(user).ok()?["session_id"].as_str()?.to_owned());
+    let in_text = || Some(user.rsplit_once("_session_")?.1.to_owned());
+    task.map(str::to_owned).or(session).or_else(in_json).or_else(in_text)
+}
+
+fn spawn_tool(request: &Value) -> Option<&'static str> {
+    SPAWN_TOOLS.into_iter().find(|name| items(&request["tools"]).any(|tool| tool["name"] == *name))
+}
+
 fn answer_tool(request: &Value) -> Option<&Value> {
     items(&request["tools"]).find(|tool| tool["name"] == VERDICT_TOOL)
 }
@@ -45,7 +65,7 @@ pub(super) fn mcp_name(server: &str, tool: &str) -> String {
         .replace(|character: char| !character.is_ascii_alphanumeric() && character != '-', "_")
 }
 
-fn tool_call(plan: &Plan, action: &Action) -> (String, Value) {
+fn tool_call(plan: &Plan, request: &Value, action: &Action) -> (String, Value) {
     let absolute = |path: &str| plan.workspace().join(path).to_string_lossy().into_owned();
     let (name, input) = match action {
         Action::Shell { command, .. } => ("Bash", json!({ "command": command, "description": "A scripted step" })),
@@ -69,7 +89,8 @@ fn tool_call(plan: &Plan, action: &Action) -> (String, Value) {
             if !background {
                 input["run_in_background"] = json!(false);
             }
-            ("Agent", input)
+            // The deepest agent is offered neither name, and is refused under both.
+            (spawn_tool(request).unwrap_or(SPAWN_TOOLS[0]), input)
         }
         Action::CreateTask(subject) => ("TaskCreate", json!({ "subject": subject, "description": "A scripted step" })),
         Action::CompleteTask(number) => ("TaskUpdate", json!({ "taskId": number.to_string(), "status": "completed" })),
@@ -90,6 +111,8 @@ impl ModelApi for Messages {
             .map(|message| text_of(&message["content"]));
         let kind = match last_prompt {
             Some(prompt) if prompt.contains(COMPACTION_CUE) => RequestKind::Compaction,
+            // Older builds count a conversation's tokens by asking for an answer of one.
+            _ if prompt_in(&body) == WARM_UP || body["max_tokens"] == 1 => RequestKind::Side,
             _ if answer_tool(&body).is_some_and(|tool| {
                 tool["input_schema"]["properties"]["ok"].is_object()
                     && tool["input_schema"]["properties"]["reason"].is_object()
@@ -114,8 +137,10 @@ impl ModelApi for Messages {
             let result = ToolResult { text: text_of(&block["content"]), is_error: block["is_error"] == true };
             Some((block["tool_use_id"].as_str()?.to_owned(), result))
         });
-        let offers_spawn = items(&body["tools"]).any(|tool| tool["name"] == "Agent");
-        let agent = header("x-claude-code-agent-id").or_else(|| header("x-claude-code-session-id")).unwrap_or_default();
+        let offers_spawn = spawn_tool(&body).is_some();
+        let agent = header("x-claude-code-agent-id")
+            .or_else(|| unnamed_agent(&body, header("x-claude-code-session-id")))
+            .unwrap_or_default();
         let results = results.collect();
         Some(Request {
             kind,
@@ -131,7 +156,7 @@ impl ModelApi for Messages {
     }
 
     fn write(&self, plan: &Plan, request: &Value, message: &Message) -> Vec<String> {
-        let tokens = message.tokens.unwrap_or(if message.fills_context { COMPACTION_WINDOW * 3 / 2 } else { 1000 });
+        let tokens = message.tokens.unwrap_or(if message.fills_context { FULL_CONTEXT } else { 1000 });
         let usage = json!({ "input_tokens": tokens, "output_tokens": 10 });
         let start = json!({ "id": message.id, "type": "message", "role": "assistant", "model": request["model"], "content": [], "usage": usage });
         let mut groups = vec![vec![json!({ "type": "message_start", "message": start })]];
@@ -145,7 +170,7 @@ impl ModelApi for Messages {
                 }
                 Block::Call { id, action } => {
                     stop_reason = "tool_use";
-                    let (name, input) = tool_call(plan, action);
+                    let (name, input) = tool_call(plan, request, action);
                     content.push(json!({ "type": "tool_use", "id": id, "name": name, "input": input }));
                     (
                         json!({ "type": "tool_use", "id": id, "name": name, "input": {} }),
@@ -222,6 +247,12 @@ impl ModelApi for Messages {
             },
             None => Block::Text(text),
         }
+    }
+
+    fn spawned_by(&self, scratch: &Scratch, call: &str) -> Option<String> {
+        let answers = |message: &Value| items(&message["message"]["content"]).any(|block| block["tool_use_id"] == call);
+        let result = scratch.records(Channel::Stream).into_iter().find(answers)?;
+        Some(result["tool_use_result"]["agentId"].as_str()?.to_owned())
     }
 
     fn can_wait(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use crate::live::drivers::streaming::{EVENT_STREAM, items};
 use crate::live::protocol::{Plan, Scratch};
-use crate::live::standin::{Action, Block, Message, ModelApi, Request, RequestKind, ToolResult};
+use crate::live::standin::{Action, Block, Message, ModelApi, Request, RequestKind, ToolResult, task_in};
 use crate::table::Channel;
 use axum::http::HeaderMap;
 use serde_json::{Value, json};
@@ -11,8 +11,6 @@ const COMPACTION_CUE: &str = "create a detailed summary of the conversation";
 const UUID_LENGTH: usize = 36;
 const FULL_CONTEXT: u32 = 900_000;
 const FILLING_TOKENS: usize = 100_000;
-/// Both the stand-in's marks of a subagent's task start with this.
-const TASK_MARK: &str = "[[";
 
 pub(super) struct ChatCompletions;
 
@@ -26,7 +24,7 @@ fn text_of(message: &Value) -> String {
 fn agent_of(messages: &Value) -> String {
     let first = |role: &str| items(messages).find(|message| message["role"] == role).map(text_of).unwrap_or_default();
     let (prompt, system) = (first("user"), first("system"));
-    let task = prompt.lines().find_map(|line| line.strip_prefix(TASK_MARK)?.split_once("]]")).map(|(mark, _)| mark);
+    let task = task_in(&prompt);
     let mut folders =
         system.split("session-state/").chain(prompt.split("session-state/")).filter_map(|rest| rest.get(..UUID_LENGTH));
     let session = folders.find(|id| uuid::Uuid::parse_str(id).is_ok());

@@ -1,0 +1,113 @@
+//! Holds some runs of one build against the rows of any build.
+
+use super::results::{ConfigResult, ReplyResult};
+use crate::capture::Capture;
+use crate::check::{self, ByProfile, Kind, Weight};
+use crate::live::run::Expectations;
+use crate::table::{ClaimIndex, Contract, Mask, Table, Tables, TargetError};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// How a build departs from the rows of a claim.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Departure {
+    /// A record contradicts them, or has what they lack.
+    Record(Kind),
+    /// The event had to fire, and did not.
+    Silent,
+    /// A spawn was refused at this depth.
+    RefusedAt(u32),
+    Reply(Box<ReplyResult>),
+    Config(ConfigResult),
+}
+
+/// What the results show under the rows of one build.
+#[derive(Debug, Default)]
+pub(crate) struct Verdicts {
+    pub held: BTreeSet<ClaimIndex>,
+    /// By claim. What the table has no claim on stands under `None`.
+    pub departures: BTreeMap<Option<ClaimIndex>, Vec<Departure>>,
+}
+
+impl Verdicts {
+    pub(super) fn depart(&mut self, claim: Option<ClaimIndex>, departure: Departure) {
+        let all = self.departures.entry(claim).or_default();
+        all.extend((!all.contains(&departure)).then_some(departure));
+    }
+
+    /// Each departure in words.
+    pub fn complaints(&self, table: &Table) -> Vec<String> {
+        let words = |departure: &Departure| match departure {
+            Departure::Record(Kind::Missing) => "a record lacks it".to_owned(),
+            Departure::Record(Kind::Misplaced) => "a record has it, and the table does not".to_owned(),
+            Departure::Record(Kind::Unlike(_, found)) => found.clone(),
+            Departure::Record(Kind::NewField(owner, path)) => {
+                format!("{} has the new field `{path}`", table.owner_name(*owner))
+            }
+            Departure::Record(Kind::NewEvent(name) | Kind::NewValue(name)) => format!("`{name}` is new"),
+            Departure::Record(_) => "a record contradicts it".to_owned(),
+            Departure::Silent => "it did not fire in a run that should trigger it".to_owned(),
+            Departure::RefusedAt(depth) => format!("a spawn was refused at depth {depth}"),
+            Departure::Reply(result) => {
+                format!("on {}, the effect of {} was `{}`", result.probe.means, result.probe, result.effect)
+            }
+            Departure::Config(ConfigResult { event, loses, .. }) => format!("under {event} it loses: {loses}"),
+        };
+        let name = |claim: &Option<ClaimIndex>| claim.map_or(&table.name, |claim| &table.claims[claim].id);
+        self.departures
+            .iter()
+            .flat_map(|(claim, all)| all.iter().map(|one| format!("{}: {}", name(claim), words(one))))
+            .collect()
+    }
+}
+
+/// The runs under one choice of conditions.
+#[derive(Default)]
+pub(in crate::live) struct Runs {
+    pub(super) shown: ByProfile,
+    /// The events that one of the runs had to fire, if the build has them, and did not.
+    silent: BTreeSet<ClaimIndex>,
+    refusals: BTreeSet<u32>,
+}
+
+impl Runs {
+    /// Takes in one run, which was made under the conditions of `contract`.
+    pub fn add(
+        &mut self,
+        tables: &Tables,
+        contract: &Contract<'_>,
+        captures: &[Capture],
+        expectations: &Expectations,
+    ) -> Result<(), TargetError> {
+        let shown =
+            check::check(tables, captures, &check::Options { by_profile: true, ..Default::default() })?.by_profile;
+        let expected = contract
+            .table
+            .events
+            .iter()
+            .filter(|event| event.same_as.is_none() && expectations.meanings.contains(&event.means));
+        self.silent.extend(
+            expected.map(|event| contract.spelling_of(event).claim).filter(|claim| !shown.held.contains_key(claim)),
+        );
+        self.refusals.extend(&expectations.refusals);
+        self.shown.merge(shown);
+        Ok(())
+    }
+
+    /// Adds what they show under the rows of `profile` to `verdicts`.
+    pub fn judge(&self, table: &Table, profile: Mask, verdicts: &mut Verdicts) {
+        verdicts.held.extend(self.shown.held.iter().filter(|(_, mask)| mask.meets(profile)).map(|(claim, _)| claim));
+        for fault in
+            self.shown.faults.iter().filter(|fault| fault.is_of(profile) && fault.kind.weight() != Weight::Remark)
+        {
+            verdicts.depart(fault.claim, Departure::Record(fault.kind.clone()));
+        }
+        for claim in self.silent.iter().filter(|claim| table.claims[**claim].applies_to(profile)) {
+            verdicts.depart(Some(*claim), Departure::Silent);
+        }
+        for (claim, _, limit) in table.depth_limits.iter().filter(|(_, mask, _)| mask.meets(profile)) {
+            for depth in self.refusals.iter().filter(|depth| *depth != limit) {
+                verdicts.depart(Some(*claim), Departure::RefusedAt(*depth));
+            }
+        }
+    }
+}
