@@ -51,5 +51,6 @@ pub use trial::{Observed, can_observe, observe, observe_config};
 pub(crate) use bisect::{Bisection, bisect};
 pub(crate) use builds::{CachedBuild, published};
 
+pub(crate) use run::{Departure, Verdicts};
 pub(crate) use session::with_real_hosts;
-pub(crate) use sweep::{Departure, Judge, Verdicts};
+pub(crate) use sweep::Judge;

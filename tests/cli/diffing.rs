@@ -151,8 +151,13 @@ fn what_cannot_be_compared_exits_2(#[case] line: &str, #[case] words: &str) {
 }
 
 #[rstest]
-#[case("claude@2.1.62 claude@2.1.63")]
+#[case("claude@2.1.343 claude@2.1.344")]
 #[case("claude@newest claude@9.0.0")]
 fn a_build_that_the_table_does_not_know_is_never_unchanged(#[case] builds: &str) {
     hostcontract(&format!("diff {builds}")).assert().code(2).says("cannot rule one out");
+}
+
+#[test]
+fn the_rename_of_the_tool_for_subagents_is_a_breaking_change_in_its_release() {
+    hostcontract("diff claude@2.1.62 claude@2.1.63").assert().code(1).says("claude.tool.Task").says("Agent");
 }

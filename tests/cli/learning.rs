@@ -36,8 +36,8 @@ fn forget(folder: &Folder, host: &str, builds: &[&str]) {
 }
 
 #[rstest]
-#[case("claude", &["2.1.358", "2.1.345"], "claude.event.PreSkillShellCommand.invoked_by")]
-#[case("codex", &["0.177.3"], "codex.event.PostModelRequest.status")]
+#[case("claude", &["2.1.358", "2.1.345", "2.1.335", "2.1.332"], "claude.event.PreSkillShellCommand.invoked_by")]
+#[case("codex", &["0.177.3", "0.171.0", "0.164.0"], "codex.event.PostModelRequest.status")]
 fn the_newest_builds_events_and_fields_are_restored(#[case] host: &str, #[case] builds: &[&str], #[case] one: &str) {
     let (folder, captures) = (Folder::with_tables(), repository().join("fixtures").join(host).join(builds[0]));
     let held = || {
@@ -122,10 +122,10 @@ fn a_range_is_opened_to_an_earlier_build_that_has_the_event() {
     let folder = Folder::with_tables();
     folder.write("log", hostcontract("show codex PreModelRequest --example").assert().out());
     folder
-        .run("learn log --host codex@0.172.0 --write")
+        .run("learn log --host codex@0.163.5 --write")
         .success()
-        .says("codex.event.PreModelRequest: open its range to 0.172.0");
-    assert!(!folder.read("hosts/codex/host.toml").contains("0.172.0"), "one payload does not verify a build");
+        .says("codex.event.PreModelRequest: open its range to 0.163.5");
+    assert!(!folder.read("hosts/codex/host.toml").contains("0.163.5"), "one payload does not verify a build");
 }
 
 #[test]

@@ -190,5 +190,5 @@ fn junit_has_a_failure_when_nothing_could_be_checked() {
     let folder = Folder::repository();
     folder.write(".claude/settings.json", r#"{"hooks":{"Stop":[{"hooks":[{"type":"prompt","prompt":"x"}]}]}}"#);
     folder.run("test --no-sandbox --format junit").code(2).says("failures=\"1\"");
-    folder.run("diff claude@2.1.62 claude@2.1.63 --format junit").code(2).says("failures=\"1\"");
+    folder.run("diff claude@2.1.343 claude@2.1.344 --format junit").code(2).says("failures=\"1\"");
 }

@@ -18,7 +18,7 @@ fn an_effect_that_differs_is_said_for_both_unless_one_is_named(#[values(DEFER, B
 
 fn unpacked(fixture: &str, name: &str) -> String {
     let file =
-        std::fs::File::open(repository().join("fixtures").join(newest(fixture).replace('@', "/")).join(name)).unwrap();
+        std::fs::File::open(repository().join("fixtures").join(newest(&fixture.replace('@', "/"))).join(name)).unwrap();
     std::io::read_to_string(flate2::read::GzDecoder::new(file)).unwrap()
 }
 
@@ -37,7 +37,7 @@ fn a_stream_is_checked_alone_and_beside_its_hooks(#[case] fixture: &str, #[case]
     folder.run("check logs/output.txt").code(1).says(claim);
     folder.run("export logs/output.txt --out bundle").success();
     folder.run("check bundle").code(1).says(claim);
-    let hooks = repository().join("fixtures").join(newest(fixture).replace('@', "/")).join("hooks.ndjson");
+    let hooks = repository().join("fixtures").join(newest(&fixture.replace('@', "/"))).join("hooks.ndjson");
     folder.write("logs/audit.log", std::fs::read(hooks).unwrap());
     let report = folder.run("check logs --format json").code(1).json();
     assert_eq!(report["captures"].as_array().unwrap().len(), 1);

@@ -56,7 +56,11 @@ fn less_than_a_full_run_verifies_nothing(#[case] old: &str, #[case] new: &str, #
 #[test]
 fn a_field_gets_no_row_for_the_builds_that_lack_its_event() {
     let folder = checkout_with("codex", "0.164.0");
-    folder.replace("hosts/codex/events.toml", r#"response_id = { type = "string|null", since = "0.171.0" }"#, r#"response_id = { type = "string|null" }"#);
+    folder.replace(
+        "hosts/codex/events.toml",
+        r#"response_id = { type = "string|null", since = "0.171.0" }"#,
+        r#"response_id = { type = "string|null" }"#,
+    );
     sweep_of("codex@0.164.0", &folder, "").success().says("PostModelRequest.response_id: give it rows from 0.165.0\n");
 }
 
@@ -73,5 +77,19 @@ fn a_live_run_between_two_known_builds_says_which_of_them_it_is_not_like() {
     imitation::claude(&folder, r#"start; fire Stop ',"stop_hook_active":false,"permission_mode":"default"'; finish"#);
     folder.replace("bin/claude", "2.1.259", "2.1.343");
     let said = imitation::run(imitation::live(&folder, "claude")).says("is not like 2.1.345").out();
-    assert!(said.contains("claude.event.Stop.model: a record lacks it") && !said.contains("is not like 2.1.341"), "{said}");
+    assert!(
+        said.contains("claude.event.Stop.model: a record lacks it") && !said.contains("is not like 2.1.341"),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_rule_that_held_on_a_build_apart_from_its_range_is_not_claimed_for_it() {
+    let folder = checkout_with("codex", "0.171.0");
+    let (rules, rule) = ("hosts/codex/rules.toml", "codex.rule.model-request-ends");
+    folder.replace(rules, r#"since = "0.171.0""#, r#"since = "0.172.0""#);
+    sweep_of("codex@0.171.0", &folder, "").success().says(&format!("{rule}: give it rows from 0.171.0\n"));
+    folder.replace(rules, r#"since = "0.172.0""#, r#"since = "0.177.3""#);
+    let said = sweep_of("codex@0.171.0", &folder, "").success().out();
+    assert!(!said.contains(&format!("edit      {rule}")), "{said}");
 }

@@ -12,11 +12,17 @@ pub fn newest(text: &str) -> String {
         let forms = tables.iter().flat_map(|table| {
             let contract = tables.contract(&Target::of_host(table.name())).unwrap();
             let version = contract.target().version.clone().unwrap();
-            let has_fixtures = |build: &&Version| Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/{}/{build}/smoke", table.name())).is_dir();
+            let has_fixtures = |build: &&Version| {
+                Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/{}/{build}/smoke", table.name())).is_dir()
+            };
             let recorded = table.verified().iter().rfind(has_fixtures).unwrap_or(&version);
-            [(format!("{}@", table.name()), &version), (format!("{}/", table.name()), recorded), (format!("{} ", table.title()), &version)]
-                .map(|(start, build)| (format!("{start}newest"), format!("{start}{build}")))
-});
+            [
+                (format!("{}@", table.name()), &version),
+                (format!("{}/", table.name()), recorded),
+                (format!("{} ", table.title()), &version),
+            ]
+            .map(|(start, build)| (format!("{start}newest"), format!("{start}{build}")))
+        });
         forms.collect()
     });
     if !text.contains("newest") {

@@ -14,11 +14,18 @@ struct Subject {
     schema: OnceLock<jsonschema::Validator>,
 }
 
-/// Every event of every verified build, under its usual conditions and under its least usual.
+/// Every event of each verified build whose payloads may differ from those of the one before, under its usual conditions and under its least usual.
 static SUBJECTS: LazyLock<Vec<Subject>> = LazyLock::new(|| {
     let mut subjects = Vec::new();
     for table in TABLES.iter() {
-        for version in table.verified() {
+        let on_payloads =
+            table.claims().iter().filter(|claim| claim.id.contains(".event.") || claim.id.contains(".tool."));
+        let statements = on_payloads.flat_map(|claim| &claim.statements);
+        let bounds: std::collections::BTreeSet<_> =
+            statements.flat_map(|one| one.since.iter().chain(&one.before)).collect();
+        let mut builds = table.verified().to_vec();
+        builds.dedup_by(|later, earlier| !bounds.iter().any(|bound| *earlier < **bound && **bound <= *later));
+        for version in &builds {
             let mut contracts = TABLES
                 .contracts(&Target {
                     host: table.name().to_owned(),

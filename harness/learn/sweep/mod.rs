@@ -145,13 +145,13 @@ fn moved_rows(
         )
     };
     let moved = |(place, (claims, timeline)): (Place, (Vec<ClaimIndex>, Timeline))| {
+        let anchors = |build: &Version| match table.claims[claims[0]].subject {
+            // Where the host has a race, a rule holds in some runs by chance. So its range only grows from its ends.
+            Subject::Rule => !timeline.written_for(build).is_empty(),
+            _ => claims.iter().any(|claim| can_apply(table, *claim, build)),
+        };
         let rows = timeline
-            .rewritten(
-                known,
-                &table.bisected,
-                |build| swept.contains(build),
-                |build| claims.iter().any(|claim| can_apply(table, *claim, build)),
-            )
+            .rewritten(known, &table.bisected, |build| swept.contains(build), anchors)
             .filter(|rows| rows.len() == 1 || rows.len() > 1 && !place.is_one_row())?;
         let ranges = rows.iter().map(|row| match (&row.since, &row.before) {
             (Some(since), None) => format!("from {since}"),

@@ -51,13 +51,13 @@ impl Timeline {
     ///
     /// A swept build that showed nothing about the claim goes with its neighbours where those agree. Any other build
     /// keeps what the table gives it. One that is known only for another claim's change, which was `bisected` to it, goes
-    /// with the build before it. No row is kept for builds alone to which none `can_apply`.
+    /// with the build before it. A range is kept only if one of its builds `anchors` it.
     pub fn rewritten(
         &self,
         known: &[Version],
         bisected: &[Version],
         is_swept: impl Fn(&Version) -> bool,
-        can_apply: impl Fn(&Version) -> bool,
+        anchors: impl Fn(&Version) -> bool,
     ) -> Option<Vec<Row>> {
         let is_a_bound =
             |build: &Version| self.rows[..self.written].iter().any(|row| row.since.as_ref() == Some(build));
@@ -98,7 +98,7 @@ impl Timeline {
             let has_it = |place: &usize| choices[*place].iter().any(|chosen| contents[*chosen] == contents[index]);
             for stretch in Vec::from_iter(0..known.len())
                 .split(|place| !has_it(place))
-                .filter(|stretch| stretch.iter().any(|place| can_apply(&known[*place])))
+                .filter(|stretch| stretch.iter().any(|place| anchors(&known[*place])))
             {
                 let is_open = stretch[0] == 0 && index < self.written && row.since.is_none();
                 rows.push(Row {
@@ -108,6 +108,10 @@ impl Timeline {
                 });
             }
         }
-        Some(rows)
+        let is_as_written = |build: &Version| {
+            let said: BTreeSet<String> = rows.iter().filter(|row| row.covers(build)).map(Row::content).collect();
+            said == self.written_for(build).into_iter().map(|row| contents[row].clone()).collect()
+        };
+        (!known.iter().all(is_as_written)).then_some(rows)
     }
 }

@@ -1,11 +1,11 @@
 //! Says how a build between two known ones differs from each of them. Its check accepts what either does.
 
-use super::Expectations;
+use super::expectations::Expectations;
+use super::verdicts::{Runs, Verdicts};
 use crate::capture::Capture;
 use crate::code::Code;
 use crate::finding::{Finding, Severity};
-use crate::live::sweep::{Runs, Verdicts};
-use crate::table::{Contract, Standing, Tables, Target, TargetError};
+use crate::table::{Contract, Standing, Tables, Target, TargetError, Version};
 use crate::text::join;
 use std::path::Path;
 
@@ -20,14 +20,21 @@ pub(super) fn notes(
     let (table, version, mut runs) = (contract.table(), &contract.version, Runs::default());
     let Standing::Between(older, newer) = table.profiles.standing(version) else { return Ok(Vec::new()) };
     runs.add(tables, contract, captures, expectations)?;
-    let note = |known| {
-        let other = tables.contract(&Target { version: Some(known), ..contract.target().clone() }).ok()?;
+    let complaints = |known: &Version| {
         let mut verdicts = Verdicts::default();
-        runs.judge(table, other.profile, &mut verdicts);
-        let differences = Some(verdicts.complaints(table)).filter(|all| !all.is_empty())?;
-        let message = format!("{} {version} is not like {}", table.title(), other.version);
-        let finding = Finding::new(Code::WrongSender, Severity::Note, shown, message).so(join(differences, "; "));
-        Some(finding.help("`sweep` records such changes in the table"))
+        // A known build may lack the conditions of the run.
+        if let Ok(other) = tables.contract(&Target { version: Some(known.clone()), ..contract.target().clone() }) {
+            runs.judge(table, other.profile, &mut verdicts);
+        }
+        verdicts.complaints(table)
     };
-    Ok([older, newer].into_iter().filter_map(note).collect())
+    let (of_older, of_newer) = (complaints(&older), complaints(&newer));
+    // What departs from both is a finding of the check.
+    let note = |known: Version, own: &[String], others: &[String]| {
+        let differences = join(own.iter().filter(|one| !others.contains(one)), "; ");
+        let message = format!("{} {version} is not like {known}", table.title());
+        let finding = Finding::new(Code::WrongSender, Severity::Note, shown, message);
+        (!differences.is_empty()).then(|| finding.so(differences).help("`sweep` records such changes in the table"))
+    };
+    Ok(note(older, &of_older, &of_newer).into_iter().chain(note(newer, &of_newer, &of_older)).collect())
 }

@@ -12,14 +12,17 @@ mod project_copy;
 mod save;
 mod summary;
 mod validate;
+mod verdicts;
 
 pub use options::{Model, Options};
 pub use prepare::{is_on_path, scripted_target};
 pub use summary::{Closing, Counts};
 
 pub(crate) use expectations::Expectations;
+pub(crate) use verdicts::{ConfigResult, Departure, ReplyResult, Verdicts};
 
 pub(super) use prepare::{Prepared, fitted};
+pub(super) use verdicts::Runs;
 
 use super::error::LiveError;
 use super::protocol::{Ending, Isolation, Outcome, Plan, StepReport, StepState};

@@ -1,8 +1,7 @@
 //! Tries each mistake in a hooks config, with as many in one file as the table expects the host to put up with.
 
-use super::results::ConfigResult;
 use crate::live::error::LiveError;
-use crate::live::run::Options;
+use crate::live::run::{ConfigResult, Options};
 use crate::live::trial::observe_faults;
 use crate::table::{ConfigFault, Contract, Loss, Tables};
 

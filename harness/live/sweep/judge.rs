@@ -1,11 +1,11 @@
 //! Holds the results of one build against the rows of any build, which shows where its own belong.
 
-use super::results::{ReplyResult, SweptBuild};
-use super::verdicts::{Departure, Runs, Verdicts};
+use super::results::SweptBuild;
 use crate::adapter::{Context, Prediction, Predictor, Probe};
 use crate::capture::{Capture, discover};
 use crate::check::Kind;
 use crate::live::error::LiveError;
+use crate::live::run::{Departure, ReplyResult, Runs, Verdicts};
 use crate::table::{
     Behaviour, ClaimIndex, Conditions, Contract, Effect, Mask, Subject, Table, Tables, Target, Version,
 };

@@ -6,15 +6,11 @@ mod judge;
 mod replies;
 mod results;
 mod variants;
-mod verdicts;
 
 pub use results::SweptBuild;
 pub use variants::variants;
 
 pub(crate) use judge::Judge;
-pub(crate) use verdicts::{Departure, Verdicts};
-
-pub(super) use verdicts::Runs;
 
 use super::builds::Cache;
 use super::error::LiveError;

@@ -1,10 +1,9 @@
 //! Tries many replies in one session of the real host, each in a step of its own.
 
-use super::results::ReplyResult;
 use crate::adapter::{Context, Exit, Probe, Trigger};
 use crate::live::error::{LiveError, doing};
 use crate::live::protocol::{Ending, ProjectSession, ProjectStep, Scratch};
-use crate::live::run::{Options, Prepared};
+use crate::live::run::{Options, Prepared, ReplyResult};
 use crate::live::scenario::Scenario;
 use crate::table::{ActionKind, ConfigSection, Contract, Effect, Tables};
 use crate::text::shell_word;

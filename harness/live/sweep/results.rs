@@ -1,9 +1,8 @@
 //! What a sweep keeps of one build, beside the capture of each run.
 
-use crate::adapter::{Context, Probe};
 use crate::file_error::FileError;
-use crate::live::run::Expectations;
-use crate::table::{Conditions, ConfigFault, Effect, Loss, Version};
+use crate::live::run::{ConfigResult, Expectations, ReplyResult};
+use crate::table::{Conditions, Version};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -28,22 +27,6 @@ pub(crate) struct ScenarioResult {
     pub expectations: Expectations,
     /// What went wrong that no claim is about, such as a step that did not happen.
     pub troubles: Vec<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct ReplyResult {
-    pub conditions: Conditions,
-    pub probe: Probe,
-    /// Unknown if the host never ran the hook.
-    pub effect: Effect,
-    pub context: Context,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct ConfigResult {
-    pub event: String,
-    pub fault: ConfigFault,
-    pub loses: Loss,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -1,11 +1,28 @@
 //! Holds some runs of one build against the rows of any build.
 
-use super::results::{ConfigResult, ReplyResult};
+use super::expectations::Expectations;
+use crate::adapter::{Context, Probe};
 use crate::capture::Capture;
 use crate::check::{self, ByProfile, Kind, Weight};
-use crate::live::run::Expectations;
-use crate::table::{ClaimIndex, Contract, Mask, Table, Tables, TargetError};
+use crate::table::{ClaimIndex, Conditions, ConfigFault, Contract, Effect, Loss, Mask, Table, Tables, TargetError};
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ReplyResult {
+    pub conditions: Conditions,
+    pub probe: Probe,
+    /// Unknown if the host never ran the hook.
+    pub effect: Effect,
+    pub context: Context,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ConfigResult {
+    pub event: String,
+    pub fault: ConfigFault,
+    pub loses: Loss,
+}
 
 /// How a build departs from the rows of a claim.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,7 +46,7 @@ pub(crate) struct Verdicts {
 }
 
 impl Verdicts {
-    pub(super) fn depart(&mut self, claim: Option<ClaimIndex>, departure: Departure) {
+    pub(in crate::live) fn depart(&mut self, claim: Option<ClaimIndex>, departure: Departure) {
         let all = self.departures.entry(claim).or_default();
         all.extend((!all.contains(&departure)).then_some(departure));
     }
@@ -63,7 +80,7 @@ impl Verdicts {
 /// The runs under one choice of conditions.
 #[derive(Default)]
 pub(in crate::live) struct Runs {
-    pub(super) shown: ByProfile,
+    pub(in crate::live) shown: ByProfile,
     /// The events that one of the runs had to fire, if the build has them, and did not.
     silent: BTreeSet<ClaimIndex>,
     refusals: BTreeSet<u32>,
