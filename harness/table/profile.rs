@@ -16,7 +16,8 @@ const BUILD_LIMIT: usize = 100_000;
 
 impl Scope {
     fn covers(&self, side: &Side, exact: &[Version]) -> bool {
-        let has_passed = |bound: &Version| if exact.contains(bound) { side.at >= *bound } else { side.known >= *bound };
+        let has_passed =
+            |bound: &Version| if exact.binary_search(bound).is_ok() { side.at >= *bound } else { side.known >= *bound };
         self.since.as_ref().is_none_or(has_passed)
             && !self.before.as_ref().is_some_and(has_passed)
             && includes(&side.conditions, &self.when)
@@ -89,7 +90,7 @@ pub(crate) struct Profiles {
     sides: Vec<Side>,
     /// For each profile, the place of a side that has it.
     examples: Vec<usize>,
-    /// The bounds that are exact, and no known builds.
+    /// The bounds that are exact, and no known builds, oldest first.
     exact: Vec<Version>,
     conditions: IndexMap<String, Condition>,
     all: Mask,
@@ -128,7 +129,7 @@ impl Profiles {
             .filter(|version| bisected.contains(version) && !verified.contains(version))
             .cloned()
             .collect();
-        versions.retain(|version| !exact.contains(version));
+        versions.retain(|version| exact.binary_search(version).is_err());
         let (mut sides, mut examples, mut was_plain) = (Vec::<Side>::new(), Vec::new(), false);
         for (place, &version) in versions.iter().enumerate() {
             let (older, newer) = (versions[place.saturating_sub(1)], *versions.get(place + 1).unwrap_or(&version));

@@ -33,7 +33,7 @@ fn lint(target: &str, config: &Value) -> Assert {
     "ignores the whole file"
 )]
 #[case::between_builds_that_differ(
-    "claude@2.1.230",
+    "claude@2.1.255",
     grouped("PostToolUse", "Edit", json!("10")),
     "warning",
     "/hooks/PostToolUse/0/hooks/0/timeout",

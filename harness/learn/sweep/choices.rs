@@ -105,6 +105,9 @@ pub(super) fn choose(
     }
     let mut fitting = Vec::new();
     for other in timeline.other_builds(build, known) {
+        if judged.judge.is_empty_rule(claims[0], other) {
+            continue;
+        }
         let verdicts = judged.under(other);
         match (departures(verdicts, claims).is_empty(), is_held(verdicts, claims)) {
             (true, true) => return timeline.settle(build, timeline.written_for(other)),

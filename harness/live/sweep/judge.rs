@@ -97,6 +97,20 @@ impl<'a> Judge<'a> {
         counted.any(|name| self.own_events.iter().all(|event| *event != name))
     }
 
+    /// Whether the rule that `other` has for `claim` is about an event that this build lacks, and so says nothing of it.
+    pub fn is_empty_rule(&self, claim: ClaimIndex, other: &Version) -> bool {
+        let profiles = self.table.profiles.candidates(Some(other), &Conditions::new());
+        let mut rules = self
+            .table
+            .rules
+            .iter()
+            .filter(|rule| rule.claim == claim && profiles.iter().any(|build| rule.mask.meets(build.profile)));
+        rules.any(|rule| {
+            !rule.partner.event.is_empty()
+                && rule.partner.event.iter().all(|name| !self.own_events.contains(&name.as_str()))
+        })
+    }
+
     /// What the runs and the configs show under the rows of `build`.
     pub fn records_as(&self, build: &Version) -> Verdicts {
         let (table, mut verdicts) = (self.table, Verdicts::default());
