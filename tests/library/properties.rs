@@ -1,6 +1,7 @@
 //! Payloads made from a table pass it, and the checker agrees with the schema that it exports.
 
 use crate::*;
+use hostcontract::check::Verdict;
 use hostcontract::table::{Contract, Target};
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -145,7 +146,12 @@ proptest! {
             (None, Value::Object(object)) => drop(object.shift_remove(key)),
             (value, _) => *payload.pointer_mut(place).unwrap() = value.unwrap_or_default(),
         }
-        let errors = complaints(&subject.check(&payload));
+        let report = subject.check(&payload);
+        // An event without a name is told by its fields, so with one of those gone it can be another event too.
+        let held = report.verdicts.iter().filter(|(_, verdict)| **verdict == Verdict::Held);
+        let mut events = held.filter_map(|(claim, _)| claim.split_once(".event.")?.1.split('.').next());
+        prop_assume!(payload.get("hook_event_name").is_some() || events.all(|event| event == subject.event));
+        let errors = complaints(&report);
         let checker_accepts = !errors.iter().any(|error| error.starts_with("error") && !error.contains(".link.") && !error.contains(".rule."));
         prop_assert_eq!(checker_accepts, subject.schema_accepts(&payload), "{}: {:?} for {}", subject.contract.target(), errors, payload);
     }

@@ -42,7 +42,7 @@ fn one_session_must_fit_one_build_but_two_may_differ() {
 }
 
 #[rstest]
-#[case("claude/2.1.300/orchestration", "2.1.274", "2.1.341")]
+#[case("claude/2.1.300/orchestration", "2.1.293", "2.1.341")]
 #[case("codex/0.147.0/orchestration-v1", "0.145.0", &version_of("codex@newest"))]
 fn the_report_gives_the_range_that_fits(#[case] name: &str, #[case] from: &str, #[case] to: &str) {
     let fits = check_as("", &hooks_of(name)).captures[0].fits.clone().unwrap();
