@@ -3,7 +3,7 @@
 use super::parts::{self, TITLE_END, address, link, prose};
 use crate::diff::{Diff, Impact, diff};
 use crate::file_error::FileError;
-use crate::table::{Conditions, Mask, Table, Tables, Target, Version};
+use crate::table::{Table, Tables, Target, Version};
 use crate::text::count;
 use maud::{Markup, PreEscaped, html};
 
@@ -45,12 +45,9 @@ impl Release<'_> {
 fn releases<'t>(tables: &Tables, table: &'t Table) -> Result<Vec<Release<'t>>, FileError> {
     let (milestones, swept) = (table.profiles.milestones(), &table.sweeps()?.swept);
     let target = |build: &Version| Target { version: Some(build.clone()), ..Target::of_host(&table.name) };
-    let profiles = |build| {
-        Mask::from_iter(table.profiles.candidates(Some(build), &Conditions::new()).iter().map(|one| one.profile))
-    };
     let release = |pair: &[(&'t Version, bool)]| {
         let [(from, _), (build, is_exact)] = *pair else { return None };
-        let differs = from.is_numbered_like(build) && profiles(from) != profiles(build);
+        let differs = from.is_numbered_like(build) && table.profiles.of_build(from) != table.profiles.of_build(build);
         let mut diff = differs.then(|| diff(tables, &target(from), &target(build)).ok())??;
         diff.changes.retain(|change| change.impact != Impact::Evidence);
         let is_next = is_exact

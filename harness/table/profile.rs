@@ -277,6 +277,11 @@ impl Profiles {
         candidates
     }
 
+    /// The profiles that `version` could have, under any conditions.
+    pub fn of_build(&self, version: &Version) -> Mask {
+        self.candidates(Some(version), &Conditions::new()).iter().map(|build| build.profile).collect()
+    }
+
     pub fn validate(&self, target: &Target) -> Result<(), TargetError> {
         for (name, value) in &target.conditions {
             let Some(condition) = self.conditions.get(name) else {

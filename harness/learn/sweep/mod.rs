@@ -112,7 +112,7 @@ fn can_apply(table: &Table, claim: ClaimIndex, build: &Version) -> bool {
         Subject::Field(Owner::Tool(index)) => table.tools[index].mask,
         _ => return true,
     };
-    table.profiles.candidates(Some(build), &Default::default()).iter().any(|build| mask.meets(build.profile))
+    mask.meets(table.profiles.of_build(build))
 }
 
 /// The new rows of each place whose ranges have to move, with the edit in words.

@@ -6,9 +6,7 @@ use crate::capture::{Capture, discover};
 use crate::check::Kind;
 use crate::live::error::LiveError;
 use crate::live::run::{Departure, ReplyResult, Runs, Verdicts};
-use crate::table::{
-    Behaviour, ClaimIndex, Conditions, Contract, Effect, Mask, Subject, Table, Tables, Target, Version,
-};
+use crate::table::{Behaviour, ClaimIndex, Conditions, Contract, Effect, Subject, Table, Tables, Target, Version};
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
 
@@ -61,12 +59,7 @@ impl<'a> Judge<'a> {
                 &run.expectations,
             )?;
         }
-        let own: Mask = table
-            .profiles
-            .candidates(Some(&swept.version), &Conditions::new())
-            .iter()
-            .map(|build| build.profile)
-            .collect();
+        let own = table.profiles.of_build(&swept.version);
         let own_events =
             table.events.iter().filter(|event| event.mask.meets(own)).map(|event| event.name.as_str()).collect();
         Ok(Self { tables, table, swept, runs: all, own_events })
@@ -99,12 +92,8 @@ impl<'a> Judge<'a> {
 
     /// Whether the rule that `other` has for `claim` is about an event that this build lacks, and so says nothing of it.
     pub fn is_empty_rule(&self, claim: ClaimIndex, other: &Version) -> bool {
-        let profiles = self.table.profiles.candidates(Some(other), &Conditions::new());
-        let mut rules = self
-            .table
-            .rules
-            .iter()
-            .filter(|rule| rule.claim == claim && profiles.iter().any(|build| rule.mask.meets(build.profile)));
+        let profiles = self.table.profiles.of_build(other);
+        let mut rules = self.table.rules.iter().filter(|rule| rule.claim == claim && rule.mask.meets(profiles));
         rules.any(|rule| {
             !rule.partner.event.is_empty()
                 && rule.partner.event.iter().all(|name| !self.own_events.contains(&name.as_str()))
