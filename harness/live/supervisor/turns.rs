@@ -154,9 +154,10 @@ impl<'a> Turns<'a> {
             self.payloads += sent.len();
         }
 
-        // A turn without steps only tries to start, and the table says what comes of that.
+        // A turn without steps only tries to start, and the table says what comes of that. A host that gives up may
+        // have asked the model already.
         let is_a_try = script.steps.is_empty();
-        let may_fail = is_a_try && is_refused
+        let may_fail = is_a_try && self.last_exit.signal.is_none()
             || trouble.is_none() && self.last_exit.signal.is_none() && script.permissions == Permissions::Auto
             || trouble.is_none() && script.has(|step| step.is_an_interrupt() || step.ends_the_process())
             || trouble.is_none() && self.last_exit.signal.is_none() && script.may_fail();
