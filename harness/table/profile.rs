@@ -16,8 +16,10 @@ const BUILD_LIMIT: usize = 100_000;
 
 impl Scope {
     fn covers(&self, side: &Side, exact: &[Version]) -> bool {
-        let has_passed =
-            |bound: &Version| if exact.binary_search(bound).is_ok() { side.at >= *bound } else { side.known >= *bound };
+        let has_passed = |bound: &Version| match (side.at >= *bound, side.known >= *bound) {
+            (at, known) if at != known && exact.binary_search(bound).is_ok() => at,
+            (_, known) => known,
+        };
         self.since.as_ref().is_none_or(has_passed)
             && !self.before.as_ref().is_some_and(has_passed)
             && includes(&side.conditions, &self.when)

@@ -8,7 +8,8 @@ use std::str::FromStr;
 /// A host's version: up to four numbers, and a suffix that takes no part in comparisons.
 #[derive(Debug, Clone)]
 pub struct Version {
-    numbers: [u32; 4],
+    /// 32 bits for each, the first highest. Loading a table compares versions very often.
+    numbers: u128,
     text: Box<str>,
 }
 
@@ -32,7 +33,7 @@ impl Version {
 
     /// Dates and counters are separate lines of builds, and neither is near the other.
     pub(crate) fn is_numbered_like(&self, other: &Self) -> bool {
-        (self.numbers[0] >= 2000) == (other.numbers[0] >= 2000)
+        (self.numbers >> 96 >= 2000) == (other.numbers >> 96 >= 2000)
     }
 }
 
@@ -46,11 +47,11 @@ impl FromStr for Version {
         if !suffix.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte)) || dotted.contains('+') {
             return Err(invalid());
         }
-        let mut numbers = [0; 4];
+        let mut numbers = [0_u32; 4];
         for (index, part) in dotted.split('.').enumerate() {
             *numbers.get_mut(index).ok_or_else(invalid)? = part.parse().map_err(|_| invalid())?;
         }
-        Ok(Self { numbers, text: text.into() })
+        Ok(Self { numbers: numbers.into_iter().fold(0, |all, next| all << 32 | u128::from(next)), text: text.into() })
     }
 }
 
