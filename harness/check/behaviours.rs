@@ -1,6 +1,6 @@
 //! Holds one record against the behaviours and size limits of its table.
 
-use super::fault::{Fault, Kind};
+use super::fault::{Fault, Found, Kind};
 use super::outline::Walked;
 use crate::capture::Record;
 use crate::json::{Json, escape_token};
@@ -37,10 +37,8 @@ fn judge_behaviour(index: usize, behaviour: &Behaviour, json: Json<'_>, walked: 
     match behaviour.is.0.iter().find(|(path, globs)| !Pattern::holds_at(path, globs, json)) {
         None => walked.held.push((claim, mask)),
         Some((path, _)) => {
-            let found = match path.scalar::<String>(json) {
-                Some(value) => format!("`{path}` is `{}`", clip(&value, 120)),
-                None => format!("there is no `{path}`"),
-            };
+            let value = path.scalar::<String>(json).map(|value| clip(&value, 120).into_owned());
+            let found = Found { path: path.to_string(), value };
             walked.faults.push((Fault::new(Some(claim), Kind::Unlike(index, found), mask), path.pointer()));
         }
     }

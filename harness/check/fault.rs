@@ -31,7 +31,7 @@ pub(crate) enum Kind {
     Rule(usize, FaultKind),
     TooDeep(u32),
     /// By the place of the behaviour's row, with what was found instead.
-    Unlike(usize, String),
+    Unlike(usize, Found),
     /// A text of this size arrived whole beyond a limit, or cut within it.
     OtherLimit {
         limit: usize,
@@ -46,6 +46,22 @@ pub(crate) enum Kind {
         key: String,
         size: usize,
     },
+}
+
+/// What a record has at a path.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Found {
+    pub path: String,
+    pub value: Option<String>,
+}
+
+impl std::fmt::Display for Found {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.value {
+            Some(value) => write!(out, "`{}` is `{value}`", self.path),
+            None => write!(out, "there is no `{}`", self.path),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -14,6 +14,8 @@ mod sender;
 mod session;
 
 pub(crate) use explain::FOREIGN;
+#[cfg(all(feature = "cli", feature = "live"))]
+pub(crate) use fault::Found;
 pub(crate) use fault::{Kind, Weight};
 pub(crate) use hidden::{HIDDEN_KEY, HIDDEN_TEXT, is_numbered};
 pub(crate) use inspect::Inspector;

@@ -93,3 +93,25 @@ fn a_rule_that_held_on_a_build_apart_from_its_range_is_not_claimed_for_it() {
     let said = sweep_of("codex@0.171.0", &folder, "").success().out();
     assert!(!said.contains(&format!("edit      {rule}")), "{said}");
 }
+
+#[test]
+fn a_limit_that_has_moved_is_measured() {
+    let folder = checkout_with("codex", "0.177.3");
+    folder.replace("hosts/codex/behaviour.toml", "max = 40000", "max = 9000");
+    sweep_of("codex@0.177.3", &folder, "--write").success().says("1 of 1 build verified");
+    folder.run("show codex@0.177.3+surface=app-server --tables hosts").says("40000 bytes");
+}
+
+#[test]
+fn a_behaviour_that_has_turned_round_gets_a_row_with_what_was_seen() {
+    let folder = checkout_with("codex", "0.177.3");
+    let file = "hosts/codex/behaviour.toml";
+    let is_new = |row: &&str| row.starts_with("[[behaviour.on-failure-blocks]]\nsince");
+    let text = folder.read(file).split("\n\n").filter(|row| !is_new(row)).collect::<Vec<_>>().join("\n\n");
+    folder.write(file, text.replace("on-failure-blocks]]\nbefore = \"0.177.3\"", "on-failure-blocks]]"));
+    sweep_of("codex@0.177.3", &folder, "--write").success().says("1 of 1 build verified");
+    folder
+        .run("diff codex@0.172.0 codex@0.177.3 --tables hosts")
+        .says("it is not true that a failing PreToolUse hook lets");
+    assert!(folder.read(file).contains(r#"is = { hook_ran = "true", tool_ran = "false" }"#));
+}

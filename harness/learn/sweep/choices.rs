@@ -2,7 +2,7 @@
 
 use super::place::{Place, Row};
 use super::timeline::{Choice, Timeline};
-use crate::check::Kind;
+use crate::check::{Found, Kind};
 use crate::live::{Departure, Judge, Verdicts};
 use crate::table::{ClaimIndex, Subject, Version};
 use std::collections::HashMap;
@@ -43,14 +43,32 @@ fn text<'r>(row: &'r Row, key: &str) -> &'r str {
     row.item.get(key).and_then(|item| item.as_str()).unwrap_or_default()
 }
 
-/// The rows for a build that departs from `rows`, and from those of every other build. With none, the claim ends there.
+/// How the words of a behaviour start that a sweep has turned round.
+const DENIAL: &str = "it is not true that ";
+
+/// A row that says what was `found` in place of what `row` says. Only a plain word is the same in every run.
+fn denial(row: &Row, found: &Found) -> Option<Row> {
+    let is_a_word =
+        |text: &str| text.len() <= 40 && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let mut is = row.item.get("is")?.as_inline_table()?.clone();
+    let expected = is.get_mut(&found.path).filter(|expected| !expected.to_string().contains('*'))?;
+    *expected = found.value.as_deref().filter(|value| is_a_word(value))?.into();
+    is.fmt();
+    let says = format!("{DENIAL}{}", text(row, "says").trim_start_matches(DENIAL));
+    let row = row.with("says", Some(says.into())).with("is", Some(is.into()));
+    Some(["fix", "note", "source"].into_iter().fold(row, |row, key| row.with(key, None)))
+}
+
+/// The rows for a build that departs from `rows` in `all` these ways, and from those of every other build. With none,
+/// the claim ends there.
 fn new_rows(
-    subject: Subject,
+    judge: &Judge<'_>,
+    claim: ClaimIndex,
     rows: &[&Row],
-    departure: &Departure,
     was_seen: bool,
     all: &[&Departure],
 ) -> Option<Vec<Row>> {
+    let (subject, departure) = (judge.table.claims[claim].subject, *all.first()?);
     let each =
         |key: &str, new: &dyn Fn(&Row) -> Option<Value>| Some(rows.iter().map(|row| row.with(key, new(row))).collect());
     match (subject, departure) {
@@ -76,13 +94,23 @@ fn new_rows(
                 None
             }
         }),
+        (Subject::SizeLimit, _) => {
+            let max = judge.measured_limit(claim).filter(|_| rows.len() == 1);
+            Some(Vec::from_iter(max.map(|max| rows[0].with("max", Some(max.into())).with("note", None))))
+        }
+        (Subject::Behaviour, Departure::Record(Kind::Unlike(_, found)))
+            if !was_seen && all.len() == 1 && rows.len() == 1 =>
+        {
+            Some(Vec::from_iter(denial(rows[0], found)))
+        }
         // The rows on other kinds of file were not tried, and stay.
         (_, Departure::Config(result)) => Some(Vec::from_iter(rows.iter().map(|row| match row.item.get("in") {
             Some(_) => (*row).clone(),
             None => row.with("loses", Some(result.loses.to_string().into())),
         }))),
-        (Subject::Name(_), Departure::Silent)
-        | (Subject::Behaviour | Subject::Rule | Subject::Link | Subject::SizeLimit, _) => Some(Vec::new()),
+        (Subject::Name(_), Departure::Silent) | (Subject::Behaviour | Subject::Rule | Subject::Link, _) => {
+            Some(Vec::new())
+        }
         _ => None,
     }
 }
@@ -117,9 +145,11 @@ pub(super) fn choose(
             _ => {}
         }
     }
-    let (table, was_seen) = (judged.judge.table, claims.iter().any(|claim| judged.judge.has_seen(*claim)));
+    let was_seen = claims.iter().any(|claim| judged.judge.has_seen(*claim));
     let all = departures(&judged.own, claims);
-    let Some(departure) = all.first() else { return };
+    if all.is_empty() {
+        return;
+    }
     let is_an_absence = all.iter().all(|one| matches!(one, Departure::Silent | Departure::Record(Kind::Missing)));
     if is_an_absence && !was_seen && fitting.contains(&Choice::new()) {
         return timeline.settle(build, Choice::new());
@@ -129,7 +159,7 @@ pub(super) fn choose(
         return;
     }
     let rows: Vec<&Row> = own.iter().map(|row| &timeline.rows[*row]).collect();
-    if let Some(rows) = new_rows(table.claims[claims[0]].subject, &rows, departure, was_seen, &all) {
+    if let Some(rows) = new_rows(&judged.judge, claims[0], &rows, was_seen, &all) {
         let choice = rows.into_iter().map(|row| timeline.add(row)).collect();
         timeline.settle(build, choice);
     }

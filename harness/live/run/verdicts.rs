@@ -56,7 +56,7 @@ impl Verdicts {
         let words = |departure: &Departure| match departure {
             Departure::Record(Kind::Missing) => "a record lacks it".to_owned(),
             Departure::Record(Kind::Misplaced) => "a record has it, and the table does not".to_owned(),
-            Departure::Record(Kind::Unlike(_, found)) => found.clone(),
+            Departure::Record(Kind::Unlike(_, found)) => found.to_string(),
             Departure::Record(Kind::NewField(owner, path)) => {
                 format!("{} has the new field `{path}`", table.owner_name(*owner))
             }

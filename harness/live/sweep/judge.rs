@@ -6,8 +6,12 @@ use crate::capture::{Capture, discover};
 use crate::check::Kind;
 use crate::live::error::LiveError;
 use crate::live::run::{Departure, ReplyResult, Runs, Verdicts};
-use crate::table::{Behaviour, ClaimIndex, Conditions, Contract, Effect, Subject, Table, Tables, Target, Version};
+use crate::table::{
+    Behaviour, Channel, ClaimIndex, Conditions, Contract, Effect, Subject, Table, Tables, Target, Version,
+};
+use crate::text_file::read_text;
 use indexmap::IndexMap;
+use serde_json::Value;
 use std::collections::BTreeSet;
 
 pub(crate) struct Judge<'a> {
@@ -82,6 +86,25 @@ impl<'a> Judge<'a> {
         self.runs.iter().any(|(conditions, runs)| {
             runs.shown.held.get(&claim).zip(own(conditions)).is_some_and(|(held, own)| held.meets(own))
         })
+    }
+
+    /// The size at which the runs show the limit of `claim` to lie: a text of that size arrived whole, and the next was cut.
+    pub fn measured_limit(&self, claim: ClaimIndex) -> Option<i64> {
+        let limit = self.table.behaviours.size_limits.iter().find(|limit| limit.claim == claim)?;
+        let logs = self
+            .swept
+            .scenarios
+            .keys()
+            .map(|run| self.swept.folder.join(run).join(format!("{}.ndjson", Channel::Model)));
+        let logs: Vec<String> = logs.filter_map(|log| read_text(&log).ok()).collect();
+        let records =
+            logs.iter().flat_map(|log| log.lines()).filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let (whole, cut): (Vec<_>, Vec<_>) = records
+            .filter(|record| record["limit"] == limit.of.to_string())
+            .partition(|record| record["arrived"] == "whole");
+        let size = |record: &Value| record[limit.size_key()].as_i64();
+        let (largest, smallest) = (whole.iter().filter_map(size).max()?, cut.iter().filter_map(size).min()?);
+        (largest + 1 == smallest).then_some(largest)
     }
 
     /// Whether `row` says how often an event fires that this build lacks. A sweep hooks such an event too, and counts 0.
