@@ -2,7 +2,7 @@
 
 use crate::live::error::LiveError;
 use crate::live::run::{ConfigResult, Options};
-use crate::live::trial::observe_faults;
+use crate::live::trial::{makes_a_hook_fail, observe_faults};
 use crate::table::{ConfigFault, Contract, Loss, Tables};
 
 /// Each mistake under the event of a guard, and under another event too if the table tells events apart for it.
@@ -31,6 +31,7 @@ pub(super) fn observe(
     // The first of these takes the place of its event's other entries.
     let may_share = |(event, fault): &(String, ConfigFault)| {
         ![ConfigFault::EventType, ConfigFault::Syntax, ConfigFault::NoHooks].contains(fault)
+            && !makes_a_hook_fail(contract, *fault)
             && contract
                 .sides()
                 .any(|profile| contract.under(profile).loss(*fault, event).is_none_or(|(_, loss)| loss != Loss::File))

@@ -1,11 +1,16 @@
 //! Shows on the real binary what a mistake in a hooks config costs.
 
 use crate::live::error::LiveError;
-use crate::live::protocol::{ExtraHook, StepState};
+use crate::live::protocol::{Ending, ExtraHook, StepState};
 use crate::live::run::{Options, Prepared};
 use crate::live::scenario::{Scenario, Step};
 use crate::table::{Channel, ConfigFault, Contract, Loss, Tables};
-use crate::text::shell_word;
+use crate::text::{join, shell_word};
+
+/// A hook that fails may deny the call, and so keep other hooks from running.
+pub(in crate::live) fn makes_a_hook_fail(contract: &Contract<'_>, fault: ConfigFault) -> bool {
+    fault == ConfigFault::EmptyCommand && contract.fact(|facts| &facts.empty_command_fails) == Some(&true)
+}
 
 /// Runs a shell call with one hook on `event` that has `fault`, beside the recorder's sound ones, and says what was lost.
 pub fn observe_config(
@@ -42,9 +47,15 @@ pub(in crate::live) fn observe_faults(
         fault: *fault,
     }));
     let outcome = prepared.supervise(options)?;
-    if outcome.steps.iter().any(|step| step.state != StepState::Done) {
+    let may_be_denied = outcome.ending == Ending::Finished
+        && hooks.iter().any(|(_, fault)| fault.is_some_and(|fault| makes_a_hook_fail(contract, fault)));
+    if !may_be_denied && outcome.steps.iter().any(|step| step.state != StepState::Done) {
         return Err(LiveError::Refused {
-            what: format!("the shell call did not happen: {:?}", outcome.ending),
+            what: format!(
+                "with the config mistakes {}, the shell call did not happen: {:?}",
+                join(hooks.iter().filter_map(|(_, fault)| *fault), ", "),
+                outcome.ending
+            ),
             help: "try `hostcontract live` on this target",
         });
     }

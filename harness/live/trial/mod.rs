@@ -8,5 +8,5 @@ mod substitute;
 pub use config::observe_config;
 pub use reply::{Observed, can_observe, observe};
 
-pub(super) use config::observe_faults;
+pub(super) use config::{makes_a_hook_fail, observe_faults};
 pub(super) use relay::act_as_relay;

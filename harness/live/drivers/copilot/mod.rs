@@ -125,11 +125,13 @@ impl Driver for Copilot {
             ("COPILOT_HOME", text(settings_folder(&context.plan.scratch))),
             ("COPILOT_AUTO_UPDATE", "false".to_owned()),
         ];
-        variables.extend(
-            Some(context.plan.program.with_file_name(UNPACKED))
-                .filter(|folder| folder.is_dir())
-                .map(|folder| (CACHE, text(folder))),
-        );
+        if let Some(folder) = Some(context.plan.program.with_file_name(UNPACKED)).filter(|folder| folder.is_dir()) {
+            // Compiling its script is a third of a start. A project's own hooks are not to get the variable.
+            let is_ours =
+                context.plan.project.is_none() && context.plan.orchestrator.is_none() || context.plan.is_trial;
+            variables.extend(is_ours.then(|| ("NODE_COMPILE_CACHE", text(folder.join("compiled")))));
+            variables.push((CACHE, text(folder)));
+        }
         if let Some(url) = context.stand_in {
             variables.extend([
                 ("COPILOT_OFFLINE", "true".to_owned()),

@@ -5,9 +5,11 @@ use crate::adapter::{Exit, Reply};
 use crate::live::drivers::client::{Client, News, Said, add_variables, install_with, own_hooks, stub_ending};
 use crate::live::drivers::common::{write, write_bytes};
 use crate::live::drivers::{Connection, Driver, RunContext, Session};
-use crate::live::protocol::{Event, ProjectSession};
+use crate::live::protocol::{Event, ProjectSession, Scratch};
+use crate::text::shell_word;
 use serde_json::{Value, json};
 use std::io;
+use std::path::PathBuf;
 
 async fn set_up(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<()> {
     let (scratch, folder) = (&context.plan.scratch, settings_folder(&context.plan.scratch));
@@ -28,6 +30,20 @@ async fn set_up(context: &RunContext<'_>, project: &ProjectSession) -> io::Resul
     Ok(())
 }
 
+/// Writes the script that a shell of the tool reads before any command, and gives its path.
+fn write_stub(scratch: &Scratch) -> io::Result<PathBuf> {
+    let stub = scratch.stub("bash_env");
+    // A hook's bash reads it too, and lacks that variable.
+    write(
+        &stub,
+        format!("unset BASH_ENV\n[ -n \"$COPILOT_AGENT_SESSION_ID\" ] || return 0\n{}", stub_ending(scratch)),
+    )?;
+    // Older builds type their commands into an interactive shell. There the end of a line replaces it with the script.
+    let keys = ["j", "m"].map(|key| format!("\"\\C-{key}\": \"\\C-e\\C-u. {}\\C-o\"\n", shell_word(&stub)));
+    write(&scratch.home().join(".inputrc"), keys.concat())?;
+    Ok(stub)
+}
+
 pub(super) async fn open(
     context: &RunContext<'_>,
     project: &ProjectSession,
@@ -38,12 +54,11 @@ pub(super) async fn open(
     }
     let session = resumed.map_or_else(|| Session::Start(uuid::Uuid::new_v4().to_string()), Session::Resume);
     let mut command = Copilot.command(context);
+    command.env("BASH_ENV", write_stub(&context.plan.scratch)?);
     add_variables(&mut command, project);
     let mut host = server::open(context, command, &session).await?;
-    // The shell reads this script before each command. A build that has no such option fails the proof of the stub.
-    let stub = context.plan.scratch.stub("init");
-    write(&stub, stub_ending(&context.plan.scratch))?;
-    let options = json!({ "sessionId": session.id(), "shell": { "initScripts": [{ "path": stub, "shell": "bash" }] } });
+    // This profile has the shell read BASH_ENV. If it does not, the proof of the stub fails.
+    let options = json!({ "sessionId": session.id(), "shellInitProfile": "NonInteractive" });
     let _ = server::call(context, &mut host, "session.options.update", options).await;
     Ok(Connection::Pipes(
         host.into(),
