@@ -10,6 +10,7 @@ use crate::table::{Tables, Target};
 use crate::text::{count, join, printable};
 use clap::Args;
 use serde_json::json;
+use std::path::Path;
 
 #[derive(Debug, Args)]
 pub(super) struct InstallArgs {
@@ -41,6 +42,9 @@ pub(super) struct BisectArgs {
     /// The scenario to run [default: the first built-in one that exercises the claim]
     #[arg(long, value_name = "NAME|FILE")]
     scenario: Option<String>,
+    /// Move the claim's change to the build that is found, in hosts/ or in the folder of --tables
+    #[arg(long)]
+    write: bool,
     /// The form of the output
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
@@ -86,7 +90,8 @@ fn bisection_text(Bisection { claim, last, first, skipped, difference, .. }: &Bi
     format!("{}\n{}\n", printable(&place), printable(difference))
 }
 
-pub(super) fn bisect(tables: &Tables, args: &BisectArgs) -> Result<Status, Error> {
+pub(super) fn bisect(tables: &Tables, folder: Option<&Path>, args: &BisectArgs) -> Result<Status, Error> {
+    let folder = args.write.then(|| super::tables_folder(folder)).transpose()?;
     let host = args.claim.split('.').next().unwrap_or_default();
     let end = |written: &str| -> Result<Target, Error> {
         let wanted: Wanted = if written.contains('@') { written.parse() } else { format!("{host}@{written}").parse() }?;
@@ -96,17 +101,19 @@ pub(super) fn bisect(tables: &Tables, args: &BisectArgs) -> Result<Status, Error
     let options = live::Options { on_fetch: announce_fetch, ..live::Options::default() };
     super::cancel_on_signals(&options.cancel);
     let progress = |line: &str| tell(&format!("{}\n", printable(line)));
-    let found = live::bisect(
-        tables,
-        &args.claim,
-        [&end(&args.good)?, &end(&args.bad)?],
-        scenario.as_ref(),
-        &options,
-        &progress,
-    )?;
+    let (good, bad) = (end(&args.good)?, end(&args.bad)?);
+    let found = live::bisect(tables, &args.claim, [&good, &bad], scenario.as_ref(), &options, &progress)?;
     match args.format {
         Format::Json => print_json(&versioned(json!(found)))?,
         Format::Text => print(&bisection_text(&found))?,
     }
-    Ok(if found.skipped.is_empty() { Status::Held } else { Status::Unchecked })
+    if !found.skipped.is_empty() {
+        return Ok(Status::Unchecked);
+    }
+    if let (Some(folder), Some(good), Some(bad)) = (folder, &good.version, &bad.version) {
+        let files = crate::learn::date_change(folder, host, &found, [good, bad])?;
+        super::tables::save(&files)?;
+        files.iter().for_each(|(path, _)| progress(&format!("wrote {}", path.display())));
+    }
+    Ok(Status::Held)
 }

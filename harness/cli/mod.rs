@@ -175,7 +175,7 @@ fn run(cli: Cli) -> Result<Status, Error> {
         #[cfg(feature = "live")]
         Command::Cache(args) => builds::cache(&args),
         #[cfg(feature = "live")]
-        Command::Bisect(args) => builds::bisect(&tables, &args),
+        Command::Bisect(args) => builds::bisect(&tables, cli.tables.as_deref(), &args),
         #[cfg(feature = "live")]
         Command::Live(args) => live::live(&tables, &args),
         #[cfg(feature = "live")]

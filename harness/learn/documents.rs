@@ -121,13 +121,13 @@ impl Documents {
         keys.iter().try_fold(self.own[place].toml.as_item_mut(), |item, key| item.get_mut(key))?.as_table_like_mut()
     }
 
-    /// Makes these the verified builds, beside those of the built-in table that the folder's is laid over.
-    pub fn set_verified<'v>(&mut self, builds: impl Iterator<Item = &'v Version>) {
+    /// Makes these the builds under `key` of `[host]`, beside those of the built-in table that the folder's is laid over.
+    pub fn set_builds<'v>(&mut self, key: &str, builds: impl Iterator<Item = &'v Version>) {
         const PER_LINE: usize = 10;
         let built_in: Vec<String> = self
             .below
             .iter()
-            .filter_map(|document| get(document, &["host", "verified"])?.as_array())
+            .filter_map(|document| get(document, &["host", key])?.as_array())
             .flatten()
             .filter_map(|one| Some(one.as_str()?.to_owned()))
             .collect();
@@ -142,10 +142,10 @@ impl Documents {
             list.set_trailing_comma(true);
             list.set_trailing("\n");
         }
-        if !list.is_empty() || self.own.iter().any(|document| get(document, &["host", "verified"]).is_some()) {
-            self.section_with(&["host"], "verified")
+        if !list.is_empty() || self.own.iter().any(|document| get(document, &["host", key]).is_some()) {
+            self.section_with(&["host"], key)
                 .into_iter()
-                .for_each(|host| *host.entry("verified").or_insert(Item::None) = toml_edit::value(list.clone()));
+                .for_each(|host| *host.entry(key).or_insert(Item::None) = toml_edit::value(list.clone()));
         }
     }
 

@@ -8,7 +8,7 @@ mod sweep;
 mod table_editor;
 
 #[cfg(feature = "live")]
-pub(crate) use sweep::{SweepProposal, learn_sweep};
+pub(crate) use sweep::{SweepProposal, date_change, learn_sweep};
 
 use crate::capture::{Capture, Provenance};
 use crate::check::{self, Report, check};
@@ -104,7 +104,7 @@ pub(crate) fn learn(
 
     // The build is held against the rows as a known one, so that a difference from either neighbour shows.
     let unedited = documents.clone();
-    documents.set_verified(table.verified.iter().chain([&span.from]));
+    documents.set_builds("verified", table.verified.iter().chain([&span.from]));
     let mut edits = Vec::new();
     for _ in 0..ROUNDS {
         let tables = documents.tables()?;
@@ -130,7 +130,7 @@ pub(crate) fn learn(
         rest.findings.retain(|finding| !finding.message.starts_with(check::FOREIGN));
     }
     // Only a sweep verifies a build, since captures may show any part of it.
-    documents.set_verified(table.verified.iter());
+    documents.set_builds("verified", table.verified.iter());
     // What was not read whole may lack what the rest of it shows.
     if rest.status(false) == Status::Unchecked || !edits.iter().any(|edit| edit.included) {
         edits.retain(|edit| !edit.included);

@@ -80,3 +80,43 @@ fn ends_that_are_alike_or_a_claim_that_does_not_exist_are_refused() {
         .code(2)
         .says("did you mean `claude.limit.depth`?");
 }
+
+/// The question, on tables of the folder's own that have `source` as a number from the build `since`.
+fn bisect_and_write(folder: &Folder, since: &str) -> Assert {
+    let rows = format!(r#"[{{ type = "string", before = "{since}" }}, {{ type = "integer", since = "{since}" }}]"#);
+    folder.write("tables/claude/own.toml", format!("format = 1\n[event.SessionStart]\nfields.source = {rows}\n"));
+    imitation::run(bisect(folder, &format!("{QUESTION} --write --tables {}", folder.path("tables").display())))
+}
+
+#[test]
+fn it_moves_the_change_of_the_claim_to_the_build_that_it_finds() {
+    let folder = Folder::new();
+    publish(&folder, "");
+    bisect_and_write(&folder, "2.1.215").success().says("own.toml");
+    let rows = folder.read("tables/claude/own.toml");
+    assert!(rows.contains(r#"before = "2.1.209""#) && rows.contains(r#"since = "2.1.209""#), "{rows}");
+    folder.run("show claude@2.1.209 --tables tables").says("since 2.1.209");
+}
+
+#[rstest::rstest]
+#[case::no_exact_answer("2.1.209", "2.1.215", "could not be tried")]
+#[case::no_change_to_move("", "2.1.216", "its rows do not change exactly once there")]
+fn it_writes_nothing_that_it_has_not_found(#[case] broken: &str, #[case] since: &str, #[case] why: &str) {
+    let folder = Folder::new();
+    publish(&folder, broken);
+    bisect_and_write(&folder, since).code(2).says(why);
+    assert!(folder.read("tables/claude/own.toml").contains(&format!(r#"since = "{since}""#)));
+}
+
+#[test]
+fn a_build_that_drops_a_file_with_an_unknown_event_is_given_only_its_own_events() {
+    let folder = Folder::new();
+    publish(&folder, "");
+    folder.replace(
+        "bin/claude",
+        "echo $build >>",
+        r#"grep -q CwdChanged "$CLAUDE_CONFIG_DIR/settings.json" && echo $build >>"#,
+    );
+    imitation::run(bisect(&folder, "claude.event.SessionStart.source 2.1.200 2.1.62")).says("claude@2.1.62 holds");
+    assert_eq!(folder.read("ran"), "2.1.200\n");
+}

@@ -1,10 +1,13 @@
 //! Makes a table say what a sweep has seen: it moves the ranges of rows, adds rows, and verifies builds.
 
 mod choices;
+mod dating;
 mod place;
 mod record;
 mod reply_choices;
 mod timeline;
+
+pub(crate) use dating::date_change;
 
 use super::documents::Documents;
 use super::ranges::Span;
@@ -194,7 +197,7 @@ pub(crate) fn learn_sweep(
     let before = documents.tables()?;
     let (mut sweeps, earlier) = (before.get(&target)?.sweeps()?.clone(), before.get(&target)?.verified.clone());
     // Each is held against the rows as a known build, so that a difference from either neighbour shows.
-    documents.set_verified(earlier.iter().chain(whole.iter().map(|swept| &swept.version)));
+    documents.set_builds("verified", earlier.iter().chain(whole.iter().map(|swept| &swept.version)));
     for round in 0..=ROUNDS {
         let (tables, unedited) = (documents.tables()?, documents.edited());
         let (table, mut all) = (tables.get(&target)?, judge_all(&tables, &whole)?);
@@ -237,7 +240,7 @@ pub(crate) fn learn_sweep(
     }
     proposal.verified =
         whole.iter().map(|swept| swept.version.clone()).filter(|build| !proposal.left.contains_key(build)).collect();
-    documents.set_verified(earlier.iter().chain(&proposal.verified));
+    documents.set_builds("verified", earlier.iter().chain(&proposal.verified));
     proposal.files = documents.edited();
     let record = (folder.join(host).join(Sweeps::FILE_NAME), sweeps.to_string());
     proposal.files.extend((sweeps != *before.get(&target)?.sweeps()?).then_some(record));

@@ -63,7 +63,8 @@ impl Attempt<'_> {
     }
 
     fn scenario(&self, target: &Target, scenario: &Scenario) -> Result<Outcome, LiveError> {
-        let options = Options { judged_as: self.reference.version.clone(), ..self.options.clone() };
+        let question = self.reference.version.clone().map(|version| (self.claim.id.clone(), version));
+        let options = Options { question, ..self.options.clone() };
         let run = run(self.tables, target, scenario, &options)?;
         let message = |claim: Option<&String>| {
             let mut findings = run.report.findings.iter();

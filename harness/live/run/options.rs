@@ -47,8 +47,8 @@ pub struct Options {
     pub orchestrator: Vec<String>,
     /// Whether that program runs in the current folder itself, and not in a copy.
     pub in_place: bool,
-    /// Hold the run against the contract of this build, whichever one runs.
-    pub(crate) judged_as: Option<Version>,
+    /// The id of a claim that is in question, and the build whose contract the run is held against, whichever one runs.
+    pub(crate) question: Option<(String, Version)>,
     /// Whether to try what the table has only for other builds too: their events, flags and steps.
     pub(crate) explores: bool,
 }
@@ -67,7 +67,7 @@ impl Default for Options {
             on_fetch: |_| {},
             orchestrator: Vec::new(),
             in_place: false,
-            judged_as: None,
+            question: None,
             explores: false,
         }
     }

@@ -64,8 +64,9 @@ impl<'t> Prepared<'t> {
         };
 
         let started = Instant::now();
-        let version = options.judged_as.clone().unwrap_or(program.version);
-        let fitted = fitted(tables, &Target { version: Some(version), ..target.clone() }, scenario, options)?;
+        let own = Target { version: Some(program.version), ..target.clone() };
+        let version = options.question.as_ref().map(|(_, build)| build.clone()).or(own.version.clone());
+        let fitted = fitted(tables, &Target { version, ..target.clone() }, scenario, options)?;
         let entries = table.channels.get(&Channel::Rpc).and_then(|section| section.entries.as_ref());
         let here = std::env::current_dir().map_err(doing("use", Path::new(".")))?;
         let questions = table.behaviours.launch.iter().filter(|option| {
@@ -77,14 +78,20 @@ impl<'t> Prepared<'t> {
 
         let FittedScenario { contract, .. } = &fitted;
         let sign_in = if let Model::Real { sign_in, .. } = &options.model { sign_in.as_deref() } else { None };
+        let own = if options.question.is_some() { tables.contract(&own)? } else { contract.clone() };
         let loses_the_file =
-            |side| contract.under(side).loss(ConfigFault::UnknownEvent, "").is_some_and(|(_, loss)| loss == Loss::File);
+            |side| own.under(side).loss(ConfigFault::UnknownEvent, "").is_some_and(|(_, loss)| loss == Loss::File);
         // One event that the build does not know may cost all the hooks.
-        let is_strict = contract.sides().any(loses_the_file);
+        let is_strict = own.sides().any(loses_the_file);
         let is_hooked = |mask: Mask| {
-            if is_strict { mask.covers(contract.profile) } else { options.explores || mask.meets(contract.profile) }
+            if is_strict { mask.covers(own.profile) } else { options.explores || mask.meets(contract.profile) }
         };
-        let events = table.events.iter().filter(|event| event.same_as.is_none() && is_hooked(event.mask));
+        let is_in_question =
+            |claim: usize| options.question.as_ref().is_some_and(|(id, _)| *id == table.claims[claim].id);
+        let events = table
+            .events
+            .iter()
+            .filter(|event| event.same_as.is_none() && (is_hooked(event.mask) || is_in_question(event.claim)));
         let event = |usual| {
             let own = contract.spelling_of(usual);
             let names = table
