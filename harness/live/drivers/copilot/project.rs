@@ -11,6 +11,9 @@ use serde_json::{Value, json};
 use std::io;
 use std::path::PathBuf;
 
+/// What an interactive shell has to print before the output of a command.
+const OUTPUT_MARK: &str = "___BEGIN___COMMAND_OUTPUT_MARKER___";
+
 async fn set_up(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<()> {
     let (scratch, folder) = (&context.plan.scratch, settings_folder(&context.plan.scratch));
     write(&recorder_file(scratch), json!({ "version": 1, "hooks": own_hooks(context, project) }))?;
@@ -38,9 +41,13 @@ fn write_stub(scratch: &Scratch) -> io::Result<PathBuf> {
         &stub,
         format!("unset BASH_ENV\n[ -n \"$COPILOT_AGENT_SESSION_ID\" ] || return 0\n{}", stub_ending(scratch)),
     )?;
-    // Older builds type their commands into an interactive shell. There the end of a line replaces it with the script.
-    let keys = ["j", "m"].map(|key| format!("\"\\C-{key}\": \"\\C-e\\C-u. {}\\C-o\"\n", shell_word(&stub)));
-    write(&scratch.home().join(".inputrc"), keys.concat())?;
+    // Older builds type into an interactive shell. They first set it up, which unsets HISTFILE. From then on, the end of
+    // a line replaces that line with the script.
+    let at_the_end = |keys: String| ["j", "m"].map(|key| format!("\"\\C-{key}\": \"\\C-e{keys}\\C-o\"\n")).concat();
+    let later = scratch.stub("inputrc");
+    write(&later, at_the_end(format!("\\C-uecho {OUTPUT_MARK}; . {} 2>/dev/null", shell_word(&stub))))?;
+    let rebind = shell_word(format!("[ $HISTFILE ] || bind -f {}", shell_word(&later)));
+    write(&scratch.home().join(".inputrc"), at_the_end(format!("\\C-aPROMPT_COMMAND={rebind}; ")))?;
     Ok(stub)
 }
 
