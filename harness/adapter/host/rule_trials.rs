@@ -37,8 +37,11 @@ fn trial(contract: &Contract<'_>, place: usize, event: &Event) -> Probe {
         .iter()
         .filter(|(other, _)| other.adds.is_some() && other.only_if.0.is_empty())
         .map(|(_, reading)| reading);
-    let beside =
-        plain_decision(&readings).into_iter().chain(beside).map(|other| maker.probe(merged(own.clone(), other)));
+    // An earlier rule may take the reply unless it has a key that a third rule names, as a rewrite needs an allow.
+    let acts = matches!(row.effect, Some(Effect::Blocked | Effect::Rewritten));
+    let any = readings.iter().filter(|_| acts).map(|(_, reading)| reading);
+    let beside = plain_decision(&readings).into_iter().chain(beside).chain(any);
+    let beside = beside.map(|other| maker.probe(merged(own.clone(), other)));
     let mut without = contract.clone();
     without.hook_claims = &others;
     let predictors = [contract, &without].map(Predictor::new);
@@ -91,4 +94,21 @@ pub(crate) fn rule_trials(contract: &Contract<'_>) -> Vec<Probe> {
         distinct.extend((!distinct.contains(&probe)).then_some(probe));
     }
     distinct
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::table::Tables;
+    use rstest::rstest;
+
+    #[rstest]
+    fn a_rewrite_is_among_the_trials(#[values("claude", "codex", "copilot")] host: &str) {
+        let tables = Tables::built_in().unwrap();
+        let contract = tables.contracts(&host.parse().unwrap()).unwrap().remove(0);
+        let predictor = Predictor::new(&contract);
+        let before_a_tool = rule_trials(&contract).into_iter().filter(|probe| probe.means == "tool.before");
+        let effects: Vec<_> = before_a_tool.filter_map(|probe| Some(predictor.predict(&probe)?.effect)).collect();
+        assert!(effects.contains(&Effect::Rewritten), "{effects:?}");
+    }
 }

@@ -2,6 +2,7 @@
 //! chosen together.
 
 use super::choices::Judged;
+use crate::adapter::Exit;
 use crate::live::Departure;
 use crate::table::{ClaimIndex, Effect, HookClaims, Mask, Version};
 use std::collections::{BTreeMap, BTreeSet};
@@ -72,7 +73,11 @@ impl Judged<'_> {
             self.own.departures.iter().flat_map(|(claim, all)| all.iter().map(move |one| (claim, one)))
         {
             let (Some(claim), Departure::Reply(result)) = (claim, departure) else { continue };
-            let own = [Change::Dropped, Change::Effect(result.effect)].map(|change| vec![(*claim, change)]);
+            let mut own = [Change::Dropped, Change::Effect(result.effect)].map(|change| vec![(*claim, change)]);
+            // Without its rule, a hook that has failed would be judged by what it happened to print.
+            if result.probe.reply.exit != Exit::Code(0) {
+                own.reverse();
+            }
             options.extend(own.into_iter().filter(|option| !options.contains(option)).collect::<Vec<_>>());
         }
         let mut chosen = BTreeMap::new();
