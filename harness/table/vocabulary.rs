@@ -129,6 +129,8 @@ ChooseId = "choose_id",
         Unattended = "unattended",
         /// Starting a subagent from within a subagent.
         Nesting = "nesting",
+        /// Running a subagent while its parent goes on.
+        Background = "background",
         /// Showing, in what a run records, which agent has started which.
         AgentTree = "agent_tree",
 }

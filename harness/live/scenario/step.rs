@@ -99,6 +99,7 @@ impl Step {
             Self::Read(_) => Ability::Read,
             Self::Type(_) | Self::Close(_) => Ability::Terminal,
             Self::Spawn(Spawn { fork_turns: Some(_), .. }) => Ability::ForkTurns,
+            Self::Spawn(Spawn { background: true, .. }) => Ability::Background,
             Self::Mcp(McpTool::Ask) => Ability::Elicit,
             Self::Mcp(_) | Self::Call(_) | Self::Offered(_) => Ability::Mcp,
             Self::Entries(_) => Ability::Entries,

@@ -22,8 +22,10 @@ fn text_of(message: &Value) -> String {
 
 /// No request says whose it is. A subagent goes by the mark of its task, and a root by its session's folder.
 fn agent_of(messages: &Value) -> String {
-    let first = |role: &str| items(messages).find(|message| message["role"] == role).map(text_of).unwrap_or_default();
-    let (prompt, system) = (first("user"), first("system"));
+    // What a hook adds for a subagent may come before its task, in a message of its own.
+    let opening = || items(messages).take_while(|message| message["role"] != "assistant");
+    let of = |role: &str| String::from_iter(opening().filter(|message| message["role"] == role).map(text_of));
+    let (prompt, system) = (of("user"), of("system"));
     let task = task_in(&prompt);
     let mut folders =
         system.split("session-state/").chain(prompt.split("session-state/")).filter_map(|rest| rest.get(..UUID_LENGTH));
