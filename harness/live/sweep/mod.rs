@@ -13,7 +13,7 @@ pub use variants::variants;
 pub(crate) use judge::Judge;
 
 use super::builds::Cache;
-use super::error::LiveError;
+use super::error::{LiveError, doing};
 use super::run::{Options, fitted, run};
 use super::scenario::Scenario;
 use crate::adapter::rule_trials;
@@ -21,6 +21,7 @@ use crate::code::Code;
 use crate::finding::Severity;
 use crate::table::{Contract, Tables, Target};
 use results::{Line, ScenarioResult, Setup};
+use std::fs::{self, File};
 use std::path::Path;
 use std::sync::atomic::Ordering;
 
@@ -115,8 +116,13 @@ impl Sweeper<'_> {
     fn everything(&mut self, contract: &Contract<'_>) -> Result<(), LiveError> {
         let mut scenarios = Scenario::built_in()?;
         scenarios.sort_by_key(|scenario| scenario.name() != SIMPLEST);
-        for scenario in &scenarios {
-            for (target, name) in variants(self.tables, self.target, scenario) {
+        let runs =
+            Vec::from_iter(scenarios.iter().map(|scenario| (scenario, variants(self.tables, self.target, scenario))));
+        let is_wanted = |name: &String| runs.iter().flat_map(|(_, variants)| variants).any(|(_, own)| own == name);
+        let stale = self.swept.scenarios.keys().filter(|name| !is_wanted(name)).cloned().map(Line::Dropped).collect();
+        self.keep(Ok(stale))?;
+        for (scenario, variants) in runs {
+            for (target, name) in variants {
                 self.keep(self.scenario(scenario, &target, name))?;
             }
             if self.swept.scenarios.get(SIMPLEST).is_none_or(|run| !run.troubles.is_empty()) {
@@ -140,6 +146,9 @@ pub fn sweep_build(tables: &Tables, target: &Target, out: &Path, options: &Optio
         contracts.into_iter().find(Contract::has_its_conditions).map_or_else(|| tables.contract(target), Ok)?;
     let (host, version) = (&target.host, &contract.version);
     let folder = out.join(host).join(version.to_string());
+    // A second sweep of this build into the same folder waits, and then finds little left to run.
+    let open = fs::create_dir_all(&folder).and_then(|()| File::open(&folder));
+    let _lock = open.and_then(|folder| folder.lock().map(|()| folder)).map_err(doing("use", &folder))?;
     let swept = if SweptBuild::file(&folder).exists() {
         SweptBuild::read(&folder)?
     } else {

@@ -38,6 +38,8 @@ pub(super) enum Line {
         package: Option<String>,
     },
     Scenario(ScenarioResult),
+    /// The name of a run that the table no longer asks of this build.
+    Dropped(String),
     Reply(ReplyResult),
     Config(ConfigResult),
     /// With what could not be run at all.
@@ -102,6 +104,7 @@ impl SweptBuild {
         match line {
             Line::Started { package, .. } => (self.package, self.failures) = (package.or(self.package.take()), None),
             Line::Scenario(result) => drop(self.scenarios.insert(result.name.clone(), result)),
+            Line::Dropped(name) => drop(self.scenarios.shift_remove(&name)),
             Line::Reply(result) => {
                 self.replies
                     .retain(|earlier| (&earlier.probe, &earlier.conditions) != (&result.probe, &result.conditions));
