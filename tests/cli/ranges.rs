@@ -7,9 +7,10 @@ use rstest::rstest;
 fn a_range_ends_with_the_builds_that_a_hook_works_on() {
     let line = "test --host copilot@1.0.55..1.0.102 --shell ls --expect blocked";
     let run = |format: &str| hostcontract(&format!("{line} --format {format} --")).arg("exit 2").assert().code(1);
-    run("text").says("fails on copilot 1.0.55: ").says("\nworks on copilot 1.0.102\n");
+    run("text").says("fails on copilot 1.0.55").says("\nworks on copilot 1.0.70 to ");
     let ranges = run("json").json()["ranges"].clone();
-    assert_eq!((&ranges[0]["outcome"], &ranges[1]["builds"][0]), (&"fails".into(), &"1.0.102".into()));
+    let last = ranges.as_array().unwrap().last().unwrap();
+    assert_eq!((&ranges[0]["outcome"], &last["builds"][0]), (&"fails".into(), &"1.0.70".into()));
 }
 
 #[rstest]
@@ -31,7 +32,7 @@ fn a_build_that_is_not_verified_is_never_unchanged(#[case] builds: &str, #[case]
 #[test]
 fn since_is_said_only_of_a_change_that_was_dated() {
     let shown = hostcontract("show copilot --fields").assert().success();
-    shown.says("[since 1.0.70]").says("has depth 4 [first seen in 1.0.102]");
+    shown.says("[since 1.0.70]").says("has depth 4 [since 1.0.71]").says("[first seen in 1.0.78]");
 }
 
 #[test]
@@ -72,4 +73,48 @@ fn the_site_has_a_changelog_and_a_feed() {
     assert!(folder.read("site/changes-copilot.html").contains("In 1.0.70"));
     assert!(folder.read("site/changes-copilot.xml").contains("<title>Copilot CLI: In 1.0.70</title>"));
     folder.run("matrix --out site").success();
+}
+
+#[rstest]
+#[case::it_reads_nothing("0.145.0", "", "ls", "unknown")]
+#[case::it_reads_all("0.145.0", "cat >/dev/null;", "ls", "blocked")]
+#[case::it_reads_a_part("0.145.0", "head -c 1 >/dev/null;", "ls", "blocked")]
+#[case::the_rest_does_not_fit_the_pipe("0.145.0", "head -c 1 >/dev/null;", &"a".repeat(100_000), "unknown")]
+#[case::a_build_that_does_not_mind("0.146.0", "", "ls", "blocked")]
+fn a_guard_has_to_read_its_payload_on_a_build_that_needs_that(
+    #[case] build: &str,
+    #[case] reading: &str,
+    #[case] command: &str,
+    #[case] effect: &str,
+) {
+    let folder = projects::guarded_by(projects::command(&format!("{reading} {}", projects::BLOCK)));
+    let run =
+        adapters::test(&folder, &format!("--project . --host codex@{build} --format json --shell {command}")).assert();
+    assert_eq!(adapters::effects(&run), [effect]);
+}
+
+#[rstest]
+#[case("0.130.0", "runs")]
+#[case("0.131.0", "blocked")]
+fn a_plugin_guards_only_on_a_build_that_loads_its_hooks(#[case] build: &str, #[case] effect: &str) {
+    let folder = Folder::repository();
+    let guard = projects::command(&format!("cat >/dev/null; {}", projects::BLOCK));
+    folder.write("plugin/.codex-plugin/plugin.json", r#"{"name":"guard"}"#);
+    folder.write("plugin/hooks/hooks.json", projects::config("PreToolUse", [guard]).to_string());
+    let run =
+        adapters::test(&folder, &format!("--plugin plugin --host codex@{build} --format json --shell ls")).assert();
+    assert_eq!(adapters::effects(&run), [effect]);
+}
+
+#[rstest]
+#[case::one_answers("1.0.65", "true", "blocked")]
+#[case::two_answer("1.0.65", "exit 2", "unknown")]
+#[case::a_build_whose_order_is_known("1.0.66", "exit 2", "blocked")]
+fn replies_that_may_undo_each_other_are_not_predicted(#[case] build: &str, #[case] first: &str, #[case] effect: &str) {
+    let folder = Folder::repository();
+    let hooks = [first, r#"echo '{"permissionDecision":"deny"}'"#].map(projects::command);
+    let config = serde_json::json!({ "version": 1, "hooks": { "preToolUse": hooks } });
+    folder.write(".github/hooks/hooks.json", config.to_string());
+    let run = adapters::test(&folder, &format!("--project . --host copilot@{build} --format json --shell ls")).assert();
+    assert_eq!(adapters::effects(&run), [effect]);
 }

@@ -16,7 +16,7 @@ fn checkout_with(host: &str, build: &str) -> Folder {
 /// One whose table has not verified Copilot CLI 1.0.55, and is wrong about its depth limit.
 fn checkout() -> Folder {
     let folder = checkout_with("copilot", "1.0.55");
-    folder.replace("hosts/copilot/host.toml", r#"verified = ["1.0.55", "#, "verified = [");
+    folder.replace("hosts/copilot/host.toml", r#""1.0.55", "1.0.57""#, r#""1.0.57""#);
     folder.replace("hosts/copilot/host.toml", "max = 6", "max = 4");
     folder
 }
@@ -38,8 +38,8 @@ fn it_corrects_a_row_and_verifies_the_build() {
     assert_eq!(folder.read("hosts/copilot/host.toml"), before);
     sweep(&folder, "--write").success().says("1 of 1 build verified");
     folder.run("show copilot@1.0.55 --tables hosts").says("verified on: 1.0.55").says("has depth 6");
-    // The builds that other changes were bisected to have not been seen to change the limit.
-    assert!(folder.read("hosts/copilot/host.toml").contains(r#"max = 6, since = "1.0.55", before = "1.0.102""#));
+    // The next verified build was not swept here, and keeps its row.
+    assert!(folder.read("hosts/copilot/host.toml").contains(r#"max = 6, since = "1.0.55", before = "1.0.57""#));
     sweep(&folder, "--write").success().says("the table says so already");
 }
 
@@ -50,7 +50,7 @@ fn less_than_a_full_run_verifies_nothing(#[case] old: &str, #[case] new: &str, #
     let folder = checkout();
     folder.replace("runs/copilot/1.0.55/sweep.ndjson", old, new);
     sweep(&folder, "--write").code(2).says(why).says("0 of 1 build verified");
-    assert!(folder.read("hosts/copilot/host.toml").contains(r#"verified = ["1.0.102"]"#));
+    assert!(!folder.read("hosts/copilot/host.toml").contains(r#""1.0.55", "1.0.57""#));
 }
 
 #[test]

@@ -353,6 +353,12 @@ impl<'a> Loader<'a> {
 
     fn plugin(&mut self, plugin: &Plugin) -> Result<(), FileError> {
         let (contract, earlier) = (self.contract, self.loaded.handlers.len());
+        if contract.fact(|facts| &facts.skips_plugin_hooks) == Some(&true) {
+            let message = format!("{} {} does not load the hooks of a plugin", contract.table.title, contract.version);
+            let finding = Finding::new(Code::ConfigMistake, Severity::Error, &shown(&plugin.folder), message);
+            self.loaded.findings.push(finding.so("none of its hooks run").help("name a newer build"));
+            return Ok(());
+        }
         if plugin.manifest.is_none() && contract.fact(|facts| &facts.needs_manifest) == Some(&true) {
             let usual = contract
                 .fact(|facts| &facts.plugin_manifest)

@@ -2,6 +2,7 @@
 
 use super::hook_run::HookRun;
 use super::prediction::Prediction;
+use super::reply::Exit;
 use crate::table::{Contract, Effect};
 use std::time::Duration;
 
@@ -32,6 +33,12 @@ fn first_to_end(deciding: &[&HookRun]) -> Option<Prediction> {
 
 /// `None` if there are no runs.
 pub(super) fn combine(contract: &Contract<'_>, runs: &[HookRun], course: Effect) -> Option<Prediction> {
+    let replies = runs.iter().filter_map(|run| run.reply.as_ref());
+    let answers = replies.filter(|reply| reply.exit != Exit::Code(0) || !reply.stdout.trim().is_empty());
+    if contract.fact(|facts| &facts.replies_interfere) == Some(&true) && answers.count() > 1 {
+        let why = "several hooks answer, and on this build one may undo another; add --live";
+        return Some(Prediction::without_claim(Effect::Unknown, why));
+    }
     let first_wins = contract.fact_on(|facts| &facts.first_answer_wins, &runs.first()?.firing.event) == Some(&true);
     let deciding: Vec<&HookRun> = runs.iter().filter(|run| run.prediction.effect != course).collect();
     let in_order = contract.fact(|facts| &facts.runs_in_order) == Some(&true);

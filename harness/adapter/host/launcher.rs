@@ -123,7 +123,7 @@ pub(crate) struct Launcher {
     pub(super) words: Vec<String>,
     pub(super) variables: IndexMap<String, String>,
     pub(super) folder: PathBuf,
-    streams: Streams,
+    transport: Transport,
     final_newline: bool,
 }
 
@@ -207,7 +207,13 @@ impl Launcher {
             .map_or(root.unwrap_or(&around.current_folder).to_owned(), |plugin| around.plugin_root(contract, plugin));
         folder.extend(own);
         Ok(Self {
-            streams: contract.fact(|facts| &facts.streams).copied().unwrap_or_default(),
+            transport: match contract.fact(|facts| &facts.streams).copied().unwrap_or_default() {
+                Streams::Pipes if contract.fact(|facts| &facts.needs_payload_read) == Some(&true) => {
+                    Transport::WatchedPipes
+                }
+                Streams::Pipes => Transport::Pipes,
+                Streams::Sockets => Transport::Sockets,
+            },
             final_newline: contract.fact(|facts| &facts.final_newline).copied().unwrap_or(true),
             ..Self::of_program(words, variables, &folder)
         })
@@ -215,20 +221,16 @@ impl Launcher {
 
     /// A program that is no hook.
     pub(super) fn of_program(words: Vec<String>, variables: IndexMap<String, String>, folder: &Path) -> Self {
-        Self { words, variables, folder: folder.to_owned(), streams: Streams::Pipes, final_newline: true }
+        Self { words, variables, folder: folder.to_owned(), transport: Transport::Pipes, final_newline: true }
     }
 
     pub fn start(&self, sandbox: &Sandbox, payload: &str) -> io::Result<Process> {
         let (program, arguments) = self.words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let mut command = Command::new(if program.contains('/') { self.folder.join(program) } else { program.into() });
         sandbox.enter(command.args(arguments).env_clear().envs(&self.variables), &self.folder)?;
-        let transport = match self.streams {
-            Streams::Pipes => Transport::Pipes,
-            Streams::Sockets => Transport::Sockets,
-        };
         Process::start(
             command,
-            transport,
+            self.transport,
             format!("{payload}{}", if self.final_newline { "\n" } else { "" }).as_bytes(),
         )
     }

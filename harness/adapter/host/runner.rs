@@ -257,6 +257,11 @@ impl Runner<'_> {
                     failure_of(self.contract, self.sandbox, handler, launcher, &reply),
                     self.with_reply(handler, reply.clone()),
                 );
+                if output.has_ignored_input && run.prediction.effect != self.firing.course() {
+                    let why = "the hook does not read its payload, and this build ignores its reply whenever it ends \
+                               before the payload is written";
+                    return unknown(why.to_owned(), "read standard input first, as with `cat >/dev/null`");
+                }
                 let of_this_event = || {
                     Failure::new(
                         reply.failure(),

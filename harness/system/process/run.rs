@@ -1,7 +1,7 @@
 //! Runs a process to its end, whatever it does, and leaves nothing of it running.
 
 use super::group::Group;
-use super::transport::{Streams, Transport, wait_for};
+use super::transport::{Streams, Transport, wait_for, waiting_in};
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
@@ -43,6 +43,9 @@ pub(crate) struct Output {
     pub end: End,
     /// Whether a descendant kept the output open for longer than it may.
     pub is_held_open: bool,
+    /// Whether it could end before its input was written: it read none, or too little for the rest to fit. Only a
+    /// [`Transport::WatchedPipes`] shows that.
+    pub has_ignored_input: bool,
     pub elapsed: Duration,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
@@ -64,6 +67,8 @@ pub(crate) struct Process {
     token: String,
     started: Instant,
     stdin: Option<File>,
+    /// The other end of that, with the length of the input.
+    watched: Option<(File, u64)>,
     /// What is still to be written.
     input: VecDeque<u8>,
     /// Whether its input stays open after that, as a server's does.
@@ -77,12 +82,13 @@ impl Process {
     pub fn start(mut command: Command, transport: Transport, input: &[u8]) -> io::Result<Self> {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let token = format!("{}-{}", std::process::id(), SERIAL.fetch_add(1, Ordering::Relaxed));
-        let Streams { stdin, outputs } = transport.connect(command.env(TOKEN, &token))?;
+        let Streams { stdin, watched, outputs } = transport.connect(command.env(TOKEN, &token))?;
         Ok(Self {
             group: Some(Group::start(command)?),
             token,
             started: Instant::now(),
             stdin: Some(stdin),
+            watched: watched.map(|end| (end, input.len() as u64)),
             input: input.iter().copied().collect(),
             keeps_input_open: false,
             outputs: outputs.map(Some),
@@ -144,7 +150,11 @@ impl Process {
             self.end();
         }
         let (stdout, stderr) = (std::mem::take(&mut self.stdout), std::mem::take(&mut self.stderr));
-        Ok(Some(Output { end, is_held_open, elapsed: self.started.elapsed(), stdout, stderr }))
+        let has_ignored_input = match &self.watched {
+            Some((end, length)) => !self.input.is_empty() || waiting_in(end)? == *length,
+            None => false,
+        };
+        Ok(Some(Output { end, is_held_open, has_ignored_input, elapsed: self.started.elapsed(), stdout, stderr }))
     }
 
     pub fn wait(&mut self, limits: Limits<'_>) -> io::Result<Output> {

@@ -252,6 +252,8 @@ hooks_section! {
 
     /// A plugin's manifest is the first of these files.
     plugin_manifest: One<Vec<String>>,
+    /// A plugin's hooks are not run.
+    skips_plugin_hooks: One<bool>,
     /// A plugin cannot be installed without a manifest.
     needs_manifest: One<bool>,
     /// A plugin's usual hooks file is the first of these.
@@ -334,6 +336,8 @@ hooks_section! {
     only_in_plugins: One<Vec<String>>,
     /// A hook counts as running while a child of it keeps its output open.
     waits_for_output: One<bool>,
+    /// A hook fails if it ends before the host has written its payload.
+    needs_payload_read: One<bool>,
     /// A handler that states no time-out gets this many seconds.
     timeout: Named<Seconds>,
     /// A handler gets at least this many seconds.
@@ -388,6 +392,8 @@ hooks_section! {
     runs_in_order: One<bool>,
     /// Once a hook has blocked or asked the user, the later ones do not count.
     stops_at_a_block: One<bool>,
+    /// When several hooks of an event print something or fail, one may undo another in ways that are not known.
+    replies_interfere: One<bool>,
     /// Of several hooks that decide, the one that runs last counts.
     last_answer_wins: One<bool>,
 }
