@@ -137,7 +137,7 @@ fn a_redaction_must_be_shaped_like_the_output(#[case] replacement: Value, #[case
 
 #[rstest]
 fn a_build_that_the_table_cannot_speak_for_is_unknown(
-    #[values("codex@0.130.0", "codex@0.143.0", "claude@2.1.100")] target: &str,
+    #[values("claude@2.1.100", "claude@2.1.185")] target: &str,
 ) {
     let output = test(
         &guard("echo no >&2; exit 2"),
