@@ -93,6 +93,11 @@ impl Change {
         Self { message, ..self }
     }
 
+    pub(super) fn of_evidence(self) -> Self {
+        let message = format!("the table says this of one of the builds only: {}", self.message);
+        Self { impact: Impact::Evidence, message, ..self }
+    }
+
     pub(super) fn hinting(self, hint: Option<String>) -> Self {
         Self { hint, ..self }
     }

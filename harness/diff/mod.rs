@@ -64,6 +64,13 @@ impl<'a> Sides<'a> {
         self.old.table.name == self.new.table.name
     }
 
+    /// Whether `change` comes from the table's not saying how the hooks of one of the builds are loaded and obeyed.
+    fn is_only_modelled_anew(&self, change: &Change) -> bool {
+        let [old, new] = self.both().map(Contract::has_reply_rules);
+        let is_on_hooks = matches!(change.claim.split('.').nth(1), Some("hooks" | "fault" | "reply"));
+        self.is_one_host() && old != new && is_on_hooks && (change.before.is_none() || change.after.is_none())
+    }
+
     fn claim(&self, old: Option<ClaimIndex>, new: Option<ClaimIndex>) -> &'a str {
         let id =
             |contract: &Contract<'a>, claim: Option<ClaimIndex>| claim.map(|claim| &*contract.table.claims[claim].id);
@@ -115,6 +122,7 @@ fn between(sides: [Vec<Contract<'_>>; 2], compared: &mut HashMap<[Mask; 2], Vec<
             [records::compare, whole_claims::compare, replies::compare, configs::compare]
                 .iter()
                 .flat_map(|part| part(&sides))
+                .map(|change| if sides.is_only_modelled_anew(&change) { change.of_evidence() } else { change })
                 .collect()
         };
         for change in compared.entry(sides.both().map(|side| side.profile)).or_insert_with(compare) {

@@ -136,9 +136,7 @@ fn a_redaction_must_be_shaped_like_the_output(#[case] replacement: Value, #[case
 }
 
 #[rstest]
-fn a_build_that_the_table_cannot_speak_for_is_unknown(
-    #[values("claude@2.1.100", "claude@2.1.185")] target: &str,
-) {
+fn a_build_that_the_table_cannot_speak_for_is_unknown(#[values("claude@2.1.100", "claude@2.1.185")] target: &str) {
     let output = test(
         &guard("echo no >&2; exit 2"),
         &format!("--host {target} --shell ls --expect blocked --format json -- ./guard.sh"),

@@ -118,3 +118,60 @@ fn replies_that_may_undo_each_other_are_not_predicted(#[case] build: &str, #[cas
     let run = adapters::test(&folder, &format!("--project . --host copilot@{build} --format json --shell ls")).assert();
     assert_eq!(adapters::effects(&run), [effect]);
 }
+
+const DENY: &str = r#"grep -q "${ONLY_IF:-.}" && echo '{"permissionDecision":"deny"}'; true"#;
+
+/// Each case is what the real builds on either side of a change did.
+#[rstest]
+#[case::settings_file("1.0.65", "1.0.66", ".claude/settings.json", "bash", "", "")]
+#[case::usual_tool_name("1.0.61", "1.0.62", ".github/hooks/a.json", "Edit|Bash", "", "")]
+#[case::star("1.0.61", "1.0.62", ".github/hooks/a.json", "*", "", "")]
+#[case::agent_id("1.0.92", "1.0.102", ".github/hooks/a.json", "bash", "ONLY_IF=agent_id;", "--subagent")]
+fn an_older_build_of_copilot_does_not_get_what_came_later(
+    #[case] older: &str,
+    #[case] newer: &str,
+    #[case] file: &str,
+    #[case] matcher: &str,
+    #[case] start: &str,
+    #[case] flags: &str,
+) {
+    let (folder, mut config) =
+        (Folder::repository(), projects::config("PreToolUse", [projects::command(&format!("{start} {DENY}"))]));
+    (config["version"], config["hooks"]["PreToolUse"][0]["matcher"]) = (1.into(), matcher.into());
+    folder.write(file, config.to_string());
+    let line = format!("--project . --host copilot@{older} --host copilot@{newer} --format json --shell ls {flags}");
+    assert_eq!(adapters::effects(&adapters::test(&folder, &line).assert()), ["runs", "blocked"]);
+}
+
+#[rstest]
+#[case::agent_id(["0.133.0", "0.134.0"], "agent_id", serde_json::json!({}), "--subagent")]
+#[case::a_handler_of_a_later_type(["0.147.0", "0.148.0"], "ls", serde_json::json!({ "type": "mcp_tool", "server": "a", "tool": "b" }), "")]
+fn an_older_build_of_codex_does_not_get_what_came_later(
+    #[case] builds: [&str; 2],
+    #[case] wanted: &str,
+    #[case] beside: Value,
+    #[case] flags: &str,
+) {
+    let guard = projects::command(&format!("grep -q {wanted} || exit 0; {}", projects::BLOCK));
+    let handlers = [guard].into_iter().chain(beside.get("type").is_some().then_some(beside));
+    let (folder, [older, newer]) = (projects::project(&projects::config("PreToolUse", handlers)), builds);
+    let line = format!("--project . --host codex@{older} --host codex@{newer} --format json --shell ls {flags}");
+    assert_eq!(adapters::effects(&adapters::test(&folder, &line).assert()), ["runs", "blocked"]);
+}
+
+#[test]
+fn a_build_that_skips_background_hooks_does_not_start_one() {
+    let mut hook = projects::command(&format!("cat >/dev/null; {}", projects::BLOCK));
+    hook["async"] = true.into();
+    let run = adapters::test(&projects::guarded_by(hook), "--project . --host codex@0.147.0 --format json --shell ls")
+        .assert();
+    assert_eq!(adapters::effects(run.says("skips a handler that has `async`")), ["runs"]);
+}
+
+#[test]
+fn the_start_of_what_a_table_models_is_no_change_of_the_host() {
+    let changes = hostcontract("diff claude@2.1.185 claude@2.1.198 --format json").assert().json()["changes"].clone();
+    let impact_of =
+        |claim: &str| changes.as_array().unwrap().iter().find(|one| one["claim"] == claim).unwrap()["impact"].clone();
+    assert_eq!([impact_of("claude.hooks.streams"), impact_of("claude.launch.--mcp-debug")], ["evidence", "breaking"]);
+}

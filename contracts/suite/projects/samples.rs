@@ -3,7 +3,8 @@
 use super::draft::Draft;
 use super::layout::Layout;
 use super::project::Project;
-use hostcontract::table::Contract;
+use hostcontract::adapter::{Exit, Reply};
+use hostcontract::table::{Contract, Effect};
 use libtest_mimic::Failed;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -33,10 +34,9 @@ struct Sample {
 }
 
 impl Sample {
-    fn project(self, layout: &Layout) -> Project {
+    fn project(self, layout: &Layout, block: &str) -> Project {
         let mut draft = Draft::default();
-        let command =
-            format!("{} || exit 0; echo No. >&2; exit 2", self.blocks_if.as_deref().unwrap_or("cat >/dev/null"));
+        let command = format!("{} || exit 0; {block}", self.blocks_if.as_deref().unwrap_or("cat >/dev/null"));
         let handler = |keys: Map<String, Value>| {
             let is_a_command = keys.get("type").is_none_or(|kind| kind == "command");
             let usual = [("type".to_owned(), json!("command")), ("command".to_owned(), json!(command))];
@@ -99,5 +99,15 @@ pub fn all(contract: &Contract<'_>, layout: &Layout) -> Result<Vec<Project>, Fai
     let is_wanted =
         |sample: &Sample| sample.host.as_ref().is_none_or(|host| host == layout.host) && sample.shows.iter().any(has);
     let samples = written.sample.into_iter().filter(is_wanted).chain(wrong_values(contract, layout)?);
-    Ok(samples.map(|sample| sample.project(layout)).collect())
+    // Where a guard cannot block, or its file is not read, every sample would agree with any prediction.
+    let exit_2 = Reply { exit: Exit::Code(2), stdout: String::new(), stderr: "No.".to_owned() };
+    let block = match contract.predict_for("PreToolUse", &contract.example("PreToolUse")?, &exit_2, &Value::Null).effect
+    {
+        Effect::Blocked => "echo No. >&2; exit 2",
+        _ => r#"echo '{"permissionDecision":"deny","behavior":"deny","decision":"block","reason":"No."}'"#,
+    };
+    let [usual, second] = layout.configs;
+    let is_read = contract.statements(None)?.iter().any(|(_, statement)| statement.says.contains(usual));
+    let layout = Layout { configs: if is_read { [usual, second] } else { [second, usual] }, ..*layout };
+    Ok(samples.map(|sample| sample.project(&layout, block)).collect())
 }

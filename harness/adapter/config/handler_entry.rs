@@ -121,16 +121,22 @@ impl<'a> Reader<'a> {
             return (types.is_empty() || self.fault(ConfigFault::UnknownType, Some(&at), &message, &help))
                 .then_some(by_its_keys);
         };
-        if row.value.runs == HandlerKind::Never {
+        let skipping = self.contract.fact(|facts| &facts.skipping_key).filter(|key| entry[*key] == true);
+        if row.value.runs == HandlerKind::Never || skipping.is_some() {
             let (host, event) = (self.host(), self.event);
-            let message = format!("{host} skips a handler of the type {written} on {event}");
+            let (message, help) = match skipping {
+                Some(key) => (format!("{host} skips a handler that has `{key}`"), format!("remove `{key}`")),
+                None => {
+                    (format!("{host} skips a handler of the type {written} on {event}"), "use a command".to_owned())
+                }
+            };
             self.report(
                 Code::ConfigMistake,
                 self.severity_of_a_skip(),
                 &at,
                 message,
                 format!("{host} never runs this entry"),
-                "use a command".to_owned(),
+                help,
             );
             return None;
         }

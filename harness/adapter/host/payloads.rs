@@ -355,12 +355,20 @@ impl Contract<'_> {
         let mut fixed = json!({});
         real.iter().for_each(|(path, value)| path.put(&mut fixed, Some(value)));
         let means = self.event(event)?.1.means.clone();
-        if let Some(agent) = self.table.identity.agent.as_ref().filter(|_| trigger.in_subagent) {
+        // An older build may not yet say in this event that a subagent is acting.
+        let shape = &self.event(event)?.1.shape;
+        let is_sent = |key: &str| {
+            let field = shape.member(key).and_then(|member| member.field.as_ref());
+            field.is_none_or(|field| field.rows.iter().any(|(mask, _)| mask.meets(self.profile)))
+        };
+        if let Some(agent) = self.table.identity.agent.as_ref().filter(|key| trigger.in_subagent && is_sent(key)) {
             fixed[agent] = json!("a0000000000000001");
         }
         // The field that a subagent's start is matched by names its type in all its payloads.
         let start = self.event_that_means("agent.start").filter(|_| trigger.in_subagent || means == "agent.start");
-        if let Some((key, start)) = start.and_then(|start| Some((self.matched_field(&start.name)?, start))) {
+        if let Some((key, start)) =
+            start.and_then(|start| Some((self.matched_field(&start.name).filter(|key| is_sent(key))?, start)))
+        {
             fixed[key] = trigger.agent.clone().map_or(self.example(&start.name)?[key].take(), Value::from);
         }
         let of_a_subagent =

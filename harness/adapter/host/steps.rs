@@ -276,7 +276,10 @@ impl SimulatedHost<'_> {
             }
             _ => self.be_in_a_turn()?,
         }
-        if trigger.in_subagent || trigger.action == Action::SubagentStart {
+        // A build that lacks the host's tool for it spawns without a hook.
+        let spawns = Vec::from_iter(self.contract.table.tools.iter().filter(|tool| tool.means == "spawn"));
+        let is_heard = spawns.is_empty() || spawns.iter().any(|tool| tool.mask.meets(self.contract.profile));
+        if is_heard && (trigger.in_subagent || trigger.action == Action::SubagentStart) {
             self.pass_plain("the call that spawns the subagent", Action::Spawn(trigger.agent.clone()))?;
         }
         if trigger.in_subagent {

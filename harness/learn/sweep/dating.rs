@@ -40,7 +40,9 @@ pub(crate) fn date_change(
             *bound = found.first.clone();
         }
     }
-    place.write(&mut documents, rows, older).ok_or_else(|| refused("its rows cannot be rewritten"))?;
+    if !bounds.contains(&found.first) {
+        place.write(&mut documents, rows, older).ok_or_else(|| refused("its rows cannot be rewritten"))?;
+    }
 
     // Other ranges may end at a swept build only because it was the first to be run, so there the claim is named.
     let mut sweeps = table.sweeps()?.clone();

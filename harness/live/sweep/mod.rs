@@ -32,11 +32,6 @@ fn stopped() -> LiveError {
     LiveError::Refused { what: "the sweep was stopped".to_owned(), help: "run the same command again to continue" }
 }
 
-/// On a build from before the table's first reply rules, there is nothing to hold a reply against.
-fn has_reply_rules(contract: &Contract<'_>) -> bool {
-    contract.table.hook_claims.replies.iter().any(|(_, mask, _)| mask.covers(contract.profile))
-}
-
 struct Sweeper<'a> {
     tables: &'a Tables,
     target: &'a Target,
@@ -106,7 +101,7 @@ impl Sweeper<'_> {
         let mut mistakes = configs::wanted(contract);
         mistakes.retain(|(event, fault)| {
             let has_a_row = || contract.sides().all(|side| contract.under(side).loss(*fault, event).is_some());
-            (has_reply_rules(contract) || has_a_row())
+            (contract.has_reply_rules() || has_a_row())
                 && self.swept.configs.iter().all(|tried| (&tried.event, &tried.fault) != (event, fault))
         });
         let results = configs::observe(self.tables, contract, mistakes, &self.options);
@@ -134,7 +129,7 @@ impl Sweeper<'_> {
         for one in self.tables.contracts(self.target)?.into_iter().filter(Contract::has_its_conditions) {
             dialects.entry(one.event_to_hook("tool.before")).or_insert(one);
         }
-        dialects.values().filter(|one| has_reply_rules(one)).try_for_each(|one| self.replies(one))?;
+        dialects.values().filter(|one| one.has_reply_rules()).try_for_each(|one| self.replies(one))?;
         self.configs(contract)
     }
 }

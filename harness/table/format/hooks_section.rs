@@ -286,6 +286,8 @@ hooks_section! {
     matches_all: One<Vec<String>>,
     /// Only a list of whole names matches a tool by another of its names.
     aliases_need_a_list: One<bool>,
+    /// In every dialect, a matcher is tested against the host's own name for a tool.
+    matches_own_names: One<bool>,
     /// A matcher is tested against this field, if the event has no tool.
     matcher_field: Named<String>,
     /// The host also has these tools, which the table does not describe.
@@ -346,6 +348,8 @@ hooks_section! {
     longest_timeout: One<Seconds>,
     /// A handler in which this key is true runs in the background, and decides nothing.
     background_key: One<String>,
+    /// A handler is skipped if this key is true.
+    skipping_key: One<String>,
     /// A hook goes to the background when its first line is a JSON object in which this key is true.
     background_line: One<String>,
     /// A handler with this key and value stays in the foreground, whatever its first line says.
