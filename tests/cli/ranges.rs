@@ -175,3 +175,15 @@ fn the_start_of_what_a_table_models_is_no_change_of_the_host() {
         |claim: &str| changes.as_array().unwrap().iter().find(|one| one["claim"] == claim).unwrap()["impact"].clone();
     assert_eq!([impact_of("claude.hooks.streams"), impact_of("claude.launch.--mcp-debug")], ["evidence", "breaking"]);
 }
+
+#[rstest]
+#[case::switched_off(r#"{"disableAllHooks":true}"#, "runs")]
+#[case::left_on(r#"{"disableAllHooks":false}"#, "blocked")]
+fn a_file_whose_hooks_are_not_loaded_still_has_its_settings(#[case] settings: &str, #[case] effect: &str) {
+    let (folder, mut config) = (Folder::repository(), projects::config("PreToolUse", [projects::command(DENY)]));
+    config["version"] = 1.into();
+    folder.write(".github/hooks/a.json", config.to_string());
+    folder.write(".claude/settings.local.json", settings);
+    let run = adapters::test(&folder, "--project . --host copilot@1.0.65 --format json --shell ls").assert();
+    assert_eq!(adapters::effects(&run), [effect]);
+}

@@ -107,7 +107,10 @@ pub fn all(contract: &Contract<'_>, layout: &Layout) -> Result<Vec<Project>, Fai
         _ => r#"echo '{"permissionDecision":"deny","behavior":"deny","decision":"block","reason":"No."}'"#,
     };
     let [usual, second] = layout.configs;
-    let is_read = contract.statements(None)?.iter().any(|(_, statement)| statement.says.contains(usual));
+    let is_read = contract
+        .statements(None)?
+        .iter()
+        .any(|(_, statement)| statement.says.contains(usual) && !statement.says.contains("has_no_hooks"));
     let layout = Layout { configs: if is_read { [usual, second] } else { [second, usual] }, ..*layout };
     Ok(samples.map(|sample| sample.project(&layout, block)).collect())
 }

@@ -236,6 +236,7 @@ impl<'a> Loader<'a> {
         for (path, row) in adapter.project_files(contract).into_iter().filter(|(path, _)| path.is_file()) {
             let takes_hooks = matches!(&adapter.project_hooks, ProjectHooks::All)
                 || adapter.project_hooks == ProjectHooks::Only(path.clone());
+            let takes_hooks = takes_hooks && !row.has_no_hooks;
             if takes_hooks || row.has_settings {
                 self.settings_file(Document::read(&path)?, row.has_settings, row.is_fatal, takes_hooks)?;
             }
