@@ -187,3 +187,15 @@ fn a_file_whose_hooks_are_not_loaded_still_has_its_settings(#[case] settings: &s
     let run = adapters::test(&folder, "--project . --host copilot@1.0.65 --format json --shell ls").assert();
     assert_eq!(adapters::effects(&run), [effect]);
 }
+
+#[test]
+fn some_builds_start_a_hook_where_the_session_started() {
+    let folder = Folder::repository();
+    let mut config = projects::config("PreToolUse", [projects::command(&format!("test -d .github || exit 0; {DENY}"))]);
+    config["version"] = 1.into();
+    folder.write(".github/hooks/a.json", config.to_string());
+    folder.write("src/a.txt", "");
+    let hosts = ["1.0.71", "1.0.73", "1.0.87", "1.0.88"].map(|build| format!("--host copilot@{build}")).join(" ");
+    let run = adapters::test(&folder, &format!("--project src {hosts} --format json --shell ls")).assert();
+    assert_eq!(adapters::effects(&run), ["blocked", "runs", "runs", "blocked"]);
+}
