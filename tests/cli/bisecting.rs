@@ -95,7 +95,7 @@ fn it_moves_the_change_of_the_claim_to_the_build_that_it_finds() {
     bisect_and_write(&folder, "2.1.215").success().says("own.toml");
     let rows = folder.read("tables/claude/own.toml");
     assert!(rows.contains(r#"before = "2.1.209""#) && rows.contains(r#"since = "2.1.209""#), "{rows}");
-    folder.run("show claude@2.1.209 --tables tables").says("since 2.1.209");
+    folder.run("show claude@2.1.209 --fields --tables tables").says("since 2.1.209");
 }
 
 #[rstest::rstest]

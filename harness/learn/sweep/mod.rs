@@ -141,6 +141,8 @@ fn moved_rows(
         settle_replies(&mut timelines, judged, known);
     }
     let swept: BTreeSet<&Version> = all.iter().map(Judged::build).collect();
+    // A verified build keeps its rows, even if a change was also bisected to it.
+    let bisected = Vec::from_iter(table.bisected.iter().filter(|build| !table.verified.contains(build)).cloned());
     let range = |row: &Row| {
         join(
             [&row.since, &row.before].map(|end| end.as_ref().map(Version::to_string).unwrap_or_default()),
@@ -154,7 +156,7 @@ fn moved_rows(
             _ => claims.iter().any(|claim| can_apply(table, *claim, build)),
         };
         let rows = timeline
-            .rewritten(known, &table.bisected, |build| swept.contains(build), anchors)
+            .rewritten(known, &bisected, |build| swept.contains(build), anchors)
             .filter(|rows| rows.len() == 1 || rows.len() > 1 && !place.is_one_row())?;
         let ranges = rows.iter().map(|row| match (&row.since, &row.before) {
             (Some(since), None) => format!("from {since}"),
