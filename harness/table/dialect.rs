@@ -57,8 +57,12 @@ impl Table {
     /// What the dialect of `event` calls the tool that the usual one calls `name`.
     pub(crate) fn tool_name_on(&self, event: &Event, name: &str) -> String {
         let has_its_own = self.identity.tool.as_ref().is_some_and(|key| event.key(key) != key);
-        let own = self.tools.iter().find(|tool| has_its_own && tool.same_as.as_deref() == Some(name));
-        own.map_or_else(|| name.to_owned(), |tool| tool.name.sample())
+        self.own_tool_name(name).filter(|_| has_its_own).unwrap_or_else(|| name.to_owned())
+    }
+
+    /// The host's own name for the tool that the usual dialect calls `name`, if it has another.
+    pub(crate) fn own_tool_name(&self, name: &str) -> Option<String> {
+        self.tools.iter().find(|tool| tool.same_as.as_deref() == Some(name)).map(|tool| tool.name.sample())
     }
 }
 

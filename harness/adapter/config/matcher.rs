@@ -38,8 +38,7 @@ impl Contract<'_> {
         let own = self.event(event).ok().filter(|(_, event)| event.same_as.is_some()).zip(names.first());
         let own = own.map(|((_, event), name)| self.table.tool_name_on(event, name));
         let native = names.first().filter(|_| self.fact(|facts| &facts.matches_own_names) == Some(&true));
-        let native = native.and_then(|name| self.table.tools.iter().find(|tool| tool.same_as.as_ref() == Some(name)));
-        let own = native.map(|tool| tool.name.sample()).or(own);
+        let own = native.and_then(|name| self.table.own_tool_name(name)).or(own);
         let takes_aliases =
             self.fact(|facts| &facts.aliases_need_a_list) != Some(&true) || self.listed_names(event, matcher).is_some();
         let mut names = own.iter().chain(names).take(if takes_aliases { usize::MAX } else { 1 });

@@ -354,11 +354,11 @@ impl Contract<'_> {
     ) -> Result<Firing, TargetError> {
         let mut fixed = json!({});
         real.iter().for_each(|(path, value)| path.put(&mut fixed, Some(value)));
-        let means = self.event(event)?.1.means.clone();
+        let row = self.event(event)?.1;
+        let means = row.means.clone();
         // An older build may not yet say in this event that a subagent is acting.
-        let shape = &self.event(event)?.1.shape;
         let is_sent = |key: &str| {
-            let field = shape.member(key).and_then(|member| member.field.as_ref());
+            let field = row.shape.member(key).and_then(|member| member.field.as_ref());
             field.is_none_or(|field| field.rows.iter().any(|(mask, _)| mask.meets(self.profile)))
         };
         if let Some(agent) = self.table.identity.agent.as_ref().filter(|key| trigger.in_subagent && is_sent(key)) {
@@ -376,7 +376,6 @@ impl Contract<'_> {
         for (key, value) in of_a_subagent.into_iter().flatten() {
             fixed.as_object_mut().into_iter().for_each(|fixed| _ = fixed.entry(key).or_insert(value.clone()));
         }
-        let row = self.event(event)?.1;
         if row.dialect.unnamed {
             fixed = self.respelled(&fixed, row, row)?;
         }
