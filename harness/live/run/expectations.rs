@@ -56,7 +56,9 @@ fn expected_meanings(plan: &Plan) -> IndexSet<String> {
             Permissions::Unattended => "tool.before",
         }));
     }
-    meanings.extend(scenario.steps().flat_map(Step::fires).copied());
+    // A host need not wait for the hook on a failed turn. Only hostcontract's own drivers keep it alive until then.
+    let may_be_cut_short = |means: &&str| *means == "turn.failure" && plan.orchestrator.is_some();
+    meanings.extend(scenario.steps().flat_map(Step::fires).copied().filter(|means| !may_be_cut_short(means)));
     meanings.into_iter().map(str::to_owned).chain(scenario.expect.clone()).collect()
 }
 
