@@ -6,7 +6,7 @@ use crate::live::protocol::{ProjectSession, ProjectStep, Scratch};
 use crate::table::{ActionKind, Contract};
 use indexmap::IndexMap;
 use serde_json::json;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 pub(super) struct ProjectCopy<'a> {
@@ -45,13 +45,15 @@ impl ProjectCopy<'_> {
         }))
     }
 
-    /// Where one config is under test, the others keep their settings and lose their hooks.
-    fn remove_other_hooks(&self) -> io::Result<()> {
-        let (ProjectHooks::Only(kept), Some(section)) = (&self.adapter.project_hooks, &self.contract.table.config)
-        else {
-            return Ok(());
+    /// The configs that are not under test keep their settings and lose their hooks. Not every build has a switch for that.
+    fn remove_other_hooks(&self, is_control: bool) -> io::Result<()> {
+        let Some(section) = &self.contract.table.config else { return Ok(()) };
+        let is_under_test = |path: &PathBuf| match &self.adapter.project_hooks {
+            ProjectHooks::All => !is_control,
+            ProjectHooks::Only(kept) => path == kept && !is_control,
+            ProjectHooks::None => false,
         };
-        for (path, _) in self.adapter.project_files(self.contract).iter().filter(|(path, _)| path != kept) {
+        for (path, _) in self.adapter.project_files(self.contract).iter().filter(|(path, _)| !is_under_test(path)) {
             let Ok(document) = Document::read(&self.workspace.prepared(path)) else { continue };
             let mut root = document.root.clone();
             if root.as_object_mut().and_then(|root| root.shift_remove(&section.keys.events)).is_some() {
@@ -147,7 +149,7 @@ impl ProjectCopy<'_> {
         if let Some(obstacle) = steps.iter().find_map(|step| self.obstacle(step.trigger.action.call())) {
             return Ok(Err(obstacle));
         }
-        self.remove_other_hooks()?;
+        self.remove_other_hooks(is_control)?;
         let mut tools = IndexMap::<String, Vec<String>>::new();
         for step in &steps {
             if let Action::Mcp { server, tool, .. } = step.trigger.action.call() {
