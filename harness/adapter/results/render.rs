@@ -63,7 +63,13 @@ impl Results {
             lines.extend((cases.len() > 1).then(|| clip(case, 160).into_owned()));
             for result in self.results.iter().filter(|result| result.case == *case) {
                 lines.push(format!("{indent}{:width$}  {:9}  {}", result.target, result.effect, result.explanation()));
-                let hooks = result.hooks.iter().filter(|hook| is_verbose || !result.ok && !hook.is_beside_the_point);
+                let mut hooks =
+                    result.hooks.iter().filter(|hook| is_verbose || !result.ok && !hook.is_beside_the_point).peekable();
+                if result.observed && hooks.peek().is_some() {
+                    lines.push(format!(
+                        "{indent}    The real host does not show what its hooks got. In the simulation:"
+                    ));
+                }
                 lines.extend(hooks.flat_map(|hook| hook.lines(is_verbose)).map(|line| format!("{indent}    {line}")));
             }
         }
