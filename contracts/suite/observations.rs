@@ -234,11 +234,7 @@ fn keep(target: &Target, name: &str, all: &[Observation]) -> Result<(), Failed> 
 
 /// Whether the table says unknown even of a guard that exits 0 in silence.
 pub fn are_replies_unmodelled(tables: &Tables, target: &Target) -> bool {
-    let silence = Reply { exit: Exit::Code(0), stdout: String::new(), stderr: String::new() };
-    tables.contract(target).is_ok_and(|contract| {
-        let firings = contract.firings(&trigger(ACTIONS[0].0), Path::new("/")).unwrap_or_default();
-        firings.first().is_some_and(|firing| contract.predict(&firing.payload, &silence).effect == Effect::Unknown)
-    })
+    tables.contract(target).is_ok_and(|contract| !contract.has_reply_rules())
 }
 
 /// `HOSTCONTRACT_REPLIES` is `SEED:COUNT`, or `plain` for each intent once, unmutated. Either may end in `@ACTION,...`.

@@ -66,7 +66,8 @@ impl Tables {
 
 impl<'t> Contract<'t> {
     /// A build from before the table's first reply rules has none, and nothing is said of its hooks.
-    pub(crate) fn has_reply_rules(&self) -> bool {
+    #[doc(hidden)]
+    pub fn has_reply_rules(&self) -> bool {
         self.table.hook_claims.replies.iter().any(|(_, mask, _)| mask.covers(self.profile))
     }
 

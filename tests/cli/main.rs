@@ -27,6 +27,7 @@ mod manual;
 mod matrix;
 #[path = "../common/newest.rs"]
 mod newest;
+mod older_builds;
 mod other_runners;
 mod outside_captures;
 mod portable;

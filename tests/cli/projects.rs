@@ -152,3 +152,15 @@ fn nothing_checked_is_no_pass(#[case] case: &str, #[case] flags: &str, #[case] c
     );
     test(&folder, flags).assert().code(code).says(words);
 }
+
+#[test]
+fn a_subagents_own_stop_hook_gets_the_event_of_a_subagent() {
+    let (folder, guard) = (Folder::repository(), command(&format!("grep -q SubagentStop || exit 0; {BLOCK}")));
+    let hooks = &config("Stop", [guard])["hooks"];
+    folder
+        .write(".claude/agents/checker.md", format!("---\nname: checker\ndescription: Checks.\nhooks: {hooks}\n---\n"));
+    let spec = "format = 1\ntargets = ['claude']\nadapter.claude.project = '.'\n\
+        [[case]]\nstop = true\nagent = 'checker'\nexpect = 'blocked'";
+    folder.write("hostcontract.toml", spec);
+    assert_eq!(effects(&test(&folder, "--format json").assert()), ["blocked"]);
+}

@@ -7,6 +7,9 @@ use super::own_dialect;
 use super::project::Project;
 use serde_json::{Value, json};
 
+/// A command that decides nothing. On some builds, one that leaves its payload unread fails in a race.
+const IDLE: &str = "cat >/dev/null";
+
 /// Something that a project has, and that the shrinker may take away: some files, or more keys for them.
 pub type Part = Vec<(String, Value)>;
 
@@ -261,7 +264,7 @@ impl Generator<'_> {
 
     /// An entry that does nothing, and has a mistake or only looks as if it had.
     fn mistake(&mut self) -> Part {
-        let mut group = json!({ "hooks": [{ "type": "command", "command": "true" }] });
+        let mut group = json!({ "hooks": [{ "type": "command", "command": IDLE }] });
         let of_handlers = [
             ("timeout", json!(0)),
             ("timeout", json!(1.5)),
@@ -329,6 +332,7 @@ impl Generator<'_> {
     fn surroundings(&mut self) -> Vec<Part> {
         let (config, settings) = (self.layout.configs[0].to_owned(), self.layout.settings.to_owned());
         let leaving = |event: &str, command: &str| {
+            let command = format!("{IDLE}; {command}");
             vec![(
                 config.clone(),
                 json!({ "hooks": { event: [{ "hooks": [{ "type": "command", "command": command }] }] } }),

@@ -36,7 +36,11 @@ struct Sample {
 impl Sample {
     fn project(self, layout: &Layout, block: &str) -> Project {
         let mut draft = Draft::default();
-        let command = format!("{} || exit 0; {block}", self.blocks_if.as_deref().unwrap_or("cat >/dev/null"));
+        // On some builds, a hook that leaves its payload unread fails in a race.
+        let command = match &self.blocks_if {
+            Some(test) => format!("trap 'cat >/dev/null' EXIT; {test} || exit 0; {block}"),
+            None => format!("cat >/dev/null || exit 0; {block}"),
+        };
         let handler = |keys: Map<String, Value>| {
             let is_a_command = keys.get("type").is_none_or(|kind| kind == "command");
             let usual = [("type".to_owned(), json!("command")), ("command".to_owned(), json!(command))];
@@ -96,8 +100,11 @@ pub fn all(contract: &Contract<'_>, layout: &Layout) -> Result<Vec<Project>, Fai
             .statements(None)
             .is_ok_and(|all| all.iter().any(|(claim, _)| claim.id == format!("{}.{id}", layout.host)))
     };
-    let is_wanted =
-        |sample: &Sample| sample.host.as_ref().is_none_or(|host| host == layout.host) && sample.shows.iter().any(has);
+    let is_wanted = |sample: &Sample| {
+        sample.host.as_ref().is_none_or(|host| host == layout.host)
+            && sample.shows.iter().any(has)
+            && sample.event.as_ref().is_none_or(|event| contract.events().any(|own| own == event))
+    };
     let samples = written.sample.into_iter().filter(is_wanted).chain(wrong_values(contract, layout)?);
     // Where a guard cannot block, or its file is not read, every sample would agree with any prediction.
     let exit_2 = Reply { exit: Exit::Code(2), stdout: String::new(), stderr: "No.".to_owned() };
@@ -107,10 +114,7 @@ pub fn all(contract: &Contract<'_>, layout: &Layout) -> Result<Vec<Project>, Fai
         _ => r#"echo '{"permissionDecision":"deny","behavior":"deny","decision":"block","reason":"No."}'"#,
     };
     let [usual, second] = layout.configs;
-    let is_read = contract
-        .statements(None)?
-        .iter()
-        .any(|(_, statement)| statement.says.contains(usual) && !statement.says.contains("has_no_hooks"));
+    let is_read = !has(&"hooks.own_form_in_settings".to_owned());
     let layout = Layout { configs: if is_read { [usual, second] } else { [second, usual] }, ..*layout };
     Ok(samples.map(|sample| sample.project(&layout, block)).collect())
 }

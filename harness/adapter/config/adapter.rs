@@ -197,7 +197,6 @@ impl Adapter {
             contract.facts(|facts| &facts.file, None).into_iter().map(|row| row.value.clone()).collect();
         if let Some(config) = contract.table.config.as_ref().filter(|_| rows.is_empty()) {
             let usual = |path: &String| ConfigFile {
-                has_no_hooks: false,
                 path: path.clone(),
                 folders: Folders::Start,
                 has_settings: false,

@@ -2,18 +2,19 @@
 
 use super::handler::Handler;
 use super::reader::Reader;
-use crate::finding::Fix;
+use crate::code::Code;
+use crate::finding::{Fix, Severity};
 use crate::json::{Tape, escape_token};
-use crate::table::{ConfigFault, ConfigKeys};
+use crate::table::{ConfigFault, ConfigKeys, ConfigKind, Event};
 use crate::text::{clip, closest, same_but_for_casing};
 use serde_json::Value;
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
     /// Reads a file of hooks, or with `has_settings` one in which any other key may stand beside them.
     pub fn hooks_file(&mut self, has_settings: bool) {
         let (hooks, root) = (&self.section.keys.events, &self.document.root);
         if has_settings {
-            self.kind = crate::table::ConfigKind::Settings;
+            self.kind = ConfigKind::Settings;
         }
         if !self.syntax() {
             return;
@@ -147,9 +148,59 @@ impl Reader<'_> {
         self.is_for_another = false;
     }
 
+    /// The host's own spelling of `event`, which is `None` if the file has that too and so replaces these entries.
+    fn own_spelling(&mut self, event: &'a Event, pointer: &str) -> Option<&'a Event> {
+        let mut events = self.contract.table.events.iter();
+        let Some(own) = events.find(|own| own.same_as.as_ref() == Some(&event.name)) else { return Some(event) };
+        let siblings = self.document.root.pointer(pointer.rsplit_once('/').unwrap_or_default().0);
+        if siblings.is_none_or(|events| events.get(&own.name).is_none()) {
+            return Some(own);
+        }
+        let message = format!("in a file of settings, `{}` takes the place of `{}`", own.name, event.name);
+        let consequence = format!("{} never runs these entries", self.host());
+        self.report(
+            Code::ConfigMistake,
+            Severity::Error,
+            pointer,
+            message,
+            consequence,
+            "join the two lists".to_owned(),
+        );
+        None
+    }
+
+    /// Keeps an entry that the host tries to start, although it lacks `key`.
+    fn failing_entry(&mut self, event: &Event, entry: &Value, key: &str, pointer: &str) {
+        self.report(
+            Code::ConfigMistake,
+            Severity::Error,
+            pointer,
+            format!("in a file of settings, an entry on `{}` needs its command under `{key}`", event.name),
+            format!("{} fails to start this entry", self.host()),
+            format!("write it as {{ \"{key}\": command }}, or move it to a file of hooks"),
+        );
+        self.handlers.push(Handler {
+            means: Some(event.means.clone()),
+            event: Some(event.name.clone()),
+            entry: entry.clone(),
+            missing_key: Some(key.to_owned()),
+            pointer: pointer.to_owned(),
+            place: Some((self.document.path.clone(), self.document.place(pointer).0)),
+            ..self.template.clone()
+        });
+    }
+
     fn event(&mut self, name: &str, entries: &Value, pointer: String) {
         let ConfigKeys { handlers: list, matcher, .. } = &self.section.keys;
         let Ok((_, event)) = self.contract.event(name) else { return self.unknown_event(name, &pointer) };
+        let in_settings = self.kind == ConfigKind::Settings;
+        let is_in_own_form = in_settings && self.contract.fact(|facts| &facts.own_form_in_settings) == Some(&true);
+        let needed = self.contract.fact_on(|facts| &facts.needed_in_settings, &event.name).filter(|_| in_settings);
+        let Some(event) =
+            (if is_in_own_form && needed.is_none() { self.own_spelling(event, &pointer) } else { Some(event) })
+        else {
+            return;
+        };
         self.event = &event.name;
         let Some(entries) = entries.as_array() else {
             self.fault(
@@ -160,9 +211,13 @@ impl Reader<'_> {
             );
             return;
         };
-        let takes_both = self.contract.fact(|facts| &facts.takes_both_forms) == Some(&true);
+        let takes_both = !is_in_own_form && self.contract.fact(|facts| &facts.takes_both_forms) == Some(&true);
         for (index, entry) in entries.iter().enumerate() {
             let pointer = format!("{pointer}/{index}");
+            if let Some(key) = needed.filter(|key| !entry[*key].is_string()) {
+                self.failing_entry(event, entry, key, &pointer);
+                continue;
+            }
             let handlers: Vec<(String, &Value)> = match (
                 if takes_both { entry[list].is_array() } else { self.section.grouped },
                 entry[list].as_array(),

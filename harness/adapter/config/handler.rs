@@ -39,6 +39,8 @@ pub struct Handler {
     pub(crate) matcher: Option<String>,
     /// The entry as it is written.
     pub(crate) entry: Value,
+    /// A key that the entry lacks, and without which the host fails to start it.
+    pub(crate) missing_key: Option<String>,
     /// If it is in another host's config, the meaning and name of each of that host's tools.
     pub(crate) borrowed_tools: Vec<(String, String)>,
     pub(crate) plugin: Option<Plugin>,
@@ -62,6 +64,7 @@ impl Handler {
             project,
             in_place: false,
             event: None,
+            missing_key: None,
             kind,
             means,
             matcher,

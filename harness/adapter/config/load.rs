@@ -236,7 +236,6 @@ impl<'a> Loader<'a> {
         for (path, row) in adapter.project_files(contract).into_iter().filter(|(path, _)| path.is_file()) {
             let takes_hooks = matches!(&adapter.project_hooks, ProjectHooks::All)
                 || adapter.project_hooks == ProjectHooks::Only(path.clone());
-            let takes_hooks = takes_hooks && !row.has_no_hooks;
             if takes_hooks || row.has_settings {
                 self.settings_file(Document::read(&path)?, row.has_settings, row.is_fatal, takes_hooks)?;
             }
@@ -303,6 +302,7 @@ impl<'a> Loader<'a> {
             self.loaded.handlers[first..].iter_mut().filter(|handler| matches!(handler.scope, Some(Scope::Agent(_))));
         for handler in of_agents.filter(|handler| handler.means.as_deref() == Some("turn.stop")) {
             handler.means = Some("agent.stop".to_owned());
+            handler.event = self.contract.event_that_means("agent.stop").map(|event| event.name.clone());
         }
         Ok(())
     }

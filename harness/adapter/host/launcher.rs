@@ -111,6 +111,8 @@ pub(crate) enum Obstacle {
     PluginVariable(String),
     /// The host tries, and fails.
     EmptyCommand,
+    /// The host looks for the command under this key, and fails.
+    MissingKey(String),
     /// The table does not know how the host starts it.
     OtherShell,
     /// The host would start a shell that takes the payload as its script, and so runs the command under test.
@@ -146,6 +148,9 @@ impl Launcher {
         event: &str,
         around: &Surroundings,
     ) -> Result<Self, Obstacle> {
+        if let Some(key) = &handler.missing_key {
+            return Err(Obstacle::MissingKey(key.clone()));
+        }
         if handler.command.is_empty() && contract.fact(|facts| &facts.empty_command_fails) == Some(&true) {
             return Err(Obstacle::EmptyCommand);
         }

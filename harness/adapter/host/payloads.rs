@@ -72,6 +72,7 @@ impl Contract<'_> {
             let mut fields: Map<_, _> = of_a_repeat
                 .into_iter()
                 .flatten()
+                .filter(|(key, _)| self.may_send(&firing.event, key))
                 .chain(&details.fields)
                 .map(|(key, value)| (key.clone(), value.clone()))
                 .collect();
@@ -341,26 +342,28 @@ impl Contract<'_> {
         subject.into_iter().flat_map(|subject| [subject.to_owned()].into_iter().chain(self.aliases(subject))).collect()
     }
 
+    /// False for a field that only other builds have in `event`.
+    fn may_send(&self, event: &str, key: &str) -> bool {
+        let field = self.event(event).ok().and_then(|(_, event)| event.shape.member(key)?.field.as_ref());
+        field.is_none_or(|field| field.rows.iter().any(|(mask, _)| mask.meets(self.profile)))
+    }
+
     /// `event` with the fields in `real`, as the agent of `trigger` fires it. `subjects` are for a table that does
     /// not say which field is matched.
     pub(super) fn firing(
         &self,
         trigger: &Trigger,
         event: &str,
-        real: Vec<(FieldPath, Value)>,
+        mut real: Vec<(FieldPath, Value)>,
         subjects: Vec<String>,
         workspace: &Path,
         choose: &dyn Fn(&str, usize) -> usize,
     ) -> Result<Firing, TargetError> {
+        let row = self.event(event)?.1;
+        let (means, is_sent) = (row.means.clone(), |key: &str| self.may_send(event, key));
+        real.retain(|(path, _)| path.first_key().is_none_or(is_sent));
         let mut fixed = json!({});
         real.iter().for_each(|(path, value)| path.put(&mut fixed, Some(value)));
-        let row = self.event(event)?.1;
-        let means = row.means.clone();
-        // An older build may not yet say in this event that a subagent is acting.
-        let is_sent = |key: &str| {
-            let field = row.shape.member(key).and_then(|member| member.field.as_ref());
-            field.is_none_or(|field| field.rows.iter().any(|(mask, _)| mask.meets(self.profile)))
-        };
         if let Some(agent) = self.table.identity.agent.as_ref().filter(|key| trigger.in_subagent && is_sent(key)) {
             fixed[agent] = json!("a0000000000000001");
         }
@@ -373,7 +376,7 @@ impl Contract<'_> {
         }
         let of_a_subagent =
             self.fact(|facts| &facts.subagent_fields).filter(|_| trigger.in_subagent).and_then(Value::as_object);
-        for (key, value) in of_a_subagent.into_iter().flatten() {
+        for (key, value) in of_a_subagent.into_iter().flatten().filter(|(key, _)| is_sent(key)) {
             fixed.as_object_mut().into_iter().for_each(|fixed| _ = fixed.entry(key).or_insert(value.clone()));
         }
         if row.dialect.unnamed {

@@ -168,6 +168,13 @@ impl Runner<'_> {
                     ..self.with_reply(handler, Reply::failing(what))
                 }
             }
+            Obstacle::MissingKey(key) => {
+                let what = format!("{host} finds no `{key}` in the entry");
+                HookRun {
+                    failure: Some(Failure::new(&what, format!("put the command under `{key}`"))),
+                    ..self.with_reply(handler, Reply::failing(what))
+                }
+            }
             Obstacle::OtherShell => self.without_reply(
                 handler,
                 Effect::Unknown,

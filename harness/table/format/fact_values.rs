@@ -82,9 +82,6 @@ tables! {
         /// Whether it holds other settings too.
         #[serde(default)]
         pub has_settings: bool,
-        /// Whether only those settings count, and not its hooks.
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        pub has_no_hooks: bool,
         /// Whether a mistake that would cost the file keeps the host from starting.
         #[serde(default)]
         pub is_fatal: bool,

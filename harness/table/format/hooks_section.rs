@@ -214,6 +214,10 @@ hooks_section! {
     loads_hooks_of: Named<Borrowed>,
     /// Handlers may stand alone or in groups, and both in one list.
     takes_both_forms: One<bool>,
+    /// In a file of settings, handlers must stand alone, and an event counts as written under the host's own name for it.
+    own_form_in_settings: One<bool>,
+    /// In a file of settings, the entries of these events are not checked, and fail if they lack this key.
+    needed_in_settings: One<String>,
     /// This key of a handler may be written in these ways too, which then count first.
     key_spellings: Named<Vec<String>>,
     /// A handler that has one of these keys in place of a command is not simulated.
