@@ -29,7 +29,7 @@ pub use revisions::revisions;
 
 use crate::adapter::{Spec, TestError};
 use crate::finding::Status;
-use crate::table::{ClaimIndex, Conditions, Contract, Mask, Standing, Tables, Target, TargetError};
+use crate::table::{ClaimIndex, Conditions, Contract, Mask, Standing, Subject, Tables, Target, TargetError};
 use crate::text::join;
 use change::Reach;
 use indexmap::IndexMap;
@@ -67,8 +67,11 @@ impl<'a> Sides<'a> {
     /// Whether `change` comes from the table's not saying how the hooks of one of the builds are loaded and obeyed.
     fn is_only_modelled_anew(&self, change: &Change) -> bool {
         let [old, new] = self.both().map(Contract::has_reply_rules);
-        let is_on_hooks = matches!(change.claim.split('.').nth(1), Some("hooks" | "fault" | "reply"));
-        self.is_one_host() && old != new && is_on_hooks && (change.before.is_none() || change.after.is_none())
+        let is_on_hooks = || {
+            let mut claims = self.both().into_iter().flat_map(|side| &side.table.claims);
+            claims.any(|claim| claim.subject == Subject::HookClaim && claim.id == change.claim)
+        };
+        self.is_one_host() && old != new && is_on_hooks() && (change.before.is_none() || change.after.is_none())
     }
 
     fn claim(&self, old: Option<ClaimIndex>, new: Option<ClaimIndex>) -> &'a str {

@@ -115,3 +115,30 @@ fn a_behaviour_that_has_turned_round_gets_a_row_with_what_was_seen() {
         .says("it is not true that a failing PreToolUse hook lets");
     assert!(folder.read(file).contains(r#"is = { hook_ran = "true", tool_ran = "false" }"#));
 }
+
+#[test]
+fn a_run_that_the_table_no_longer_asks_for_is_dropped() {
+    let (folder, results) = (checkout_with("codex", "0.148.0"), "runs/codex/0.148.0/sweep.ndjson");
+    let stale = r#"{"scenario":{"name":"gone","setup":{"conditions":{},"skipped":[]},"expectations":{"meanings":[],"refusals":[]},"troubles":["it hung"]}}"#;
+    folder.write(results, format!("{}{stale}\n", folder.read(results)));
+    sweep_of("codex@0.148.0", &folder, "").code(2).says("in gone, it hung");
+    let mut command = hostcontract("sweep codex@0.148.0 --out runs");
+    command
+        .current_dir(folder.path(""))
+        .env("PATH", folder.path("bin"))
+        .env("HOSTCONTRACT_CACHE", folder.path("cache"));
+    let said = command.assert().says("of 1 build verified").out();
+    assert!(!said.contains("it hung"), "{said}");
+}
+
+#[test]
+fn a_rule_on_a_failed_hook_gets_the_effect_that_was_seen() {
+    let (folder, file) = (checkout_with("codex", "0.148.0"), "hosts/codex/replies.toml");
+    let text = folder.read(file);
+    let (before, rule) = text.split_at(text.find("[reply.rule.failure]").unwrap());
+    folder.write(file, before.to_owned() + &rule.replacen(r#"effect = "runs""#, r#"effect = "blocked""#, 1));
+    sweep_of("codex@0.148.0", &folder, "--write").success();
+    let shown = folder.run("show codex@0.148.0 --tables hosts").out();
+    let rule = shown.lines().find(|line| line.starts_with("codex.reply.rule.failure ")).unwrap();
+    assert!(rule.contains("runs, since that is what a sweep saw"), "{rule}");
+}

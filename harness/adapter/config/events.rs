@@ -2,14 +2,13 @@
 
 use super::handler::Handler;
 use super::reader::Reader;
-use crate::code::Code;
-use crate::finding::{Fix, Severity};
+use crate::finding::Fix;
 use crate::json::{Tape, escape_token};
-use crate::table::{ConfigFault, ConfigKeys, ConfigKind, Event};
+use crate::table::{ConfigFault, ConfigKeys, ConfigKind};
 use crate::text::{clip, closest, same_but_for_casing};
 use serde_json::Value;
 
-impl<'a> Reader<'a> {
+impl Reader<'_> {
     /// Reads a file of hooks, or with `has_settings` one in which any other key may stand beside them.
     pub fn hooks_file(&mut self, has_settings: bool) {
         let (hooks, root) = (&self.section.keys.events, &self.document.root);
@@ -146,48 +145,6 @@ impl<'a> Reader<'a> {
         });
         self.offer(pointer, recased.filter(|_| !self.is_for_another).map(|right| Fix::Key(right.name.clone())));
         self.is_for_another = false;
-    }
-
-    /// The host's own spelling of `event`, which is `None` if the file has that too and so replaces these entries.
-    fn own_spelling(&mut self, event: &'a Event, pointer: &str) -> Option<&'a Event> {
-        let mut events = self.contract.table.events.iter();
-        let Some(own) = events.find(|own| own.same_as.as_ref() == Some(&event.name)) else { return Some(event) };
-        let siblings = self.document.root.pointer(pointer.rsplit_once('/').unwrap_or_default().0);
-        if siblings.is_none_or(|events| events.get(&own.name).is_none()) {
-            return Some(own);
-        }
-        let message = format!("in a file of settings, `{}` takes the place of `{}`", own.name, event.name);
-        let consequence = format!("{} never runs these entries", self.host());
-        self.report(
-            Code::ConfigMistake,
-            Severity::Error,
-            pointer,
-            message,
-            consequence,
-            "join the two lists".to_owned(),
-        );
-        None
-    }
-
-    /// Keeps an entry that the host tries to start, although it lacks `key`.
-    fn failing_entry(&mut self, event: &Event, entry: &Value, key: &str, pointer: &str) {
-        self.report(
-            Code::ConfigMistake,
-            Severity::Error,
-            pointer,
-            format!("in a file of settings, an entry on `{}` needs its command under `{key}`", event.name),
-            format!("{} fails to start this entry", self.host()),
-            format!("write it as {{ \"{key}\": command }}, or move it to a file of hooks"),
-        );
-        self.handlers.push(Handler {
-            means: Some(event.means.clone()),
-            event: Some(event.name.clone()),
-            entry: entry.clone(),
-            missing_key: Some(key.to_owned()),
-            pointer: pointer.to_owned(),
-            place: Some((self.document.path.clone(), self.document.place(pointer).0)),
-            ..self.template.clone()
-        });
     }
 
     fn event(&mut self, name: &str, entries: &Value, pointer: String) {

@@ -17,6 +17,7 @@ mod plugin;
 mod plugin_hooks;
 mod reader;
 mod settings;
+mod settings_entries;
 
 pub use handler::Handler;
 

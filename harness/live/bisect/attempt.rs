@@ -2,6 +2,7 @@
 
 use crate::adapter::{Exit, Handler, Predictor, Trigger, probes};
 use crate::check::Verdict;
+use crate::live::run::SoughtClaim;
 use crate::live::{Ending, LiveError, Options, Scenario, can_observe, observe, observe_config, run};
 use crate::table::{Claim, Contract, Effect, Subject, Tables, Target, Version};
 use crate::text::shell_word;
@@ -63,8 +64,9 @@ impl Attempt<'_> {
     }
 
     fn scenario(&self, target: &Target, scenario: &Scenario) -> Result<Outcome, LiveError> {
-        let question = self.reference.version.clone().map(|version| (self.claim.id.clone(), version));
-        let options = Options { question, ..self.options.clone() };
+        let sought =
+            self.reference.version.clone().map(|reference| SoughtClaim { id: self.claim.id.clone(), reference });
+        let options = Options { sought, ..self.options.clone() };
         let run = run(self.tables, target, scenario, &options)?;
         let message = |claim: Option<&String>| {
             let mut findings = run.report.findings.iter();

@@ -14,6 +14,7 @@ mod summary;
 mod validate;
 mod verdicts;
 
+pub(crate) use options::SoughtClaim;
 pub use options::{Model, Options};
 pub use prepare::{is_on_path, scripted_target};
 pub use summary::{Closing, Counts};

@@ -47,10 +47,17 @@ pub struct Options {
     pub orchestrator: Vec<String>,
     /// Whether that program runs in the current folder itself, and not in a copy.
     pub in_place: bool,
-    /// The id of a claim that is in question, and the build whose contract the run is held against, whichever one runs.
-    pub(crate) question: Option<(String, Version)>,
+    pub(crate) sought: Option<SoughtClaim>,
     /// Whether to try what the table has only for other builds too: their events, flags and steps.
     pub(crate) explores: bool,
+}
+
+/// A claim whose change a bisection looks for.
+#[derive(Debug, Clone)]
+pub(crate) struct SoughtClaim {
+    pub id: String,
+    /// The build whose contract the run is held against, whichever one runs.
+    pub reference: Version,
 }
 
 impl Default for Options {
@@ -67,7 +74,7 @@ impl Default for Options {
             on_fetch: |_| {},
             orchestrator: Vec::new(),
             in_place: false,
-            question: None,
+            sought: None,
             explores: false,
         }
     }

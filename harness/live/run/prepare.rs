@@ -64,8 +64,8 @@ impl<'t> Prepared<'t> {
         };
 
         let started = Instant::now();
-        let own = Target { version: Some(program.version), ..target.clone() };
-        let version = options.question.as_ref().map(|(_, build)| build.clone()).or(own.version.clone());
+        let running = Target { version: Some(program.version), ..target.clone() };
+        let version = options.sought.as_ref().map(|claim| claim.reference.clone()).or(running.version.clone());
         let fitted = fitted(tables, &Target { version, ..target.clone() }, scenario, options)?;
         let entries = table.channels.get(&Channel::Rpc).and_then(|section| section.entries.as_ref());
         let here = std::env::current_dir().map_err(doing("use", Path::new(".")))?;
@@ -78,20 +78,25 @@ impl<'t> Prepared<'t> {
 
         let FittedScenario { contract, .. } = &fitted;
         let sign_in = if let Model::Real { sign_in, .. } = &options.model { sign_in.as_deref() } else { None };
-        let own = if options.question.is_some() { tables.contract(&own)? } else { contract.clone() };
-        let loses_the_file =
-            |side| own.under(side).loss(ConfigFault::UnknownEvent, "").is_some_and(|(_, loss)| loss == Loss::File);
-        // One event that the build does not know may cost all the hooks.
-        let is_strict = own.sides().any(loses_the_file);
-        let is_hooked = |mask: Mask| {
-            if is_strict { mask.covers(own.profile) } else { options.explores || mask.meets(contract.profile) }
+        let real_contract = if options.sought.is_some() { tables.contract(&running)? } else { contract.clone() };
+        let loses_the_file = |side| {
+            real_contract.under(side).loss(ConfigFault::UnknownEvent, "").is_some_and(|(_, loss)| loss == Loss::File)
         };
-        let is_in_question =
-            |claim: usize| options.question.as_ref().is_some_and(|(id, _)| *id == table.claims[claim].id);
+        // One event that the build does not know may cost all the hooks.
+        let is_strict = real_contract.sides().any(loses_the_file);
+        let is_hooked = |mask: Mask| {
+            if is_strict {
+                mask.covers(real_contract.profile)
+            } else {
+                options.explores || mask.meets(contract.profile)
+            }
+        };
+        let is_sought =
+            |claim: usize| options.sought.as_ref().is_some_and(|sought| sought.id == table.claims[claim].id);
         let events = table
             .events
             .iter()
-            .filter(|event| event.same_as.is_none() && (is_hooked(event.mask) || is_in_question(event.claim)));
+            .filter(|event| event.same_as.is_none() && (is_hooked(event.mask) || is_sought(event.claim)));
         let event = |usual| {
             let own = contract.spelling_of(usual);
             let names = table
@@ -155,7 +160,6 @@ impl<'t> Prepared<'t> {
             variables,
             sign_in: sign_in.map(Path::to_owned),
             extra_hooks: Vec::new(),
-
             is_trial: false,
             project: None,
         };
