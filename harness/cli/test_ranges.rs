@@ -1,12 +1,13 @@
 //! `test` on a range of builds: one run for each distinct contract, and the builds that the adapter works on.
 
 use super::Error;
-use crate::adapter::Results;
+use crate::adapter::{Results, TestError};
 use crate::table::{BuildRange, Mask, Tables, Target, TargetError, Version};
-use crate::{Severity, Status};
+use crate::{Code, Finding, Severity, Status};
 use serde::Serialize;
 use std::collections::HashMap;
 use std::fmt;
+use std::path::Path;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case", tag = "outcome", content = "why")]
@@ -62,6 +63,17 @@ fn outcome(results: &Results, build: &Version, is_strict: bool) -> Outcome {
     }
 }
 
+fn is_about_the_target(error: &Error) -> bool {
+    matches!(error, Error::Target(_) | Error::File(_) | Error::Test(TestError::Target(_) | TestError::File(_)))
+}
+
+fn not_tested(error: &Error) -> Results {
+    let mut results = Results::default();
+    let finding = Finding::new(Code::NotTested, Severity::Error, Path::new("."), error.to_string());
+    results.report_unchecked(finding.so("no case was run on that build"));
+    results
+}
+
 /// Has `run` test the verified builds of `range`, and adds to `all` the results of the newest with each outcome.
 pub(super) fn test(
     tables: &Tables,
@@ -80,7 +92,11 @@ pub(super) fn test(
             Some(outcome) => outcome.clone(),
             None if contract.is_empty() => continue,
             None => {
-                let results = run(range.at(build))?;
+                let results = match run(range.at(build)) {
+                    // The file was sound for a newer build, so this one lacks an event or a tool that it names.
+                    Err(error) if !known.is_empty() && is_about_the_target(&error) => not_tested(&error),
+                    results => results?,
+                };
                 let outcome = outcome(&results, build, is_strict);
                 if !known.values().any(|earlier| *earlier == outcome) {
                     all.absorb(results);

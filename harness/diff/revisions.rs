@@ -112,7 +112,8 @@ pub fn revisions(old: &Tables, new: &Tables) -> Result<Diff, FileError> {
     for host in old.iter().chain(new.iter()).map(Table::name).collect::<BTreeSet<_>>() {
         match [old, new].map(|tables| tables.iter().find(|table| table.name == host)) {
             [Some(one), Some(other)] => {
-                let changed = of_builds([old, new], [one, other]);
+                let is_edited = one.hash_of_rows != other.hash_of_rows;
+                let changed = if is_edited { of_builds([old, new], [one, other]) } else { Vec::new() };
                 changes.extend(of_evidence([one, other], &changed)?.into_iter().chain(changed));
             }
             [one, other] => {

@@ -9,6 +9,7 @@ use crate::text_file::read_text;
 use crate::toml_file::TomlFile;
 use include_dir::{Dir, include_dir};
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/hosts");
@@ -133,7 +134,9 @@ impl Tables {
             // Only the embedded files borrow their text.
             let embedded = || files.iter().filter(|file| matches!(file.text, std::borrow::Cow::Borrowed(_)));
             support.overlaid = (1..files.len()).contains(&embedded().count()).then(|| embedded().cloned().collect());
-            Ok(Table { support, ..from_files(&name, &files)? })
+            let texts = Vec::from_iter(files.iter().map(|file| &file.text));
+            let hash_of_rows = foldhash::quality::FixedState::default().hash_one(texts);
+            Ok(Table { support, hash_of_rows, ..from_files(&name, &files)? })
         };
         // This is most of the time that a small check takes.
         std::thread::scope(|scope| {

@@ -55,7 +55,15 @@ impl Mask {
 
     /// Whether it has a profile in common with `other`.
     pub fn meets(&self, other: impl Borrow<Self>) -> bool {
-        !(*self & *other.borrow()).is_empty()
+        let (other, mut place) = (other.borrow(), 0);
+        // This is asked of every row, so the words are compared without building a mask.
+        while place < WORDS {
+            if self.words[place] & other.words[place] != 0 {
+                return true;
+            }
+            place += 1;
+        }
+        self.tail.is_some() && other.tail.is_some() && !(*self & *other).is_empty()
     }
 
     /// Whether it has every profile of `other`.

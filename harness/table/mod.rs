@@ -98,6 +98,8 @@ pub struct Table {
     pub(crate) depth_limits: Vec<(ClaimIndex, Mask, u32)>,
     pub(crate) lacks: Vec<(ClaimIndex, Mask, Ability)>,
     support: support::Support,
+    /// Of the text that its rows were read from. Comparing two tables build by build takes far longer.
+    pub(crate) hash_of_rows: u64,
 }
 
 #[derive(Debug)]

@@ -195,3 +195,79 @@ fn bare_events_in_a_manifest_took_the_place_of_the_usual_file() {
     let line = "--plugin plugin --host codex@0.139.0 --host codex@0.140.0 --format json --shell ls";
     assert_eq!(adapters::effects(&adapters::test(&folder, line).assert()), ["runs", "blocked"]);
 }
+
+fn on_claude(settings: Value, builds: [&str; 2], case: &str) -> Vec<String> {
+    let folder = projects::project(&settings);
+    let targets = builds.map(|build| format!("claude@{build}"));
+    let spec =
+        format!("format = 1\ntargets = {targets:?}\nadapter.default.project = '.'\n[[case]]\nexpect = 'blocked'");
+    folder.write("hostcontract.toml", format!("{spec}\n{case}"));
+    adapters::effects(&adapters::test(&folder, "--format json").assert())
+}
+
+#[rstest]
+#[case("Bash(rm *)", "shell = 'timeout 5 rm x'", ["2.1.337", "2.1.339"], ["runs", "blocked"])]
+#[case("Write(src/**)", "edit = { path = 'a/src/b', content = '' }", ["2.1.212", "2.1.213"], ["blocked", "runs"])]
+#[case("Write(src/c/**)", "edit = { path = 'a/src/c/b', content = '' }", ["2.1.212", "2.1.213"], ["runs", "runs"])]
+fn a_condition_is_read_as_its_build_does(
+    #[case] condition: &str,
+    #[case] case: &str,
+    #[case] builds: [&str; 2],
+    #[case] effects: [&str; 2],
+) {
+    let mut guard = projects::command(projects::BLOCK);
+    guard["if"] = condition.into();
+    assert_eq!(on_claude(projects::config("PreToolUse", [guard]), builds, case), effects);
+}
+
+const FOR_ANOTHER_EVENT: &str = r#"{"hookSpecificOutput":{"hookEventName":"SessionStart"}}"#;
+
+#[rstest]
+#[case("PreToolUse", "shell = 'ls'", r#"{"decision":"deny"}"#, ["2.1.212", "2.1.213"], ["runs", "blocked"])]
+#[case("PreToolUse", "shell = 'ls'", FOR_ANOTHER_EVENT, ["2.1.252", "2.1.257"], ["runs", "blocked"])]
+#[case("Stop", "stop = true", FOR_ANOTHER_EVENT, ["2.1.252", "2.1.358"], ["runs", "runs"])]
+fn a_wrong_reply_can_cost_the_exit_code(
+    #[case] event: &str,
+    #[case] case: &str,
+    #[case] reply: &str,
+    #[case] builds: [&str; 2],
+    #[case] effects: [&str; 2],
+) {
+    let guard = projects::command(&format!("echo '{reply}'; {}", projects::BLOCK));
+    assert_eq!(on_claude(projects::config(event, [guard]), builds, case), effects);
+}
+
+#[test]
+fn a_setting_of_a_later_form_costs_the_file() {
+    let mut settings = projects::config("PreToolUse", [projects::command(projects::BLOCK)]);
+    settings["attribution"] = false.into();
+    assert_eq!(on_claude(settings, ["2.1.280", "2.1.281"], "shell = 'ls'"), ["runs", "blocked"]);
+}
+
+#[rstest]
+#[case("Write(a.txt)", "runs")]
+#[case("Edit(a.txt)", "blocked")]
+#[case("Write", "blocked")]
+fn no_build_applies_a_rule_on_writes_to_a_path(#[case] rule: &str, #[case] effect: &str) {
+    let (settings, case) = (json!({ "permissions": { "deny": [rule] } }), "edit = { path = 'a.txt', content = '' }");
+    assert_eq!(on_claude(settings, ["2.1.198", "2.1.358"], case), [effect; 2]);
+}
+
+#[rstest]
+#[case("codex_hooks = false", "runs")]
+#[case("codex_hooks = false\nhooks = true", "blocked")]
+fn the_old_name_of_the_feature_counts_unless_the_new_one_is_set(#[case] features: &str, #[case] effect: &str) {
+    let folder = projects::guarded_by(projects::command(&format!("cat >/dev/null; {}", projects::BLOCK)));
+    folder.write(".codex/config.toml", format!("[features]\n{features}"));
+    let line = "--project . --host codex@0.130.0 --host codex@0.177.4 --format json --shell ls";
+    assert_eq!(adapters::effects(&adapters::test(&folder, line).assert()), [effect; 2]);
+}
+
+#[rstest]
+#[case(r#"{"type":"progress","message":"Checking"}"#, "blocked")]
+#[case(r#"{"type":"progress"}"#, "runs")]
+fn a_line_of_progress_is_no_part_of_a_reply(#[case] line: &str, #[case] effect: &str) {
+    let hooks = json!({ "preToolUse": [{ "bash": format!("echo '{line}'; {DENY}") }] });
+    let run = at_a_command(&with_file(".github/hooks/a.json", hooks), ["1.0.55", "1.0.102"]);
+    assert_eq!(adapters::effects(&run), [effect; 2]);
+}

@@ -82,3 +82,10 @@ fn the_start_of_what_a_table_models_is_no_change_of_the_host() {
         |claim: &str| changes.as_array().unwrap().iter().find(|one| one["claim"] == claim).unwrap()["impact"].clone();
     assert_eq!([impact_of("claude.hooks.streams"), impact_of("claude.launch.--mcp-debug")], ["evidence", "breaking"]);
 }
+
+#[test]
+fn a_build_that_lacks_the_event_does_not_end_the_range() {
+    let line = "test --host codex@0.130.0..0.134.0 --event SubagentStop --expect runs --";
+    let run = hostcontract(line).arg("cat >/dev/null").assert().code(2);
+    run.says("unknown on codex 0.130.0 to 0.132.0: ").says("\nworks on codex 0.133.0");
+}

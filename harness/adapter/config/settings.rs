@@ -37,13 +37,15 @@ impl Reader<'_> {
 
 /// The file whose setting switches all hooks off, and that setting. Of several files, the last counts.
 pub(super) fn off_switch<'d>(contract: &Contract<'_>, documents: &'d [Document]) -> Option<(&'d Document, String)> {
-    let of_rows =
+    let last_with =
+        |key: &String| documents.iter().rev().find_map(|document| Some((document, at_keys(&document.root, key)?)));
+    let rows =
         contract.facts(|facts| &facts.off_switch, None).into_iter().map(|row| (&row.value.key, &row.value.value));
+    let of_rows = rows.filter(|(key, _)| last_with(key).is_some()).take(1);
     let of_section =
         contract.table.config.iter().flat_map(|config| &config.off_switch).map(|key| (key, &Value::Bool(true)));
     of_rows.chain(of_section).find_map(|(key, off)| {
-        let (document, value) =
-            documents.iter().rev().find_map(|document| Some((document, at_keys(&document.root, key)?)))?;
+        let (document, value) = last_with(key)?;
         (value == off).then(|| (document, key.clone()))
     })
 }

@@ -6,6 +6,7 @@ use crate::json::{Json, JsonType, Tape};
 use crate::table::{ClaimIndex, Contract, Effect, HookClaims, Mask, Parser, ReplyRow, SizeLimit, SizeLimited, Table};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use std::borrow::Cow;
 
 const BYTES_IN_A_TOKEN: usize = 4;
 
@@ -115,12 +116,21 @@ struct Reader<'a> {
     /// The limit on this event, if it has one of its own, and the claim that says so.
     context_limit: Option<(ClaimIndex, u32)>,
     message_key: Option<&'a String>,
+    progress_line: Option<&'a Value>,
 }
 
 impl Reader<'_> {
+    fn without_progress<'s>(&self, stdout: &'s str) -> Cow<'s, str> {
+        let Some(members) = self.progress_line.and_then(Value::as_object) else { return stdout.into() };
+        let is_progress = |line: Value| {
+            members.iter().all(|(key, wanted)| line[key] == *wanted || wanted == "*" && line[key].is_string())
+        };
+        stdout.split_inclusive('\n').filter(|line| !serde_json::from_str(line).is_ok_and(is_progress)).collect()
+    }
+
     /// What the table's rules are matched against, the shape claims that were used, and what they refuse.
     fn reading(&self, reply: &Reply) -> (Value, Vec<ClaimIndex>, Option<Problem>) {
-        let text = trimmed(&reply.stdout, self.parser);
+        let text = trimmed(&self.without_progress(&reply.stdout), self.parser);
         let mut parsed = serde_json::from_str::<Value>(&text).ok();
         let (mut claims, mut problem) = (Vec::new(), None);
         let kind = match &parsed {
@@ -332,6 +342,7 @@ impl Contract<'_> {
                     .first()
                     .map(|row| (row.claim, row.value)),
                 message_key: self.fact(|facts| &facts.message_key),
+                progress_line: self.fact(|facts| &facts.progress_line),
             }
             .predict(reply)
         });

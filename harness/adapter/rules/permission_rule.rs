@@ -19,6 +19,25 @@ pub(in crate::adapter) enum Purpose {
     Condition,
 }
 
+/// How a build reads a pattern.
+#[derive(Debug, Clone, Copy)]
+struct Reading {
+    purpose: Purpose,
+    sees_through_wrappers: bool,
+    finds_a_folder_at_any_depth: bool,
+}
+
+impl Reading {
+    fn of(contract: &Contract<'_>, purpose: Purpose) -> Self {
+        let of_a_condition = |key| purpose == Purpose::Condition && contract.fact(key) == Some(&true);
+        Self {
+            purpose,
+            sees_through_wrappers: !of_a_condition(|facts| &facts.condition_stops_at_wrappers),
+            finds_a_folder_at_any_depth: of_a_condition(|facts| &facts.condition_matches_any_depth),
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub(in crate::adapter) struct PermissionRule {
     pub tool: String,
@@ -37,14 +56,14 @@ fn glob_matches(pattern: &str, text: &str) -> bool {
     pattern.parse::<Glob>().is_ok_and(|glob| glob.matches(text))
 }
 
-fn command_matches(pattern: &str, command: &SimpleCommand) -> Option<bool> {
+fn command_matches(pattern: &str, command: &SimpleCommand, reading: Reading) -> Option<bool> {
     let matches = |words: &[String]| {
         let line = words.join(" ");
         glob_matches(pattern, &line)
             || pattern.strip_suffix(" *").is_some_and(|alone| !alone.contains('*') && alone == line)
     };
     let (mut start, words) = (0, &command.words);
-    while words.get(start).is_some_and(|word| WRAPPERS.contains(&word.as_str())) {
+    while reading.sees_through_wrappers && words.get(start).is_some_and(|word| WRAPPERS.contains(&word.as_str())) {
         let is_its_own = |word: &&String| {
             word.starts_with(|first: char| first == '-' || first.is_ascii_digit()) || word.contains('=')
         };
@@ -60,7 +79,8 @@ fn command_matches(pattern: &str, command: &SimpleCommand) -> Option<bool> {
     }
 }
 
-fn script_matches(pattern: &str, text: &str, purpose: Purpose) -> Option<bool> {
+fn script_matches(pattern: &str, text: &str, reading: Reading) -> Option<bool> {
+    let purpose = reading.purpose;
     let pattern = pattern.strip_suffix(":*").map_or_else(|| pattern.to_owned(), |prefix| format!("{prefix} *"));
     let script = Script::parse(text);
     let names_only_a_program = pattern.strip_suffix('*').is_some_and(|name| !name.trim_end().contains([' ', '*']));
@@ -77,12 +97,16 @@ fn script_matches(pattern: &str, text: &str, purpose: Purpose) -> Option<bool> {
     {
         return None;
     }
-    let of_commands = script.commands.iter().map(|command| command_matches(&pattern, command));
+    let of_commands = script.commands.iter().map(|command| command_matches(&pattern, command, reading));
     // A pattern such as `curl * | sh` spans several commands.
     let of_the_whole = (!script.is_malformed && !glob_matches(&pattern, text.trim())).then_some(false);
     let has_a_computed_name =
         script.commands.iter().any(|command| command.written.first().is_some_and(|name| name.contains('$')));
-    any(of_commands.chain([of_the_whole.filter(|_| !has_a_computed_name)]))
+    // It knows the value of only a few variables, and may run the hook over any other.
+    let has_an_unknown_word = purpose == Purpose::Condition
+        && !names_only_a_program
+        && script.expansions.iter().any(|found| found.name != "HOME");
+    any(of_commands.chain([of_the_whole.filter(|_| !has_a_computed_name && !has_an_unknown_word)]))
 }
 
 fn without_dots(path: &Path) -> PathBuf {
@@ -97,7 +121,7 @@ fn without_dots(path: &Path) -> PathBuf {
 }
 
 /// The pattern is written as in a .gitignore file.
-fn path_matches(pattern: &str, path: &Path, folder: &Path, purpose: Purpose) -> Option<bool> {
+fn path_matches(pattern: &str, path: &Path, folder: &Path, reading: Reading) -> Option<bool> {
     let options = glob::MatchOptions { require_literal_separator: true, case_sensitive: false, ..Default::default() };
     let matches = |base: &Path, pattern: &str| {
         let (pattern, path) = (glob::Pattern::new(pattern.trim_end_matches('/')).ok()?, without_dots(path));
@@ -118,10 +142,13 @@ fn path_matches(pattern: &str, path: &Path, folder: &Path, purpose: Purpose) -> 
     let relative = pattern.strip_prefix("./").or(pattern.strip_prefix('/')).unwrap_or(pattern);
     let at_any_depth = || matches(folder, &format!("**/{relative}"));
     let is_anchored = pattern.starts_with('/') || relative.trim_end_matches('/').contains('/');
+    let names_one_folder =
+        !pattern.starts_with('/') && relative.strip_suffix("/**").is_some_and(|name| !name.contains('/'));
     match matches(folder, relative)? {
         true => Some(true),
         false if !is_anchored && pattern == relative => at_any_depth(),
-        false if is_anchored && purpose == Purpose::Condition => Some(false),
+        false if reading.finds_a_folder_at_any_depth && names_one_folder => at_any_depth(),
+        false if is_anchored && reading.purpose == Purpose::Condition => Some(false),
         false => at_any_depth().filter(|deeper| !deeper),
     }
 }
@@ -159,21 +186,25 @@ impl PermissionRule {
         let is_covered = covered.is_some_and(|row| call.names.iter().any(|name| row.value.contains(name)));
         let is_on_files =
             contract.table.tools.iter().any(|tool| tool.means.starts_with("file.") && tool.name.matches(&self.tool));
+        let reading = Reading::of(contract, purpose);
+        let is_ignored = purpose == Purpose::Permission
+            && contract.fact(|facts| &facts.ignored_path_rules).is_some_and(|tools| tools.contains(&self.tool));
         match (&self.pattern, &call.command, &call.path) {
+            (Some(_), _, Some(_)) if is_ignored => Some(false),
             (None, ..) if is_named => Some(true),
             (None, ..) => (!is_covered).then_some(false),
-            (Some(pattern), Some(command), _) if is_named => script_matches(pattern, command, purpose),
+            (Some(pattern), Some(command), _) if is_named => script_matches(pattern, command, reading),
             // A host holds the files that some commands name against such a rule too.
             (Some(pattern), Some(command), _) if is_on_files && purpose == Purpose::Permission => {
                 let script = Script::parse(command);
                 let mut words =
                     script.commands.iter().flat_map(|command| command.words.iter().skip(1)).chain(&script.redirections);
                 words
-                    .all(|word| path_matches(pattern, &call.folder.join(word), &call.folder, purpose) == Some(false))
+                    .all(|word| path_matches(pattern, &call.folder.join(word), &call.folder, reading) == Some(false))
                     .then_some(false)
             }
             (Some(pattern), _, Some(path)) if is_named || is_covered => {
-                path_matches(pattern, path, &call.folder, purpose)
+                path_matches(pattern, path, &call.folder, reading)
             }
             _ => (!is_named).then_some(false),
         }
@@ -185,6 +216,9 @@ mod tests {
     use super::*;
     use rstest::rstest;
 
+    const CONDITION: Reading =
+        Reading { purpose: Purpose::Condition, sees_through_wrappers: true, finds_a_folder_at_any_depth: false };
+
     #[rstest]
     #[case("git *", "git", Some(true))]
     #[case("git:*", "A=1 timeout 5 git -C . status", Some(true))]
@@ -194,11 +228,12 @@ mod tests {
     #[case("git status", "git status --short", Some(false))]
     #[case("git status *", "echo $(date)", Some(true))]
     #[case("git status *", "echo $HOME", Some(false))]
+    #[case("git push *", "git $VERB origin", None)]
     #[case("git *", "echo 'open", Some(true))]
     #[case("git *", "sudo git status", None)]
     #[case("git push *", "git 'push'", None)]
     fn a_condition_on_a_command(#[case] pattern: &str, #[case] command: &str, #[case] expected: Option<bool>) {
-        assert_eq!(script_matches(pattern, command, Purpose::Condition), expected);
+        assert_eq!(script_matches(pattern, command, CONDITION), expected);
     }
 
     #[rstest]
@@ -210,6 +245,6 @@ mod tests {
     #[case("//etc/**", "/etc/hosts", true)]
     fn a_condition_on_a_path(#[case] pattern: &str, #[case] path: &str, #[case] expected: bool) {
         let folder = Path::new("/project");
-        assert_eq!(path_matches(pattern, &folder.join(path), folder, Purpose::Condition), Some(expected));
+        assert_eq!(path_matches(pattern, &folder.join(path), folder, CONDITION), Some(expected));
     }
 }

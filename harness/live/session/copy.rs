@@ -53,8 +53,12 @@ impl ProjectCopy<'_> {
             ProjectHooks::Only(kept) => path == kept && !is_control,
             ProjectHooks::None => false,
         };
-        for (path, _) in self.adapter.project_files(self.contract).iter().filter(|(path, _)| !is_under_test(path)) {
-            let Ok(document) = Document::read(&self.workspace.prepared(path)) else { continue };
+        // The case may have made some of the files.
+        let [folder, root] = [&self.adapter.folder, &self.adapter.root].map(|path| self.workspace.prepared(path));
+        let prepared = Adapter { folder, root, ..self.adapter.clone() };
+        for (file, _) in prepared.project_files(self.contract) {
+            let path = &self.adapter.root.join(file.strip_prefix(&prepared.root).unwrap_or(&file));
+            let Some(document) = Document::read(&file).ok().filter(|_| !is_under_test(path)) else { continue };
             let mut root = document.root.clone();
             if root.as_object_mut().and_then(|root| root.shift_remove(&section.keys.events)).is_some() {
                 self.workspace

@@ -107,6 +107,7 @@ fn compile(name: &str, mut file: TableFile) -> Result<Table, Mistake> {
         lacks,
         bisected: file.host.bisected,
         support: Default::default(),
+        hash_of_rows: 0,
     })
 }
 

@@ -223,6 +223,7 @@ hooks_section! {
     /// A handler that has one of these keys in place of a command is not simulated.
     other_commands: One<Vec<String>>,
     /// This setting switches every hook off.
+    /// Of several, the first that is set counts.
     off_switch: Named<KeyValue>,
     /// Hooks get the variables under this setting.
     environment_key: One<String>,
@@ -238,6 +239,8 @@ hooks_section! {
     ask_rules: One<String>,
     /// The rules that name this tool are also about these tools.
     rule_covers: Named<Vec<String>>,
+    /// A rule that names one of these tools and a path is never applied.
+    ignored_path_rules: One<Vec<String>>,
     /// A rule that denies a call of one of these tools does so before any hook runs.
     denied_first: One<Vec<String>>,
     /// The files that match this pattern have `prefix_rule` lines on shell commands.
@@ -306,6 +309,10 @@ hooks_section! {
     mcp_name_keeps: One<String>,
     /// This key of a handler holds a permission rule, and the hook runs only for the calls that match it.
     condition_key: One<String>,
+    /// A condition takes a program such as `env` or `timeout` for the command, and not the one that it starts.
+    condition_stops_at_wrappers: One<bool>,
+    /// In a condition, a pattern such as `src/**` matches a folder of that name at any depth.
+    condition_matches_any_depth: One<bool>,
 
     /// A hook whose command is the empty text is not dropped, and fails when it is to start.
     empty_command_fails: One<bool>,
@@ -382,6 +389,9 @@ hooks_section! {
     repeated_stop: One<serde_json::Value>,
     /// These fields are set in a subagent's payloads, on a host whose subagents have sessions of their own.
     subagent_fields: One<serde_json::Value>,
+    /// A line of output that is a JSON object with these members is no part of the reply.
+    /// `*` stands for any text.
+    progress_line: One<serde_json::Value>,
     /// The text under this key of a reply is shown to the user.
     message_key: One<String>,
     /// Hooks often read this field by one of these names, which the host does not send.
