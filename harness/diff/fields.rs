@@ -4,7 +4,7 @@ use super::change::{Change, Impact, Reach};
 use super::pairing::pair;
 use super::wording::{pattern, sorted};
 use crate::json::{JsonType, Segment};
-use crate::table::{Contract, Field, FieldRow, Shape};
+use crate::table::{Contract, Field, FieldRow, Pattern, Shape};
 use crate::text::{join, same_but_for_casing};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,12 +15,14 @@ struct Stated<'t> {
     path: String,
     /// By the records that each is for, in words. Nothing stands for all the others.
     rows: BTreeMap<String, &'t FieldRow>,
+    /// The same, with an entry for each value that a row's `if` lists, so that a longer list only adds entries.
+    cases: BTreeMap<String, &'t FieldRow>,
     /// Which of the session, the subagent and the tool it names.
     role: Option<usize>,
 }
 
-fn condition(row: &FieldRow) -> String {
-    let tests = [("if", &row.only_if), ("unless", &row.unless)].into_iter().filter(|(_, test)| !test.0.is_empty());
+fn condition(row: &FieldRow, only_if: &Pattern) -> String {
+    let tests = [("if", only_if), ("unless", &row.unless)].into_iter().filter(|(_, test)| !test.0.is_empty());
     let within = row.within.map(|within| format!("in a {within}"));
     join(within.into_iter().chain(tests.map(|(word, test)| format!("{word} {}", pattern(test)))), ", ")
 }
@@ -29,11 +31,14 @@ fn stated<'t>(contract: &Contract<'t>, shape: &'t Shape) -> Vec<Stated<'t>> {
     let identity = &contract.table.identity;
     let roles = [Some(&identity.session), identity.agent.as_ref(), identity.tool.as_ref()];
     let of_field = |field: &'t Field| {
-        let mut rows = BTreeMap::new();
+        let (mut rows, mut cases) = (BTreeMap::new(), BTreeMap::new());
         for (_, row) in field.rows.iter().filter(|(mask, _)| mask.meets(contract.profile)) {
             // The first row that applies counts, so none after one for all records does.
             if !rows.contains_key("") {
-                rows.entry(condition(row)).or_insert(row);
+                rows.entry(condition(row, &row.only_if)).or_insert(row);
+                for alternative in row.only_if.alternatives() {
+                    cases.entry(condition(row, &alternative)).or_insert(row);
+                }
             }
         }
         let (claim, path) = (&*contract.table.claims[field.claim].id, field.path.to_string());
@@ -43,6 +48,7 @@ fn stated<'t>(contract: &Contract<'t>, shape: &'t Shape) -> Vec<Stated<'t>> {
             role: roles.iter().position(|key| *key == Some(&path)),
             path,
             rows,
+            cases,
         })
     };
     shape.fields().into_iter().filter_map(of_field).collect()
@@ -50,7 +56,7 @@ fn stated<'t>(contract: &Contract<'t>, shape: &'t Shape) -> Vec<Stated<'t>> {
 
 impl Stated<'_> {
     fn row(&self, condition: &str) -> Option<&FieldRow> {
-        self.rows.get(condition).or_else(|| self.rows.get("")).copied()
+        self.cases.get(condition).or_else(|| self.cases.get("")).copied()
     }
 
     fn describe(&self) -> String {
@@ -76,6 +82,13 @@ impl Stated<'_> {
 
     fn is_inside(&self, other: &Self) -> bool {
         self.parent().starts_with(other.field.path.segments())
+    }
+
+    /// Whether `others` may have had it too: no row dates it, and they do not list all the keys of its parent.
+    fn may_be_among(&self, others: &[Self]) -> bool {
+        let is_its_open_parent =
+            |other: &Self| other.field.path.segments() == self.parent() && other.rows.values().all(|row| row.open);
+        self.rows.values().all(|row| row.since.is_none()) && others.iter().any(is_its_open_parent)
     }
 
     /// The same values in the same place, under a name that shares a word, as `tool_output` and `tool_response` do.
@@ -129,6 +142,7 @@ pub(super) fn compare(
 ) -> Vec<Change> {
     let hosts_differ = old.0.table.name != new.0.table.name;
     let (old, new) = (stated(old.0, old.1), stated(new.0, new.1));
+    let is_only_newly_listed = |field: &Stated<'_>| !hosts_differ && field.may_be_among(&old);
     let pairs = pair(
         old.iter().collect(),
         new.iter().collect(),
@@ -150,12 +164,13 @@ pub(super) fn compare(
     };
     let change = |(old, new): &super::pairing::Pair<&Stated<'_>>| {
         let own = old.or(*new)?;
-        let conditions: BTreeSet<&String> = old.iter().chain(new).flat_map(|stated| stated.rows.keys()).collect();
+        let conditions: BTreeSet<&String> = old.iter().chain(new).flat_map(|stated| stated.cases.keys()).collect();
         let of_rows = conditions
             .into_iter()
             .flat_map(|one| impacts(old.and_then(|old| old.row(one)), new.and_then(|new| new.row(one))));
         let new_name = new.filter(|new| new.path != own.path).map(|new| format!("read `{}`", new.path));
         let impact = of_rows.chain(new_name.as_ref().map(|_| Impact::Breaking)).min()?;
+        let impact = if old.is_none() && is_only_newly_listed(own) { Impact::Evidence } else { impact };
         let change = Change::new(own.claim, impact, old.map(Stated::describe), new.map(Stated::describe));
         Some(change.hinting(new_name).reaching(Reach::Field(events.clone(), own.path.clone())))
     };

@@ -107,8 +107,11 @@ fn stated(contract: &Contract<'_>) -> BTreeMap<String, Vec<Stated>> {
         facts.rows().into_iter().map(|(claim, _)| claim).filter(|claim| !is_the_shell(claim)).collect();
     let of_tools = table.events.iter().filter(|event| contract.is_about_a_tool(event)).map(|event| event.means.clone());
     let of_tools = Reach::Events(of_tools.collect());
+    let on_conditions = facts.condition_stops_at_wrappers.iter().chain(&facts.condition_matches_any_depth);
+    let on_calls =
+        BTreeSet::from_iter(on_conditions.map(|row| row.claim).chain(facts.alias.iter().map(|row| row.claim)));
     for claim in claims {
-        let reach = if facts.alias.iter().any(|row| row.claim == claim) { &of_tools } else { &Reach::Hooks };
+        let reach = if on_calls.contains(&claim) { &of_tools } else { &Reach::Hooks };
         for Statement { mask, says, .. } in &table.claims[claim].statements {
             add(claim, *mask, Meaning::Behaviours(says.clone(), says.clone()), None, reach.clone());
         }
@@ -146,7 +149,7 @@ fn impact(old: Option<&Meaning>, new: Option<&Meaning>, sides: &Sides<'_>) -> Op
 
 pub(super) fn compare(sides: &Sides<'_>) -> Vec<Change> {
     let [old, new] = sides.both().map(stated);
-    let mut changes = Vec::new();
+    let (mut changes, switches) = (Vec::new(), sides.new.table.hook_claims.facts.switches());
     for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
         let [old, new] = [&old, &new].map(|side| {
             let mut rows: Vec<&Stated> = side.get(key).into_iter().flatten().collect();
@@ -156,6 +159,8 @@ pub(super) fn compare(sides: &Sides<'_>) -> Vec<Change> {
         for (old, new) in pair(old, new, &[&|old, new| old.meaning == new.meaning, &|_, _| true]) {
             let impact = impact(old.map(|old| &old.meaning), new.map(|new| &new.meaning), sides);
             let Some((impact, own)) = impact.zip(old.or(new)) else { continue };
+            let is_a_switch = new.is_some_and(|new| switches.contains(&new.claim));
+            let impact = if is_a_switch && impact == Impact::Additive { Impact::Behaviour } else { impact };
             let instead = new.and_then(|new| {
                 if let Meaning::Accepted(false, instead) = &new.meaning { instead.as_ref() } else { None }
             });

@@ -61,6 +61,14 @@ pub fn contract_text(
     with_fields: bool,
 ) -> Result<String, FileError> {
     let mut lines = heading(contract)?;
+    // A row on replies or hooks lists its events for all builds at once.
+    let has_hook_claims = statements.iter().any(|(claim, _)| claim.subject == Subject::HookClaim);
+    let profiles = contract.table.profiles.of_build(&contract.version);
+    let lacked = Vec::from_iter(contract.table.events.iter().filter(|event| !event.mask.meets(profiles)));
+    if has_hook_claims && !lacked.is_empty() {
+        let names = join(lacked.iter().map(|event| &event.name), ", ");
+        lines.push(format!("events of other builds, which never fire here even where a row names them: {names}"));
+    }
     lines.push(String::new());
     let shown = || statements.iter().filter(|(claim, _)| with_fields || !matches!(claim.subject, Subject::Field(_)));
     let width = shown().map(|(claim, _)| claim.id.len()).max().unwrap_or(0).min(56);

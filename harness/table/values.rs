@@ -238,6 +238,17 @@ impl Pattern {
         })
     }
 
+    /// The patterns with one value for each field that together match what this one does.
+    pub fn alternatives(&self) -> Vec<Self> {
+        self.0.iter().fold(vec![Self::default()], |so_far, (path, globs)| {
+            let with = |mut pattern: Self, glob: &Glob| {
+                pattern.0.insert(path.clone(), OneOrMany(vec![glob.clone()]));
+                pattern
+            };
+            so_far.iter().flat_map(|pattern| globs.iter().map(|glob| with(pattern.clone(), glob))).collect()
+        })
+    }
+
     /// Top-level keys, each with one value in which `*` is only a star.
     pub fn exactly<const N: usize>(members: [(&str, &str); N]) -> Self {
         Self(members.map(|(key, value)| (FieldPath::key(key), OneOrMany(vec![Glob(vec![value.to_owned()])]))).into())

@@ -38,6 +38,7 @@ fn changes(run: &Assert) -> Vec<String> {
     "additive codex.event.PreModelRequest",
 ])]
 #[case("claude@2.1.200 claude@2.1.259", 1, &["breaking claude.limit.depth", "additive claude.fault.timeout_type"])]
+#[case("claude@2.1.339 claude@2.1.337", 0, &["behaviour claude.hooks.condition_stops_at_wrappers"])]
 #[case("codex@0.139.0 codex@0.140.0", 1, &["breaking codex.fault.description"])]
 #[case("claude codex", 1, &["breaking claude.reply.rule.ask", "breaking claude.tool.Agent", "breaking claude.reply.runner"])]
 fn known_differences_are_shown_with_the_breaking_ones_first(
@@ -159,5 +160,25 @@ fn a_build_that_the_table_does_not_know_is_never_unchanged(#[case] builds: &str)
 
 #[test]
 fn the_rename_of_the_tool_for_subagents_is_a_breaking_change_in_its_release() {
-    hostcontract("diff claude@2.1.62 claude@2.1.63").assert().code(1).says("claude.tool.Task").says("Agent");
+    let found = changes(&hostcontract("diff claude@2.1.62 claude@2.1.63 --format json").assert().code(1).says("Agent"));
+    assert_eq!(Vec::from_iter(found.iter().filter(|line| line.starts_with("breaking"))), ["breaking claude.tool.Task"]);
+    // The table does not list all the keys of a result of Task.
+    assert!(found.contains(&"evidence claude.tool.Agent.tool_response.isAsync".to_owned()), "{found:?}");
+}
+
+#[rstest]
+#[case::in_more_payloads("2.1.177", "2.1.178", "additive")]
+#[case::in_fewer_payloads("2.1.178", "2.1.177", "breaking")]
+fn a_field_is_compared_for_each_value_that_it_depends_on(#[case] old: &str, #[case] new: &str, #[case] impact: &str) {
+    let found = changes(&hostcontract(&format!("diff claude@{old} claude@{new} --format json")).assert());
+    assert!(found.contains(&format!("{impact} claude.tool.Agent.tool_response.outputFile")), "{found:?}");
+}
+
+#[rstest]
+#[case("2.1.78", "2.1.79", "SessionEnd.reason")]
+#[case("2.1.90", "2.1.91", "PreToolUse.permission_mode")]
+#[case("2.1.160", "2.1.161", "StopFailure.error")]
+fn a_new_value_is_shown_in_its_release(#[case] old: &str, #[case] new: &str, #[case] field: &str) {
+    let found = changes(&hostcontract(&format!("diff claude@{old} claude@{new} --format json")).assert());
+    assert!(found.contains(&format!("additive claude.event.{field}")), "{found:?}");
 }

@@ -89,3 +89,10 @@ fn a_build_that_lacks_the_event_does_not_end_the_range() {
     let run = hostcontract(line).arg("cat >/dev/null").assert().code(2);
     run.says("unknown on codex 0.130.0 to 0.132.0: ").says("\nworks on codex 0.133.0");
 }
+
+#[test]
+fn show_names_the_events_that_a_build_lacks() {
+    let shown = hostcontract("show codex@0.130.0").assert().success().out();
+    let line = shown.lines().find(|line| line.starts_with("events of other builds")).unwrap();
+    assert!(line.contains("SubagentStop") && !line.contains("PreToolUse"), "{line}");
+}

@@ -13,6 +13,7 @@ use crate::toml_file::Mistake;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use std::any::TypeId;
 
 row! {
     /// One fact.
@@ -185,6 +186,15 @@ macro_rules! hooks_section {
         }
 
         impl HookFacts {
+            /// The claims that are true or false. One that appears changes what the hooks that are there already do.
+            pub fn switches(&self) -> Vec<ClaimIndex> {
+                let mut all = Vec::new();
+                $(if TypeId::of::<$value>() == TypeId::of::<bool>() {
+                    all.extend(self.$key.iter().map(|fact| fact.claim));
+                })*
+                all
+            }
+
             /// The claim and mask of each row.
             pub fn rows(&self) -> Vec<(ClaimIndex, Mask)> {
                 let mut all = Vec::new();
