@@ -61,6 +61,8 @@ pub(super) enum Reach {
     /// Any hook.
     #[default]
     Hooks,
+    /// Plugins, through their manifests.
+    Manifests,
     /// Hooks on the events of these meanings. With none, only orchestrators.
     Events(BTreeSet<String>),
     /// Those of them that read this field.

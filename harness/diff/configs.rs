@@ -3,8 +3,9 @@
 use super::Sides;
 use super::change::{Change, Impact, Reach};
 use super::wording::sorted;
-use crate::table::{ConfigFault, Contract, Identity, Loss};
+use crate::table::{ConfigFault, ConfigKind, Contract, Identity, Loss};
 use crate::text::join;
+use indexmap::IndexSet;
 use std::collections::{BTreeMap, BTreeSet};
 
 fn cost(loss: Loss) -> String {
@@ -35,15 +36,22 @@ fn faults(sides: &Sides<'_>) -> Vec<Change> {
         .collect();
     let mut changes = Vec::new();
     for fault in kinds {
-        let mut groups = BTreeMap::<_, (&str, BTreeSet<String>)>::new();
-        for (means, [old, new]) in &shared {
-            let (old, new) = (sides.old.loss(fault, old), sides.new.loss(fault, new));
+        let rows = sides.both().into_iter().flat_map(|contract| &contract.table.hook_claims.faults);
+        let named = rows.filter(|(.., (own, _))| *own == fault).flat_map(|(.., (_, row))| row.files.iter().copied());
+        let files: IndexSet<ConfigKind> = [ConfigKind::Hooks].into_iter().chain(named).collect();
+        let mut groups = BTreeMap::<_, (&str, BTreeSet<String>, IndexSet<ConfigKind>)>::new();
+        for (file, (means, [old, new])) in files.iter().flat_map(|file| shared.iter().map(move |event| (*file, event)))
+        {
+            let (old, new) = (sides.old.loss_in(file, fault, old), sides.new.loss_in(file, fault, new));
             let losses = [old, new].map(|side| side.map(|(_, loss)| loss));
             if let Some((claim, _)) = old.or(new).filter(|_| losses[0] != losses[1]) {
-                groups.entry(losses).or_insert((&claim.id, BTreeSet::new())).1.insert((*means).clone());
+                let (_, meanings, files) =
+                    groups.entry(losses).or_insert((&claim.id, BTreeSet::new(), IndexSet::new()));
+                meanings.insert((*means).clone());
+                files.insert(file);
             }
         }
-        for ([old, new], (claim, meanings)) in groups {
+        for ([old, new], (claim, meanings, files)) in groups {
             let impact = old
                 .zip(new)
                 .map_or(Impact::Evidence, |(old, new)| if new > old { Impact::Breaking } else { Impact::Additive });
@@ -53,7 +61,13 @@ fn faults(sides: &Sides<'_>) -> Vec<Change> {
             } else {
                 String::new()
             };
-            let message = format!("a config with the fault `{fault}`{under}, {}", change.message);
+            let config = match files.contains(&ConfigKind::Hooks) {
+                true => "a config".to_owned(),
+                false => {
+                    format!("a {} file", join(files.iter().map(|file| file.to_string().replace('_', " ")), " or "))
+                }
+            };
+            let message = format!("{config} with the fault `{fault}`{under}, {}", change.message);
             changes.push(change.saying(message).reaching(Reach::Events(meanings)));
         }
     }

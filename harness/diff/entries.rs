@@ -48,6 +48,7 @@ pub(super) fn assign(changes: &mut [Change]) {
         let name = match &change.reach {
             _ if change.impact == Impact::Evidence => None,
             Reach::Field(_, path) => Some(&**path),
+            Reach::Manifests => Some("a plugin's manifest"),
             _ => change.name().or_else(cause),
         };
         change.entry = name.unwrap_or(&change.claim).to_owned();

@@ -212,6 +212,7 @@ impl Diff {
                 && change.tool.as_ref().is_none_or(|tool| tools.is_empty() || tools.contains(tool))
                 && match &change.reach {
                     Reach::Hooks => change.impact != Impact::Evidence,
+                    Reach::Manifests => change.impact != Impact::Evidence && spec.may_have_plugins(),
                     Reach::Events(meanings) => meanings.iter().any(|means| heard.contains_key(means)),
                     Reach::Field(meanings, field) => meanings.iter().any(|means| reads(means, field)),
                 }

@@ -11,6 +11,8 @@ use std::collections::{BTreeMap, BTreeSet};
 enum Meaning {
     /// What is compared within a host, and what between hosts, whose names differ.
     Behaviours(String, String),
+    /// What a plugin's manifest has to be like.
+    Demand(String),
     Link(String),
     Limit(u32),
     Accepted(bool, Option<String>),
@@ -113,7 +115,10 @@ fn stated(contract: &Contract<'_>) -> BTreeMap<String, Vec<Stated>> {
     for claim in claims {
         let reach = if on_calls.contains(&claim) { &of_tools } else { &Reach::Hooks };
         for Statement { mask, says, .. } in &table.claims[claim].statements {
-            add(claim, *mask, Meaning::Behaviours(says.clone(), says.clone()), None, reach.clone());
+            match facts.manifest_key.iter().any(|row| row.claim == claim) {
+                true => add(claim, *mask, Meaning::Demand(says.clone()), None, Reach::Manifests),
+                false => add(claim, *mask, Meaning::Behaviours(says.clone(), says.clone()), None, reach.clone()),
+            }
         }
     }
     table.lacks.iter().for_each(|&(claim, mask, _)| add(claim, mask, Meaning::Lack, None, orchestrators()));
@@ -124,7 +129,7 @@ fn stated(contract: &Contract<'_>) -> BTreeMap<String, Vec<Stated>> {
 fn impact(old: Option<&Meaning>, new: Option<&Meaning>, sides: &Sides<'_>) -> Option<Impact> {
     // Nobody has looked at what builds before the first verified one do.
     let is_unexplored = |side: &Contract<'_>| side.table.verified.first() > Some(&side.version);
-    use Meaning::{Accepted, Behaviours, Lack, Limit, Link};
+    use Meaning::{Accepted, Behaviours, Demand, Lack, Limit, Link};
     Some(match (old, new) {
         (None, Some(Lack)) => Impact::Breaking,
         (Some(Lack), None) => Impact::Additive,
@@ -140,7 +145,8 @@ fn impact(old: Option<&Meaning>, new: Option<&Meaning>, sides: &Sides<'_>) -> Op
         (None, _) if is_unexplored(sides.old) => Impact::Evidence,
         (_, None) if is_unexplored(sides.new) => Impact::Evidence,
         (Some(Accepted(true, _)), Some(Accepted(false, _))) | (Some(Link(_)), None) => Impact::Breaking,
-        (Some(Accepted(false, _)), Some(Accepted(true, _))) => Impact::Additive,
+        (None, Some(Demand(_))) => Impact::Breaking,
+        (Some(Accepted(false, _)), Some(Accepted(true, _))) | (Some(Demand(_)), None) => Impact::Additive,
         (Some(Accepted(..)), _) | (_, Some(Accepted(..))) => Impact::Evidence,
         (None, _) => Impact::Additive,
         _ => Impact::Behaviour,

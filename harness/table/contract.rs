@@ -142,7 +142,7 @@ impl<'t> Contract<'t> {
                 .iter()
                 .find(|(_, mask, (kind, row))| {
                     *kind == fault
-                        && (row.files.is_empty() || row.files.contains(&file))
+                        && (row.files.is_empty() || row.files.iter().any(|kind| kind.covers(file)))
                         && mask.meets(side)
                         && (row.event.is_empty() || row.event.iter().any(|name| name == event))
                 })

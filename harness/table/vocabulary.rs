@@ -269,6 +269,8 @@ ManifestNamesDefault = "manifest_names_default",
         RequiredValue = "required_value",
         /// A variable that an entry gives its hook is not a string.
         VariableType = "variable_type",
+        /// A plugin's manifest has a value that the host does not take.
+        ManifestValue = "manifest_value",
     }
 }
 
@@ -411,5 +413,15 @@ words! {
         Hooks = "hooks",
         Settings = "settings",
         Plugin = "plugin",
+        /// A plugin's manifest or marketplace. The rows for `plugin` count for it too.
+        Manifest = "manifest",
+        /// The front matter of a skill, a command or an agent.
+        FrontMatter = "front_matter",
+    }
+}
+
+impl ConfigKind {
+    pub fn covers(self, other: Self) -> bool {
+        self == other || (self, other) == (Self::Plugin, Self::Manifest)
     }
 }

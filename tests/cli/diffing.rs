@@ -39,6 +39,9 @@ fn changes(run: &Assert) -> Vec<String> {
 ])]
 #[case("claude@2.1.200 claude@2.1.259", 1, &["breaking claude.limit.depth", "additive claude.fault.timeout_type"])]
 #[case("claude@2.1.339 claude@2.1.337", 0, &["behaviour claude.hooks.condition_stops_at_wrappers"])]
+#[case("codex@0.142.0 codex@0.141.0", 1, &["breaking codex.hooks.manifest_key.mcpServers"])]
+#[case("claude@2.1.325 claude@2.1.326", 0, &["additive claude.hooks.manifest_key.author"])]
+#[case("claude@2.1.246 claude@2.1.245", 1, &["breaking claude.fault.byte_order_mark"])]
 #[case("codex@0.139.0 codex@0.140.0", 1, &["breaking codex.fault.description"])]
 #[case("claude codex", 1, &["breaking claude.reply.rule.ask", "breaking claude.tool.Agent", "breaking claude.reply.runner"])]
 fn known_differences_are_shown_with_the_breaking_ones_first(

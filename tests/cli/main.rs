@@ -30,6 +30,7 @@ mod newest;
 mod older_builds;
 mod other_runners;
 mod outside_captures;
+mod plugins_by_build;
 mod portable;
 mod projects;
 mod ranges;

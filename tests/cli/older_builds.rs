@@ -271,3 +271,16 @@ fn a_line_of_progress_is_no_part_of_a_reply(#[case] line: &str, #[case] effect: 
     let run = at_a_command(&with_file(".github/hooks/a.json", hooks), ["1.0.55", "1.0.102"]);
     assert_eq!(adapters::effects(&run), [effect; 2]);
 }
+
+#[rstest]
+#[case("1.0.62", "edit all ")]
+#[case("1.0.63", "all ")]
+fn a_matcher_after_a_call_counts_only_from_a_later_build(#[case] build: &str, #[case] log: &str) {
+    let logging = |word: &str| format!("cat >/dev/null; printf '{word} ' >>log");
+    let hooks = json!({ "postToolUse": [{ "matcher": "edit", "bash": logging("edit") }, { "bash": logging("all") }] });
+    let folder = with_file(".github/hooks/a.json", hooks);
+    let case = format!("shell = 'ls'\nfiles.log = ''\nfiles_after.log = {{ is = '{log}' }}");
+    let spec = format!("format = 1\ntargets = ['copilot@{build}']\nadapter.default.project = '.'\n[[case]]\n{case}");
+    folder.write("hostcontract.toml", spec);
+    adapters::test(&folder, "").assert().success();
+}

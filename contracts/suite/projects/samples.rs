@@ -83,6 +83,10 @@ fn wrong_values(contract: &Contract<'_>, layout: &Layout) -> Result<Vec<Sample>,
             sample
                 .files
                 .insert(layout.configs[0].to_owned(), keys.rsplit('.').fold(wrong, |value, key| json!({ key: value })));
+        } else if let Some(keys) = id.strip_prefix("hooks.manifest_key.").filter(|keys| !keys.contains('*')) {
+            sample.plugin = true;
+            let manifest = keys.rsplit('.').fold(wrong, |value, key| json!({ key: value }));
+            sample.files.insert("plugin/{manifest}".to_owned(), manifest);
         } else if let Some(key) = id.strip_prefix("hooks.handler_key.") {
             sample.handler.insert(key.to_owned(), wrong);
         } else {

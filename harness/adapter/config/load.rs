@@ -10,7 +10,7 @@ use crate::adapter::rules::{Condition, PrefixRule, Rule};
 use crate::code::Code;
 use crate::file_error::FileError;
 use crate::finding::{Finding, Severity};
-use crate::table::{ConfigSection, Contract, Effect, Folders, ServerList, Tables, Target};
+use crate::table::{ConfigKind, ConfigSection, Contract, Effect, Folders, ServerList, Tables, Target};
 use crate::text_file::read_text;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
@@ -56,12 +56,12 @@ impl Loaded {
 
 pub(in crate::adapter) struct Loader<'a> {
     tables: &'a Tables,
-    contract: &'a Contract<'a>,
+    pub(super) contract: &'a Contract<'a>,
     /// Where relative commands start.
     folder: &'a Path,
     /// The files of settings that the host has accepted, the ones that count last.
     settings: Vec<Document>,
-    loaded: Loaded,
+    pub(super) loaded: Loaded,
 }
 
 impl<'a> Loader<'a> {
@@ -116,11 +116,15 @@ impl<'a> Loader<'a> {
         if let ProjectHooks::Only(file) = &mut in_the_copy.project_hooks {
             *file = there(file);
         }
+        in_the_copy.plugins = adapter.plugins.iter().map(|plugin| plugin.moved(there)).collect();
+        let original = |plugin: &mut Plugin| *plugin = plugin.moved(|path| moved(path, copy, &adapter.root));
         let mut loaded = Loader::load(tables, contract, &in_the_copy)?;
         for handler in &mut loaded.handlers {
             handler.project = adapter.folder.clone();
+            handler.plugin.iter_mut().for_each(original);
             handler.place.iter_mut().for_each(|(file, _)| *file = back(file));
         }
+        loaded.servers.iter_mut().flat_map(|server| &mut server.plugin).for_each(original);
         loaded.rules.iter_mut().for_each(|rule| rule.file = back(&rule.file));
         Ok(loaded)
     }
@@ -130,14 +134,14 @@ impl<'a> Loader<'a> {
         let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         let mut loader = Loader::new(tables, contract, Adapter::project_of(contract, &whole).unwrap_or(Path::new("")));
         match Adapter::plugin_of(contract, &whole) {
-            Some(plugin) if plugin.manifest.as_ref() == Some(&whole) => loader.plugin(&plugin)?,
+            Some(plugin) if plugin.manifest.as_ref() == Some(&whole) => loader.plugin(&plugin, &[])?,
             Some(plugin) => loader.plugin_file(path, &plugin)?,
             None => loader.loose_file(path)?,
         }
         loader.finish()
     }
 
-    fn section(&self, path: &Path) -> Result<&'a ConfigSection, FileError> {
+    pub(super) fn section(&self, path: &Path) -> Result<&'a ConfigSection, FileError> {
         self.contract.table.config.as_ref().ok_or_else(|| {
             FileError::new(
                 path,
@@ -148,7 +152,7 @@ impl<'a> Loader<'a> {
     }
 
     /// Has `read` go through `document`, and keeps what it finds. Gives `None` if the host drops the file.
-    fn reading<T>(
+    pub(super) fn reading<T>(
         &mut self,
         document: &Document,
         template: Handler,
@@ -163,7 +167,7 @@ impl<'a> Loader<'a> {
         Ok((!reader.is_lost).then_some(result))
     }
 
-    fn handler(&self, plugin: Option<&Plugin>) -> Handler {
+    pub(super) fn handler(&self, plugin: Option<&Plugin>) -> Handler {
         Handler { plugin: plugin.cloned(), ..Handler::new("", self.folder) }
     }
 
@@ -176,7 +180,7 @@ impl<'a> Loader<'a> {
         if adapter.project_hooks != ProjectHooks::None {
             self.project(adapter)?;
         }
-        adapter.plugins.iter().try_for_each(|plugin| self.plugin(plugin))?;
+        adapter.plugins.iter().try_for_each(|plugin| self.plugin(plugin, &adapter.plugins))?;
         if let Some(file) = adapter.named_file.as_ref().filter(|file| !self.loaded.files.contains(file)) {
             let finding = Finding::new(
                 Code::FileNotRead,
@@ -261,12 +265,12 @@ impl<'a> Loader<'a> {
     }
 
     /// The skills and commands of a project or a plugin.
-    fn skills(&mut self, folder: &Path, plugin: Option<&Plugin>) -> Result<(), FileError> {
+    pub(super) fn skills(&mut self, folder: &Path, plugin: Option<&Plugin>) -> Result<(), FileError> {
         let prefix = plugin.map(|plugin| format!("{}:", plugin.name)).unwrap_or_default();
-        for pattern in [self.contract.fact(|facts| &facts.skill_file), self.contract.fact(|facts| &facts.command_file)]
-            .into_iter()
-            .flatten()
-        {
+        let skips_commands =
+            plugin.is_some() && self.contract.fact(|facts| &facts.skips_plugin_commands) == Some(&true);
+        let commands = self.contract.fact(|facts| &facts.command_file).filter(|_| !skips_commands);
+        for pattern in [self.contract.fact(|facts| &facts.skill_file), commands].into_iter().flatten() {
             // A plugin has the project's layout, without the folder of the host's settings.
             let pattern = pattern.split_once('/').filter(|_| plugin.is_some()).map_or(&**pattern, |(_, rest)| rest);
             for path in files_matching(folder, pattern) {
@@ -283,6 +287,7 @@ impl<'a> Loader<'a> {
         let (key, first) = (&self.section(&document.path)?.keys.events, self.loaded.handlers.len());
         if let Some(events) = document.root.get(key) {
             self.reading(document, template, |reader| {
+                reader.kind = ConfigKind::FrontMatter;
                 reader.syntax();
                 reader.events(events, &format!("/{key}"));
             })?;
@@ -320,7 +325,7 @@ impl<'a> Loader<'a> {
         Ok(())
     }
 
-    fn servers(&mut self, folder: &Path, list: &ServerList, plugin: Option<&Plugin>) {
+    pub(super) fn servers(&mut self, folder: &Path, list: &ServerList, plugin: Option<&Plugin>) {
         let files = [Some(folder.join(&list.path)), plugin.and_then(|plugin| plugin.manifest.clone())];
         let template = self.contract.fact(|facts| &facts.plugin_server_name).map_or("{server}", String::as_str);
         for (place, file) in files.into_iter().flatten().enumerate() {
@@ -346,80 +351,6 @@ impl<'a> Loader<'a> {
                 });
             }
         }
-    }
-
-    fn plugin_file(&mut self, path: &Path, plugin: &Plugin) -> Result<(), FileError> {
-        self.reading(&Document::read(path)?, self.handler(Some(plugin)), |reader| reader.hooks_file(false)).map(drop)
-    }
-
-    fn plugin(&mut self, plugin: &Plugin) -> Result<(), FileError> {
-        let (contract, earlier) = (self.contract, self.loaded.handlers.len());
-        if contract.fact(|facts| &facts.skips_plugin_hooks) == Some(&true) {
-            let message = format!("{} {} does not load the hooks of a plugin", contract.table.title, contract.version);
-            let finding = Finding::new(Code::ConfigMistake, Severity::Error, &shown(&plugin.folder), message);
-            self.loaded.findings.push(finding.so("none of its hooks run").help("name a newer build"));
-            return Ok(());
-        }
-        if plugin.manifest.is_none() && contract.fact(|facts| &facts.needs_manifest) == Some(&true) {
-            let usual = contract
-                .fact(|facts| &facts.plugin_manifest)
-                .and_then(|names| names.first().cloned())
-                .unwrap_or_default();
-            let finding = Finding::new(
-                Code::ConfigMistake,
-                Severity::Error,
-                &shown(&plugin.folder),
-                format!("{} cannot install a plugin that has no manifest", contract.table.title),
-            );
-            self.loaded
-                .findings
-                .push(finding.so("none of its hooks run").help(format!("add {usual} with the plugin's `name`")));
-            return Ok(());
-        }
-        let listing = plugin.listing.iter().map(|(file, place)| (file, format!("/plugins/{place}")));
-        let (mut files, mut has_default) = (Vec::new(), true);
-        for (path, pointer) in plugin.manifest.iter().map(|path| (path, String::new())).chain(listing) {
-            let document = Document::read(path)?;
-            let Some(named) =
-                self.reading(&document, self.handler(Some(plugin)), |reader| reader.manifest(&pointer))?
-            else {
-                self.loaded.handlers.truncate(earlier);
-                return Ok(());
-            };
-            has_default &= !named.replaces_default;
-            for (name, pointer) in named.files {
-                let path: PathBuf = plugin.folder.join(&name).components().collect();
-                if path.is_file() {
-                    files.push(path);
-                } else {
-                    let finding = Finding::new(
-                        Code::ConfigMistake,
-                        Severity::Error,
-                        &document.path,
-                        format!("the hooks file {name} does not exist"),
-                    );
-                    self.loaded
-                        .findings
-                        .push(document.pointing(finding.help("write its path from the plugin's folder"), &pointer));
-                }
-            }
-        }
-        let usual = contract
-            .fact(|facts| &facts.plugin_files)
-            .into_iter()
-            .flatten()
-            .map(|name| plugin.folder.join(name))
-            .find(|path| path.is_file());
-        let default = usual.unwrap_or(plugin.folder.join(&self.section(&plugin.folder)?.plugin_file));
-        let files: indexmap::IndexSet<PathBuf> =
-            (has_default && default.is_file()).then_some(default).into_iter().chain(files).collect();
-        files.iter().try_for_each(|path| self.plugin_file(path, plugin))?;
-        self.skills(&plugin.folder, Some(plugin))?;
-        contract
-            .fact(|facts| &facts.plugin_servers)
-            .into_iter()
-            .for_each(|list| self.servers(&plugin.folder, list, Some(plugin)));
-        Ok(())
     }
 
     fn finish(mut self) -> Result<Loaded, FileError> {

@@ -16,7 +16,9 @@ impl Contract<'_> {
     /// `None` if `matcher` is not one that this host can read on `event`.
     pub(crate) fn try_matcher(&self, event: &str, matcher: &str, subject: &str) -> Option<bool> {
         let matches_all = self.fact_on(|facts| &facts.matches_all, event);
-        if matches_all.map_or(matches!(matcher, "" | "*"), |all| all.iter().any(|one| one == matcher)) {
+        if self.fact_on(|facts| &facts.ignores_matchers, event) == Some(&true)
+            || matches_all.map_or(matches!(matcher, "" | "*"), |all| all.iter().any(|one| one == matcher))
+        {
             return Some(true);
         }
         let is_anchored = self.fact(|facts| &facts.matcher_is_anchored) == Some(&true);

@@ -10,11 +10,13 @@ mod handler_entry;
 #[cfg(feature = "cli")]
 mod inactive;
 mod load;
+mod load_plugin;
 mod matcher;
 mod matcher_advice;
 mod places;
 mod plugin;
 mod plugin_hooks;
+mod plugin_manifest;
 mod reader;
 mod settings;
 mod settings_entries;

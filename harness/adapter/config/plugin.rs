@@ -69,6 +69,12 @@ impl Plugin {
         Self { folder: folder.to_owned(), name, version, market, manifest, listing }
     }
 
+    /// The same plugin, with each of its paths changed by `to`.
+    pub(super) fn moved(&self, to: impl Fn(&Path) -> PathBuf) -> Self {
+        let listing = self.listing.as_ref().map(|(file, place)| (to(file), *place));
+        Self { folder: to(&self.folder), manifest: self.manifest.as_deref().map(&to), listing, ..self.clone() }
+    }
+
     /// The plugin in `folder`, or if that is a marketplace, the plugins that it holds.
     pub(super) fn all_in(contract: &Contract<'_>, folder: &Path) -> Vec<Self> {
         let own = Self::at(contract, folder);

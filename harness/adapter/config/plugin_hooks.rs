@@ -1,7 +1,8 @@
 //! Which of a plugin's files and entries a host takes hooks from.
 
 use super::reader::Reader;
-use crate::finding::Fix;
+use crate::code::Code;
+use crate::finding::{Fix, Severity};
 use crate::table::ConfigFault;
 use serde_json::Value;
 
@@ -17,13 +18,30 @@ impl Reader<'_> {
     /// Reads the hooks of the manifest, or of the entry of a marketplace, that stands at `pointer`.
     pub fn manifest(&mut self, pointer: &str) -> Named {
         let (key, mut named) = (&self.section.keys.events, Named::default());
-        self.when_lost = "runs no hook of this plugin";
+        let listed = self.contract.fact(|facts| &facts.listed_hooks).filter(|_| !pointer.is_empty());
         let pointer = format!("{pointer}/{key}");
-        let (true, Some(hooks)) = (self.syntax(), self.document.root.pointer(&pointer)) else { return named };
+        let Some(hooks) = self.document.root.pointer(&pointer) else { return named };
+        if listed.is_some_and(|listed| !listed.takes_inline || !hooks.is_object()) {
+            let message = format!("{} does not read `{key}` in this form from a marketplace", self.host());
+            let (consequence, help) = ("those hooks never run", "name them in the plugin's manifest");
+            self.report(
+                Code::ConfigMistake,
+                Severity::Warning,
+                &pointer,
+                message,
+                consequence.to_owned(),
+                help.to_owned(),
+            );
+            return named;
+        }
         let way = self.contract.fact(|facts| &facts.manifest_hooks);
         let (replace_default, are_wrapped) = way.map_or((false, false), |way| (way.replace_default, way.are_wrapped));
         let items: Vec<(String, &Value)> = match hooks.as_array() {
             Some(_) if way.is_some_and(|way| way.ignores_a_list) => Vec::new(),
+            Some(items) if way.is_some_and(|way| way.list_of_one_wraps) && matches!(items[..], [Value::Object(_)]) => {
+                self.events(&items[0], &format!("{pointer}/0"));
+                return Named { replaces_default: replace_default, ..named };
+            }
             Some(items) => items.iter().enumerate().map(|(index, item)| (format!("{pointer}/{index}"), item)).collect(),
             None => vec![(pointer, hooks)],
         };

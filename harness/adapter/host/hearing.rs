@@ -19,7 +19,10 @@ impl<'a> Hearing<'a> {
     fn is_in_scope(&self, handler: &Handler) -> bool {
         match &handler.scope {
             None => true,
-            Some(Scope::Skill(name)) => self.trigger.skill.as_ref() == Some(name),
+            Some(Scope::Skill(name)) => {
+                let skips_subagents = self.contract.fact(|facts| &facts.skill_hooks_skip_subagents) == Some(&true);
+                self.trigger.skill.as_ref() == Some(name) && !(skips_subagents && self.trigger.in_subagent)
+            }
             Some(Scope::Agent(name)) => self.trigger.in_subagent && self.trigger.agent.as_ref() == Some(name),
         }
     }
@@ -93,7 +96,15 @@ impl<'a> Hearing<'a> {
                     format!("no {event} hook has a matcher for {}", clip(subject, 120))
                 }
                 None if self.of_event(firing).next().is_some() => {
-                    format!("the {event} hooks belong to a skill or subagent that the case does not name")
+                    let is_its_skill =
+                        |handler: &Handler| handler.scope == self.trigger.skill.clone().map(Scope::Skill);
+                    match self.trigger.skill.is_some()
+                        && self.trigger.in_subagent
+                        && self.handlers.iter().any(is_its_skill)
+                    {
+                        true => format!("a skill's {event} hooks do not hear the calls of a subagent"),
+                        false => format!("the {event} hooks belong to a skill or subagent that the case does not name"),
+                    }
                 }
                 None if are_some_dropped => format!("no {event} hook is loaded"),
                 None => format!("no {event} hook is configured"),

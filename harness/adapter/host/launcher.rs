@@ -109,6 +109,12 @@ pub(super) fn replace_variables(text: &str, names: &[String], variables: &IndexM
 pub(crate) enum Obstacle {
     /// The host refuses a command that has this variable outside a plugin.
     PluginVariable(String),
+    /// The host refuses a command that has this variable in a skill.
+    SkillVariable(String),
+    /// The command has this placeholder for a value that the user sets.
+    UserPlaceholder(String),
+    /// The host's timer overflows, and races with the hook.
+    OverflowingTimeout,
     /// The host tries, and fails.
     EmptyCommand,
     /// The host looks for the command under this key, and fails.
@@ -154,6 +160,10 @@ impl Launcher {
         if handler.command.is_empty() && contract.fact(|facts| &facts.empty_command_fails) == Some(&true) {
             return Err(Obstacle::EmptyCommand);
         }
+        if contract.fact(|facts| &facts.overflowing_timeout).is_some_and(|most| handler.timeout.as_secs_f64() > most.0)
+        {
+            return Err(Obstacle::OverflowingTimeout);
+        }
         let names = |key| contract.fact::<Vec<String>>(key).map_or(&[][..], Vec::as_slice);
         let skill = match (&handler.scope, &handler.place) {
             (Some(Scope::Skill(_)), Some((file, _))) => std::path::absolute(file.with_file_name("")).ok(),
@@ -170,12 +180,17 @@ impl Launcher {
         let arguments = contract.fact(|facts| &facts.arguments_key).and_then(|key| handler.entry[key].as_array());
         let written =
             || [handler.command.as_str()].into_iter().chain(arguments.into_iter().flatten().filter_map(Value::as_str));
-        let is_refused = |name: &&String| {
-            handler.plugin.is_none() && skill.is_none() && written().any(|word| word.contains(&format!("${{{name}}}")))
+        let has_text = |text: &str| written().any(|word| word.contains(text));
+        let first_used = |key| names(key).iter().find(|name| has_text(&format!("${{{name}}}"))).cloned();
+        let refusal = match (&skill, &handler.plugin) {
+            (Some(_), _) => first_used(|facts| &facts.not_in_skills).map(Obstacle::SkillVariable),
+            (None, None) => first_used(|facts| &facts.only_in_plugins).map(Obstacle::PluginVariable),
+            (None, Some(_)) => {
+                let found = names(|facts| &facts.user_placeholders).iter().find(|text| has_text(text));
+                found.cloned().map(Obstacle::UserPlaceholder)
+            }
         };
-        if let Some(name) = names(|facts| &facts.only_in_plugins).iter().find(is_refused) {
-            return Err(Obstacle::PluginVariable(name.clone()));
-        }
+        refusal.map_or(Ok(()), Err)?;
         if arguments.is_none()
             && contract.fact(|facts| &facts.other_shell).is_some_and(|other| handler.entry[&other.key] == other.value)
         {
@@ -210,7 +225,7 @@ impl Launcher {
             .then(|| crate::system::repository::root_of(&around.folder));
         let mut folder = plugin
             .map_or(root.unwrap_or(&around.current_folder).to_owned(), |plugin| around.plugin_root(contract, plugin));
-        folder.extend(own);
+        folder.extend(own.map(|own| replace_variables(own, replaced, &variables)));
         Ok(Self {
             transport: match contract.fact(|facts| &facts.streams).copied().unwrap_or_default() {
                 Streams::Pipes if contract.fact(|facts| &facts.needs_payload_read) == Some(&true) => {

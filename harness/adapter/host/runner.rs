@@ -161,6 +161,21 @@ impl Runner<'_> {
                 );
                 HookRun { failure: Some(failure), ..self.with_reply(handler, Reply::failing(what)) }
             }
+            Obstacle::SkillVariable(name) => {
+                let what = format!("{host} does not start a skill's command that has `${{{name}}}`");
+                let failure = Failure::new(&what, "move the hook into the plugin's hooks file");
+                HookRun { failure: Some(failure), ..self.with_reply(handler, Reply::failing(what)) }
+            }
+            Obstacle::UserPlaceholder(text) => self.without_reply(
+                handler,
+                Effect::Unknown,
+                format!("the command has `{text}`, which is not simulated and which {host} may refuse; add --live"),
+            ),
+            Obstacle::OverflowingTimeout => self.without_reply(
+                handler,
+                Effect::Unknown,
+                format!("the time-out overflows on this build, so {host} may end the hook at once; give it in seconds"),
+            ),
             Obstacle::EmptyCommand => {
                 let what = format!("{host} cannot start an empty command");
                 HookRun {
@@ -211,9 +226,12 @@ impl Runner<'_> {
                 return Ok((HookRun { failure, ..self.with_reply(handler, reply) }, Left::Nothing));
             }
         };
-        let is_background = contract
-            .fact_on(|facts| &facts.background_key, &self.firing.event)
-            .is_some_and(|key| handler.entry[key] == true);
+        let event = &self.firing.event;
+        let keys = [
+            contract.fact_on(|facts| &facts.background_key, event),
+            contract.fact_on(|facts| &facts.waking_key, event),
+        ];
+        let is_background = keys.into_iter().flatten().any(|key| handler.entry[key] == true);
         let stays =
             contract.fact(|facts| &facts.foreground_key).is_some_and(|row| handler.entry[&row.key] == row.value);
         let line_key = contract.fact(|facts| &facts.background_line).filter(|_| !stays);

@@ -81,6 +81,15 @@ impl Spec {
         }
     }
 
+    /// A single config may be a plugin's too.
+    pub(crate) fn may_have_plugins(&self) -> bool {
+        self.hooks.values().any(|hooks| match hooks {
+            Hooks::Command(..) => false,
+            Hooks::Config(_) => true,
+            Hooks::Whole { plugins, .. } => !plugins.is_empty(),
+        })
+    }
+
     /// The JSON Schema of `hostcontract.toml`.
     pub fn file_schema() -> serde_json::Value {
         schemars::schema_for!(SpecFile).to_value()

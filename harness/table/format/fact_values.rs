@@ -1,6 +1,6 @@
 //! The values that the rows of `[hooks]` can have.
 
-use crate::table::values::Types;
+use crate::table::values::{Glob, Types};
 use crate::table::vocabulary::{Dialect, Folders, HandlerKind, Reasons, Streams};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -115,6 +115,12 @@ tables! {
         /// The types of a list's items, or of an object's members.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub items: Option<Types>,
+        /// The forms that a string may have, in a list too. `*` stands for any text.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub like: Vec<String>,
+        /// Whether an object that can have the key must have it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub is_required: bool,
     }
 
     /// One `type` of handler.
@@ -147,6 +153,24 @@ tables! {
         /// Whether a list is passed over, as if the manifest named no hooks.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         pub ignores_a_list: bool,
+        /// Whether a list with one object is read as that object under the key of a hooks file.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub list_of_one_wraps: bool,
+        /// Whether the default file is read when a named one does not exist.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub falls_back: bool,
+    }
+
+    /// What a host takes from the entry of a plugin in a marketplace. It never takes the path of a hooks file.
+    struct ListedHooks {
+        /// Whether it takes hooks that are written out there.
+        pub takes_inline: bool,
+        /// With this key and value, the entry stands in for the manifest.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub is_whole_if: Option<KeyValue>,
+        /// If it then has one of these keys, and there is a manifest too, the plugin is not loaded.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub conflicts: Vec<String>,
     }
 
     /// The file of a conversation. `{home}` and `{session}` are filled in in its path, and `{text}` in its rows.
@@ -164,7 +188,11 @@ impl Allowed {
         let fits = |types: Types, value: &Value| types.allows(crate::json::JsonType::of(value));
         let mut items =
             value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|all| all.values()));
+        let is_alike =
+            |text: &str| self.like.iter().any(|form| form.parse::<Glob>().is_ok_and(|form| form.matches(text)));
+        let mut strings = value.as_array().into_iter().flatten().chain([value]).filter_map(Value::as_str);
         fits(self.types, value)
+            && (self.like.is_empty() || strings.all(is_alike))
             && value.as_str().is_none_or(|text| self.values.is_empty() || self.values.iter().any(|known| known == text))
             && self.items.is_none_or(|types| items.all(|item| fits(types, item)))
     }
@@ -176,6 +204,10 @@ impl std::fmt::Display for Allowed {
             ([], None) => write!(out, "a value of type {}", self.types),
             ([], Some(items)) => write!(out, "a value of type {} with items of type {items}", self.types),
             (values, _) => write!(out, "one of {}", crate::text::quoted_list(values)),
+        }?;
+        match &self.like[..] {
+            [] => Ok(()),
+            forms => write!(out, ", where a string has the form {}", crate::text::join(forms, " or ")),
         }
     }
 }

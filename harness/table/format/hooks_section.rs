@@ -1,8 +1,8 @@
 //! The `[hooks]` section: how a host finds, matches, starts and combines hooks. Each key is a claim.
 
 use super::fact_values::{
-    Allowed, Borrowed, ConfigFile, FactValue, HandlerType, KeyValue, ManifestHooks, NameList, Seconds, ServerList,
-    Shell, Transcript,
+    Allowed, Borrowed, ConfigFile, FactValue, HandlerType, KeyValue, ListedHooks, ManifestHooks, NameList, Seconds,
+    ServerList, Shell, Transcript,
 };
 use super::row::{Row, Scope, row};
 use crate::table::indices::ClaimIndex;
@@ -277,8 +277,17 @@ hooks_section! {
     plugin_files: One<Vec<String>>,
     /// A manifest names its hooks in this way.
     manifest_hooks: One<ManifestHooks>,
+    /// In a plugin's manifest, this key must hold such a value.
+    /// `*` in its name stands for each key of an object.
+    manifest_key: Named<Allowed>,
+    /// A plugin is loaded only with the plugins that its manifest lists under this key.
+    dependency_key: One<String>,
+    /// The hooks in the front matter of a plugin's commands are not run.
+    skips_plugin_commands: One<bool>,
     /// A marketplace lists its plugins in the first of these files.
     marketplace: One<Vec<String>>,
+    /// The entry of a plugin in a marketplace adds hooks in this way.
+    listed_hooks: One<ListedHooks>,
     /// A plugin is installed in this folder.
     /// `{home}`, `{market}`, `{name}` and `{version}` are filled in.
     plugin_folder: One<String>,
@@ -305,6 +314,10 @@ hooks_section! {
     aliases_need_a_list: One<bool>,
     /// In every dialect, a matcher is tested against the host's own name for a tool.
     matches_own_names: One<bool>,
+    /// A matcher has no effect, so its hooks hear every call.
+    ignores_matchers: One<bool>,
+    /// A skill's hooks do not hear the calls of a subagent.
+    skill_hooks_skip_subagents: One<bool>,
     /// A matcher is tested against this field, if the event has no tool.
     matcher_field: Named<String>,
     /// The host also has these tools, which the table does not describe.
@@ -357,6 +370,10 @@ hooks_section! {
     replaced_in_arguments: One<Vec<String>>,
     /// Outside a plugin, a command that has `${NAME}` for one of these variables is not started.
     only_in_plugins: One<Vec<String>>,
+    /// In a skill, a command that has `${NAME}` for one of these variables is not started.
+    not_in_skills: One<Vec<String>>,
+    /// A command that has one of these texts depends on what the user has set, and is not simulated.
+    user_placeholders: One<Vec<String>>,
     /// A hook counts as running while a child of it keeps its output open.
     waits_for_output: One<bool>,
     /// A hook fails if it ends before the host has written its payload.
@@ -369,6 +386,10 @@ hooks_section! {
     longest_timeout: One<Seconds>,
     /// A handler in which this key is true runs in the background, and decides nothing.
     background_key: One<String>,
+    /// A handler in which this key is true runs in the background too, and may wake the model later.
+    waking_key: One<String>,
+    /// A time-out of more seconds than this overflows, and may end the hook at once.
+    overflowing_timeout: One<Seconds>,
     /// A handler is skipped if this key is true.
     skipping_key: One<String>,
     /// A hook goes to the background when its first line is a JSON object in which this key is true.
