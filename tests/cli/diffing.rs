@@ -163,7 +163,7 @@ fn a_build_that_the_table_does_not_know_is_never_unchanged(#[case] builds: &str)
 
 #[test]
 fn the_rename_of_the_tool_for_subagents_is_a_breaking_change_in_its_release() {
-    let found = changes(&hostcontract("diff claude@2.1.62 claude@2.1.63 --format json").assert().code(1).says("Agent"));
+    let found = changes(hostcontract("diff claude@2.1.62 claude@2.1.63 --format json").assert().code(1).says("Agent"));
     assert_eq!(Vec::from_iter(found.iter().filter(|line| line.starts_with("breaking"))), ["breaking claude.tool.Task"]);
     // The table does not list all the keys of a result of Task.
     assert!(found.contains(&"evidence claude.tool.Agent.tool_response.isAsync".to_owned()), "{found:?}");
