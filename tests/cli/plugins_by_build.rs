@@ -105,6 +105,12 @@ fn front_matter_guards_only_where_the_host_runs_it(#[case] file: &str, #[case] c
 }
 
 #[test]
+fn the_hooks_of_a_plugins_command_get_a_warning() {
+    let folder = with_front_matter("plugin/commands/s.md", &guard());
+    run(&folder, &["claude@2.1.358"], "").says("does not load the hooks of a plugin's command");
+}
+
+#[test]
 fn a_skill_cannot_name_the_data_folder_of_its_plugin() {
     let hooks = projects::config("PreToolUse", [projects::command("ls ${CLAUDE_PLUGIN_DATA}; exit 2")]);
     let folder = with_front_matter("plugin/skills/s/SKILL.md", &hooks);

@@ -269,11 +269,16 @@ impl<'a> Loader<'a> {
         let prefix = plugin.map(|plugin| format!("{}:", plugin.name)).unwrap_or_default();
         let skips_commands =
             plugin.is_some() && self.contract.fact(|facts| &facts.skips_plugin_commands) == Some(&true);
-        let commands = self.contract.fact(|facts| &facts.command_file).filter(|_| !skips_commands);
-        for pattern in [self.contract.fact(|facts| &facts.skill_file), commands].into_iter().flatten() {
+        let skills = self.contract.fact(|facts| &facts.skill_file).map(|pattern| (pattern, false));
+        let commands = self.contract.fact(|facts| &facts.command_file).map(|pattern| (pattern, skips_commands));
+        for (pattern, is_skipped) in skills.into_iter().chain(commands) {
             // A plugin has the project's layout, without the folder of the host's settings.
             let pattern = pattern.split_once('/').filter(|_| plugin.is_some()).map_or(&**pattern, |(_, rest)| rest);
             for path in files_matching(folder, pattern) {
+                if is_skipped {
+                    self.skipped_command(&Document::read(&path)?)?;
+                    continue;
+                }
                 let name =
                     if pattern.contains("*/") { path.parent().and_then(Path::file_name) } else { path.file_stem() };
                 let scope = Some(Scope::Skill(format!("{prefix}{}", name.unwrap_or_default().to_string_lossy())));

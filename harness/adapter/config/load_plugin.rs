@@ -16,6 +16,18 @@ impl Loader<'_> {
         self.reading(&Document::read(path)?, self.handler(Some(plugin)), |reader| reader.hooks_file(false)).map(drop)
     }
 
+    /// Reports the hooks of a plugin's command, on a host that does not run them.
+    pub(super) fn skipped_command(&mut self, document: &Document) -> Result<(), FileError> {
+        let key = &self.section(&document.path)?.keys.events;
+        if document.root.get(key).is_some() {
+            let message = format!("{} does not load the hooks of a plugin's command", self.contract.table.title);
+            let finding = Finding::new(Code::ConfigMistake, Severity::Warning, &document.path, message);
+            let finding = finding.so("none of its hooks run").help("make the command a skill");
+            self.loaded.findings.push(document.pointing(finding, &format!("/{key}")));
+        }
+        Ok(())
+    }
+
     /// `installed` are all the plugins of the test.
     pub(super) fn plugin(&mut self, plugin: &Plugin, installed: &[Plugin]) -> Result<(), FileError> {
         let (contract, earlier) = (self.contract, self.loaded.handlers.len());

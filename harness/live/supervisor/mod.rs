@@ -113,6 +113,8 @@ async fn run(driver: &'static dyn Driver, plan: &Arc<Plan>) -> io::Result<Outcom
 
 fn asked_to_stop() -> io::Result<impl Future<Output = ()>> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    // Under `nohup` a host would inherit that it ignores this signal, and outlive its terminal. A handler is not inherited.
+    drop(signal(SignalKind::hangup())?);
     Ok(async move {
         let mut stdin = tokio::io::stdin();
         tokio::select! {
