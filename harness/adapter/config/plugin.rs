@@ -69,6 +69,11 @@ impl Plugin {
         Self { folder: folder.to_owned(), name, version, market, manifest, listing }
     }
 
+    /// What its manifest holds, or null if it has none that can be read.
+    pub fn stated(&self) -> Value {
+        root_of(self.manifest.as_ref())
+    }
+
     /// The same plugin, with each of its paths changed by `to`.
     pub(super) fn moved(&self, to: impl Fn(&Path) -> PathBuf) -> Self {
         let listing = self.listing.as_ref().map(|(file, place)| (to(file), *place));
@@ -104,7 +109,7 @@ impl Plugin {
     /// Whether the plugin is made for `other` too, and that host takes hooks from its `file`.
     pub fn is_read_by(&self, other: &Contract<'_>, file: &Path) -> bool {
         let (theirs, Some(config)) = (Self::at(other, &self.folder), &other.table.config) else { return false };
-        let named = &root_of(theirs.manifest.as_ref())[&config.keys.events];
+        let named = &theirs.stated()[&config.keys.events];
         let names: Vec<&str> =
             named.as_array().into_iter().flatten().chain([named]).filter_map(Value::as_str).collect();
         let replaces = other.fact(|facts| &facts.manifest_hooks).is_some_and(|way| way.replace_default)

@@ -152,19 +152,22 @@ impl Runner<'_> {
 
     fn not_started(&self, handler: &Handler, obstacle: Obstacle) -> HookRun {
         let host = &self.contract.table.title;
+        let failing = |what: String, help: &str| HookRun {
+            failure: Some(Failure::new(&what, help)),
+            ..self.with_reply(handler, Reply::failing(what))
+        };
         match obstacle {
-            Obstacle::PluginVariable(name) => {
-                let what = format!("{host} does not start a command that has `${{{name}}}` outside a plugin");
-                let failure = Failure::new(
-                    &what,
-                    format!("write `${name}` without the braces, or use the variable of the project's folder"),
-                );
-                HookRun { failure: Some(failure), ..self.with_reply(handler, Reply::failing(what)) }
-            }
-            Obstacle::SkillVariable(name) => {
-                let what = format!("{host} does not start a skill's command that has `${{{name}}}`");
-                let failure = Failure::new(&what, "move the hook into the plugin's hooks file");
-                HookRun { failure: Some(failure), ..self.with_reply(handler, Reply::failing(what)) }
+            Obstacle::PluginVariable(name) => failing(
+                format!("{host} does not start a command that has `${{{name}}}` outside a plugin"),
+                &format!("write `${name}` without the braces, or use the variable of the project's folder"),
+            ),
+            Obstacle::SkillVariable(name) => failing(
+                format!("{host} does not start a skill's command that has `${{{name}}}`"),
+                "move the hook into the plugin's hooks file",
+            ),
+            Obstacle::EmptyCommand => failing(format!("{host} cannot start an empty command"), "remove the entry"),
+            Obstacle::MissingKey(key) => {
+                failing(format!("{host} finds no `{key}` in the entry"), &format!("put the command under `{key}`"))
             }
             Obstacle::UserPlaceholder(text) => self.without_reply(
                 handler,
@@ -176,20 +179,6 @@ impl Runner<'_> {
                 Effect::Unknown,
                 format!("the time-out overflows on this build, so {host} may end the hook at once; give it in seconds"),
             ),
-            Obstacle::EmptyCommand => {
-                let what = format!("{host} cannot start an empty command");
-                HookRun {
-                    failure: Some(Failure::new(&what, "remove the entry")),
-                    ..self.with_reply(handler, Reply::failing(what))
-                }
-            }
-            Obstacle::MissingKey(key) => {
-                let what = format!("{host} finds no `{key}` in the entry");
-                HookRun {
-                    failure: Some(Failure::new(&what, format!("put the command under `{key}`"))),
-                    ..self.with_reply(handler, Reply::failing(what))
-                }
-            }
             Obstacle::OtherShell => self.without_reply(
                 handler,
                 Effect::Unknown,

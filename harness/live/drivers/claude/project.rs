@@ -1,7 +1,7 @@
 //! Claude Code in a user's project. It reads the project's files itself, and all of ours come in through flags.
 
 use super::{Claude, INTERFACE, allowed_tools, response, server_settings, trust};
-use crate::adapter::{Action, Document, Exit, Plugin, Reply};
+use crate::adapter::{Action, Exit, Plugin, Reply};
 use crate::live::drivers::client::{
     Client, News, RECORDER_MARK, Said, add_variables, install_with, own_hooks, set_up, stub_ending,
 };
@@ -43,8 +43,7 @@ async fn install(context: &RunContext<'_>, plugin: &Plugin) -> io::Result<()> {
     let name = format!("{}@{}", plugin.name, plugin.market);
     install_with(context, plugin, host(&["install", &name])).await?;
     // Whoever tests a plugin that starts switched off means a user who has switched it on.
-    let manifest = plugin.manifest.as_ref().and_then(|path| Document::read(path).ok()).map(|document| document.root);
-    if manifest.into_iter().chain([entry(plugin)]).any(|stated| stated["defaultEnabled"] == false) {
+    if [plugin.stated(), entry(plugin)].iter().any(|stated| stated["defaultEnabled"] == false) {
         install_with(context, plugin, host(&["enable", &name])).await?;
     }
     Ok(())
