@@ -43,6 +43,7 @@ fn effects(folder: &Folder, targets: &[&str], case: &str) -> Vec<String> {
 #[case(json!({ "agents": ["./agents/"] }), ["claude@2.1.358", "codex@0.177.4"])]
 #[case(json!({ "skills": "skills" }), ["claude@2.1.358", "codex@0.177.4"])]
 #[case(json!({ "userConfig": { "a/b": { "type": "string", "description": "" } } }), ["claude@2.1.358", "codex@0.177.4"])]
+#[case(json!({ "skills": "." }), ["claude@2.1.220", "claude@2.1.221"])]
 #[case(json!({ "keywords": "guard" }), ["codex@0.177.4", "claude@2.1.358"])]
 #[case(json!({ "skills": ["./skills"] }), ["codex@0.136.0", "codex@0.137.0"])]
 #[case(json!({ "mcpServers": {} }), ["codex@0.141.0", "codex@0.142.0"])]
