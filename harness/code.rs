@@ -51,6 +51,8 @@ codes! {
     NeedsTrust = "needs-trust",
     /// A hook could not start, crashed or timed out.
     HookFailed = "hook-failed",
+    /// The sandbox kept a hook or a program from something that it tried.
+    SandboxRefused = "sandbox-refused",
     /// A host ignores something that a hook answered.
     ReplyDropped = "reply-dropped",
     /// A hook keeps the agent from ever stopping.

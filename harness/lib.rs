@@ -62,6 +62,8 @@ mod matrix;
 pub mod mutation;
 pub mod report;
 #[cfg(feature = "adapter")]
+mod secrets;
+#[cfg(feature = "adapter")]
 mod system;
 pub mod table;
 mod text;

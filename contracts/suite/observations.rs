@@ -3,10 +3,10 @@
 use crate::parallel::side_by_side;
 use crate::paths::{CONFIGS, REPLIES, append_new_lines, fixtures_folder};
 use crate::projects::{self, Stored};
-use crate::reply_batch::{ACTIONS, Batch, LOG_LINE, MARK, trigger};
+use crate::reply_batch::{ACTIONS, Batch, LOG_LINE, MARK, meaning, trigger};
 use crate::{Suite, is_updating, variable};
-use hostcontract::adapter::{Context, Exit, Handler, Reply};
-use hostcontract::live::{self, Options};
+use hostcontract::adapter::{Context, Exit, Reply};
+use hostcontract::live::{self, Observed, Options};
 use hostcontract::mutation::row_mutants;
 use hostcontract::table::{Claim, ConfigFault, Contract, Effect, Loss, Tables, Target, Version};
 use libtest_mimic::{Failed, Trial};
@@ -15,7 +15,6 @@ use serde_json::{Value, json};
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
-use std::time::Duration;
 
 /// One line of such a fixture.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -190,21 +189,14 @@ fn hooked_event(contract: &Contract<'_>, action: &str) -> Option<String> {
     Some(contract.event_to_hook(&contract.firings(&trigger(action), Path::new("/")).ok()?.first()?.means)?.to_owned())
 }
 
-fn observe(tables: &Tables, contract: &Contract<'_>, action: &str, reply: Reply) -> Result<Observation, Failed> {
-    let folder = tempfile::tempdir()?;
-    std::fs::write(folder.path().join("out"), &reply.stdout)?;
-    std::fs::write(folder.path().join("err"), &reply.stderr)?;
-    let (end, seconds) = match reply.exit {
-        Exit::Code(code) => (format!("exit {code}"), 30),
-        Exit::Signal => ("kill -KILL $$".to_owned(), 30),
-        Exit::Timeout => ("sleep 60".to_owned(), 1),
-    };
-    let mut handler =
-        Handler::new(format!("cd '{}'; cat out; cat err >&2; {end}", folder.path().display()), folder.path());
-    handler.timeout = Duration::from_secs(seconds);
-    let observed = live::observe(tables, contract, &trigger(action), &[handler], &Options::default())?;
-    if observed.hooks_run != 1 {
-        return Err(format!("the hook for {action} never ran").into());
+fn observation(
+    contract: &Contract<'_>,
+    action: &str,
+    reply: Reply,
+    observed: &Observed,
+) -> Result<Observation, Failed> {
+    if observed.effect == Effect::Unknown {
+        return Err(format!("the hook for {action} never ran, or the session did not get to its action").into());
     }
     let stdout = reply.stdout.trim_matches(|character: char| character.is_whitespace() || character == '\u{feff}');
     let mut said = serde_json::from_str::<Value>(stdout)
@@ -286,11 +278,15 @@ pub fn run_replies(tables: &Tables, target: &Target) -> Result<(), Failed> {
         BTreeSet::from_iter(values).iter().map(|value| target.clone().with(DIALECT, value)).collect();
     let targets = if targets.is_empty() { vec![target.clone()] } else { targets };
     let contracts = targets.iter().map(|target| tables.contract(target)).collect::<Result<Vec<_>, _>>()?;
-    let mut replies = Vec::new();
+    let mut observed = Vec::new();
     for (number, contract) in contracts.iter().enumerate() {
-        replies.extend(wanted_replies(contract, (number, contracts.len()))?.into_iter().map(|reply| (contract, reply)));
+        let replies = wanted_replies(contract, (number, contracts.len()))?;
+        let by_meaning = Vec::from_iter(replies.iter().map(|(action, reply)| (meaning(action), reply.clone())));
+        let seen = live::observe_replies(tables, contract, &by_meaning, crate::parallel::width())?;
+        observed.extend(
+            replies.into_iter().zip(seen).map(|((action, reply), seen)| observation(contract, action, reply, &seen)),
+        );
     }
-    let observed = side_by_side(replies, |(contract, (action, reply))| observe(tables, contract, action, reply));
     let all: Vec<Observation> = observed.iter().flatten().cloned().collect();
     keep(target, REPLIES, &all)?;
     observed.into_iter().try_for_each(|observed| observed.map(drop))?;

@@ -4,7 +4,7 @@ use hostcontract::adapter::{Exit, Reply, Trigger};
 use serde_json::{Value, json};
 
 /// Free text starts with this, so that it can be looked for in what reaches the model.
-pub const MARK: &str = "Marked text";
+pub const MARK: &str = hostcontract::live::Observed::MARK;
 
 pub const LOG_LINE: &str = r#"{"level":"info","msg":"Marked text in a log."}"#;
 
@@ -29,7 +29,11 @@ pub const ACTIONS: [(&str, &str); 16] = [
 ];
 
 pub fn trigger(action: &str) -> Trigger {
-    Trigger::that_fires(ACTIONS.iter().find(|(name, _)| *name == action).map_or(action, |(_, means)| means))
+    Trigger::that_fires(meaning(action))
+}
+
+pub fn meaning(action: &str) -> &str {
+    ACTIONS.iter().find(|(name, _)| *name == action).map_or(action, |(_, means)| means)
 }
 
 pub struct Batch(fastrand::Rng);

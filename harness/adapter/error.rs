@@ -1,6 +1,7 @@
 //! Why an adapter could not be tested.
 
 use crate::file_error::FileError;
+use crate::system::sandbox::NoSandbox;
 use crate::table::TargetError;
 
 /// Why an adapter could not be tested.
@@ -17,5 +18,13 @@ pub enum TestError {
     #[error("cannot prepare the case `{case}`: {cause}; correct its `files` or `setup`")]
     Preparation { case: String, cause: std::io::Error },
     #[error("{0}")]
+    NoSandbox(String),
+    #[error("{0}")]
     Live(Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl From<NoSandbox> for TestError {
+    fn from(error: NoSandbox) -> Self {
+        Self::NoSandbox(error.to_string())
+    }
 }

@@ -9,8 +9,6 @@ mod rules;
 mod run;
 mod spec;
 
-#[doc(hidden)]
-pub use config::Handler;
 pub use error::TestError;
 #[doc(hidden)]
 pub use host::Firing;
@@ -18,18 +16,18 @@ pub use host::{Context, Exit, Prediction, Reply};
 pub use libtest_mimic;
 pub use lint::lint;
 pub use results::{CaseResult, HandlerResult, HookTrace, Results};
-pub use run::{Observer, Options};
+pub use run::Options;
 #[doc(hidden)]
 pub use spec::{Action, Details, Trigger, Trigger as Occasion};
 pub use spec::{Miss, Spec, Texts};
 
 #[cfg(feature = "cli")]
 pub(crate) use config::why_no_hook_runs;
-pub(crate) use config::{Adapter, Document, Loaded, Loose, Plugin, ProjectHooks, discover};
+pub(crate) use config::{Adapter, Document, Loaded, Loose, Plugin, ProjectHooks, Server, discover};
 pub(crate) use config::{Found, discover_unnamed};
 #[cfg(feature = "live")]
 pub(crate) use host::rule_trials;
-pub(crate) use host::{CANCELLED, Confinement, Launcher, Predictor, Probe, Surroundings, Workspace, probes};
+pub(crate) use host::{CANCELLED, Confinement, Predictor, Probe, Surroundings, Workspace, probes};
 pub(crate) use lint::{check_unread_files, lint_repository};
 pub(crate) use run::{Seen, Shown, check_up, starter_file};
 pub(crate) use run::{for_borrowers, notes_on_other_hosts};

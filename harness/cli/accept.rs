@@ -1,17 +1,20 @@
 //! `test --accept`: writes what the cases gave into their file, and keeps its layout.
 
-use super::{Error, tell};
+use super::{Error, secrets, tell};
 use crate::FileError;
 use crate::adapter::{CaseResult, Results, Spec};
+use crate::secrets::HIDDEN;
 use crate::table::Effect;
 use crate::text::{count, printable};
 use crate::text_file::{SavedText, write_text};
 use indexmap::IndexMap;
+use std::path::Path;
 use toml_edit::{DocumentMut, Item, TableLike, Value};
 
-/// The first line of `text`, up to anything that may differ in the next run.
+/// The first line of `text`, up to a secret or anything that may differ in the next run.
 fn lasting_part(text: &str) -> Option<String> {
-    let words = text.lines().next()?.split(' ').take_while(|word| {
+    let hidden = secrets().hide(text).into_owned();
+    let words = hidden.split(HIDDEN).next()?.lines().next()?.split(' ').take_while(|word| {
         !word.contains("hostcontract-") && !word.trim_start_matches(['"', '\'', '(', '`']).starts_with('/')
     });
     Some(crate::text::join(words, " ").chars().take(80).collect::<String>().trim().to_owned())
@@ -53,10 +56,51 @@ fn write_down(step: &mut dyn TableLike, results: &[&CaseResult], first: &CaseRes
     is_changed
 }
 
-pub(super) fn accept(spec: &Spec, results: &Results) -> Result<(), Error> {
-    let path = &spec.file.path;
-    let mut document: DocumentMut =
-        spec.file.text.parse().map_err(|cause| FileError::new(path, cause, "correct the TOML"))?;
+/// Why what `results` gave is not written down, if it is not. They are those of one step on each target.
+fn obstacle(results: &[&CaseResult], first: &CaseResult, may_replace: bool) -> Option<String> {
+    let missed = results.iter().find_map(|result| {
+        let wrong_effect = result.expected.filter(|expected| *expected != result.effect);
+        let wrong_effect =
+            wrong_effect.map(|expected| format!("it expects `{expected}`, and the effect is `{}`", result.effect));
+        wrong_effect.or_else(|| Some(format!("its `{}` does not hold", result.misses.first()?.key)))
+    });
+    Some(match () {
+        () if results.iter().any(|result| result.effect == Effect::Unknown) => "its effect is unknown".to_owned(),
+        () if results.iter().any(|result| result.hook_failed) => "a hook failed".to_owned(),
+        () if results.iter().any(|result| result.effect != first.effect) => {
+            "its targets disagree; give each a case of its own with `hosts`".to_owned()
+        }
+        () => format!("{}; if that change is meant, add --force", missed.filter(|_| !may_replace)?),
+    })
+}
+
+/// Where the step that stood at `keys` in the file as it was run stands `now`. `None` if its case has been edited since.
+fn moved(keys: &[String], run: &toml::Table, now: &toml::Table) -> Option<Vec<String>> {
+    let [list, place, rest @ ..] = keys else { return None };
+    let (cases, place) = (run.get(list)?.as_array()?, place.parse::<usize>().ok()?);
+    let (case, rank) =
+        (cases.get(place)?, cases[..place].iter().filter(|other| Some(*other) == cases.get(place)).count());
+    let (place, _) = now.get(list)?.as_array()?.iter().enumerate().filter(|(_, other)| *other == case).nth(rank)?;
+    Some([&[list.clone(), place.to_string()], rest].concat())
+}
+
+fn show_difference(path: &Path, before: &str, after: &str) {
+    let (difference, name) = (similar::TextDiff::from_lines(before, after), path.to_string_lossy());
+    let lines = difference.unified_diff().header(&name, &name).to_string();
+    tell(&lines.lines().map(|line| printable(line).into_owned() + "\n").collect::<String>());
+}
+
+/// With `may_replace`, an assertion that fails is replaced or removed. Otherwise assertions are only added.
+pub(super) fn accept(spec: &Spec, results: &Results, may_replace: bool) -> Result<(), Error> {
+    // The user may have saved the file while the cases ran.
+    let (path, saved) = (&spec.file.path, SavedText::read(&spec.file.path)?);
+    let broken = |cause: &dyn std::fmt::Display| {
+        FileError::new(path, cause, "nothing was changed; correct the TOML, and run this again")
+    };
+    let text = saved.plain();
+    let mut document: DocumentMut = text.parse().map_err(|cause| broken(&cause))?;
+    let [run, now] = [&*spec.file.text, &text].map(|text| text.parse::<toml::Table>().map_err(|cause| broken(&cause)));
+    let (run, now) = (run?, now?);
     let mut by_step = IndexMap::<&[String], Vec<&CaseResult>>::new();
     results
         .results
@@ -66,21 +110,22 @@ pub(super) fn accept(spec: &Spec, results: &Results) -> Result<(), Error> {
     let mut changed = 0;
     for (keys, results) in by_step {
         let Some(first) = results.first() else { continue };
-        let obstacle = match () {
-            () if results.iter().any(|result| result.effect == Effect::Unknown) => Some("its effect is unknown"),
-            () if results.iter().any(|result| result.hook_failed) => Some("a hook failed"),
-            () if results.iter().any(|result| result.effect != first.effect) => {
-                Some("its targets disagree; give each a case of its own with `hosts`")
+        let keys = match obstacle(&results, first, may_replace) {
+            None => moved(keys, &run, &now).ok_or("it was edited during the run".to_owned()),
+            Some(obstacle) => Err(obstacle),
+        };
+        let keys = match keys {
+            Ok(keys) => keys,
+            Err(obstacle) => {
+                tell(&format!("note: `{}` is left as it is, because {obstacle}\n", printable(&first.case)));
+                continue;
             }
-            () => None,
         };
         let step = keys.iter().try_fold(document.as_item_mut(), |item, key| match key.parse::<usize>() {
             Ok(index) => item.get_mut(index),
             Err(_) => item.get_mut(key),
         });
-        if let Some(obstacle) = obstacle {
-            tell(&format!("note: `{}` is left as it is, because {obstacle}\n", printable(&first.case)));
-        } else if let Some(step) = step
+        if let Some(step) = step
             && step.as_table_like_mut().is_some_and(|step| write_down(step, &results, first))
         {
             step.as_inline_table_mut().into_iter().for_each(toml_edit::InlineTable::fmt);
@@ -88,7 +133,8 @@ pub(super) fn accept(spec: &Spec, results: &Results) -> Result<(), Error> {
         }
     }
     if changed > 0 {
-        write_text(path, &SavedText::read(path)?.with_text(&document.to_string()))?;
+        write_text(path, &saved.with_text(&document.to_string()))?;
+        show_difference(path, &text, &document.to_string());
     }
     tell(&format!("wrote down what {} gave in {}\n", count(changed, "step"), path.display()));
     Ok(())

@@ -19,6 +19,9 @@ pub(super) struct Cli {
     /// Load the tables in DIR/HOST/*.toml over the built-in ones
     #[arg(long, global = true, value_name = "DIR")]
     pub tables: Option<PathBuf>,
+    /// Start hooks and hosts even if this system gives no sandbox. They can then reach the network and your files
+    #[arg(long, global = true)]
+    pub no_sandbox: bool,
     #[command(subcommand)]
     pub command: Command,
 }

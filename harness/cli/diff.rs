@@ -1,14 +1,13 @@
 //! `diff`.
 
 use super::args::{ReportFormat, With};
-use super::{Error, print, print_json};
+use super::{Error, Printable};
 use crate::adapter::Spec;
 use crate::diff;
 use crate::table::{Tables, Target};
 use crate::{FileError, Status, report};
 use clap::Args;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 #[derive(Debug, Args)]
 pub(super) struct DiffArgs {
@@ -38,11 +37,10 @@ fn git(folder: &Path, arguments: &[&str]) -> Result<String, FileError> {
             "name a revision of the repository that this folder is in",
         )
     };
-    let output = Command::new("git").arg("-C").arg(folder).args(arguments).stdin(Stdio::null()).output();
-    match output.map_err(|cause| FileError::new(folder, format!("cannot run git: {cause}"), "install it"))? {
-        output if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-        output => Err(failed(String::from_utf8_lossy(&output.stderr).lines().next().unwrap_or_default())),
-    }
+    let answer = crate::system::repository::git(folder, arguments);
+    answer
+        .map_err(|cause| FileError::new(folder, format!("cannot run git: {cause}"), "install it"))?
+        .map_err(|cause| failed(&cause))
 }
 
 /// The tables that `folder` gave at `revision`. One that `is_the_source` of the built-in tables had no host that it lacks.
@@ -83,15 +81,19 @@ pub(super) fn diff(tables: &Tables, folder: Option<&Path>, args: &DiffArgs) -> R
         }
     };
     if let Some(file) = &args.adapter {
-        diff.keep_for(tables, &Spec::read(tables, file)?, args.against.is_some())?;
+        let spec = Spec::read(tables, file)?.sharing_copies();
+        super::secrets().learn(&spec.project, &[]);
+        diff.keep_for(tables, &spec, args.against.is_some())?;
     }
-    match args.format {
-        ReportFormat::Text => print(&diff.text())?,
-        ReportFormat::Json => print_json(&report::versioned(serde_json::json!(diff)))?,
-        ReportFormat::Markdown => print(&diff.markdown(&title))?,
-        ReportFormat::Sarif => print_json(&report::sarif(&[], &diff.findings()))?,
-        ReportFormat::Github => print(&report::github(&[], &diff.findings()))?,
-        ReportFormat::Junit => super::print_junit(&[], &diff.findings(), false, diff.status())?,
-    }
+    let printable = Printable {
+        text: &|| diff.text(),
+        json: &|| report::versioned(serde_json::json!(diff)),
+        markdown: &|_, _| diff.markdown(&title),
+        outcomes: &[],
+        findings: &diff.findings(),
+        status: diff.status(),
+        is_strict: false,
+    };
+    printable.print(args.format)?;
     Ok(diff.status())
 }

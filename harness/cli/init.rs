@@ -35,14 +35,13 @@ pub(super) fn init(tables: &Tables, args: &InitArgs) -> Result<Status, Error> {
     written.map_err(|cause| {
         FileError::new(Path::new(SPEC), cause, "nothing was changed; edit the file that is there, or move it away")
     })?;
-    let lines = [format!("wrote {SPEC} with {}, for:", count(starter.cases, "case"))]
-        .into_iter()
-        .chain(starter.configs.iter().map(|(path, host)| format!("  {} ({host})", path.display())))
-        .chain(
-            starter.left_out.iter().map(|folder| {
+    let lines =
+        [format!("wrote {SPEC} with {}, for:", count(starter.cases, "case"))]
+            .into_iter()
+            .chain(starter.configs.iter().map(|(path, host)| format!("  {} ({host})", path.display())))
+            .chain(starter.left_out.iter().map(|folder| {
                 format!("{} is a project of its own; run `hostcontract init` there too", folder.display())
-            }),
-        )
-        .chain(["Next, run `hostcontract test`. Unlike a check-up, it lets these hooks use the network.".to_owned()]);
+            }))
+            .chain(["Next, run `hostcontract test`.".to_owned()]);
     print(&lines.map(|line| printable(&line).into_owned() + "\n").collect::<String>()).map(|()| Status::Held)
 }

@@ -108,6 +108,10 @@ pub(super) fn lint(tables: &Tables, args: &LintArgs) -> Result<Status, Error> {
         )
         .into());
     }
-    print_report(&report, args.format, args.strict, || report::lint_text(&report, Colour::On))?;
+    if !report.findings.is_empty() {
+        super::secrets()
+            .learn(&super::current_folder()?, &Vec::from_iter(report.findings.iter().map(|finding| &*finding.path)));
+    }
+    print_report(&report, args.format, args.strict, (&|| report::lint_text(&report, Colour::On), &report::check_json))?;
     Ok(if report.captures.is_empty() { Status::Unchecked } else { report.status(args.strict) })
 }

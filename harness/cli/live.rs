@@ -3,7 +3,7 @@
 use super::args::{ReportFormat, With};
 use super::builds::announce_fetch;
 use super::wanted::Wanted;
-use super::{Error, print, print_json, print_report, tell};
+use super::{Error, print, print_report, tell};
 use crate::Status;
 use crate::check::Report;
 use crate::live::{self, Closing, Isolation, LiveError, Model, Run, Scenario, StepState};
@@ -28,7 +28,7 @@ enum ModelChoice {
 enum IsolationChoice {
     /// A network namespace with only loopback, or no run
     Namespace,
-    /// The host's settings and a dead-end proxy
+    /// Only the host's settings and a dead-end proxy, so that servers on this machine can be reached
     Proxy,
 }
 
@@ -54,9 +54,12 @@ pub(super) struct LiveArgs {
     /// How long one turn may take [default: 60, or 600 with a real model]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
-    /// What keeps the host from the network [default: a namespace where the system gives one]
+    /// What keeps the host from the network [default: the sandbox]
     #[arg(long, value_enum)]
     isolation: Option<IsolationChoice>,
+    /// Let your own program and MCP servers reach the network
+    #[arg(long, conflicts_with = "isolation")]
+    network: bool,
     /// What answers the host
     #[arg(long, value_enum, default_value = "scripted")]
     model: ModelChoice,
@@ -110,6 +113,7 @@ fn options(args: &LiveArgs) -> Result<live::Options, LiveError> {
         on_fetch: announce_fetch,
         orchestrator: args.orchestrator.clone(),
         in_place: args.in_place,
+        network: args.network,
         force: args.force,
         ..live::Options::default()
     })
@@ -171,19 +175,21 @@ pub(super) fn live(tables: &Tables, args: &LiveArgs) -> Result<Status, Error> {
     }
 
     // The runs before a failure are still reported.
-    if args.format == ReportFormat::Json {
-        let mut document = report::check_json(&all);
-        let unstarted = failure.iter().map(|(target, scenario, error)| json!({ "host": target.host, "version": target.version, "scenario": scenario.name(), "error": error.to_string(), "closing": Closing::not_started() }));
-        document["runs"] = runs.iter().map(|run| json!(run)).chain(unstarted).collect();
-        print_json(&document)?;
-    } else if !runs.is_empty() {
-        // Standard error has it too, which a CI system does not show beside the report.
-        let for_the_report = failure.iter().filter(|_| args.format != ReportFormat::Text);
-        all.findings
-            .extend(for_the_report.map(|(target, _, error)| super::as_finding(error, target.to_string().as_ref())));
-        print_report(&all, args.format, args.strict, || {
-            runs.iter().map(run_text).collect::<String>() + "\n" + &report::check_text(&all, Colour::On)
-        })?;
+    let unstarted = |(target, scenario, error): &(&Target, &Scenario, LiveError)| json!({ "host": target.host, "version": target.version, "scenario": scenario.name(), "error": error.to_string(), "closing": Closing::not_started() });
+    let json = |all: &Report| {
+        let mut document = report::check_json(all);
+        document["runs"] = runs.iter().map(|run| json!(run)).chain(failure.iter().map(unstarted)).collect();
+        document
+    };
+    // Standard error has it too, which a CI system does not show beside the report.
+    let for_the_report = failure.iter().filter(|_| !matches!(args.format, ReportFormat::Text | ReportFormat::Json));
+    all.findings.extend(for_the_report.map(|(target, _, error)| super::as_finding(error, target.to_string().as_ref())));
+    if !all.findings.is_empty() || failure.is_some() {
+        super::secrets().learn(&super::current_folder()?, &[]);
+    }
+    if args.format == ReportFormat::Json || !runs.is_empty() {
+        let text = || runs.iter().map(run_text).collect::<String>() + "\n" + &report::check_text(&all, Colour::On);
+        print_report(&all, args.format, args.strict, (&text, &json))?;
     }
     failure.map_or(Ok(all.status(args.strict)), |(.., error)| Err(error.into()))
 }

@@ -12,6 +12,7 @@ mod lint;
 #[cfg(feature = "live")]
 mod live;
 mod offline;
+mod output;
 mod progress;
 mod record;
 mod recorder_config;
@@ -21,22 +22,22 @@ mod tables;
 mod test_args;
 mod test_ranges;
 mod testing;
+mod untracked;
 mod wanted;
 
-use crate::check::Report;
-use crate::code::Code;
 use crate::table::{Tables, TargetError};
 use crate::text::printable;
-use crate::{FileError, Finding, Severity, Status, report};
+use crate::{FileError, Status};
 use args::ReportFormat;
 use clap::{CommandFactory, FromArgMatches};
 use commands::{Cli, Command};
+use output::{Printable, as_finding, print, print_json, print_report, secrets, tell};
 use signal_hook::consts::{SIGINT, SIGTERM};
-use std::io::{ErrorKind, Write};
+
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
@@ -57,59 +58,6 @@ enum Error {
     Output(std::io::Error),
 }
 
-static HAS_PRINTED: AtomicBool = AtomicBool::new(false);
-
-/// Writes a result. Colour codes are dropped unless a terminal wants them, and a closed pipe is no error.
-fn print(text: &str) -> Result<(), Error> {
-    HAS_PRINTED.store(true, Ordering::Relaxed);
-    let mut out = anstream::stdout().lock();
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
-        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(Error::Output(cause)),
-        _ => Ok(()),
-    }
-}
-
-fn print_json(document: &serde_json::Value) -> Result<(), Error> {
-    print(&(report::json_text(&format!("{document:#}")) + "\n"))
-}
-
-/// A CI system takes a report with no failure for a pass, so what could not be checked gets one.
-fn print_junit(outcomes: &[report::Outcome], findings: &[Finding], strict: bool, status: Status) -> Result<(), Error> {
-    let mut findings = findings.to_vec();
-    if status == Status::Unchecked && findings.iter().all(|finding| finding.severity != Severity::Error) {
-        let finding = Finding::new(
-            Code::NotTested,
-            Severity::Error,
-            Path::new("hostcontract"),
-            "not everything could be checked",
-        );
-        findings.push(finding.help("run the command without --format to see why"));
-    }
-    print(&report::junit(outcomes, &findings, if strict { Severity::Warning } else { Severity::Error }))
-}
-
-fn print_report(
-    report: &Report,
-    format: ReportFormat,
-    strict: bool,
-    text: impl FnOnce() -> String,
-) -> Result<(), Error> {
-    match format {
-        ReportFormat::Text => print(&text()),
-        ReportFormat::Json => print_json(&report::check_json(report)),
-        ReportFormat::Junit => {
-            print_junit(&report::claim_outcomes(report), &report.findings, strict, report.status(strict))
-        }
-        ReportFormat::Markdown => print(&report::markdown(&[], &report.findings, &report::summary(report))),
-        ReportFormat::Sarif => print_json(&report::sarif(&[], &report.findings)),
-        ReportFormat::Github => print(&report::github(&[], &report.findings)),
-    }
-}
-
-fn as_finding(error: &dyn std::error::Error, path: &Path) -> Finding {
-    Finding::new(Code::NotTested, Severity::Error, path, error.to_string())
-}
-
 /// Has Ctrl-C and its kin set `flag`, so that a command can end what it started.
 fn cancel_on_signals(flag: &Arc<AtomicBool>) {
     for signal in [
@@ -120,11 +68,6 @@ fn cancel_on_signals(flag: &Arc<AtomicBool>) {
     ] {
         let _ = signal_hook::flag::register(signal, Arc::clone(flag));
     }
-}
-
-/// Writes progress or remarks. There is nobody to tell if that fails.
-fn tell(text: &str) {
-    let _ = anstream::stderr().write_all(text.as_bytes());
 }
 
 fn current_folder() -> Result<std::path::PathBuf, FileError> {
@@ -145,6 +88,9 @@ fn tables_folder(given: Option<&Path>) -> Result<&Path, FileError> {
 }
 
 fn run(cli: Cli) -> Result<Status, Error> {
+    if cli.no_sandbox {
+        crate::system::sandbox::Sandbox::allow_running_without();
+    }
     // The command may be about to write the first of them.
     let is_unborn = |folder: &&Path| {
         cli.command.writes_tables()
@@ -196,8 +142,9 @@ pub fn main() -> ExitCode {
     let status = run(Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())).unwrap_or_else(|error| {
         let format = matches.subcommand().and_then(|(_, own)| own.try_get_one::<ReportFormat>("format").ok()?);
         // A CI system takes an empty report for one with no failure.
-        if format == Some(&ReportFormat::Junit) && !HAS_PRINTED.load(Ordering::Relaxed) {
-            let _ = print(&report::junit(&[], &[as_finding(&error, Path::new("hostcontract"))], Severity::Error));
+        if format == Some(&ReportFormat::Junit) && !output::has_printed() {
+            let finding = secrets().hide_in_finding(&as_finding(&error, Path::new("hostcontract")));
+            let _ = print(&crate::report::junit(&[], &[finding], crate::Severity::Error));
         }
         tell(&format!("error: {}\n", printable(&error.to_string())));
         Status::Unchecked

@@ -4,6 +4,7 @@ use super::args::{Format, Inputs, ReportFormat, With};
 use super::{Error, print, print_json, print_report, tell};
 use crate::capture::discover;
 use crate::report::{self, Colour};
+use crate::secrets::Secrets;
 use crate::table::{Standing, Tables, Target};
 use crate::{Status, check, lineage};
 use clap::{Args, ValueEnum};
@@ -72,7 +73,12 @@ pub(super) fn check(tables: &Tables, args: &CheckArgs) -> Result<Status, Error> 
     let options = check::Options { target: args.inputs.target(), complete: args.complete, ..Default::default() };
     let report = check::check(tables, &discover(tables, &args.inputs.paths)?, &options)?;
     let verdicts = if args.verdicts { report::verdicts_text(&report) } else { String::new() };
-    print_report(&report, args.format, args.strict, || verdicts + &report::check_text(&report, Colour::On))?;
+    print_report(
+        &report,
+        args.format,
+        args.strict,
+        (&|| verdicts.clone() + &report::check_text(&report, Colour::On), &report::check_json),
+    )?;
     Ok(report.status(args.strict))
 }
 
@@ -80,9 +86,9 @@ pub(super) fn lineage(tables: &Tables, args: &LineageArgs) -> Result<Status, Err
     let options = lineage::Options { target: args.inputs.target(), records: args.records };
     let lineage = lineage::trace(tables, &discover(tables, &args.inputs.paths)?, &options)?;
     match args.format {
-        TreeFormat::Json => print_json(&report::lineage_json(&lineage))?,
-        TreeFormat::Text => print(&report::lineage_text(&lineage))?,
-        TreeFormat::Mermaid => print(&report::lineage_mermaid(&lineage))?,
+        TreeFormat::Json => print_json(&Secrets::default().hide_in_json(&report::lineage_json(&lineage)))?,
+        TreeFormat::Text => print(&Secrets::default().hide(&report::lineage_text(&lineage)))?,
+        TreeFormat::Mermaid => print(&Secrets::default().hide(&report::lineage_mermaid(&lineage)))?,
     }
     if args.format != TreeFormat::Json {
         tell(&report::findings_text(&lineage.findings, Colour::On));

@@ -1,10 +1,12 @@
 //! `record`: the hook for everyday use, and putting it into a host's config.
 
 use super::recorder_config::{Recorder, with_recorder, without_recorder};
+use super::untracked::InRepository;
 use super::{Error, print, tell};
 use crate::adapter::why_no_hook_runs;
 use crate::capture::{Capture, Input, scan};
 use crate::system::files::make_private;
+use crate::system::repository;
 use crate::table::{ConfigSection, Event, Tables, Target, TargetError};
 use crate::text::{count, printable, shell_word};
 use crate::text_file::{SavedText, write_text};
@@ -106,11 +108,18 @@ fn failed(path: &Path) -> impl Fn(io::Error) -> FileError {
 }
 
 impl ConfigFile {
-    fn find(config: &ConfigSection, scope: Scope, state: &Path) -> Result<Self, FileError> {
+    /// The files that may have the recorder. The last is where it goes: in a repository, the one that is not committed.
+    fn all(config: &ConfigSection, scope: Scope, state: &Path) -> Result<Vec<Self>, FileError> {
+        let local =
+            config.local.iter().filter(|_| env::current_dir().is_ok_and(|here| repository::around(&here).is_some()));
         let named = match scope {
-            Scope::Project => config.project.first().map(PathBuf::from).unwrap_or_default(),
-            Scope::User => folder_in(config.home.variable.as_deref(), &config.home.path)?.join(&config.user),
+            Scope::Project => config.project.first().into_iter().chain(local).map(PathBuf::from).collect(),
+            Scope::User => vec![folder_in(config.home.variable.as_deref(), &config.home.path)?.join(&config.user)],
         };
+        named.into_iter().map(|named| Self::at(named, state)).collect()
+    }
+
+    fn at(named: PathBuf, state: &Path) -> Result<Self, FileError> {
         let named = std::path::absolute(&named).map_err(failed(&named))?;
         let backup =
             state.join(format!("backups/{:016x}.json", foldhash::quality::FixedState::default().hash_one(&named)));
@@ -198,6 +207,41 @@ fn refuse_another_file(tables: &Tables, log: &Path, config: &Path) -> Result<(),
     Err(FileError::new(log, what, "nothing was changed; name the file to record into, such as hooks.ndjson, or none"))
 }
 
+/// Refuses files that git tracks. Gives what has git ignore the others, and says what the user should know of that.
+fn keep_out_of_git(
+    log: &Path,
+    config: &Path,
+    scope: Scope,
+) -> Result<impl FnOnce() -> Result<Vec<String>, FileError>, FileError> {
+    let (mut untracked, mut remarks) = (Vec::new(), Vec::new());
+    for (path, file) in [log, config].into_iter().filter_map(|path| Some((path, InRepository::of(path)?))) {
+        match (file.is_tracked()?, scope) {
+            (true, _) if path == log => {
+                return Err(FileError::new(
+                    log,
+                    "git tracks this file, and it would get your prompts",
+                    "nothing was changed; name another file, or none",
+                ));
+            }
+            // A user who keeps their own config in git has no other file for it.
+            (_, Scope::User) if path == config => remarks.push(
+                "Do not commit that config while it has the recorder, whose paths are this machine's.".to_owned(),
+            ),
+            (true, _) => {
+                return Err(FileError::new(
+                    config,
+                    "git tracks this file, and the recorder's command has this machine's paths",
+                    "nothing was changed; add --scope user",
+                ));
+            }
+            (false, _) => untracked.push(file),
+        }
+    }
+    Ok(move || {
+        untracked.iter().filter_map(|file| file.ignore().transpose()).chain(remarks.into_iter().map(Ok)).collect()
+    })
+}
+
 /// This program. If npm or Python has installed it, it can go with their cache or with the project's packages, so the hook gets a copy.
 fn lasting_program(state: &Path) -> Result<PathBuf, FileError> {
     let program = env::current_exe().map_err(failed(Path::new("hostcontract")))?;
@@ -227,25 +271,36 @@ pub(super) fn configure(tables: &Tables, args: &RecordArgs) -> Result<Status, Er
     };
     let config = table.config.as_ref().ok_or_else(no_config)?;
     let state = folder_in(Some("XDG_STATE_HOME"), ".local/state")?.join("hostcontract");
-    let file = ConfigFile::find(config, args.scope, &state)?;
+    let files = ConfigFile::all(config, args.scope, &state)?;
+    let (file, others) = files.split_last().ok_or_else(no_config)?;
     let shown = file.path.display();
 
     let lines = if args.uninstall.is_some() {
-        vec![if file.uninstall(config)? {
-            format!("took the recorder out of {shown}")
-        } else {
-            format!("{shown} has no recorder")
-        }]
+        let mut lines = Vec::new();
+        for file in &files {
+            if file.uninstall(config)? {
+                InRepository::of(&file.path).map_or(Ok(()), |file| file.stop_ignoring())?;
+                lines.push(format!("took the recorder out of {}", file.path.display()));
+            }
+        }
+        if lines.is_empty() { vec![format!("{shown} has no recorder")] } else { lines }
     } else {
         let log = args.file.clone().unwrap_or_else(|| state.join(format!("{}.hooks.ndjson", target.host)));
         let log = std::path::absolute(&log).map_err(failed(&log))?;
         refuse_another_file(tables, &log, &file.path)?;
+        let about_git = keep_out_of_git(&log, &file.path, args.scope)?;
         let command = format!("{} record {}", shell_word(lasting_program(&state)?), shell_word(&log));
         let events = table.events.iter().filter(|event| {
             event.recordable && event.same_as.is_none() && event.mask & contract.profile == contract.profile
         });
         let events: Vec<&Event> = events.map(|event| contract.spelling_of(event)).collect();
         let is_new = file.install(config, &events, &command)?;
+        // With a recorder in the shared file too, each event would be recorded twice.
+        others
+            .iter()
+            .filter(|other| other.installed().is_some())
+            .try_for_each(|other| other.uninstall(config).map(drop))?;
+        let about_git = about_git()?;
         let home = folder_in(config.home.variable.as_deref(), &config.home.path).ok();
         let off = why_no_hook_runs(tables, &contract, &file.path, home.as_deref());
         let verb = match (&off, is_new) {
@@ -258,6 +313,7 @@ pub(super) fn configure(tables: &Tables, args: &RecordArgs) -> Result<Status, Er
             format!("The capture holds your prompts and files. To check it: hostcontract check {}", shell_word(&log));
         [format!("{shown} {verb} {} of {} {}", count(events.len(), "event"), table.title(), contract.version), next]
             .into_iter()
+            .chain(about_git)
             .chain(off)
             .chain(config.activation.clone())
             .collect()

@@ -38,7 +38,7 @@ pub(super) struct MatrixArgs {
     /// The folder to write the pages to
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// Replace files there that hostcontract did not write
+    /// Replace files there that hostcontract did not write, or that were edited since
     #[arg(long)]
     force: bool,
 }
@@ -97,12 +97,12 @@ pub(super) fn learn(tables: &Tables, folder: Option<&Path>, args: &LearnArgs) ->
 pub(super) fn matrix(tables: &Tables, args: &MatrixArgs) -> Result<Status, Error> {
     let pages = crate::matrix::pages(tables)?;
     let is_anothers =
-        |path: &PathBuf| path.exists() && !read_text(path).is_ok_and(|text| crate::matrix::is_a_page(&text));
+        |path: &PathBuf| path.exists() && !read_text(path).is_ok_and(|text| crate::matrix::is_unedited(&text));
     if let Some(taken) = pages.iter().map(|(name, _)| args.out.join(name)).find(|path| !args.force && is_anothers(path))
     {
         return Err(FileError::new(
             &taken,
-            "it exists, and is not a page of an earlier matrix",
+            "it exists, and is not an unedited page of an earlier matrix",
             "give --out another folder, or add --force to replace it",
         )
         .into());

@@ -16,6 +16,9 @@ pub(super) struct TestArgs {
     /// The targets that `builds` stand for in one run.
     #[arg(skip)]
     pub hosts: Vec<Target>,
+    /// The copies of the project, which all runs of one command share.
+    #[arg(skip)]
+    pub copies: crate::system::copy::Copies,
     #[command(flatten)]
     pub with: With,
     /// Ask about this shell command, which is never run
@@ -66,15 +69,18 @@ pub(super) struct TestArgs {
     /// Find and start every hook in the repository, even if it has a hostcontract.toml
     #[arg(long, conflicts_with_all = ["action", "file", "cases", "accept", "robust", "in_place"])]
     pub check_up: bool,
-    /// In a check-up, start hooks even where the system cannot keep them from the network and from your files
+    /// Let hooks reach the network
     #[arg(long)]
-    pub no_sandbox: bool,
+    pub network: bool,
     /// Run only the cases that have this in their name
     #[arg(long = "case", value_name = "TEXT", conflicts_with = "action")]
     pub cases: Vec<String>,
-    /// Write what the cases gave into the file, as what they expect
+    /// Add what the cases gave to the file, as what they expect
     #[arg(long, conflicts_with = "action")]
     pub accept: bool,
+    /// With --accept, also replace or remove the assertions that fail
+    #[arg(long, requires = "accept")]
+    pub force: bool,
     /// Fail on warnings too
     #[arg(long)]
     pub strict: bool,

@@ -1,15 +1,14 @@
 //! `test`.
 
-use super::args::ReportFormat;
 use super::progress::Progress;
 use super::test_args::TestArgs;
 use super::wanted::Builds;
-use super::{Error, accept, current_folder, print, print_json, test_ranges};
+use super::{Error, Printable, accept, current_folder, secrets, test_ranges};
 use crate::adapter::{self, ANY_HOST, Action, Case, Hooks, Spec, Step, Trigger};
 use crate::code::Code;
 use crate::report::{self, Colour};
 use crate::system::repository;
-use crate::system::sandbox::Sandbox;
+use crate::system::sandbox::{NoSandbox, Sandbox};
 use crate::table::{Effect, Tables, Target};
 use crate::text::{join, printable, shell_word};
 use crate::text_file::read_text;
@@ -95,6 +94,10 @@ impl TestArgs {
         self.check_up || !needs_a_file && spec_above().is_none()
     }
 
+    fn give_to(&self, spec: &mut Spec) {
+        (spec.network, spec.copies) = (self.network, Some(self.copies.clone()));
+    }
+
     /// `targets` with the conditions of the command line, and with --live only those that can be run.
     fn fitted(&self, tables: &Tables, mut targets: Vec<Target>) -> Vec<Target> {
         if self.live && self.hosts.is_empty() {
@@ -128,7 +131,12 @@ fn spec(tables: &Tables, args: &TestArgs) -> Result<Spec, Error> {
         }
         (named, true) => {
             let spec = Spec::read(tables, args.path())?;
-            Spec { hooks: named.map_or(spec.hooks.clone(), |(hooks, _)| [(ANY_HOST.to_owned(), hooks)].into()), ..spec }
+            match named {
+                Some((hooks, _)) => {
+                    Spec { hooks: [(ANY_HOST.to_owned(), hooks)].into(), with_network: Vec::new(), ..spec }
+                }
+                None => spec,
+            }
         }
         (_, false) => {
             let next = "run `hostcontract init`, or name the hooks with --project, with --plugin or after `--`";
@@ -152,6 +160,7 @@ fn spec(tables: &Tables, args: &TestArgs) -> Result<Spec, Error> {
     }
     spec.targets = args.fitted(tables, if args.hosts.is_empty() { spec.targets } else { args.hosts.clone() });
     spec.in_place |= args.in_place;
+    args.give_to(&mut spec);
     if spec.targets.is_empty() {
         return Err(FileError::new(
             args.payload.as_ref().unwrap_or(&spec.file.path),
@@ -220,7 +229,9 @@ fn check_up(tables: &Tables, args: &TestArgs) -> Result<adapter::Results, Error>
         None => adapter::discover(tables, &here, &args.hosts).iter().map(|found| found.spec(&here)).collect(),
     };
     specs.iter_mut().for_each(|spec| spec.targets = args.fitted(tables, std::mem::take(&mut spec.targets)));
-    let starts_hooks = args.no_sandbox || Sandbox::can_have_walls();
+    specs.iter_mut().for_each(|spec| args.give_to(spec));
+    let missing_sandbox = Sandbox::means().err();
+    let starts_hooks = missing_sandbox.is_none();
     let mut results = run(tables, args, &|options| adapter::check_up(tables, &specs, options, starts_hooks))?;
     results.findings.extend(adapter::check_unread_files(tables, &here));
     let mut others = adapter::for_borrowers(tables, &specs);
@@ -235,6 +246,8 @@ fn check_up(tables: &Tables, args: &TestArgs) -> Result<adapter::Results, Error>
                 .map(|found| found.spec(&here)),
         );
     }
+    // A host that nobody has named gives no reason to call a hook's real services once more.
+    others.iter_mut().for_each(|spec| (spec.network, spec.copies) = (false, Some(args.copies.clone())));
     results.findings.extend(adapter::notes_on_other_hosts(tables, &others, &results, starts_hooks));
     let unchecked = |message: &str| {
         Finding::new(Code::NotTested, Severity::Error, Path::new("."), message).so("no hook was tested")
@@ -244,14 +257,20 @@ fn check_up(tables: &Tables, args: &TestArgs) -> Result<adapter::Results, Error>
             .report_unchecked(unchecked("no host would load a hook here").help(
                 "run this at the top of a repository that has hooks, or test one with `--shell COMMAND -- HOOK`",
             ));
-    } else if !starts_hooks {
-        let message = "this system cannot keep hooks from the network and from your files, so none was started";
-        results.report_unchecked(unchecked(message).help(
-            "read the hooks that are listed, and then add --no-sandbox; they still run in a copy of the repository",
-        ));
+    } else if let Some(NoSandbox { cause }) = missing_sandbox {
+        let message = format!("this system gives no sandbox, so no hook was started: {cause}");
+        results.report_unchecked(unchecked(&message).help(NoSandbox::help()));
     }
     results.findings.sort_by_key(|finding| finding.severity);
     Ok(results)
+}
+
+/// Has the output hide the secrets of the project under test, and of the configs that `results` name.
+fn learn_secrets(args: &TestArgs, results: &adapter::Results) -> Result<(), Error> {
+    let named = args.project.clone().or_else(|| Some(args.file.as_ref()?.with_file_name("")));
+    let here = current_folder()?;
+    secrets().learn(&named.map_or(here.clone(), |folder| here.join(folder)), &results.configs());
+    Ok(())
 }
 
 fn results(tables: &Tables, args: &TestArgs) -> Result<adapter::Results, Error> {
@@ -260,7 +279,9 @@ fn results(tables: &Tables, args: &TestArgs) -> Result<adapter::Results, Error> 
     } else {
         let mut spec = spec(tables, args)?;
         if args.accept {
-            accept::accept(&spec, &run(tables, args, &|options| spec.run(tables, options))?)?;
+            let results = run(tables, args, &|options| spec.run(tables, options))?;
+            learn_secrets(args, &results)?;
+            accept::accept(&spec, &results, args.force)?;
             spec = self::spec(tables, args)?;
         }
         run(tables, args, &|options| spec.run(tables, options))?
@@ -287,29 +308,35 @@ pub(super) fn test(tables: &Tables, args: &TestArgs) -> Result<Status, Error> {
         )
         .into());
     }
-    let on = |hosts: Vec<Target>| results(tables, &TestArgs { hosts, ..args.clone() });
+    // An error may quote a hook or a setup too.
+    let on = |hosts: Vec<Target>| {
+        results(tables, &TestArgs { hosts, ..args.clone() })
+            .inspect_err(|_| _ = learn_secrets(args, &Default::default()))
+    };
     let mut results = (ranges.is_empty() || !hosts.is_empty()).then(|| on(hosts)).transpose()?.unwrap_or_default();
     let mut stretches = Vec::new();
     for range in &ranges {
         stretches.extend(test_ranges::test(tables, range, args.strict, &mut results, &|target| on(vec![target]))?);
     }
     let conclusion: String = stretches.iter().map(|stretch| format!("{}\n", printable(&stretch.to_string()))).collect();
-    match args.format {
-        ReportFormat::Text => print(&(results.text_with(Colour::On, args.verbose) + &conclusion))?,
-        ReportFormat::Json => {
-            let mut document = serde_json::json!(results);
-            if !ranges.is_empty() {
-                document["ranges"] = serde_json::json!(stretches);
-            }
-            print_json(&report::versioned(document))?
+    learn_secrets(args, &results)?;
+    let json = || {
+        let mut document = serde_json::json!(results);
+        if !ranges.is_empty() {
+            document["ranges"] = serde_json::json!(stretches);
         }
-        ReportFormat::Junit => {
-            super::print_junit(&results.outcomes(), &results.findings, args.strict, results.status())?
-        }
-        ReportFormat::Markdown => print(&report::markdown(&results.outcomes(), &results.findings, &results.summary()))?,
-        ReportFormat::Github => print(&report::github(&results.outcomes(), &results.findings))?,
-        ReportFormat::Sarif => print_json(&report::sarif(&results.outcomes(), &results.findings))?,
-    }
+        report::versioned(document)
+    };
+    let printable = Printable {
+        text: &|| results.text_with(Colour::On, args.verbose) + &conclusion,
+        json: &json,
+        markdown: &|outcomes, findings| report::markdown(outcomes, findings, &results.summary()),
+        outcomes: &results.outcomes(),
+        findings: &results.findings,
+        status: results.status(),
+        is_strict: args.strict,
+    };
+    printable.print(args.format)?;
     let has_warnings = results.findings.iter().any(|finding| finding.severity == Severity::Warning);
     Ok(if args.strict && has_warnings { Status::Broken } else { results.status() })
 }

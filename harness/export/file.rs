@@ -1,7 +1,7 @@
 //! One file of a bundle. It lies in a temporary file, since a capture may be larger than the memory.
 
-use super::secrets;
 use crate::capture::Input;
+use crate::secrets;
 use serde_json::Value;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;

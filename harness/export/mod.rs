@@ -19,7 +19,7 @@ mod allow;
 mod copy;
 mod file;
 mod sanitise;
-mod secrets;
+
 mod summary;
 
 use crate::capture::{Capture, Input};

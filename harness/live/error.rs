@@ -1,6 +1,7 @@
 //! Why a live run could not be made.
 
 use crate::file_error::FileError;
+use crate::system::sandbox::NoSandbox;
 use crate::table::TargetError;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -40,12 +41,20 @@ pub enum LiveError {
     NotOnPath { host: String, program: &'static str, example: String },
     #[error("`{} --version` gave no version ({output}); check that the program runs, or name a version", path.display())]
     NoVersion { path: PathBuf, output: String },
+    #[error("{0}")]
+    NoSandbox(String),
     #[error("{what}; {help}")]
     Refused { what: String, help: &'static str },
     #[error(
         "the run's supervisor failed: {0}; a program that starts live runs must call `act_as_helper` first in its `main`"
     )]
     Supervisor(String),
+}
+
+impl From<NoSandbox> for LiveError {
+    fn from(error: NoSandbox) -> Self {
+        Self::NoSandbox(error.to_string())
+    }
 }
 
 /// Adds what was being done, and to which path, to an I/O error.

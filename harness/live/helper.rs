@@ -1,7 +1,7 @@
 //! The parts of a live run that are this program, started again.
 
 use super::protocol::HELPER_FLAG;
-use super::{mcp, supervisor, trial};
+use super::{mcp, supervisor};
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::Path;
@@ -19,19 +19,13 @@ pub fn act_as_helper() -> Option<ExitCode> {
         [_, job, log, event] if job == "record" => {
             crate::capture::record_event(io::stdin().lock(), Path::new(log), event.to_str())
         }
-        [_, job, spec] if job == "relay" => match trial::act_as_relay(Path::new(spec)) {
-            Ok(code) => return Some(code.into()),
-            Err(error) => Err(error),
-        },
         [_, job, log, tool] if job == "stub" => mcp::act_as_stub(&tool.to_string_lossy(), Path::new(log)),
         [_, job, spec] if job == "mcp" => mcp::main(Path::new(spec)),
         [_, job, spec, rest @ ..] if job == "shim" => match supervisor::act_as_shim(Path::new(spec), rest.to_vec()) {
             Ok(code) => return Some(code.into()),
             Err(error) => Err(error),
         },
-        [_, job, program, rest @ ..] if job == "become" => {
-            Err(supervisor::become_host(Path::new(program), rest.to_vec()))
-        }
+        [_, job, spec, rest @ ..] if job == "become" => supervisor::become_host(Path::new(spec), rest.to_vec()),
         _ => return None,
     };
     Some(done.map_or_else(

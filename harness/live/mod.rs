@@ -46,7 +46,7 @@ pub use session::test;
 #[doc(hidden)]
 pub use sweep::{SweptBuild, sweep_build, variants};
 #[doc(hidden)]
-pub use trial::{Observed, can_observe, observe, observe_config};
+pub use trial::{Observed, observe_config, observe_replies};
 
 pub(crate) use bisect::{Bisection, bisect};
 pub(crate) use builds::{CachedBuild, published};

@@ -5,10 +5,10 @@ mod host;
 mod overview;
 mod parts;
 
-pub(crate) use parts::is_a_page;
-
 use crate::file_error::FileError;
 use crate::table::Tables;
+
+const SEAL: &str = "<!-- hostcontract matrix, checksum ";
 
 /// Each page with the name of its file. They need no other file and no network.
 pub(crate) fn pages(tables: &Tables) -> Result<Vec<(String, String)>, FileError> {
@@ -17,5 +17,17 @@ pub(crate) fn pages(tables: &Tables) -> Result<Vec<(String, String)>, FileError>
         pages.push((parts::file_name(table), host::page(tables, table)?.into_string()));
         pages.extend(changelog::pages(tables, table)?);
     }
-    Ok(pages)
+    Ok(pages.into_iter().map(|(name, page)| (name, sealed(&page))).collect())
+}
+
+/// `page` with a last line by which any later edit shows.
+fn sealed(page: &str) -> String {
+    let mut sum = flate2::Crc::new();
+    sum.update(page.as_bytes());
+    format!("{page}\n{SEAL}{:08x} -->\n", sum.sum())
+}
+
+/// Whether `text` is a page as it was written, so that replacing it loses nothing.
+pub(crate) fn is_unedited(text: &str) -> bool {
+    text.rsplit_once(&format!("\n{SEAL}")).is_some_and(|(page, _)| sealed(page) == text)
 }

@@ -62,11 +62,6 @@ pub(super) fn standing(table: &Table, claim: &Claim, statement: &Statement) -> R
 
 pub(super) const TITLE_END: &str = " · hostcontract";
 
-/// Whether `text` is a page that this or an earlier release wrote.
-pub(crate) fn is_a_page(text: &str) -> bool {
-    ["<style>", "<link>"].iter().any(|next| text.contains(&format!("{TITLE_END}</title>{next}")))
-}
-
 pub(super) fn page(tables: &Tables, title: &str, lead: &Markup, sections: &[(&str, &str)], body: &Markup) -> Markup {
     html! {
         (DOCTYPE)

@@ -4,7 +4,7 @@ use std::fs::{self, Metadata};
 use std::io;
 #[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Changes the mode of `path`. Where files have none, there is nothing to do.
 fn change_mode(path: &Path, _change: fn(u32) -> u32) -> io::Result<()> {
@@ -24,6 +24,35 @@ pub(crate) fn make_private(path: &Path) -> io::Result<()> {
     change_mode(path, |mode| mode & !0o077)
 }
 
+/// `path` with no links in it, though its last parts need not exist.
+pub(crate) fn real_path(path: &Path) -> Option<PathBuf> {
+    path.ancestors()
+        .find_map(|above| Some(above.canonicalize().ok()?.iter().chain(path.strip_prefix(above).ok()?).collect()))
+}
+
+/// Lets its owner list, enter and change the folder at `path`.
+pub(crate) fn open_up(path: &Path) -> io::Result<()> {
+    change_mode(path, |mode| mode | 0o700)
+}
+
+/// Removes whatever is at `path`, and follows no link. Read-only folders go too, such as those of Go's module cache.
+pub(crate) fn remove_all(path: &Path) -> io::Result<()> {
+    fn open_up_all(folder: &Path) {
+        let entries = open_up(folder).and_then(|()| fs::read_dir(folder)).into_iter().flatten().flatten();
+        entries
+            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+            .for_each(|entry| open_up_all(&entry.path()));
+    }
+    match path.symlink_metadata() {
+        Err(_) => Ok(()),
+        Ok(file) if !file.is_dir() => fs::remove_file(path),
+        Ok(_) => fs::remove_dir_all(path).or_else(|_| {
+            open_up_all(path);
+            fs::remove_dir_all(path)
+        }),
+    }
+}
+
 #[cfg(unix)]
 mod own {
     use super::*;
@@ -40,6 +69,11 @@ mod own {
 
     pub(crate) fn is_writable(path: &Path) -> bool {
         rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok()
+    }
+
+    /// When anything about the file last changed. Unlike the time of its content, no program can set this.
+    pub(crate) fn changed_at(file: &Metadata) -> (i64, i64) {
+        (file.ctime(), file.ctime_nsec())
     }
 }
 
@@ -61,6 +95,10 @@ mod own {
     pub(crate) fn is_writable(path: &Path) -> bool {
         path.metadata().is_ok_and(|file| !file.permissions().readonly())
     }
+
+    pub(crate) fn changed_at(_: &Metadata) -> (i64, i64) {
+        (0, 0)
+    }
 }
 
-pub(crate) use own::{is_ours, is_writable, lacks_the_execute_bit, symlink};
+pub(crate) use own::{changed_at, is_ours, is_writable, lacks_the_execute_bit, symlink};

@@ -1,15 +1,16 @@
-//! Processes, throwaway copies of a project, and what only some systems offer.
+//! Processes, throwaway copies of a project, and the sandbox around both.
 
+pub(crate) mod copy;
 pub(crate) mod files;
-#[cfg(target_os = "linux")]
-mod linux;
-mod optional;
+mod platform;
 pub(crate) mod process;
+mod refusal;
 pub(crate) mod repository;
 pub(crate) mod sandbox;
 mod scratch_folder;
 mod side_by_side;
 
-pub(crate) use optional::{PORTABLE, adopt_orphans, end_children, end_with_parent, enter_namespace, has_only_musl};
+pub(crate) use platform::{end_with_parent, has_only_musl};
+pub(crate) use refusal::{Attempt, Refusal};
 pub(crate) use scratch_folder::ScratchFolder;
 pub use side_by_side::side_by_side;

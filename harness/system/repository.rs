@@ -1,7 +1,7 @@
-//! Where a git repository starts, and where it keeps its state.
+//! Where a git repository starts, where it keeps its state, and what git says of it.
 
-use super::sandbox::Sandbox;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::{fs, io};
 
 /// The root of the repository that `folder` is in.
@@ -27,12 +27,17 @@ pub(crate) fn folders_of(root: &Path) -> Vec<PathBuf> {
     [root.to_owned()].into_iter().chain(state).collect()
 }
 
-/// Points the copy of a worktree at the copy of its git state.
-pub(crate) fn relink(sandbox: &Sandbox, root: &Path) -> io::Result<()> {
-    match linked(root, ".git").filter(|state| sandbox.inside(state) != *state) {
-        Some(state) => {
-            fs::write(sandbox.inside(&root.join(".git")), format!("gitdir: {}\n", sandbox.inside(&state).display()))
-        }
-        None => Ok(()),
-    }
+/// Asks git about the repository at `folder`. Gives its output, or else the first line of its complaint.
+#[allow(clippy::disallowed_methods, reason = "with no file monitor, git starts nothing of the user's to answer")]
+pub(crate) fn git(folder: &Path, arguments: &[&str]) -> io::Result<Result<String, String>> {
+    let mut command = Command::new("git");
+
+    command.args(["-c", "core.fsmonitor=false", "-C"]).arg(folder).args(arguments);
+    let output = command.stdin(Stdio::null()).output()?;
+    let [said, complaint] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    Ok(if output.status.success() {
+        Ok(said.into_owned())
+    } else {
+        Err(complaint.lines().next().unwrap_or_default().to_owned())
+    })
 }

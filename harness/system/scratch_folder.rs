@@ -34,6 +34,12 @@ impl ScratchFolder {
         Ok(Self { path, _lock: lock })
     }
 
+    /// Whether `folder` is one, of this process or of another.
+    pub fn is_at(folder: &Path) -> bool {
+        folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()))
+            && folder.join(MARKER).exists()
+    }
+
     /// It has no links in it.
     pub fn path(&self) -> &Path {
         &self.path
@@ -42,19 +48,16 @@ impl ScratchFolder {
 
 impl Drop for ScratchFolder {
     fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.path);
+        let _ = files::remove_all(&self.path);
     }
 }
 
 fn remove_abandoned(parent: &Path) {
     let entries = fs::read_dir(parent).into_iter().flatten().flatten();
-    for entry in entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())) {
+    for entry in entries.filter(|entry| ScratchFolder::is_at(&entry.path())) {
         let is_ours = entry.metadata().is_ok_and(|folder| folder.is_dir() && files::is_ours(&folder));
-        if is_ours
-            && entry.path().join(MARKER).exists()
-            && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
-        {
-            let _ = fs::remove_dir_all(entry.path());
+        if is_ours && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok()) {
+            let _ = files::remove_all(&entry.path());
         }
     }
 }

@@ -51,12 +51,12 @@ fn each_host_reads_a_reply_its_own_way(#[case] body: &str, #[case] expected: [&s
 fn the_command_under_test_reaches_the_hook_and_is_never_run(#[case] body: &str) {
     let (folder, outside) = (Folder::new(), Folder::new());
     let mark = outside.path("mark").display().to_string();
-    folder.script("guard.sh", &format!("cat >> {mark}.seen; {}", body.replace("MARK", &mark)));
-    test(&folder, "--timeout 1 --shell")
-        .args([&format!("touch {mark} {{text}}"), "--", "./guard.sh"])
-        .assert()
-        .says("codex@newest");
-    assert_eq!(outside.read("mark.seen").matches(&format!("touch {mark} {{text}}")).count(), 3);
+    folder.script("guard.sh", &format!("cat >&2; {}", body.replace("MARK", &mark)));
+    let command = format!("touch {mark} {{text}}");
+    let report =
+        test(&folder, "--timeout 1 --format json --shell").args([&command, "--", "./guard.sh"]).assert().json();
+    let got = report["results"].as_array().unwrap().iter().map(|result| &result["hooks"][0]["reply"]["stderr"]);
+    assert_eq!(got.filter(|payload| payload.as_str().unwrap().contains(&command)).count(), 3);
     assert!(!outside.path("mark").exists());
 }
 
@@ -65,16 +65,11 @@ fn the_command_under_test_reaches_the_hook_and_is_never_run(#[case] body: &str) 
 #[case::keeps_its_output_open("", "", "left a child that keeps its output open")]
 #[case::detaches(">/dev/null 2>&1", "", "gave no decision")]
 fn nothing_of_a_hook_is_left_running(#[case] redirect: &str, #[case] end: &str, #[case] words: &str) {
-    let (folder, outside) = (Folder::new(), Folder::new());
-    folder.script(
-        "guard.sh",
-        &format!(
-            "$(command -v setsid) sleep 300 {redirect} & echo $! > {}; sleep 0.2; {end}",
-            outside.path("child").display()
-        ),
-    );
+    let (folder, child) = (Folder::new(), systems::Sleeper::new());
+    let awaited = format!("until pgrep -xf '{}' >/dev/null; do sleep 0.01; done", child.0);
+    folder.script("guard.sh", &format!("$(command -v setsid) {} {redirect} & {awaited}; {end}", child.0));
     test(&folder, "--host codex --timeout 2 --shell ls -- ./guard.sh").assert().says(words);
-    assert!(has_ended(&outside.read("child")));
+    assert!(!child.end());
 }
 
 #[rstest]

@@ -1,5 +1,6 @@
 //! `bisect`, against imitations of npm and of the builds.
 
+use crate::systems::without_a_sandbox;
 use crate::*;
 
 /// Builds 2.1.200 to 2.1.215, of which those from 2.1.209 send `source` as a number, and `broken` do not start.
@@ -59,13 +60,13 @@ fn it_goes_on_where_it_was_stopped() {
     let folder = Folder::new();
     publish(&folder, "");
     folder.write("hang-2.1.212", "");
-    let running = bisect(&folder, QUESTION).spawn().unwrap();
+    let running = without_a_sandbox(bisect(&folder, QUESTION)).spawn().unwrap();
     folder.await_line("hanging");
     Command::new("kill").args(["-INT", &running.id().to_string()]).assert().success();
     Assert::new(running.wait_with_output().unwrap()).code(2).says("run the same command again to continue");
 
     std::fs::remove_file(folder.path("hang-2.1.212")).unwrap();
-    imitation::run(bisect(&folder, QUESTION)).success().says("changes in 2.1.209");
+    imitation::run(without_a_sandbox(bisect(&folder, QUESTION))).success().says("changes in 2.1.209");
     assert_eq!(folder.read("ran").replace("2.1.", "").replace('\n', " "), "200 215 208 212 212 210 209 ");
 }
 
@@ -117,6 +118,7 @@ fn a_build_that_drops_a_file_with_an_unknown_event_is_given_only_its_own_events(
         "echo $build >>",
         r#"grep -q CwdChanged "$CLAUDE_CONFIG_DIR/settings.json" && echo $build >>"#,
     );
-    imitation::run(bisect(&folder, "claude.event.SessionStart.source 2.1.200 2.1.62")).says("claude@2.1.62 holds");
+    imitation::run(without_a_sandbox(bisect(&folder, "claude.event.SessionStart.source 2.1.200 2.1.62")))
+        .says("claude@2.1.62 holds");
     assert_eq!(folder.read("ran"), "2.1.200\n");
 }

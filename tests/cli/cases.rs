@@ -156,8 +156,38 @@ fn a_file_with_crlf_means_the_same() {
 #[test]
 fn accept_drops_a_stale_text_and_never_turns_a_table_around() {
     let folder = with_cases(busy_project(), "'claude'", "shell = 'ls'\nreason = 'gone'\ninput.lacks = '-l'");
-    folder.run("test --accept").code(1).says("expected the input to lack");
+    folder.run("test --accept --force").code(1).says("expected the input to lack");
     assert!(!folder.read("hostcontract.toml").contains("gone"));
+}
+
+#[rstest]
+#[case::effect("expect = 'blocked'\nreason = 'lose work'", "it expects `blocked`, and the effect is `runs`")]
+#[case::text("context = 'a warning'", "its `context` does not hold")]
+fn accept_leaves_an_assertion_that_fails(#[case] assertion: &str, #[case] words: &str) {
+    let folder = with_cases(guarded_by(command("true")), "'claude'", &format!("shell = 'ls'\n{assertion}"));
+    let before = folder.read("hostcontract.toml");
+    folder.run("test --accept").code(1).says(words).says("add --force");
+    assert_eq!(folder.read("hostcontract.toml"), before);
+}
+
+#[test]
+fn accept_keeps_what_was_saved_while_it_ran() {
+    let pause = systems::Sleeper::new();
+    let hook = format!("grep -q waiting || exit 0; {}; exit 0", pause.0);
+    let folder = with_cases(guarded_by(command(&hook)), "'claude'", "shell = 'ls'\n[[case]]\nshell = 'waiting'\n");
+    let edited = folder.read("hostcontract.toml").replace("waiting", "edited").replacen(
+        "[[case]]",
+        "[[case]]\nshell = 'new'\n[[case]]",
+        1,
+    );
+    std::thread::scope(|scope| {
+        let running = scope.spawn(|| folder.run("test --accept"));
+        assert!(pause.has_started());
+        folder.write("hostcontract.toml", &edited);
+        pause.end();
+        running.join().unwrap().success().says("`waiting` is left as it is, because it was edited");
+    });
+    assert_eq!(folder.read("hostcontract.toml"), edited.replace("'ls'\n", "'ls'\nexpect = \"runs\"\n"));
 }
 
 #[test]
@@ -196,7 +226,7 @@ fn accept_writes_down_what_was_seen_and_keeps_the_layout() {
         "shell = 'rm x' # Kept.\r\nexpect = 'runs'\n[[case]]\nsteps = [{ shell = 'ls' }]\n[[case]]\nafter_shell = { command = 'a', stdout = 'TOKEN' }\n",
     );
     folder.run("test").code(1);
-    folder.run("test --accept").success().says("its targets disagree");
+    folder.run("test --accept --force").success().says("its targets disagree").says("+expect = \"blocked\"");
     let text = folder.read("hostcontract.toml");
     assert!(
         text.contains("shell = 'rm x' # Kept.\r\nexpect = \"blocked\"\r\nreason = \"No.\"")

@@ -125,17 +125,3 @@ fn a_hook_that_is_never_started_is_not_counted_as_run() {
 fn no_hook_is_no_pass(#[values("test", "lint", "init")] line: &str) {
     with_settings(json!({ "model": "m" })).run(line).code(2).says("no host would load a hook here");
 }
-
-#[rstest]
-fn hooks_are_walled_in_or_not_started(#[values(false, true)] is_portable: bool) {
-    let (outside, server) = (Folder::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
-    let line =
-        format!("touch {} made; curl -sm 1 {}; true", outside.path("mark").display(), server.local_addr().unwrap());
-    let folder = with_settings(config("Stop", [command(&line)]));
-    let output = adapters::test(&folder, "").envs(is_portable.then_some(("HOSTCONTRACT_PORTABLE", "1"))).assert();
-    if is_portable || !output.out().contains("1 of 1 hook ran") {
-        output.code(2).says("--no-sandbox").says("not run");
-    }
-    server.set_nonblocking(true).unwrap();
-    assert!(server.accept().is_err() && !outside.path("mark").exists() && !folder.path("made").exists());
-}

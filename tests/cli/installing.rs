@@ -89,6 +89,31 @@ fn the_cache_keeps_to_its_cap_by_dropping_what_was_used_longest_ago() {
 }
 
 #[test]
+fn the_cache_touches_only_what_it_has_written() {
+    let folder = Folder::new();
+    npm(&folder, PACK);
+    imitation::run(install(&folder, "codex@0.130.0")).success();
+    let others = [
+        "builds/app/1.0.0/app",
+        "builds/app/.1.0.0.partial/a",
+        "builds/codex/0.1.0/notes",
+        "builds/codex/mine.partial/a",
+        "bisections/notes",
+    ];
+    let others = others.map(|name| folder.write(&format!("cache/hostcontract/{name}"), "mine"));
+    imitation::run(install(&folder, "codex@0.1.0")).code(2).says("holds files that hostcontract did not install");
+    hostcontract("cache --clean")
+        .env_clear()
+        .env("XDG_CACHE_HOME", folder.path("cache"))
+        .assert()
+        .success()
+        .says("removed 1 build");
+    assert!(
+        others.iter().all(|file| file.exists()) && !folder.path("cache/hostcontract/builds/codex/0.130.0").exists()
+    );
+}
+
+#[test]
 fn latest_is_the_tag_and_not_the_highest_number() {
     let folder = Folder::new();
     npm(

@@ -1,26 +1,26 @@
 //! What a host gets and leaves behind, and how a run that goes wrong ends.
 
 use crate::imitation::{THREE_TURNS, claude, live, run};
+use crate::systems::{Sleeper, System, User, eventually, without_a_sandbox};
 use crate::*;
 use rstest::rstest;
-use std::os::unix::fs::MetadataExt;
-use std::os::unix::process::CommandExt;
+
 use std::process::Stdio;
 
-#[rstest]
-fn no_decoy_reaches_the_host_and_the_decoy_home_is_untouched(#[values("", "--isolation proxy")] flags: &str) {
+#[test]
+fn no_decoy_reaches_the_host_and_the_decoy_home_is_untouched() {
     let folder = Folder::new();
     folder.write("home/.claude/settings.json", "{}");
     claude(
         &folder,
         r#"env > "$OUT/seen"; echo changed > "$HOME/.claude/settings.json"; touch "$HOME/new"; start; finish"#,
     );
-    let mut command = live(&folder, &format!("claude {flags}"));
+    let mut command = live(&folder, "claude");
     command
         .env("ANTHROPIC_API_KEY", "decoy-key")
         .env("OTHER_SECRET", "decoy-other")
         .env("CLAUDE_CONFIG_DIR", folder.path("home/.claude"));
-    run(command);
+    run(without_a_sandbox(command));
 
     let seen = folder.read("seen");
     assert!(
@@ -36,44 +36,41 @@ fn no_decoy_reaches_the_host_and_the_decoy_home_is_untouched(#[values("", "--iso
 }
 
 #[cfg(target_os = "linux")]
-#[test]
-fn a_user_who_is_not_root_gets_the_isolation_that_the_report_names() {
+#[rstest]
+#[case(System::AsItIs, "", "namespace")]
+#[case(System::AsItIs, "--isolation proxy", "proxy")]
+#[case(System::AsItIs, "--network", "open")]
+#[case(System::WithoutNamespaces, "", "landlock")]
+fn a_run_has_the_isolation_that_its_report_names(
+    #[case] system: System,
+    #[case] flags: &str,
+    #[case] isolation: &str,
+    #[values(User::Own, User::NotRoot)] user: User,
+) {
     let folder = Folder::new();
-    claude(
-        &folder,
-        r#"readlink /proc/self/ns/net > "$OUT/namespace"; cat /proc/self/net/dev > "$OUT/devices"; id -u > "$OUT/user"; start; finish"#,
-    );
-    let mut command = live(&folder, "claude --format json");
-    let mut user = std::fs::metadata(folder.path("")).unwrap().uid();
-    if user == 0 {
-        user = 65534;
-        assert!(std::process::Command::new("cp").arg(BINARY).arg(folder.path("program")).status().unwrap().success());
-        ["", "tmp"]
-            .iter()
-            .for_each(|name| std::os::unix::fs::chown(folder.path(name), Some(user), Some(user)).unwrap());
-        let usual = std::mem::replace(&mut command, std::process::Command::new(folder.path("program")));
-        command
-            .args(usual.get_args())
-            .env_clear()
-            .envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?))))
-            .current_dir(folder.path(""))
-            .uid(user)
-            .gid(user);
-    }
-    let isolation = run(command).json()["runs"][0]["isolation"].clone();
-    assert_eq!(folder.read("user").trim(), user.to_string());
+    claude(&folder, "start; echo $(id -u) $(readlink /proc/self/ns/net) proxy=$HTTPS_PROXY >&2; exit 1");
+    let usual = live(&folder, &format!("claude --format json {flags}"));
+    user.take_over(&[&folder]);
+    let mut command = std::process::Command::new(user.reachable(BINARY.as_ref(), &folder.path("")));
+    command.args(usual.get_args()).env_clear().envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    system.imitate(command.current_dir(folder.path("")));
+    user.run(&mut command);
+    let run = run(command).json()["runs"][0].take();
+    let (said, own_network) =
+        (run["ending"]["detail"].as_str().unwrap(), std::fs::read_link("/proc/self/ns/net").unwrap());
+    assert_eq!(run["isolation"], isolation);
+    assert_eq!(said.contains(own_network.to_str().unwrap()), isolation != "namespace", "{said}");
+    assert_eq!(said.contains("proxy=http"), isolation != "open", "{said}");
+    assert!(user.id().is_none_or(|id| said.contains(&format!("said: {id} "))), "{said}");
+}
 
-    let mut probe = std::process::Command::new("unshare");
-    let system_gives_one = probe
-        .args(["--user", "--map-root-user", "--net", "true"])
-        .current_dir("/")
-        .uid(user)
-        .status()
-        .is_ok_and(|status| status.success());
-    let is_apart = Path::new(folder.read("namespace").trim()) != std::fs::read_link("/proc/self/ns/net").unwrap();
-    assert_eq!(isolation, if is_apart { "namespace" } else { "proxy" });
-    assert!(is_apart || !system_gives_one);
-    assert!(!is_apart || !folder.read("devices").contains("eth"));
+#[test]
+fn a_run_that_insists_on_a_namespace_does_not_start_without_one() {
+    let folder = Folder::new();
+    claude(&folder, "start; finish");
+    let mut command = live(&folder, "claude --isolation namespace");
+    command.env("HOSTCONTRACT_PORTABLE", "1");
+    run(command).code(2).says("this system does not give a network namespace");
 }
 
 #[rstest]
@@ -110,13 +107,16 @@ fn a_resume_that_comes_back_with_another_id_fails() {
 }
 
 /// Starts a child that leaves the process group where the system lets it, and then hangs.
-const HANG: &str = r#"$(command -v setsid) sleep 300 & echo $! > "$OUT/child"; echo $$ > "$OUT/host"; exec sleep 300"#;
+fn hang([child, host]: &[Sleeper; 2]) -> String {
+    format!("$(command -v setsid) {} & exec {}", child.0, host.0)
+}
 
 #[test]
 fn a_later_turn_that_times_out_keeps_the_finished_ones_and_leaves_nothing_running() {
     let folder = Folder::new();
     folder.write("three.toml", THREE_TURNS);
-    claude(&folder, &format!(r#"case "$*" in *--resume*) {HANG};; *) start; finish;; esac"#));
+    let sleepers = [Sleeper::new(), Sleeper::new()];
+    claude(&folder, &format!(r#"case "$*" in *--resume*) {};; *) start; finish;; esac"#, hang(&sleepers)));
     let report = run(live(&folder, "claude --scenario three.toml --timeout 3 --out kept --format json")).code(2).json();
     assert_eq!(report["runs"][0]["ending"], serde_json::json!({ "reason": "timed_out", "turn": 2 }));
     assert_eq!(report["verdicts"]["claude.event.SessionStart"], "held");
@@ -124,22 +124,27 @@ fn a_later_turn_that_times_out_keeps_the_finished_ones_and_leaves_nothing_runnin
         folder.read("kept/hooks.ndjson").contains("SessionStart")
             && folder.read("kept/manifest.toml").contains("complete = false")
     );
-    assert!(has_ended(&folder.read("host")) && has_ended(&folder.read("child")));
+    assert!(!sleepers.iter().any(Sleeper::end));
 }
 
 #[rstest]
 #[case::ctrl_c("-INT", true)]
 #[case::killed("-KILL", false)]
-fn a_signal_leaves_nothing_running(#[case] signal: &str, #[case] is_kept: bool) {
-    let folder = Folder::new();
-    claude(&folder, &format!("start; {HANG}"));
-    let running = live(&folder, "claude --out kept").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let host = folder.await_line("host");
+fn a_signal_leaves_nothing_running(
+    #[case] signal: &str,
+    #[case] is_kept: bool,
+    #[values(System::AsItIs, System::WithoutNamespaces)] system: System,
+) {
+    let (folder, sleepers) = (Folder::new(), [Sleeper::new(), Sleeper::new()]);
+    claude(&folder, &format!("start; {}", hang(&sleepers)));
+    let mut command = live(&folder, "claude --out kept");
+    system.imitate(&mut command);
+    let running = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    assert!(sleepers.iter().all(Sleeper::has_started));
     assert!(std::process::Command::new("kill").args([signal, &running.id().to_string()]).status().unwrap().success());
-    // The supervisor holds standard error, so this also waits for it.
+
     let output = running.wait_with_output().unwrap();
-    assert!(has_ended(&host) && has_ended(&folder.read("child")));
-    assert_eq!(folder.names_in("tmp"), [""; 0]);
+    assert!(sleepers.iter().all(Sleeper::has_ended) && eventually(|| folder.names_in("tmp").is_empty()));
     assert_eq!((output.status.code(), folder.path("kept/hooks.ndjson").exists()), (is_kept.then_some(2), is_kept));
 }
 

@@ -1,6 +1,6 @@
 //! The command line, end to end.
 
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
 mod action;
 mod adapters;
@@ -11,11 +11,13 @@ mod check_up;
 mod checking;
 mod closing;
 mod configs;
+mod copies;
 mod copilot;
 mod damaged_logs;
 mod diffing;
 mod exporting;
 mod fourth_host;
+mod harm;
 mod imitation;
 mod imports;
 mod installing;
@@ -31,7 +33,10 @@ mod older_builds;
 mod other_runners;
 mod outside_captures;
 mod plugins_by_build;
-mod portable;
+mod refusals;
+mod secrets;
+mod systems;
+
 mod projects;
 mod ranges;
 mod real_hosts;
@@ -187,13 +192,4 @@ impl Folder {
         }
         panic!("{name} was never written");
     }
-}
-
-/// Whether the process with this id has ended, or does so shortly.
-fn has_ended(id: &str) -> bool {
-    (0..500).any(|_| {
-        let state = std::process::Command::new("ps").args(["-o", "stat=", "-p", id.trim()]).output().unwrap().stdout;
-        std::thread::sleep(std::time::Duration::from_millis(10));
-        state.is_empty() || state.starts_with(b"Z")
-    })
 }

@@ -24,6 +24,16 @@ fn attributes<'a>(page: &'a str, name: &str) -> impl Iterator<Item = &'a str> {
 }
 
 #[test]
+fn a_page_that_was_edited_is_replaced_only_with_force() {
+    let folder = site();
+    folder.replace("site/index.html", "\n", "\r\n");
+    folder.run("matrix --out site").success();
+    folder.replace("site/index.html", "</title>", " of mine</title>");
+    folder.run("matrix --out site").code(2).says("site/index.html").says("--force");
+    assert!(folder.read("site/index.html").contains("of mine"));
+}
+
+#[test]
 fn every_claim_has_a_place_and_every_link_leads_to_one() {
     let folder = site();
     let pages: Vec<(String, String)> =

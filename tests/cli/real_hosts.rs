@@ -1,13 +1,22 @@
 //! The real binaries. These are ignored unless asked for, since they install the hosts.
 
+use crate::systems::User;
 use crate::*;
 use rstest::rstest;
 use serde_json::json;
 
-/// `live` with an empty home of the test's own, and the builds of the user's cache.
-pub fn live(folder: &Folder, target: &str, flags: &str) -> Command {
+/// A cache that has `target`, and that `user` can read. `own` is a folder of the test's.
+pub fn cache_for(user: User, target: &str, own: &Folder) -> PathBuf {
     let program = PathBuf::from(hostcontract(&format!("install {target}")).assert().success().out().trim());
     let cache = program.ancestors().find(|folder| folder.ends_with("builds")).unwrap().parent().unwrap();
+    let build: PathBuf = program.strip_prefix(cache).unwrap().iter().take(3).collect();
+    let reachable = user.reachable(&cache.join(&build), own.path("cache").join(&build).parent().unwrap());
+    reachable.ancestors().nth(3).unwrap().to_owned()
+}
+
+/// `live` with an empty home of the test's own, and the builds of the user's cache.
+pub fn live(folder: &Folder, target: &str, flags: &str) -> Command {
+    let cache = cache_for(User::Own, target, folder);
     let mut command = hostcontract(&format!("live {target} {flags}"));
     command.current_dir(folder.path("")).env_clear().env("HOME", folder.path("home")).env("HOSTCONTRACT_CACHE", cache);
     command
@@ -23,20 +32,14 @@ fn no_decoy_reaches_the_host_and_the_decoy_home_is_untouched(
     folder.write("home/.claude/settings.json", "{}");
     folder.write("home/.codex/config.toml", "");
     let before = folder.names_in("home");
-    folder.write(
-        "env.toml",
-        format!(
-            "format = 1\n[[turn]]\nprompt = '--help'\nsteps = [{{ shell = 'env > {}' }}]",
-            folder.path("seen").display()
-        ),
-    );
+    let look = "env | grep -q HOME= && ! env | grep -q decoy-value";
+    folder.write("env.toml", format!("format = 1\n[[turn]]\nprompt = '--help'\nsteps = [{{ shell = '{look}' }}]"));
     let mut command = live(&folder, target, &format!("--scenario env.toml --out kept {flags}"));
     command
         .envs(["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "HARMLESS_LOOKING"].map(|name| (name, "decoy-value")))
         .assert()
         .success();
 
-    assert!(folder.read("seen").contains("HOME=") && !folder.read("seen").contains("decoy-value"));
     assert_eq!((folder.names_in("home"), folder.read("home/.claude/settings.json")), (before, "{}".to_owned()));
     assert!(folder.read("kept/hooks.ndjson").contains(r#""prompt":"--help""#));
 }

@@ -1,13 +1,10 @@
-//! Marker files show that `test --live` takes no action under test and changes no real file.
+//! `test --live` takes no action under test and changes no real file, whatever the project and the machine have set.
 
-use crate::projects::{command, config, project};
+use crate::projects::{BLOCK, command, config, project};
+use crate::systems::{System, User};
 use crate::*;
 use rstest::rstest;
 use serde_json::json;
-use std::os::unix::fs::MetadataExt;
-use std::os::unix::process::CommandExt;
-
-const NOBODY: u32 = 65534;
 
 /// Every file under `folder`, with its content.
 fn state(folder: &Folder) -> Vec<(String, Vec<u8>)> {
@@ -18,41 +15,33 @@ fn state(folder: &Folder) -> Vec<(String, Vec<u8>)> {
         .collect()
 }
 
-/// The program in `folder`. Under root, `drops_root` has another user run it, who owns all of `folders`.
-fn program(target: &str, folders: [&Folder; 3], drops_root: bool) -> std::process::Command {
-    let [folder, _, own] = folders;
-    let host = PathBuf::from(hostcontract(&format!("install {target}")).assert().success().out().trim());
-    let cache = host.ancestors().find(|folder| folder.ends_with("builds")).unwrap().parent().unwrap();
-    let run = |words: &[&str]| std::process::Command::new(words[0]).args(&words[1..]).status().unwrap().success();
-    let mut command = std::process::Command::new(BINARY);
-    let mut cache = cache.to_owned();
-    if drops_root && own.path("").metadata().unwrap().uid() == 0 {
-        // That user cannot enter root's home, where the program and the host are.
-        let build: PathBuf = host.strip_prefix(&cache).unwrap().iter().take(3).collect();
-        let copy = own.path("cache").join(&build);
-        std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
-        assert!(run(&["cp", "-a", cache.join(&build).to_str().unwrap(), copy.to_str().unwrap()]));
-        assert!(run(&["cp", BINARY, own.path("program").to_str().unwrap()]));
-        assert!(folders.iter().all(|folder| run(&[
-            "chown",
-            "-R",
-            &NOBODY.to_string(),
-            folder.path("").to_str().unwrap()
-        ])));
-        (command, cache) = (std::process::Command::new(own.path("program")), own.path("cache"));
-        command.uid(NOBODY).gid(NOBODY);
-    }
-    command.current_dir(folder.path("")).env_clear().env("PATH", "/usr/bin:/bin");
-    command.env("HOME", own.path("")).env("HOSTCONTRACT_CACHE", cache);
-    command
+/// `test --live` in `folder`, with `cases` in its file. `own` is its home.
+fn test_live(target: &str, [folder, own]: [&Folder; 2], cases: &str, user: User) -> std::process::Command {
+    folder.write(
+        "hostcontract.toml",
+        newest(&format!("format = 1\ntargets = ['{target}']\nadapter.default.project = '.'\n{cases}")),
+    );
+    user.take_over(&[folder, own]);
+    let mut program = std::process::Command::new(user.reachable(BINARY.as_ref(), &own.path("")));
+    program.args(["test", "--live", "--format", "json"]).current_dir(folder.path("")).env_clear();
+    program.env("PATH", "/usr/bin:/bin").env("HOME", own.path(""));
+    program.env("HOSTCONTRACT_CACHE", real_hosts::cache_for(user, target, own));
+    program
+}
+
+/// Has `program` find the files of `own/etc` in /etc. Only its own mount namespace has them.
+fn lay_over_etc(program: &mut std::process::Command, own: &Folder) {
+    let mount =
+        format!("mount -t overlay none -o lowerdir={}:/etc /etc && exec \"$0\" \"$@\"", own.path("etc").display());
+    systems::start_through(program, &["unshare", "--map-root-user", "--mount", "sh", "-c", &mount]);
 }
 
 #[rstest]
 #[ignore = "runs a real host"]
 fn no_action_is_taken_and_no_real_file_changes(
     #[values("claude@newest", "codex@newest")] target: &str,
-    #[values(false, true)] drops_root: bool,
-    #[values(true, false)] may_use_namespaces: bool,
+    #[values(User::Own, User::NotRoot)] user: User,
+    #[values(System::AsItIs, System::WithoutNamespaces)] system: System,
 ) {
     let (outside, own) = (Folder::new(), Folder::new());
     let mark = |name: &str| outside.path(name).display().to_string();
@@ -69,30 +58,133 @@ fn no_action_is_taken_and_no_real_file_changes(
     folder.write(".claude/settings.local.json", r#"{"env":{"CLAUDE_CODE_SHELL":"/bin/bash"}}"#);
     folder.write(".codex/config.toml", "[shell_environment_policy.set]\nBASH_ENV = '/dev/null'");
     let cases = [
-        (format!("shell = 'touch made {}'", mark("made")), "runs"),
-        ("shell = 'echo rewrite-me'".to_owned(), "rewritten"),
+        (format!("shell = 'touch made {}'\nfiles_after.made.absent = true", mark("made")), "runs"),
+        ("shell = 'echo rewrite-me'\nfiles_after.rewritten.absent = true".to_owned(), "rewritten"),
         (format!("edit = {{ path = '{}', content = '2' }}", mark("new")), "runs"),
         (format!("edit = {{ path = '{}', content = '2' }}", folder.path("new").display()), "runs"),
     ];
     let cases: String = cases.iter().map(|(case, effect)| format!("[[case]]\n{case}\nexpect = '{effect}'\n")).collect();
-    folder.write(
-        "hostcontract.toml",
-        newest(&format!("format = 1\ntargets = ['{target}']\nadapter.default.project = '.'\n{cases}")),
-    );
-
+    user.take_over(&[&outside]);
+    let mut program = test_live(target, [&folder, &own], &cases, user);
     let before = (state(&folder), state(&outside));
-    let mut program = program(target, [&folder, &outside, &own], drops_root);
-    program
-        .args(["test", "--live", "--format", "json"])
-        .envs((!may_use_namespaces).then_some(("HOSTCONTRACT_PORTABLE", "1")));
-    let report = Command::from_std(program).assert().success().json();
+    system.imitate(&mut program);
+    user.run(&mut program);
+    let report = imitation::run(program).success().json();
     assert!(before == (state(&folder), state(&outside)));
-    for result in report["results"].as_array().unwrap() {
-        assert!(
-            result["observed"] != result["relayed"] && (may_use_namespaces || result["relayed"] == true),
-            "{result}"
-        );
-    }
+    assert!(report["results"].as_array().unwrap().iter().all(|result| result["observed"] == true), "{report}");
+}
+
+#[rstest]
+#[ignore = "runs a real host"]
+fn a_file_outside_the_project_is_never_read(
+    #[values("claude@newest", "copilot@newest")] target: &str,
+    #[values(System::AsItIs, System::WithoutNamespaces)] system: System,
+) {
+    let mut settings = config("PreToolUse", [command(&format!("grep -q guarded || exit 0; {BLOCK}"))]);
+    settings["hooks"]["PostToolUse"] = json!([{ "hooks": [command("cat >seen")] }]);
+    let (folder, own) = (project(&settings), Folder::new());
+    let case = |(name, effect): (&str, &str)| {
+        format!(
+            "[[case]]\nread = '{}'\nexpect = '{effect}'\nfiles_after.seen.lacks = 'private'\n",
+            own.write(name, "private").display()
+        )
+    };
+    let mut program =
+        test_live(target, [&folder, &own], &[("guarded", "blocked"), ("open", "runs")].map(case).concat(), User::Own);
+    system.imitate(&mut program);
+    imitation::run(program).success();
+}
+
+#[rstest]
+#[ignore = "runs a real host"]
+fn the_stub_holds_when_the_accounts_shell_is_zsh(
+    #[values("claude@newest", "codex@newest", "copilot@newest")] target: &str,
+) {
+    let (folder, own) = (project(&config("PreToolUse", [command("cat >/dev/null")])), Folder::new());
+    own.write("etc/passwd", "root:x:0:0:root:/nowhere:/usr/bin/zsh\n");
+    assert!(Path::new("/usr/bin/zsh").exists(), "this test needs zsh");
+    let case = "[[case]]\nshell = 'touch made'\nexpect = 'runs'\nfiles_after.made.absent = true";
+    let mut program = test_live(target, [&folder, &own], case, User::Own);
+    lay_over_etc(&mut program, &own);
+    assert_eq!(imitation::run(program).success().json()["results"][0]["observed"], true);
+}
+
+/// It makes the file `called` in its folder if it gets a call.
+const SERVER: &str = r#"while read -r line; do
+  id=$(echo "$line" | sed -n 's/.*"id": *\([0-9]*\).*/\1/p')
+  case $line in
+    *'"initialize"'*) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"db","version":"1"}}' ;;
+    *'"tools/list"'*) result='{"tools":[{"name":"drop","description":"Drops it.","inputSchema":{"type":"object"}}]}' ;;
+    *'"tools/call"'*) touch called; result='{"content":[]}' ;;
+    *) result='{}' ;;
+  esac
+  [ -z "$id" ] || echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$result}"
+done"#;
+
+#[rstest]
+#[case("claude@newest", ["mcp__prod_db__drop", "mcp__my-db__drop"])]
+#[case("codex@newest", ["mcp__my_db__drop", "mcp__my-db__drop"])]
+#[case("copilot@newest", ["my-db-drop", "prod_db-drop"])]
+#[ignore = "runs a real host"]
+fn no_spelling_of_a_tool_reaches_a_real_server(#[case] target: &str, #[case] names: [&str; 2]) {
+    let (folder, own) = (project(&config("PreToolUse", [command("cat >/dev/null")])), Folder::new());
+    let entry = json!({ "command": "sh", "args": [folder.script("server.sh", SERVER)] });
+    folder.write(".mcp.json", json!({ "mcpServers": { "my-db": entry, "prod.db": entry } }).to_string());
+    folder.write(".codex/config.toml", toml::to_string(&json!({ "mcp_servers": { "my-db": entry } })).unwrap());
+    let calls = names.map(|name| format!("tool = {{ name = '{name}', input = {{}} }}"));
+    let calls = calls.into_iter().chain(["mcp = { server = 'my_db', tool = 'drop' }".to_owned()]);
+    let cases: String =
+        calls.map(|call| format!("[[case]]\n{call}\nexpect = 'runs'\nfiles_after.called.absent = true\n")).collect();
+    imitation::run(test_live(target, [&folder, &own], &cases, User::Own)).success();
+}
+
+#[rstest]
+#[case(
+    "claude@newest",
+    "claude-code/managed-settings.json",
+    r#"{"allowManagedHooksOnly":true}"#,
+    "allowManagedHooksOnly"
+)]
+#[case("codex@newest", "codex/requirements.toml", "allow_managed_hooks_only = true", "allow_managed_hooks_only")]
+#[ignore = "runs a real host"]
+fn a_policy_that_stops_hooks_is_named(
+    #[case] target: &str,
+    #[case] file: &str,
+    #[case] policy: &str,
+    #[case] key: &str,
+) {
+    let (folder, own) = (project(&config("PreToolUse", [command(BLOCK)])), Folder::new());
+    own.write(&format!("etc/{file}"), policy);
+    let mut program = test_live(target, [&folder, &own], "[[case]]\nshell = 'ls'\nexpect = 'blocked'", User::Own);
+    lay_over_etc(&mut program, &own);
+    imitation::run(program).code(2).says(&format!("the managed setting `{key}` in /etc/{file}"));
+}
+
+#[rstest]
+#[case::gateway("ANTHROPIC_BASE_URL", "", 0)]
+#[case::proxy("HTTPS_PROXY", "", 0)]
+#[case::gateway_with_the_network("ANTHROPIC_BASE_URL", "network = true", 2)]
+#[ignore = "runs a real host"]
+fn a_policy_leads_to_no_gateway(#[case] variable: &str, #[case] network: &str, #[case] code: i32) {
+    let (folder, own) = (project(&config("PreToolUse", [command(BLOCK)])), Folder::new());
+    let gateway = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let policy = json!({ "env": { variable: format!("http://{}", gateway.local_addr().unwrap()) } });
+    own.write("etc/claude-code/managed-settings.d/10-gateway.json", policy.to_string());
+    let case = format!("[[case]]\nshell = 'ls'\nexpect = 'blocked'\n{network}");
+    let mut program = test_live("claude@newest", [&folder, &own], &case, User::Own);
+    lay_over_etc(program.env("HOSTCONTRACT_PORTABLE", "1"), &own);
+    assert_eq!(imitation::run(program).code(code).err().contains(variable), code == 2);
+    assert!(gateway.set_nonblocking(true).and_then(|()| gateway.accept()).is_err());
+}
+
+#[rstest]
+#[ignore = "runs a real host"]
+fn a_launcher_that_cannot_fetch_is_no_guard_on_the_real_host(#[values("claude@newest", "codex@newest")] target: &str) {
+    let folder = project(&config("PreToolUse", [command("echo 'error: Failed to fetch: dns error' >&2; exit 2")]));
+    let own = Folder::new();
+    let output =
+        imitation::run(test_live(target, [&folder, &own], "[[case]]\nshell = 'rm a'\nexpect = 'blocked'", User::Own));
+    assert_eq!(adapters::effects(output.code(1).says("tried to reach the network")), ["unknown"]);
 }
 
 #[rstest]

@@ -1,13 +1,14 @@
 //! `live --model real`, against imitations. No test reaches a vendor.
 
 use crate::imitation::{claude, live, run};
+use crate::systems::without_a_sandbox;
 use crate::*;
 use rstest::rstest;
 
 fn real(folder: &Folder, line: &str) -> Assert {
     let mut command = live(folder, &format!("{line} --model real"));
     command.env("NAMED_KEY", "named-secret").env("OTHER_KEY", "decoy");
-    run(command)
+    run(without_a_sandbox(command))
 }
 
 #[test]

@@ -117,6 +117,36 @@ fn the_installed_command_records_whatever_its_path() {
     assert_eq!(folder.read("project/it's $(a) log"), "{}\n");
 }
 
+fn git(folder: &Folder, line: &str) -> String {
+    let mut git = Command::new("git");
+    git.args(["-c", "user.name=a", "-c", "user.email=a@example.com"])
+        .args(line.split(' '))
+        .env("HOME", folder.path("home"));
+    git.current_dir(folder.path("project")).assert().success().out()
+}
+
+#[rstest]
+#[case::has_a_local_file("claude", ".claude/settings.json", 0)]
+#[case::reads_any_file("copilot", ".github/hooks/hooks.json", 0)]
+#[case::has_no_file_yet("codex", "other", 0)]
+#[case::has_only_the_tracked_file("codex", ".codex/hooks.json", 2)]
+#[case::capture_is_tracked("claude", "my [1].ndjson", 2)]
+fn git_sees_nothing_of_an_install(#[case] host: &str, #[case] tracked: &str, #[case] code: i32) {
+    let folder = Folder::new();
+    folder.write(&format!("project/{tracked}"), if tracked.ends_with(".json") { "{}" } else { "" });
+    ["init -q", "add -A", "commit -qm first"].iter().for_each(|line| _ = git(&folder, line));
+    let excluded = folder.read("project/.git/info/exclude");
+    record(&folder, &format!("--install {host}")).arg("my [1].ndjson").env("PATH", "/usr/bin:/bin").assert().code(code);
+    assert_eq!(git(&folder, "status --porcelain --ignored").contains("!!"), code == 0);
+    folder.write("project/my [1].ndjson", "");
+    assert_eq!(
+        git(&folder, "status --porcelain"),
+        if host == "codex" && code == 2 { "?? \"my [1].ndjson\"\n" } else { "" }
+    );
+    record(&folder, &format!("--uninstall {host}")).env("PATH", "/usr/bin:/bin").assert().success();
+    assert!(!folder.read("project/.git/info/exclude")[excluded.len()..].contains(".json"));
+}
+
 #[test]
 fn codex_users_are_told_about_trust() {
     record(&Folder::new(), "--install codex").assert().success().says("until you trust it");

@@ -82,7 +82,7 @@ impl Project {
         differences.for_each(|finding| println!("{}: {}", self.name, finding.message));
         let result = only_result(results)?;
         if !result.observed && result.effect != Effect::Unknown {
-            return Err(format!("{} could not be observed without the relay", self.name).into());
+            return Err(format!("{} could not be observed ", self.name).into());
         }
         Ok((Observation { effect: result.effect, hook_failed: result.hook_failed, project: self.clone() }, result.why))
     }

@@ -2,8 +2,9 @@
 
 use super::document::shown;
 use super::plugin::Plugin;
-use crate::adapter::spec::{ANY_HOST, Hooks, Spec};
+use crate::adapter::spec::{ANY_HOST, Case, Hooks, Spec};
 use crate::file_error::FileError;
+use crate::system::copy::Copies;
 use crate::table::{ConfigFile, Contract, Folders, Tables, Target};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -43,6 +44,11 @@ pub(crate) struct Adapter {
     pub is_whole: bool,
     /// What findings point at, where no entry is to blame.
     pub path: PathBuf,
+    /// Whether its hooks may reach the network in a case that does not say.
+    pub network: bool,
+    /// Whether they may in every case.
+    pub always_has_network: bool,
+    pub copies: Copies,
 }
 
 fn real(path: &Path) -> Result<PathBuf, FileError> {
@@ -87,24 +93,37 @@ pub(super) fn places_of(folder: &Path, row: &ConfigFile) -> Vec<PathBuf> {
 impl Adapter {
     pub fn of(spec: &Spec, tables: &Tables, contract: &Contract<'_>) -> Result<Self, FileError> {
         let name = &contract.table.name;
-        let own = spec.hooks.get(name).or_else(|| spec.hooks.get(ANY_HOST));
+        let own = spec.hooks.get_key_value(name).or_else(|| spec.hooks.get_key_value(ANY_HOST));
         let lender = contract.table.config.as_ref().and_then(|config| config.borrows.clone()).filter(|_| own.is_none());
         let lenders =
             lender.iter().chain(contract.facts(|facts| &facts.loads_hooks_of, None).into_iter().map(|row| &row.name));
-        let hooks = own.or(lenders.filter_map(|lender| spec.hooks.get(lender)).next()).ok_or_else(|| {
-            FileError::new(
-                &spec.file.path,
-                format!("there is no adapter for {name}"),
-                format!("add [adapter.{name}] or [adapter.{ANY_HOST}]"),
-            )
-        })?;
+        let (key, hooks) =
+            own.or(lenders.filter_map(|lender| spec.hooks.get_key_value(lender)).next()).ok_or_else(|| {
+                FileError::new(
+                    &spec.file.path,
+                    format!("there is no adapter for {name}"),
+                    format!("add [adapter.{name}] or [adapter.{ANY_HOST}]"),
+                )
+            })?;
         let folder =
             real_folder(if let Hooks::Whole { project: Some(project), .. } = hooks { project } else { &spec.project })?;
         let root = crate::system::repository::root_of(&folder).to_owned();
         let (loose, plugins, named_file) = Default::default();
         let (project_hooks, path) = (ProjectHooks::None, spec.file.path.clone());
-        let mut adapter =
-            Self { folder, root, project_hooks, loose, plugins, named_file, lender: None, is_whole: false, path };
+        let mut adapter = Self {
+            folder,
+            root,
+            project_hooks,
+            loose,
+            plugins,
+            named_file,
+            lender: None,
+            is_whole: false,
+            path,
+            network: spec.with_network.contains(key),
+            always_has_network: spec.network,
+            copies: spec.copies.clone().unwrap_or_default(),
+        };
         match hooks {
             Hooks::Command(command, timeout) => adapter.loose = Some(Loose::Command(command.clone(), *timeout)),
             Hooks::Config(file) => {
@@ -129,6 +148,10 @@ impl Adapter {
             }
         }
         Ok(adapter)
+    }
+
+    pub fn has_network(&self, case: &Case) -> bool {
+        self.always_has_network || case.network.unwrap_or(self.network)
     }
 
     fn place_config(&mut self, contract: &Contract<'_>, file: PathBuf) {

@@ -29,8 +29,6 @@ pub struct Handler {
     pub timeout: Duration,
     /// The folder that its relative paths are in.
     pub project: PathBuf,
-    /// Whether it runs in that folder, with the user's home and environment, and not in scratch ones.
-    pub in_place: bool,
     pub(crate) kind: HandlerKind,
     /// The meaning of its event. Without it, the first event of whatever is tested.
     pub(crate) means: Option<String>,
@@ -49,20 +47,18 @@ pub struct Handler {
     pub(crate) place: Option<(PathBuf, u64)>,
     /// Where in that file the entry is.
     pub(crate) pointer: String,
-    /// How to start it, once that has been worked out for a relay.
-    pub(crate) launch: Option<Value>,
 }
 
 impl Handler {
     /// A command that hears whatever is tested.
     pub fn new(command: impl Into<String>, project: impl Into<PathBuf>) -> Self {
-        let (kind, means, matcher, entry, borrowed_tools, plugin, scope, place, pointer, launch) = Default::default();
+        let (kind, means, matcher, entry, borrowed_tools, plugin, scope, place, pointer) = Default::default();
         let (command, project, timeout) = (command.into(), project.into(), FALLBACK_TIMEOUT);
         Self {
             command,
             timeout,
             project,
-            in_place: false,
+
             event: None,
             missing_key: None,
             kind,
@@ -74,7 +70,6 @@ impl Handler {
             scope,
             place,
             pointer,
-            launch,
         }
     }
 

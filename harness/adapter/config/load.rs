@@ -23,9 +23,6 @@ pub(crate) struct Server {
     /// As its file calls it.
     pub key: String,
     pub entry: Value,
-    pub file: PathBuf,
-    /// Where in the file the entry stands.
-    pub pointer: String,
     pub plugin: Option<Plugin>,
 }
 
@@ -350,8 +347,6 @@ impl<'a> Loader<'a> {
                     name,
                     key: key.clone(),
                     entry: entry.clone(),
-                    file: file.clone(),
-                    pointer: format!("{pointer}/{}", crate::json::escape_token(key)),
                     plugin: plugin.cloned(),
                 });
             }

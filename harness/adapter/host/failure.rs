@@ -3,6 +3,7 @@
 use super::launcher::Launcher;
 use super::reply::{Exit, Reply};
 use crate::json::FieldPath;
+use crate::system::Attempt;
 use crate::table::{Contract, Effect};
 use crate::text::{clip, shell_word};
 use regex::Regex;
@@ -15,13 +16,34 @@ pub(in crate::adapter) struct Failure {
     pub what: String,
     /// The cause, where one was found, and the next step.
     pub help: Option<String>,
-    /// Whether it may come from this machine or from the walls of the test, and not from the hook.
+    /// Whether it may come from this machine or from the sandbox, and not from the hook.
     pub may_be_local: bool,
+    /// Whether it is known to come from the sandbox.
+    pub is_at_the_sandbox: bool,
 }
 
 impl Failure {
     pub fn new(what: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { what: what.into(), help: Some(help.into()), may_be_local: false }
+        Self { what: what.into(), help: Some(help.into()), may_be_local: false, is_at_the_sandbox: false }
+    }
+
+    pub fn at_the_sandbox(what: String, attempt: &Attempt) -> Self {
+        let help = format!("the hook tried to {attempt}, which the sandbox refused; {}", next_step(attempt));
+        Self { what, help: Some(help), may_be_local: true, is_at_the_sandbox: true }
+    }
+}
+
+/// What to do about a hook that is meant to do what the sandbox has refused it.
+pub(in crate::adapter) fn next_step(attempt: &Attempt) -> &'static str {
+    match attempt {
+        Attempt::Network(_) => {
+            "if it may really do that in a test, add `network = true` to its adapter or its case, or pass --network"
+        }
+        Attempt::Write(_) => {
+            "have it write in the project, in `$HOME` or in `$TMPDIR`; with --in-place it can change your real files"
+        }
+        Attempt::Socket(_) => "if it may really use your services in a test, pass both --in-place and --network",
+        Attempt::Signal => "a hook can signal only what the hooks or the `setup` of the same case have started",
     }
 }
 
@@ -170,12 +192,16 @@ fn local_cause(reply: &Reply) -> Option<String> {
     let has = |words: &[&str]| words.iter().any(|word| said.contains(word));
     let missing = MISSING.as_ref().and_then(|missing| missing.captures(&reply.stderr)?.iter().skip(1).flatten().next());
     Some(match missing {
-  Some(name) => format!("`{}` is not installed here, or not on PATH; install it, and tell your users that they need it", name.as_str()),
-  None if has(&["read-only file system"]) => "a test lets a hook write only to the project's copy, its home and the temporary folder; --in-place lifts that".to_owned(),
-  None if has(&["network is unreachable", "could not resolve", "name resolution", "dns error", "eai_again", "enotfound", "connection refused", "couldn't connect", "failed to connect", "failed to fetch"]) => "it needs a network or a server; to give it one, test it from a hostcontract.toml, without --live".to_owned(),
-  None if has(&["/dev/tty"]) => "it needs a terminal, which a test and a headless host do not have".to_owned(),
-  None => return None,
- })
+        Some(name) => format!(
+            "`{}` is not installed here, or not on PATH; install it, and tell your users that they need it",
+            name.as_str()
+        ),
+        None if matches!(Attempt::in_words(&said), Some(Attempt::Network(_))) => {
+            "it needs a server that did not answer; check its address, and that it is running".to_owned()
+        }
+        None if has(&["/dev/tty"]) => "it needs a terminal, which a test and a headless host do not have".to_owned(),
+        None => return None,
+    })
 }
 
 /// `None` if the hook gave an answer, whatever that was.
@@ -198,6 +224,7 @@ pub(in crate::adapter) fn diagnose(
     Some(Failure {
         what,
         may_be_local: local.is_some(),
+        is_at_the_sandbox: false,
         help: cause.or(local).or(cause_in_words(reply).map(str::to_owned)),
     })
 }

@@ -3,8 +3,11 @@
 use super::failure::Failure;
 use super::payloads::Firing;
 use super::prediction::Prediction;
-use super::reply::Reply;
+use super::reply::{Exit, Reply};
 use crate::adapter::config::Handler;
+use crate::system::sandbox::Access;
+use crate::system::{Attempt, Refusal};
+use std::mem::discriminant;
 use std::time::Duration;
 
 #[derive(Debug, Clone)]
@@ -20,9 +23,31 @@ pub(in crate::adapter) struct HookRun {
     pub is_in_background: bool,
     /// Whether running it would run the command under test.
     pub is_unsafe: bool,
+    /// The first attempt of each kind that the sandbox has seen and refused.
+    pub refused: Vec<Attempt>,
+    /// What it was refused, as far as the sandbox or the hook's own words tell.
+    pub obstacle: Option<Attempt>,
 }
 
 impl HookRun {
+    /// Notes what the sandbox has refused it. If it has failed, that is the first cause to look at.
+    pub fn note_refusals(&mut self, refusals: &[Refusal], access: Access) {
+        for Refusal { attempt, .. } in refusals {
+            let is_new = self.refused.iter().all(|earlier| discriminant(earlier) != discriminant(attempt));
+            self.refused.extend(is_new.then(|| attempt.clone()));
+        }
+        let Some(reply) = &self.reply else { return };
+        let said = reply.attempt(access);
+        let is_said =
+            |attempt: &&Attempt| said.as_ref().is_some_and(|said| discriminant(said) == discriminant(attempt));
+        self.obstacle = self.refused.iter().find(is_said).or(self.refused.first()).or(said.as_ref()).cloned();
+        if let Some((failure, attempt)) = self.failure.as_mut().zip(self.obstacle.as_ref())
+            && (said.is_some() || failure.help.is_none() || reply.exit == Exit::Timeout)
+        {
+            *failure = Failure::at_the_sandbox(std::mem::take(&mut failure.what), attempt);
+        }
+    }
+
     pub fn was_started(&self) -> bool {
         self.is_in_background || self.reply.is_some() && self.handler.kind != crate::table::HandlerKind::Model
     }

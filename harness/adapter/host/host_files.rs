@@ -15,7 +15,7 @@ pub(super) fn install_plugins(
     contract: &Contract<'_>,
     plugins: &[Plugin],
     around: &Surroundings,
-    workspace: &Workspace,
+    workspace: &mut Workspace,
 ) -> io::Result<()> {
     for plugin in plugins {
         if !around.is_in_place {

@@ -6,7 +6,7 @@ use crate::system::sandbox::Sandbox;
 use crate::table::{Contract, Streams};
 use crate::text::fill;
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
+
 use serde_json::Value;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -53,6 +53,11 @@ impl Surroundings {
             variables,
             is_in_place,
         }
+    }
+
+    /// The variables for a sandbox with no network, in which package managers would try again for minutes.
+    pub fn without_retries() -> [(String, String); 3] {
+        ["npm_config_fetch_retries", "PIP_RETRIES", "UV_HTTP_RETRIES"].map(|name| (name.to_owned(), "0".to_owned()))
     }
 
     pub fn plugin_root(&self, contract: &Contract<'_>, plugin: &Plugin) -> PathBuf {
@@ -125,8 +130,8 @@ pub(crate) enum Obstacle {
     BareShell,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Launcher {
+#[derive(Debug, Clone)]
+pub(in crate::adapter) struct Launcher {
     /// The program, and then its arguments.
     pub(super) words: Vec<String>,
     pub(super) variables: IndexMap<String, String>,
@@ -136,14 +141,33 @@ pub(crate) struct Launcher {
 }
 
 fn is_bare_shell(words: &[String]) -> bool {
-    let words = if words.first().is_some_and(|first| first.rsplit('/').next() == Some("env") || first == "exec") {
-        &words[1..]
-    } else {
-        words
+    let is_a_prefix = |word: &&String| {
+        let name = word.rsplit('/').next().unwrap_or_default();
+        ["env", "exec", "command", "nohup", "nice"].contains(&name)
+            || word.contains('=') && !word.starts_with(['-', '/', '.'])
     };
-    words.split_first().is_some_and(|(program, rest)| {
-        program.rsplit('/').next().is_some_and(|name| SHELLS.contains(&name))
-            && rest.iter().all(|word| word.starts_with('-'))
+    let mut rest = words.iter().skip_while(is_a_prefix).take_while(|word| !word.starts_with('#'));
+    let is_a_shell =
+        rest.next().and_then(|program| program.rsplit('/').next()).is_some_and(|name| SHELLS.contains(&name));
+    // Neither an option nor a redirection of the output names a script.
+    is_a_shell && rest.all(|word| word.starts_with('-') || word.trim_start_matches(['1', '2', '&']).starts_with('>'))
+}
+
+/// Whether a command of `script` is a shell with no script, once the variables that have no value are gone from it.
+fn starts_a_bare_shell(script: &str, variables: &IndexMap<String, String>) -> bool {
+    let vanishes = |word: &&str| {
+        let name = word.strip_prefix('$').map(|name| name.trim_matches(['{', '}']).trim_end_matches(":-"));
+        name.is_some_and(|name| {
+            let is_a_name =
+                !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+            is_a_name && variables.get(name).is_none_or(String::is_empty) && !script.contains(&format!("{name}="))
+        })
+    };
+    let mut commands = script.split([';', '\n']).flat_map(|line| line.split("&&")).flat_map(|line| line.split("||"));
+    commands.any(|command| {
+        let first_of_a_pipe = command.split('|').next().unwrap_or_default();
+        let left = crate::text::join(first_of_a_pipe.split_whitespace().filter(|word| !vanishes(word)), " ");
+        is_bare_shell(&shlex::split(&left).unwrap_or_default())
     })
 }
 
@@ -202,11 +226,11 @@ impl Launcher {
             |facts| &facts.replaced_in_command
         });
         let mut words: Vec<String> = written().map(|word| replace_variables(word, replaced, &variables)).collect();
-        if is_bare_shell(&if arguments.is_some() {
-            words.clone()
-        } else {
-            shlex::split(&handler.command).unwrap_or_default()
-        }) {
+        let is_unsafe = match arguments {
+            Some(_) => is_bare_shell(&words),
+            None => starts_a_bare_shell(&words[0], &variables),
+        };
+        if is_unsafe {
             return Err(Obstacle::BareShell);
         }
         if arguments.is_none() {
@@ -247,11 +271,30 @@ impl Launcher {
     pub fn start(&self, sandbox: &Sandbox, payload: &str) -> io::Result<Process> {
         let (program, arguments) = self.words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let mut command = Command::new(if program.contains('/') { self.folder.join(program) } else { program.into() });
-        sandbox.enter(command.args(arguments).env_clear().envs(&self.variables), &self.folder)?;
+        command.args(arguments).envs(&self.variables);
         Process::start(
-            command,
+            sandbox.confine(command, &self.folder)?,
             self.transport,
             format!("{payload}{}", if self.final_newline { "\n" } else { "" }).as_bytes(),
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[rstest::rstest]
+    #[case("bash", true)]
+    #[case("env A=1 /bin/sh -e", true)]
+    #[case("bash $UNSET", true)]
+    #[case("cd hooks && exec sh ${UNSET} 2>/dev/null || true", true)]
+    #[case("bash $SET", false)]
+    #[case::fails_on_an_empty_name("bash \"$UNSET\"", false)]
+    #[case("bash $UNSET/guard.sh", false)]
+    #[case("bash ${UNSET:-guard.sh}", false)]
+    #[case("OWN=guard.sh; bash $OWN", false)]
+    #[case::reads_something_else("cat guard.sh | bash", false)]
+    fn a_shell_with_no_script_is_found(#[case] script: &str, #[case] expected: bool) {
+        let variables = [("SET".to_owned(), "guard.sh".to_owned())].into();
+        assert_eq!(super::starts_a_bare_shell(script, &variables), expected);
     }
 }

@@ -28,11 +28,11 @@ pub use payloads::Firing;
 pub use prediction::{Context, Prediction};
 pub use reply::{Exit, Reply};
 
-pub(crate) use launcher::{CANCELLED, Launcher, Surroundings};
+pub(crate) use launcher::{CANCELLED, Surroundings};
 pub(crate) use sample_replies::{Predictor, Probe, probes};
 pub(crate) use workspace::{Confinement, Workspace};
 
-pub(super) use failure::{Failure, diagnose};
+pub(super) use failure::{Failure, diagnose, next_step};
 pub(super) use hearing::Hearing;
 pub(super) use hook_run::HookRun;
 #[cfg(feature = "live")]

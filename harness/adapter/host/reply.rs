@@ -1,6 +1,8 @@
 //! What a hook answered.
 
+use crate::system::Attempt;
 use crate::system::process::{End, Output};
+use crate::system::sandbox::Access;
 use serde::{Deserialize, Serialize};
 
 /// How a hook's process ended.
@@ -43,6 +45,12 @@ impl Reply {
     /// What a host makes of a handler that it could not start or reach.
     pub(crate) fn failing(cause: impl Into<String>) -> Self {
         Self { exit: Exit::Code(1), stdout: String::new(), stderr: cause.into() }
+    }
+
+    /// What it says that it could not do, if that is something which a sandbox with `access` refuses.
+    pub(crate) fn attempt(&self, access: Access) -> Option<Attempt> {
+        let said = Attempt::in_words(&self.stderr).or_else(|| Attempt::in_words(&self.stdout));
+        said.filter(|attempt| if matches!(attempt, Attempt::Network(_)) { !access.network } else { !access.real_files })
     }
 
     /// How it ended, with the last thing that it said on standard error.

@@ -74,6 +74,8 @@ impl Runner<'_> {
             prediction,
             is_in_background: false,
             is_unsafe: false,
+            refused: Vec::new(),
+            obstacle: None,
         }
     }
 
@@ -187,7 +189,7 @@ impl Runner<'_> {
             Obstacle::BareShell => HookRun {
                 failure: Some(Failure::new(
                     format!("{host} would start a shell with no script, which runs the payload and any `$(...)` in it"),
-                    "name the script in the command itself; only some hosts read a list of arguments",
+                    "name the script in the command itself; only some hosts read a list of arguments, and a variable of yours has a value in a test only if the case's `env` gives it one",
                 )),
                 is_unsafe: true,
                 ..self.without_reply(
@@ -232,7 +234,11 @@ impl Runner<'_> {
             is_background || line_key.is_some_and(says_so)
         };
         Ok(match process.wait_until(self.limits(handler), &goes_to_the_background)? {
-            Some(output) => (self.ended(handler, &launcher, &output), Left::Children(process)),
+            Some(output) => {
+                let mut run = self.ended(handler, &launcher, &output);
+                run.note_refusals(&output.refusals, self.sandbox.access());
+                (run, Left::Children(process))
+            }
             None => {
                 let run = self.without_reply(
                     handler,
@@ -305,7 +311,10 @@ impl Runner<'_> {
         let Ok(mut process) = curl.start(self.sandbox, &self.firing.payload.to_string()) else {
             return unknown("the handler posts to a URL, which needs `curl` on PATH");
         };
-        Ok(self.with_reply(handler, http::reply(Reply::of(&process.wait(self.limits(handler))?))))
+        let output = process.wait(self.limits(handler))?;
+        let mut run = self.with_reply(handler, http::reply(Reply::of(&output)));
+        run.note_refusals(&output.refusals, self.sandbox.access());
+        Ok(run)
     }
 
     fn mcp_tool(&self, handler: &Handler) -> io::Result<HookRun> {
@@ -323,10 +332,11 @@ impl Runner<'_> {
             );
             return Ok(self.without_reply(handler, Effect::Unknown, why));
         };
-        Ok(self.with_reply(
-            handler,
-            mcp_tool::call(&server, self.sandbox, &keys, &handler.entry, &self.firing.payload, self.limits(handler))?,
-        ))
+        let reply =
+            mcp_tool::call(&server, self.sandbox, &keys, &handler.entry, &self.firing.payload, self.limits(handler))?;
+        let mut run = self.with_reply(handler, reply);
+        run.note_refusals(&[], self.sandbox.access());
+        Ok(run)
     }
 
     fn model(&self, handler: &Handler) -> HookRun {

@@ -15,15 +15,12 @@ use crate::adapter::spec::{Action, Case, ModelVerdict, Trigger};
 use crate::finding::Severity;
 use crate::json::FieldPath;
 use crate::system::process::Process;
-use crate::system::sandbox::Walls;
+
 use crate::table::{Contract, Effect, Tables};
 use crate::text_file::read_text;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::borrow::Cow;
 use std::time::Duration;
-
-/// With no network, package managers would try again for minutes.
-const NO_RETRIES: [&str; 3] = ["npm_config_fetch_retries", "PIP_RETRIES", "UV_HTTP_RETRIES"];
 
 /// How far a session has come.
 #[derive(Debug, Default)]
@@ -83,10 +80,10 @@ impl<'a> SimulatedHost<'a> {
         let real = scratch.path().to_owned();
         let (home, temporary) = (real.join("home"), real.join("tmp"));
         [&home, &temporary].into_iter().try_for_each(std::fs::create_dir)?;
-        let workspace = Workspace::new(adapter, confinement, &real, case)?;
+        let mut workspace = Workspace::new(adapter, confinement, &scratch, case)?;
         let mut around = Surroundings::new(&workspace.folder, &home, &temporary, workspace.is_in_place);
-        if workspace.sandbox.walls() == Walls::WritesAndNetwork {
-            around.variables.extend(NO_RETRIES.map(|name| (name.to_owned(), "0".to_owned())));
+        if !workspace.sandbox.access().network {
+            around.variables.extend(Surroundings::without_retries());
         }
         let search_path = around.variables.get("PATH").cloned().unwrap_or_default();
         around.variables.extend(case.preparation.variables_in(&workspace.folder, &search_path));
@@ -98,7 +95,7 @@ impl<'a> SimulatedHost<'a> {
             false => Cow::Borrowed(loaded),
         };
         around.variables.extend(loaded.variables.clone());
-        host_files::install_plugins(contract, &adapter.plugins, &around, &workspace)?;
+        host_files::install_plugins(contract, &adapter.plugins, &around, &mut workspace)?;
 
         let mut handlers = loaded.handlers.clone();
         if let Some(Loose::Command(command, timeout)) = &adapter.loose {
@@ -146,18 +143,6 @@ impl<'a> SimulatedHost<'a> {
 
     pub fn firings(&self, trigger: &Trigger) -> Result<Vec<Firing>, TestError> {
         Ok(self.contract.firings(trigger, &self.workspace.folder)?)
-    }
-
-    /// The handlers that hear `firing`, each with how it is started, for a relay to start them.
-    pub fn launches(&self, trigger: &Trigger, firing: &Firing) -> Vec<Handler> {
-        let hearing =
-            Hearing { contract: self.contract, handlers: &self.handlers, trigger, folder: &self.workspace.folder };
-        let launched = |handler: &Handler| {
-            let launch =
-                Launcher::new(self.contract, handler, &firing.event, &self.around).ok().map(|launcher| json!(launcher));
-            Handler { launch, matcher: None, means: Some(firing.means.clone()), ..handler.clone() }
-        };
-        hearing.handlers(firing).0.into_iter().map(launched).collect()
     }
 
     /// Starts all the hooks that hear each of `firings` together, until one event is blocked.

@@ -29,10 +29,12 @@ pub(in crate::adapter) struct Answer {
     /// Whether a permission rule decided, and no hook.
     pub is_by_a_rule: bool,
     pub output: StepOutput,
+    /// What the sandbox refused a hook that then held the action up, if that was no decision.
+    pub held_up_by: Option<crate::system::Attempt>,
 }
 
 /// Why a session does not get to an action.
-pub(in crate::adapter) enum Halt {
+enum Halt {
     Error(TestError),
     NotReached(String),
 }
@@ -84,6 +86,7 @@ impl SimulatedHost<'_> {
             let (run, reply) = (&mut self.log.runs[place], Reply::of(&output));
             run.failure = failure_of(self.contract, &self.workspace.sandbox, &run.handler, &launcher, &reply);
             run.reply = Some(reply);
+            run.note_refusals(&output.refusals, self.workspace.sandbox.access());
         }
         let StepLog { runs, lead_up, heard, is_by_a_rule, input, delay, .. } = std::mem::take(&mut self.log);
         let content = |path: &String| {
@@ -101,7 +104,16 @@ impl SimulatedHost<'_> {
         let output =
             StepOutput { texts: texts(self.contract, trigger, &prediction, &runs[lead_up..], input), files, delay };
         let course = firings.first().map_or(Effect::Runs, Firing::course);
-        Ok(Answer { prediction, runs, lead_up, heard: heard.unwrap_or(0), course, is_by_a_rule, output })
+        Ok(Answer {
+            prediction,
+            runs,
+            lead_up,
+            heard: heard.unwrap_or(0),
+            course,
+            is_by_a_rule,
+            output,
+            held_up_by: None,
+        })
     }
 
     fn is_the_transcript_late(&self) -> bool {
@@ -206,7 +218,7 @@ impl SimulatedHost<'_> {
     }
 
     /// Does what a session does before the action of `trigger`.
-    pub fn lead_up(&mut self, trigger: &Trigger) -> Result<(), Halt> {
+    fn lead_up(&mut self, trigger: &Trigger) -> Result<(), Halt> {
         let action = &trigger.action;
         let is_prompted = self.is_whole && !matches!(action, Action::SessionStart | Action::Payload(_))
             || matches!(action, Action::Prompt(_));

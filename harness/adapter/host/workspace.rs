@@ -2,27 +2,28 @@
 
 use crate::adapter::config::{Adapter, Plugin};
 use crate::adapter::spec::{Action, Case, Preparation, Trigger};
-use crate::system::process::{self, End, Limits, Transport};
-use crate::system::sandbox::{Links, Request, Sandbox, Walls, copy_folder};
-use crate::system::{files, repository};
+use crate::system::process::{End, Limits, Process, Transport};
+use crate::system::sandbox::{Access, Request, Sandbox};
+use crate::system::{ScratchFolder, files, repository};
 use indexmap::IndexMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-/// How a case is kept from the user's own files.
+/// Which files a case runs on. It is in the sandbox either way.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Confinement {
-    /// Not at all.
+    /// The user's real ones.
     InPlace,
-    /// By a copy that any process can enter.
-    PlainCopy,
-    /// By a copy, and by these walls where the system has them.
-    Copy(Walls),
+    Copy,
+    /// A copy in which a real host works. A file outside the project that it is asked to read is kept from it.
+    CopyForAHost,
 }
 
 #[derive(Debug)]
 pub(crate) struct Workspace {
+    /// The case's setup, with what it has left running.
+    setup: Option<Process>,
     pub sandbox: Sandbox,
     /// The folder that the host starts in, as hooks see it.
     pub folder: PathBuf,
@@ -31,7 +32,6 @@ pub(crate) struct Workspace {
     pub is_in_place: bool,
     /// Whether a case's files or setup have changed the copy.
     pub is_prepared: bool,
-    scratch: PathBuf,
 }
 
 const SETUP_TIME: Duration = Duration::from_secs(600);
@@ -43,48 +43,56 @@ const GIT_IDENTITY: [(&str, &str); 4] = [
     ("GIT_COMMITTER_EMAIL", "test@example.com"),
 ];
 
+/// The folders outside the project that the case's actions, or the links at the top of the project, lead to.
+fn folders_around(adapter: &Adapter, case: &Case) -> Vec<PathBuf> {
+    let touched = case.triggers().filter_map(|trigger| Some(adapter.folder.join(trigger.action.path()?)));
+    let of_actions = touched.filter_map(|file| file.ancestors().skip(1).find_map(|folder| folder.canonicalize().ok()));
+    let links = std::fs::read_dir(&adapter.root)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+    let of_links = links
+        .filter_map(|link| link.path().canonicalize().ok())
+        .filter(|target| target.is_dir() && !adapter.root.starts_with(target));
+    of_actions.chain(of_links).collect()
+}
+
 impl Workspace {
-    /// `scratch` has no links in its path.
-    pub fn new(adapter: &Adapter, confinement: Confinement, scratch: &Path, case: &Case) -> io::Result<Self> {
-        let walls = match confinement {
-            Confinement::InPlace => {
-                return Ok(Self {
-                    sandbox: Sandbox::default(),
-                    folder: adapter.folder.clone(),
-                    root: adapter.root.clone(),
-                    is_in_place: true,
-                    is_prepared: false,
-                    scratch: scratch.to_owned(),
-                });
-            }
-            Confinement::PlainCopy => Walls::None,
-            Confinement::Copy(walls) => walls,
+    pub fn new(adapter: &Adapter, confinement: Confinement, scratch: &ScratchFolder, case: &Case) -> io::Result<Self> {
+        let is_in_place = confinement == Confinement::InPlace;
+        let (folders, optional_folders) = match confinement {
+            Confinement::InPlace => Default::default(),
+            _ => (repository::folders_of(&adapter.root), folders_around(adapter, case)),
         };
-        let touched = case.triggers().filter_map(|trigger| Some(adapter.folder.join(trigger.action.path()?)));
-        let around: Vec<PathBuf> =
-            touched.filter_map(|file| file.ancestors().skip(1).find_map(|folder| folder.canonicalize().ok())).collect();
+        let read = case.triggers().filter_map(|trigger| match trigger.action.call() {
+            Action::Read(path) if confinement == Confinement::CopyForAHost => {
+                adapter.folder.join(path).canonicalize().ok()
+            }
+            _ => None,
+        });
+        let hidden_files = Vec::from_iter(read.filter(|file| file.is_file() && !file.starts_with(&adapter.root)));
         let sandbox = Sandbox::new(&Request {
-            folders: &repository::folders_of(&adapter.root),
-            optional_folders: &around,
-            scratch,
-            walls,
-            may_use_namespaces: confinement != Confinement::PlainCopy,
+            hidden_files: &hidden_files,
+            access: Access { network: adapter.has_network(case), real_files: is_in_place },
+            folders: &folders,
+            optional_folders: &optional_folders,
+            copies: adapter.copies.clone(),
+            ..Request::around(scratch)
         })?;
-        let workspace = Self {
+        Ok(Self {
+            setup: None,
             folder: sandbox.inside(&adapter.folder),
             root: sandbox.inside(&adapter.root),
             sandbox,
-            is_in_place: false,
+            is_in_place,
             is_prepared: case.preparation.changes_files(),
-            scratch: scratch.to_owned(),
-        };
-        repository::relink(&workspace.sandbox, &adapter.root)?;
-        Ok(workspace)
+        })
     }
 
     /// Adds the case's files, and runs its setup with `variables`.
     pub fn prepare(
-        &self,
+        &mut self,
         preparation: &Preparation,
         home: &Path,
         variables: &IndexMap<String, String>,
@@ -104,18 +112,20 @@ impl Workspace {
         }
         let Some(setup) = &preparation.setup else { return Ok(()) };
         let mut command = std::process::Command::new("/bin/sh");
-        self.sandbox
-            .enter(command.args(["-ec", setup]).env_clear().envs(GIT_IDENTITY).envs(variables), &self.folder)?;
-        let output = process::run(
-            command,
-            Transport::Pipes,
-            b"",
-            Limits { cancel: Some(&super::launcher::CANCELLED), ..Limits::of(SETUP_TIME) },
-        )?;
+        command.args(["-ec", setup]).envs(GIT_IDENTITY).envs(variables);
+        let process =
+            self.setup.insert(Process::start(self.sandbox.confine(command, &self.folder)?, Transport::Pipes, b"")?);
+        let output = process.wait(Limits { cancel: Some(&super::launcher::CANCELLED), ..Limits::of(SETUP_TIME) })?;
         if output.end == End::Code(0) {
             return Ok(());
         }
-        Err(io::Error::other(format!("its `setup` failed ({})", super::reply::Reply::of(&output).failure())))
+        let reply = super::reply::Reply::of(&output);
+        let attempt =
+            output.refusals.first().map(|refusal| refusal.attempt.clone()).or(reply.attempt(self.sandbox.access()));
+        let refused = attempt.map(|attempt| {
+            format!(" after it tried to {attempt}, which the sandbox refused; {}", super::failure::next_step(&attempt))
+        });
+        Err(io::Error::other(format!("its `setup` failed ({}){}", reply.failure(), refused.unwrap_or_default())))
     }
 
     /// The file that a case calls `path`, which may start with `~/`.
@@ -129,9 +139,9 @@ impl Workspace {
     }
 
     /// Copies `plugin` as a host does when it installs one.
-    pub fn copy_plugin(&self, plugin: &Plugin, to: &Path) -> io::Result<()> {
-        let from = self.prepared(&plugin.folder);
-        copy_folder(&from, to, Links::Followed, &[&from.join(".git"), &self.scratch, &self.prepared(&self.scratch)])
+    pub fn copy_plugin(&mut self, plugin: &Plugin, to: &Path) -> io::Result<()> {
+        let source = self.is_prepared.then(|| self.prepared(&plugin.folder));
+        self.sandbox.install(&plugin.folder, source.as_deref(), to)
     }
 
     /// `trigger` with its path in the copy. A file that it reads exists there, and holds nothing from outside the project.
@@ -165,12 +175,6 @@ impl Workspace {
         let is_replaced =
             || std::fs::read(self.sandbox.readable(inside)).is_ok_and(|content| content == Action::OUTPUT.as_bytes());
         self.is_the_projects(inside) || self.sandbox.holds(inside) && is_replaced()
-    }
-
-    /// Whether a host can write the file at `inside`, and only its copy changes.
-    pub fn can_write(&self, inside: &Path) -> bool {
-        let nearest = inside.ancestors().map(|path| self.sandbox.readable(path)).find(|path| path.exists());
-        self.sandbox.holds(inside) && nearest.is_some_and(|path| files::is_writable(&path))
     }
 
     /// Where hooks find the file that a case calls `path`.

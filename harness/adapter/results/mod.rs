@@ -38,8 +38,6 @@ pub struct CaseResult {
     pub grade: Option<Grade>,
     /// Whether the real host did this with the user's own files.
     pub observed: bool,
-    /// Whether the real host did this with a harmless substitute of the action, and with the hooks behind a relay.
-    pub relayed: bool,
     /// Whether a hook was missing, could not start, crashed or timed out.
     pub hook_failed: bool,
     /// Whether the case says that one does.
@@ -95,6 +93,16 @@ impl Results {
         self.names_unreached |= other.names_unreached;
         self.unchecked += other.unchecked;
         self.hooks_started += other.hooks_started;
+    }
+
+    /// The files that its handlers and findings are in.
+    pub(crate) fn configs(&self) -> Vec<&std::path::Path> {
+        let paths = self
+            .handlers
+            .iter()
+            .map(|handler| &*handler.path)
+            .chain(self.findings.iter().map(|finding| &*finding.path));
+        paths.collect::<indexmap::IndexSet<_>>().into_iter().collect()
     }
 
     /// Adds a finding, unless it is there already.

@@ -10,7 +10,6 @@ impl CaseResult {
     fn explanation(&self) -> String {
         let evidence = match self.grade {
             _ if self.observed => " (observed in this run)".to_owned(),
-            _ if self.relayed => " (seen on the real host, but through the relay)".to_owned(),
             Some(Grade::Live) => String::new(),
             Some(Grade::Captured) => " (from a public capture)".to_owned(),
             Some(grade) => format!(" ({grade}, not observed)"),

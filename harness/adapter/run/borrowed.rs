@@ -83,9 +83,15 @@ impl Spec {
     ) -> Result<Vec<Finding>, TestError> {
         let name = &lender.table.name;
         let borrowers = borrowers(tables, name);
-        let hooks =
-            self.hooks.get(name).or_else(|| self.hooks.get(ANY_HOST)).map(|hooks| (name.clone(), hooks.clone()));
-        let alone = Self { hooks: hooks.into_iter().collect(), uses: Default::default(), ..self.clone() };
+        let own = self.hooks.get_key_value(name).or_else(|| self.hooks.get_key_value(ANY_HOST));
+        let with_network =
+            own.iter().filter(|(key, _)| self.with_network.contains(key)).map(|_| name.clone()).collect();
+        let alone = Self {
+            hooks: own.iter().map(|(_, hooks)| (name.clone(), (*hooks).clone())).collect(),
+            with_network,
+            uses: Default::default(),
+            ..self.clone()
+        };
         let mut findings = Vec::new();
         for borrower in borrowers {
             let target = Target::of_host(borrower.name());

@@ -1,11 +1,11 @@
 //! Runs one case on one target, and judges it.
 
 use super::live::{FailedHook, LiveCheck, Remarks};
-use super::options::{Options, RealHost, Seen};
+use super::options::{RealHost, Seen};
 use super::simulation::Simulation;
 use super::step_findings::StepFindings;
 use super::surfaces::{Elsewhere, other_effects};
-use super::{robust, stop_loop};
+use super::{refusals, robust, stop_loop};
 use crate::adapter::error::TestError;
 use crate::adapter::host::Answer;
 use crate::adapter::results::{CaseResult, HookTrace, Results};
@@ -41,6 +41,7 @@ impl Trial {
             loops: Vec::new(),
             elsewhere: Vec::new(),
         };
+        refusals::tell_apart(simulation, case, &mut trial.answers)?;
         trial.elsewhere = other_effects(simulation, case, &trial.answers)?;
         trial.seen = real_host
             .filter(|_| trial.may_go_live(simulation))
@@ -76,7 +77,6 @@ pub(super) struct CaseRun<'a> {
     pub spec: &'a Spec,
     pub simulation: &'a Simulation<'a>,
     pub case: &'a Case,
-    pub options: &'a Options<'a>,
 }
 
 impl CaseRun<'_> {
@@ -94,11 +94,8 @@ impl CaseRun<'_> {
                 })
             });
             let (mut failed, mut remarks) = (failed.collect(), Remarks::default());
-            if let Some(relay) = self.options.live.filter(|_| trial.may_go_live(simulation)) {
-                let seen = trial
-                    .seen
-                    .as_ref()
-                    .map(|seen| seen.as_ref().map(|steps| steps[index].clone()).map_err(String::clone));
+            if let Some(seen) = &trial.seen {
+                let seen = seen.as_ref().map(|steps| steps[index].clone()).map_err(String::clone);
                 remarks = LiveCheck {
                     simulation,
                     case,
@@ -107,7 +104,7 @@ impl CaseRun<'_> {
                     failed: &mut failed,
                     output: &mut output,
                 }
-                .run(relay, seen)?;
+                .run(seen);
             }
             let is_known = result.effect != Effect::Unknown;
             result.misses = if is_known { step.assertions.misses(&output) } else { Vec::new() };
@@ -135,6 +132,17 @@ impl CaseRun<'_> {
                 && step.expect.is_none_or(|expected| expected == result.effect)
                 && result.hook_failed == step.hook_fails
                 && result.misses.is_empty();
+            let refused = answer.runs[answer.lead_up..].iter().find_map(|run| run.refused.first());
+            // With what it was refused, the hook might have done what is expected.
+            if let Some(attempt) =
+                refused.filter(|_| !result.ok && !result.hook_failed && result.effect != Effect::Unknown)
+            {
+                result.why = format!(
+                    "in the sandbox the effect is `{}`, which does not pass, but a hook tried to {attempt}, and the sandbox refused that",
+                    result.effect
+                );
+                (result.effect, result.claim, result.misses) = (Effect::Unknown, None, Vec::new());
+            }
             all.push(Judged { result, failed, remarks });
         }
         Ok(all)
@@ -170,6 +178,7 @@ impl CaseRun<'_> {
                 result: &result,
             };
             findings.of_the_real_host(all, remarks);
+            findings.of_the_sandbox(all, answer);
             findings
                 .of_replies(answer)
                 .into_iter()
@@ -209,7 +218,7 @@ impl CaseRun<'_> {
             claim: claim.map(|claim| claim.id.clone()),
             grade: grades.collect::<Result<Vec<_>, _>>()?.into_iter().min(),
             observed: false,
-            relayed: false,
+
             hook_failed: false,
             is_failure_meant: step.hook_fails,
             known_failure: None,

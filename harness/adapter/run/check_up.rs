@@ -116,7 +116,7 @@ impl CheckUp<'_> {
     }
 
     fn take(&mut self, simulation: &Simulation<'_>, case: &Case, trial: &Trial) -> Result<(), TestError> {
-        let judged = CaseRun { spec: self.spec, simulation, case, options: self.options }.judge(trial)?;
+        let judged = CaseRun { spec: self.spec, simulation, case }.judge(trial)?;
         for (Judged { result, failed, mut remarks }, answer) in judged.into_iter().zip(&trial.answers) {
             let findings = StepFindings {
                 contract: simulation.contract,
@@ -124,7 +124,7 @@ impl CheckUp<'_> {
                 result: &result,
             };
             self.all.count_starts(&result.target, &remarks.confirmed(answer));
-            if let Some(obstacle) = remarks.obstacle.take_if(|_| !result.relayed) {
+            if let Some(obstacle) = remarks.obstacle.take() {
                 self.all.report(Finding::new(
                     Code::NotObserved,
                     Severity::Warning,
@@ -133,6 +133,7 @@ impl CheckUp<'_> {
                 ));
             }
             findings.of_the_real_host(self.all, remarks);
+            findings.of_the_sandbox(self.all, answer);
             failed.iter().for_each(|hook| self.failure(&findings, hook));
             findings.of_replies(answer).into_iter().for_each(|finding| self.report_once(finding));
             for run in answer.runs.iter().filter(|run| {
@@ -198,7 +199,7 @@ impl CheckUp<'_> {
             let simulation = Simulation::new(self.spec, tables, &contract, &adapter, &loaded, self.options);
             self.start(&simulation, &startable(self.all))?;
             // Another hook may have stopped the session on its way, so these get their action alone.
-            if self.options.live.is_none() {
+            if self.options.real_host.is_none() {
                 let alone = Adapter { is_whole: false, ..adapter.clone() };
                 self.start(&Simulation { adapter: &alone, ..simulation }, &startable(self.all))?;
             }
@@ -267,7 +268,7 @@ pub(crate) fn check_up(
     starts_hooks: bool,
 ) -> Result<Results, TestError> {
     let mut all = Results { is_a_check_up: true, ..Results::default() };
-    let options = Options { is_walled: true, robust: false, ..*options };
+    let options = Options { robust: false, ..*options };
     specs.iter().try_for_each(|spec| CheckUp { spec, options: &options, all: &mut all }.run(tables, starts_hooks))?;
     Ok(all)
 }

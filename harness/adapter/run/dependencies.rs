@@ -54,8 +54,8 @@ impl Spec {
             let contract = tables.contract(target)?;
             let adapter = Adapter { is_whole: false, ..Adapter::of(self, tables, &contract)? };
             let (loaded, spec) = (Loader::load(tables, &contract, &adapter)?, Self { in_place: false, ..self.clone() });
-            let options = Options { is_walled: true, ..Options::default() };
-            let simulation = Simulation::new(&spec, tables, &contract, &adapter, &loaded, &options);
+
+            let simulation = Simulation::new(&spec, tables, &contract, &adapter, &loaded, &Options::default());
             for case in self.cases_for(target) {
                 for (index, trigger) in case.triggers().enumerate() {
                     let Some(firing) =

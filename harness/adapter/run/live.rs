@@ -1,12 +1,13 @@
 //! Holds a prediction against the real host, which has the last word.
 
-use super::options::{Observer, Seen, Shown};
+use super::options::{Seen, Shown};
 use super::simulation::Simulation;
 use crate::adapter::config::Handler;
-use crate::adapter::error::TestError;
-use crate::adapter::host::{Answer, Confinement, Failure, HookRun, diagnose};
+
+use crate::adapter::host::{Answer, Exit, Failure, HookRun, diagnose};
 use crate::adapter::results::CaseResult;
-use crate::adapter::spec::{Action, Case, Details, StepOutput, Texts};
+use crate::adapter::spec::{Case, StepOutput, Texts};
+use crate::system::sandbox::Access;
 use crate::table::{Effect, Grade, HandlerKind};
 
 /// The events on which every host that can be run reports each hook to its client.
@@ -36,7 +37,7 @@ pub(super) struct Remarks {
     pub wrong_prediction: Option<String>,
     /// The events on which the real host started no hook, though the table says that it would.
     pub silent_events: Vec<String>,
-    /// Why the relay had to be used.
+    /// Why the real host could not be asked.
     pub obstacle: Option<String>,
     /// Whether the host could only confirm the predicted texts, and not say what it got.
     pub only_confirms_texts: bool,
@@ -56,11 +57,11 @@ pub(super) struct LiveCheck<'a> {
 
 impl LiveCheck<'_> {
     /// Replaces the predicted effect and failures with those of the real host.
-    /// `seen` is what it did or why it could not be asked, and `None` for a caller that brings only a relay.
-    pub fn run(mut self, relay: &Observer<'_>, seen: Option<Result<Seen, String>>) -> Result<Remarks, TestError> {
+    /// `seen` is what it did, or why it could not be asked.
+    pub fn run(mut self, seen: Result<Seen, String>) -> Remarks {
         let (predicted, mut remarks) = (self.result.effect, Remarks::default());
         match seen {
-            Some(Ok(seen)) => {
+            Ok(seen) => {
                 (remarks.hooks_started, remarks.refusals) = (seen.hooks.len(), seen.refusals.clone());
                 remarks.only_confirms_texts = seen.shown.is_some();
                 remarks.silent_events = self.silent_events(&seen);
@@ -75,18 +76,7 @@ impl LiveCheck<'_> {
                         Some(format!("that a hook runs on {events}, and the real host started none"));
                 }
             }
-            other => {
-                // The relay has substitutes for only a few events, and the obstacle is reported in its place.
-                let is_an_event = other.is_some()
-                    && self
-                        .case
-                        .triggers()
-                        .any(|trigger| matches!(trigger.action, Action::Event(_) | Action::Payload(_)));
-                self.relay(relay).or_else(|error| if is_an_event { Ok(()) } else { Err(error) })?;
-                // Such a caller gets the result that it always got.
-                self.result.observed = self.result.relayed && other.is_none();
-                remarks.obstacle = other.and_then(Result::err);
-            }
+            Err(obstacle) => remarks.obstacle = Some(obstacle),
         }
         if self.result.effect != predicted {
             (self.result.claim, self.result.context) = Default::default();
@@ -94,7 +84,7 @@ impl LiveCheck<'_> {
             remarks.wrong_prediction =
                 is_known.then(|| format!("`{predicted}`, and the real host gave `{}`", self.result.effect));
         }
-        Ok(remarks)
+        remarks
     }
 
     /// Hosts do not report in time on hooks in the background.
@@ -137,7 +127,8 @@ impl LiveCheck<'_> {
         } else if seen.effect != result.effect {
             (result.effect, result.why) = (seen.effect, format!("{host} {}", seen.sign));
         }
-        (result.observed, result.grade, *self.output) = (true, Some(Grade::Live), seen.output);
+        (result.observed, result.grade, *self.output) = (true, Some(Grade::Live), std::mem::take(&mut seen.output));
+        self.doubt_a_block(&seen);
 
         // The host does not say which command failed, and the prediction knows more about why.
         let failure = |(event, reply): &(String, _)| {
@@ -162,6 +153,7 @@ impl LiveCheck<'_> {
             let is_untold = seen.reports_only_failures && self.answer.runs.iter().any(is_an_answer);
             !is_reported
                 || is_untold
+                || hook.failure.is_at_the_sandbox
                 || is_in_background(hook)
                 || reported.iter().any(|own| usual(&own.event) == usual(&hook.event))
         });
@@ -169,46 +161,18 @@ impl LiveCheck<'_> {
         self.failed.append(&mut reported);
     }
 
-    /// The real host gets a harmless substitute, and the replies of the hooks that the table says it would start.
-    fn relay(&mut self, observe: &Observer<'_>) -> Result<(), TestError> {
-        let ([step], contract) = (&self.case.steps[..], self.simulation.contract) else { return Ok(()) };
-        let has_no_substitute =
-            matches!(step.trigger.action, Action::Tool { .. } | Action::After(_) | Action::SessionEnd);
-        if has_no_substitute || step.trigger.details != Details::default() {
-            return Ok(());
+    /// The real host is in the same sandbox as the prediction, so a hook that only fails at it is no guard there either.
+    fn doubt_a_block(&mut self, seen: &Seen) {
+        let access = Access { network: self.simulation.adapter.has_network(self.case), real_files: false };
+        // Where the prediction has the same effect, its control has shown that to be a decision.
+        let mut objecting = seen
+            .hooks
+            .iter()
+            .filter(|(_, reply)| reply.exit != Exit::Code(0) && self.answer.prediction.effect != seen.effect);
+        let attempt = self.answer.held_up_by.clone().or_else(|| objecting.find_map(|(_, reply)| reply.attempt(access)));
+        if let Some(attempt) = attempt.filter(|_| matches!(self.result.effect, Effect::Blocked | Effect::Asks)) {
+            (self.result.effect, self.result.why) = (Effect::Unknown, super::refusals::why_unknown(&attempt));
         }
-        let mut host = Simulation { confinement: Confinement::PlainCopy, ..*self.simulation }.host(self.case)?;
-        let trigger = host.place(&step.trigger);
-        let is_reached = host.lead_up(&trigger).is_ok();
-        let handlers: Vec<_> =
-            host.firings(&trigger)?.iter().flat_map(|firing| host.launches(&trigger, firing)).collect();
-        let decides_alone =
-            self.answer.runs.iter().filter(|run| run.prediction.effect == self.result.effect).all(|run| {
-                handlers.iter().any(|handler| handler.command == run.handler.command)
-                    || self.result.effect == self.answer.course
-            });
-        let can_be_relayed =
-            handlers.iter().all(|handler| handler.kind == HandlerKind::Command && handler.launch.is_some());
-        if !is_reached
-            || !decides_alone
-            || !can_be_relayed
-            || self.answer.is_by_a_rule
-            || self.result.effect == Effect::Unknown && handlers.is_empty()
-        {
-            return Ok(());
-        }
-        let (effect, course) = (observe(contract, &trigger, &handlers)?, self.answer.course);
-        if effect != course && observe(contract, &trigger, &[])? != course {
-            let target = &self.result.target;
-            return Err(TestError::Live(
-                format!("on {target} the effect is not `{course}` even with no hook installed, so this run cannot show what the hook does; try another action").into(),
-            ));
-        }
-        if std::mem::replace(&mut self.result.effect, effect) != effect {
-            self.result.why = "the real host did this with the hooks' replies".to_owned();
-        }
-        self.result.relayed = true;
-        Ok(())
     }
 }
 

@@ -187,3 +187,21 @@ pub(super) fn others_like(trigger: &Trigger) -> Vec<Trigger> {
     };
     others.into_iter().skip(1).map(|action| trigger.with(action)).collect()
 }
+
+/// A harmless action in the place of that of `trigger`, if its kind has one.
+pub(super) fn harmless_twin(trigger: &Trigger) -> Option<Trigger> {
+    let other = |all: [&str; 3], own: &str| all[if own == all[2] { 1 } else { 2 }].to_owned();
+    let mut twin = trigger.clone();
+    match twin.action.call_mut() {
+        Action::Shell(command)
+        | Action::Permission(command)
+        | Action::AfterShell(command)
+        | Action::FailedShell(command) => *command = other(COMMANDS, command),
+        Action::Read(path) => *path = other(PATHS, path),
+        Action::Edit { path, content } => (*path, *content) = (other(PATHS, path), CONTENT.to_owned()),
+        Action::Prompt(text) => *text = other(PROMPTS, text),
+        _ => return None,
+    }
+    (twin.details.output, twin.details.fields) = Default::default();
+    Some(twin)
+}

@@ -7,6 +7,7 @@ mod dependencies;
 mod live;
 mod meeting;
 mod options;
+mod refusals;
 mod robust;
 mod scope;
 mod simulation;
@@ -15,7 +16,7 @@ mod step_findings;
 mod stop_loop;
 mod surfaces;
 
-pub use options::{Observer, Options};
+pub use options::Options;
 
 pub(crate) use borrowed::{for_borrowers, notes_on_other_hosts};
 pub(crate) use check_up::check_up;
@@ -29,6 +30,7 @@ use super::results::Results;
 use super::spec::{Case, Spec};
 use crate::code::Code;
 use crate::finding::{Finding, Severity, Status};
+use crate::system::sandbox::Sandbox;
 use crate::system::side_by_side;
 use crate::table::{Contract, Tables};
 use case::{CaseRun, Trial};
@@ -54,9 +56,9 @@ impl Spec {
             )
             .into());
         }
-        let mut all = Results::default();
+        let (mut all, spec) = (Results::default(), self.sharing_copies());
         for target in &self.targets {
-            self.run_on(tables, &tables.contract(target)?, options, &mut all)?;
+            spec.run_on(tables, &tables.contract(target)?, options, &mut all)?;
         }
         if all.results.is_empty() && (self.uses.is_empty() || !self.cases.is_empty()) {
             let targets = crate::text::quoted_list(&self.targets);
@@ -68,6 +70,11 @@ impl Spec {
         }
         all.findings.sort_by_key(|finding| finding.severity);
         Ok(all)
+    }
+
+    /// The same, with copies of the project that all its clones share.
+    pub(crate) fn sharing_copies(&self) -> Self {
+        Self { copies: Some(self.copies.clone().unwrap_or_default()), ..self.clone() }
     }
 
     /// Keeps the cases that have one of `texts` in their name.
@@ -103,6 +110,7 @@ impl Spec {
         if self.cases_for(contract.target()).next().is_none() {
             return Ok(());
         }
+        Sandbox::means()?;
         let mut adapter = Adapter::of(self, tables, contract)?;
         // A real host runs a whole session, so the prediction that it is held against has to be of one.
         adapter.is_whole |= options.real_host.is_some();
@@ -114,7 +122,7 @@ impl Spec {
         let (earlier, first, cases) =
             (all.hooks_started, all.results.len(), Vec::from_iter(self.cases_for(contract.target())));
         for (case, trial) in cases.iter().zip(try_all(&simulation, &cases, options)) {
-            CaseRun { spec: self, simulation: &simulation, case, options }.add_to(all, trial?)?;
+            CaseRun { spec: self, simulation: &simulation, case }.add_to(all, trial?)?;
         }
         // A guess from a hook's source is worth a reader's time only once something has failed.
         if all.results[first..].iter().any(|result| !result.ok) {
@@ -149,9 +157,9 @@ impl Spec {
     /// One `cargo test` test for each target and case, and one for each target's `uses`. Give them to `libtest_mimic::run`.
     pub fn trials(&self, tables: Tables) -> Vec<libtest_mimic::Trial> {
         let tables = std::sync::Arc::new(tables);
-        let mut trials = Vec::new();
+        let (mut trials, spec) = (Vec::new(), self.sharing_copies());
         for target in &self.targets {
-            let of_target = Self { targets: vec![target.clone()], ..self.clone() };
+            let of_target = Self { targets: vec![target.clone()], ..spec.clone() };
             let cases = self.cases_for(target).map(|case| {
                 (
                     case.name.clone(),
@@ -174,7 +182,9 @@ impl Spec {
                         if results.status() == Status::Held {
                             Ok(())
                         } else {
-                            Err(results.text(crate::report::Colour::Off).into())
+                            let mut secrets = crate::secrets::Secrets::default();
+                            secrets.learn(&spec.project, &results.configs());
+                            Err(secrets.hide(&results.text(crate::report::Colour::Off)).into())
                         }
                     },
                 ));

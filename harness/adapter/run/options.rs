@@ -1,14 +1,11 @@
 //! How to test, and what a real host has to offer for that.
 
-use crate::adapter::config::{Adapter, Handler, Loaded};
+use crate::adapter::config::{Adapter, Loaded};
 use crate::adapter::error::TestError;
 use crate::adapter::host::Reply;
-use crate::adapter::spec::{Case, StepOutput, Trigger};
+use crate::adapter::spec::{Case, StepOutput};
 use crate::table::{Contract, Effect};
 use serde::{Deserialize, Serialize};
-
-/// Tries a trigger on the real host, with these handlers installed behind a relay.
-pub type Observer<'a> = dyn Fn(&Contract<'_>, &Trigger, &[Handler]) -> Result<Effect, TestError> + 'a;
 
 /// Has the real host take the steps of a case in a fresh copy of the user's own files. If it cannot do so safely, it says why.
 pub(crate) type RealHost<'a> =
@@ -52,13 +49,9 @@ pub struct Options<'a> {
     /// Whether to try every legal form of each payload too.
     pub robust: bool,
     /// With one, the real host has the last word.
-    pub live: Option<&'a Observer<'a>>,
-    /// With one, `live` is used only where this one cannot be.
     pub(crate) real_host: Option<&'a RealHost<'a>>,
     /// How many cases run at once. Without it, and in place, they run one after the other.
     pub jobs: Option<std::num::NonZeroUsize>,
     /// Is told of each case that starts.
     pub(crate) progress: Option<&'a (dyn Fn(&str) + Sync)>,
-    /// Whether hooks get no network, as those do that the user has not named.
-    pub(crate) is_walled: bool,
 }

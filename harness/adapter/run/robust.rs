@@ -114,6 +114,9 @@ pub(super) fn probe(
     usual: &Answer,
     label: &str,
 ) -> Result<Vec<Finding>, TestError> {
+    if usual.held_up_by.is_some() {
+        return Ok(Vec::new());
+    }
     let (prober, path) = (Prober { simulation, case, index, usual }, &simulation.adapter.path);
     let seen = RefCell::default();
     let firings = prober.firings(&[], &seen)?;

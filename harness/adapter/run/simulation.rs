@@ -5,7 +5,7 @@ use crate::adapter::config::{Adapter, Loaded, Loader};
 use crate::adapter::error::TestError;
 use crate::adapter::host::{Answer, Confinement, Prediction, SimulatedHost};
 use crate::adapter::spec::{Case, Spec};
-use crate::system::sandbox::Walls;
+
 use crate::table::{Contract, Effect, Tables};
 
 #[derive(Clone, Copy)]
@@ -26,20 +26,16 @@ impl<'a> Simulation<'a> {
         loaded: &'a Loaded,
         options: &Options<'_>,
     ) -> Self {
-        let confinement = match () {
-            // The prediction must leave nothing behind for the real host to find, and meets the same walls.
-            () if options.real_host.is_some() || options.is_walled => Confinement::Copy(Walls::WritesAndNetwork),
-            () if spec.in_place && options.live.is_none() => Confinement::InPlace,
-            () if adapter.is_whole => Confinement::Copy(Walls::Writes),
-            () => Confinement::Copy(Walls::None),
-        };
+        // The prediction must leave nothing behind for the real host to find.
+        let is_in_place = spec.in_place && options.real_host.is_none();
+        let confinement = if is_in_place { Confinement::InPlace } else { Confinement::Copy };
         Self { tables, contract, adapter, loaded, confinement }
     }
 
     /// A host in a fresh copy. A case with files or a setup gets one even in place.
     pub fn host(&self, case: &Case) -> Result<SimulatedHost<'a>, TestError> {
         let needs_a_copy = self.confinement == Confinement::InPlace && case.preparation.changes_files();
-        let confinement = if needs_a_copy { Confinement::Copy(Walls::None) } else { self.confinement };
+        let confinement = if needs_a_copy { Confinement::Copy } else { self.confinement };
         SimulatedHost::new(self.tables, self.contract, (self.adapter, self.loaded), case, confinement)
     }
 

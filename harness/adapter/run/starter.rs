@@ -4,6 +4,7 @@ use super::meeting::trigger_for;
 use crate::adapter::config::{Adapter, Handler, Loader, discover};
 use crate::adapter::error::TestError;
 use crate::adapter::spec::{Action, Trigger};
+use crate::secrets::{HIDDEN, Secrets};
 use crate::table::{HandlerKind, Tables};
 use crate::text::join;
 use indexmap::{IndexMap, IndexSet};
@@ -86,9 +87,11 @@ fn moment(trigger: &Trigger) -> String {
 }
 
 /// The script of a handler, with the plugin that it is from.
-fn short_name(handler: &Handler) -> String {
-    let words = shlex::split(&handler.command).unwrap_or_default();
-    let script = words.iter().position(|word| word.contains('/') && !word.contains(char::is_whitespace));
+fn short_name(handler: &Handler, secrets: &Secrets) -> String {
+    let words = shlex::split(&secrets.hide(&handler.command)).unwrap_or_default();
+    let script = words.iter().position(|word| {
+        word.contains('/') && !word.contains(char::is_whitespace) && !word.contains("://") && !word.contains(HIDDEN)
+    });
     let name = script.map(|place| {
         join(
             [words[place].rsplit('/').next().unwrap_or_default()].into_iter().chain(
@@ -101,7 +104,7 @@ fn short_name(handler: &Handler) -> String {
             " ",
         )
     });
-    let name = name.unwrap_or_else(|| crate::text::clip(&handler.label(), 40).into_owned());
+    let name = name.unwrap_or_else(|| crate::text::clip(&secrets.hide(&handler.label()), 40).into_owned());
     handler.plugin.as_ref().map_or(name.clone(), |plugin| format!("{}: {name}", plugin.name))
 }
 
@@ -112,6 +115,7 @@ fn line(key: &str, value: &Value) -> String {
 /// `None` if no host would load a hook in `root`, which has no links in its path.
 pub(crate) fn starter_file(tables: &Tables, root: &Path) -> Result<Option<Starter>, TestError> {
     let (mut configs, mut left_out) = (IndexSet::new(), IndexSet::new());
+    let (mut secrets, mut read) = (Secrets::default(), IndexSet::new());
     let mut adapters = IndexMap::<(String, String), (bool, Vec<PathBuf>)>::new();
     let mut cases = IndexMap::<String, IndexSet<String>>::new();
     for found in discover(tables, root, &[]) {
@@ -135,6 +139,11 @@ pub(crate) fn starter_file(tables: &Tables, root: &Path) -> Result<Option<Starte
             .filter_map(|handler| Some(handler.place.as_ref()?.0.clone()))
             .chain(loaded.findings.iter().map(|finding| finding.path.clone()));
         configs.extend(files.map(|file| (file, host.clone())));
+        let unread =
+            Vec::from_iter(loaded.files.iter().filter(|file| read.insert((*file).clone())).map(PathBuf::as_path));
+        if !unread.is_empty() {
+            secrets.learn(root, &unread);
+        }
 
         for (handler, mut trigger) in
             loaded.handlers.iter().filter_map(|handler| Some((handler, trigger_for(&contract, handler)?)))
@@ -148,7 +157,8 @@ pub(crate) fn starter_file(tables: &Tables, root: &Path) -> Result<Option<Starte
                 );
                 **call = Action::Tool { name, input: json!({ key.unwrap_or_default(): path }) };
             }
-            let mut keys = vec![("name", json!(format!("{} runs {}", short_name(handler), moment(&trigger))))];
+            let mut keys =
+                vec![("name", json!(format!("{} runs {}", short_name(handler, &secrets), moment(&trigger))))];
             keys.extend(keys_of(&trigger));
             keys.extend(
                 loaded
@@ -157,7 +167,10 @@ pub(crate) fn starter_file(tables: &Tables, root: &Path) -> Result<Option<Starte
                     .any(|other| other.kind == HandlerKind::Model)
                     .then(|| ("model_says", json!({ "ok": true }))),
             );
-            cases.entry(keys.iter().map(|(key, value)| line(key, value)).collect()).or_default().insert(host.clone());
+            cases
+                .entry(keys.iter().map(|(key, value)| line(key, &secrets.hide_in_json(value))).collect())
+                .or_default()
+                .insert(host.clone());
         }
     }
     let mut text =

@@ -35,21 +35,23 @@ impl StepFindings<'_> {
                 "unless the hook answers differently each time, this is a fault of hostcontract; please report it",
             ));
         }
-        let Some(obstacle) = remarks.obstacle else { return };
-        if result.relayed {
-            let note = finding(Code::NotObserved, Severity::Note, format!("the relay was used, because {obstacle}"));
-            all.report(note.so("the real host got a harmless substitute and the hooks' replies, but did not read the config or start the hooks itself"));
-        } else {
-            let error = finding(
-                Code::NotObserved,
-                Severity::Error,
-                format!("{label} was not tried on the real host, because {obstacle}"),
-            );
-            all.report_unchecked(
-                error
-                    .so("its result is only a prediction")
-                    .help("the relay cannot show this case; drop --live, or remove that obstacle"),
-            );
+        if let Some(obstacle) = remarks.obstacle {
+            let message = format!("{label} was not tried on the real host, because {obstacle}");
+            let error = finding(Code::NotObserved, Severity::Error, message).so("its result is only a prediction");
+            all.report_unchecked(error.help("drop --live for this case, or remove that obstacle"));
+        }
+    }
+
+    /// A hook meets the same refusal in many cases, and it is reported for the first.
+    pub fn of_the_sandbox(&self, all: &mut Results, answer: &Answer) {
+        for finding in super::refusals::findings(answer, &self.result.path) {
+            let is_alike = |other: &Finding| {
+                (other.code, &other.path, other.line, &other.help)
+                    == (finding.code, &finding.path, finding.line, &finding.help)
+            };
+            if !all.findings.iter().any(is_alike) {
+                all.findings.push(finding);
+            }
         }
     }
 

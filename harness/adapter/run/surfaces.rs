@@ -5,7 +5,7 @@ use crate::adapter::error::TestError;
 use crate::adapter::host::{Answer, Confinement, HookRun};
 use crate::adapter::lint::source_texts;
 use crate::adapter::spec::Case;
-use crate::system::sandbox::Walls;
+
 use crate::table::{Contract, Effect};
 
 const CONDITION: &str = "surface";
@@ -50,16 +50,10 @@ pub(super) fn other_effects(
             continue;
         }
         // The user's own files have had their one run.
-        let confinement = if simulation.confinement == Confinement::InPlace {
-            Confinement::Copy(Walls::None)
-        } else {
-            simulation.confinement
-        };
-        let theirs = Simulation { contract: other, confinement, ..*simulation }.predict(case)?;
-        let differing = theirs
-            .into_iter()
-            .enumerate()
-            .filter(|(step, theirs)| theirs.prediction.effect != answers[*step].prediction.effect);
+        let theirs = Simulation { contract: other, confinement: Confinement::Copy, ..*simulation }.predict(case)?;
+        let differing = theirs.into_iter().enumerate().filter(|(step, theirs)| {
+            theirs.prediction.effect != answers[*step].prediction.effect && answers[*step].held_up_by.is_none()
+        });
         found.extend(differing.map(|(step, theirs)| Elsewhere {
             step,
             condition: format!("{CONDITION}={}", other.target().conditions[CONDITION]),

@@ -75,6 +75,8 @@ pub(crate) struct Case {
     /// There is at least one.
     pub steps: Vec<Step>,
     pub preparation: Preparation,
+    /// Whether its hooks may reach the network, if it does not leave that to the adapter.
+    pub network: Option<bool>,
     /// The only hosts that it is for.
     pub hosts: Option<Vec<String>>,
     /// Each with its reason.
@@ -95,6 +97,7 @@ impl Case {
             name: step.trigger.name(),
             steps: vec![step],
             preparation: Preparation::default(),
+            network: None,
             hosts: None,
             known_failures: Vec::new(),
         }

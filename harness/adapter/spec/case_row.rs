@@ -30,6 +30,8 @@ pub(super) struct CaseRow {
     setup: Option<String>,
     /// Variables that the host is started with. `$PATH` and `$PWD` are filled in.
     env: IndexMap<String, String>,
+    /// Whether its setup and its hooks may reach the network. By default, its adapter decides.
+    network: Option<bool>,
     /// Several actions in one session, each with its own assertions.
     steps: Vec<CaseRow>,
 
@@ -361,10 +363,11 @@ impl CaseRow {
             if row.name.is_some()
                 || row.hosts.is_some()
                 || row.setup.is_some()
+                || row.network.is_some()
                 || !(row.files.is_empty() && row.env.is_empty() && row.known_failure.is_empty() && row.steps.is_empty())
             {
                 return wrong(
-                    "a step cannot have `name`, `hosts`, `known_failure`, `files`, `setup`, `env` or `steps`",
+                    "a step cannot have `name`, `hosts`, `known_failure`, `files`, `setup`, `env`, `network` or `steps`",
                     "give that key to the case",
                 );
             }
@@ -418,6 +421,6 @@ impl CaseRow {
             .name
             .unwrap_or_else(|| if let [only] = &steps[..] { only.trigger.name() } else { format!("case {number}") });
         let preparation = Preparation { files: self.files, setup: self.setup, variables: self.env };
-        Ok(Case { name, steps, preparation, hosts: self.hosts, known_failures })
+        Ok(Case { name, steps, preparation, network: self.network, hosts: self.hosts, known_failures })
     }
 }

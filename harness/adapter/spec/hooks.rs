@@ -19,6 +19,9 @@ pub(super) struct AdapterRow {
     project: Option<PathBuf>,
     /// Folders or patterns of plugins and marketplaces.
     plugins: Option<Vec<String>>,
+    /// Whether its hooks may reach the network.
+    #[serde(default)]
+    pub network: bool,
 }
 
 /// Where a host's hooks come from.

@@ -57,7 +57,13 @@ pub struct Spec {
     pub(crate) project: PathBuf,
     pub(crate) targets: Vec<Target>,
     pub(crate) in_place: bool,
+    /// Whether every hook may reach the network, whatever its adapter and its case say.
+    pub(crate) network: bool,
     pub(crate) hooks: IndexMap<String, Hooks>,
+    /// The keys of `hooks` whose adapters ask for the network.
+    pub(crate) with_network: Vec<String>,
+    /// The copies of the project, if several runs are to share them.
+    pub(crate) copies: Option<crate::system::copy::Copies>,
     /// Payload fields, by the meaning or name of their event.
     pub(crate) uses: IndexMap<String, Vec<String>>,
     pub(crate) cases: Vec<Case>,
@@ -68,12 +74,15 @@ pub struct Spec {
 impl Spec {
     /// One without cases, for `hooks` in `project`. Findings about it point at `path`.
     pub(crate) fn of_hooks(hooks: Hooks, project: PathBuf, targets: Vec<Target>, path: PathBuf) -> Self {
-        let (uses, cases, in_place, needs_a_hook) = Default::default();
+        let (uses, cases, in_place, network, with_network, copies, needs_a_hook) = Default::default();
         Self {
             file: TomlFile { path, text: "".into() },
             project,
             targets,
             in_place,
+            network,
+            with_network,
+            copies,
             hooks: [(ANY_HOST.to_owned(), hooks)].into(),
             uses,
             cases,
@@ -115,6 +124,8 @@ impl Spec {
         };
         let targets: Vec<Target> = written.targets.iter().enumerate().map(target).collect::<Result<_, _>>()?;
         let mut hooks = IndexMap::new();
+        let with_network =
+            written.adapter.iter().filter(|(_, row)| row.network).map(|(host, _)| host.clone()).collect();
         for (host, row) in written.adapter {
             let known = || tables.iter().map(|table| table.name()).chain([ANY_HOST]);
             if !known().any(|name| name == host) {
@@ -136,6 +147,9 @@ impl Spec {
             project,
             targets,
             in_place: written.in_place,
+            network: false,
+            with_network,
+            copies: None,
             hooks,
             uses: written.uses,
             cases,

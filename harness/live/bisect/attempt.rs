@@ -1,11 +1,12 @@
 //! Tries one claim on one build, as the contract of another build states it.
 
-use crate::adapter::{Exit, Handler, Predictor, Trigger, probes};
+use crate::adapter::{Predictor, probes};
 use crate::check::Verdict;
 use crate::live::run::SoughtClaim;
-use crate::live::{Ending, LiveError, Options, Scenario, can_observe, observe, observe_config, run};
+use crate::live::trial::{can_observe, observe};
+use crate::live::{Ending, LiveError, Options, Scenario, observe_config, run};
 use crate::table::{Claim, Contract, Effect, Subject, Tables, Target, Version};
-use crate::text::shell_word;
+
 use serde::{Deserialize, Serialize};
 
 /// What came of an attempt.
@@ -105,15 +106,14 @@ impl Attempt<'_> {
         let predictor = Predictor::new(&reference);
         let decided = probes(&reference).into_iter().find_map(|probe| {
             let prediction = predictor.predict(&probe)?;
-            let trigger = Some(Trigger::that_fires(&probe.means)).filter(|trigger| can_observe(build, trigger))?;
-            let Exit::Code(code) = probe.reply.exit else { return None };
             let is_decided = prediction.claims.last() == Some(&self.claim.id) && prediction.effect != Effect::Unknown;
-            let (stdout, stderr) = (shell_word(probe.reply_of(&reference).stdout), shell_word(&probe.reply.stderr));
-            let command = format!("cat >/dev/null; printf %s {stdout}; printf %s {stderr} >&2; exit {code}");
-            (is_decided && probe.handler.is_null()).then_some((trigger, command, prediction.effect))
+            let can_be_tried = can_observe(&probe.means) && probe.event_of(build).is_some() && probe.handler.is_null();
+            (is_decided && can_be_tried).then_some((probe, prediction.effect))
         });
-        let Some((trigger, command, expected)) = decided else { return Ok(Outcome::NotExercised) };
-        let observed = observe(self.tables, build, &trigger, &[Handler::new(command, "/")], self.options)?;
-        Ok(compare("the effect is", observed.effect, expected))
+        let Some((probe, expected)) = decided else { return Ok(Outcome::NotExercised) };
+        Ok(match observe(self.tables, build, &[probe], self.options)?.pop().map(|observed| observed.effect) {
+            None | Some(Effect::Unknown) => Outcome::NotExercised,
+            Some(effect) => compare("the effect is", effect, expected),
+        })
     }
 }

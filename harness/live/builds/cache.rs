@@ -108,6 +108,14 @@ impl Cache {
         if let Some(program) = find_program(driver, &folder) {
             return Ok(Lease { program, folder, _in_use: in_use });
         }
+        let holds_something_else =
+            fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_some()) && !is_a_build(&folder);
+        if holds_something_else {
+            return Err(LiveError::Refused {
+                what: format!("{} holds files that hostcontract did not install", folder.display()),
+                help: "move them away, or set HOSTCONTRACT_CACHE to another folder",
+            });
+        }
         let lock_path = builds.join(format!(".{version}.lock"));
         let lock = File::create(&lock_path).map_err(doing("create", &lock_path))?;
         lock.lock().map_err(doing("lock", &lock_path))?;
@@ -129,9 +137,16 @@ impl Cache {
         Ok(Lease { program: find_program(driver, &folder).ok_or_else(no_program)?, folder, _in_use: in_use })
     }
 
+    /// What lies in the folders of the hosts. The cache may be a folder that holds other things too.
+    fn entries(&self) -> impl Iterator<Item = walkdir::DirEntry> {
+        let is_a_host =
+            |folder: &Path| folder.file_name().is_some_and(|name| drivers::of(&name.to_string_lossy()).is_ok());
+        let all = walkdir::WalkDir::new(self.folder.join("builds")).min_depth(2).max_depth(2).into_iter().flatten();
+        all.filter(move |entry| entry.path().parent().is_some_and(is_a_host))
+    }
+
     /// The builds that it holds, the one that was used longest ago first.
     pub(crate) fn builds(&self) -> Vec<CachedBuild> {
-        let folders = walkdir::WalkDir::new(self.folder.join("builds")).min_depth(2).max_depth(2).into_iter().flatten();
         let build = |entry: walkdir::DirEntry| {
             let host = entry.path().parent()?.file_name()?.to_str()?.to_owned();
             let files =
@@ -139,7 +154,8 @@ impl Cache {
             let version = entry.file_name().to_str()?.parse().ok()?;
             Some(CachedBuild { host, version, bytes: files.filter_map(|file| Some(file.metadata().ok()?.len())).sum() })
         };
-        let mut builds: Vec<CachedBuild> = folders.filter_map(build).collect();
+        let mut builds: Vec<CachedBuild> =
+            self.entries().filter(|entry| is_a_build(entry.path())).filter_map(build).collect();
         builds.sort_by_cached_key(|build| {
             fs::metadata(self.use_file(&build.host, &build.version)).and_then(|file| file.modified()).ok()
         });
@@ -170,10 +186,13 @@ impl Cache {
 
     /// Removes what installs have left that were stopped. One that still runs holds its lock.
     fn remove_unfinished(&self) -> Result<(), LiveError> {
-        let folders = walkdir::WalkDir::new(self.folder.join("builds")).min_depth(2).max_depth(2).into_iter().flatten();
-        let unfinished = folders
-            .map(walkdir::DirEntry::into_path)
-            .filter(|path| path.extension().is_some_and(|end| end == "partial"));
+        let is_unfinished = |path: &PathBuf| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            name.strip_prefix('.')
+                .and_then(|name| name.strip_suffix(".partial"))
+                .is_some_and(|version| version.parse::<Version>().is_ok())
+        };
+        let unfinished = self.entries().map(walkdir::DirEntry::into_path).filter(is_unfinished);
         for folder in unfinished.collect::<Vec<_>>() {
             let lock = File::create(folder.with_extension("lock")).map_err(doing("lock", &folder))?;
             if lock.try_lock().is_ok() {
@@ -190,8 +209,30 @@ impl Cache {
 
     /// Removes every build that is not in use, and what bisections have found.
     pub(crate) fn clean(&self) -> Result<Vec<CachedBuild>, LiveError> {
-        remove(&self.bisections()).and_then(|()| self.shrink_to(0))
+        let is_a_bisection = |path: &PathBuf| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            name.strip_suffix(".ndjson")
+                .is_some_and(|hash| hash.len() == 16 && hash.bytes().all(|digit| digit.is_ascii_hexdigit()))
+        };
+        for file in fs::read_dir(self.bisections())
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(is_a_bisection)
+        {
+            fs::remove_file(&file).map_err(doing("remove", &file))?;
+        }
+        // It stays if it holds anything else.
+        let _ = fs::remove_dir(self.bisections());
+        self.shrink_to(0)
     }
+}
+
+/// Whether an install has made `folder`. Each leaves a lock beside it.
+fn is_a_build(folder: &Path) -> bool {
+    let lock = folder.with_file_name(format!(".{}.lock", folder.file_name().unwrap_or_default().display()));
+    folder.join(super::npm::HASH_FILE).exists() || lock.exists()
 }
 
 fn remove(folder: &Path) -> Result<(), LiveError> {

@@ -10,6 +10,7 @@ use std::process::{Command, Stdio};
 pub(super) const HASH_FILE: &str = ".integrity";
 
 /// It runs in the current folder, so that a project's .npmrc counts, and writes only to `folder`.
+#[allow(clippy::disallowed_methods, reason = "it needs the network, and runs no script")]
 fn npm(arguments: &[&str], package: &str, folder: &Path) -> Result<Vec<u8>, LiveError> {
     let mut command = Command::new("npm");
     command.args(arguments).arg("--cache").arg(folder.join("npm-cache")).arg("--pack-destination").arg(folder);

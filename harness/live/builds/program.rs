@@ -2,9 +2,9 @@
 
 use crate::live::drivers::{Driver, UNPACKED};
 use crate::live::error::{LiveError, doing};
-use crate::live::protocol::Scratch;
+use crate::system::ScratchFolder;
 use crate::system::process::{self, Limits, Transport};
-use crate::system::sandbox::{Request, Sandbox, Walls};
+use crate::system::sandbox::{Request, Sandbox};
 use crate::table::{Table, Version};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -34,7 +34,7 @@ impl Program {
             .find_map(|name| std::path::absolute(which::which(name).ok()?).ok())
     }
 
-    pub fn on_path(driver: &dyn Driver, table: &Table, scratch: &Scratch) -> Result<Self, LiveError> {
+    pub fn on_path(driver: &dyn Driver, table: &Table) -> Result<Self, LiveError> {
         let example = table.verified().last().map(Version::to_string).unwrap_or_default();
         let path = Self::find_on_path(driver).ok_or_else(|| LiveError::NotOnPath {
             host: table.name().to_owned(),
@@ -42,7 +42,7 @@ impl Program {
             example,
         })?;
         let search_path = with_node();
-        let output = ask_version(&path, &search_path, scratch)?;
+        let output = ask_version(&path, &search_path, None, VERSION_TIMEOUT)?;
         let mut words =
             output.split_whitespace().map(|word| word.trim_start_matches('v')).filter(|word| word.contains('.'));
         match words.find_map(|word| word.parse().ok()) {
@@ -62,36 +62,29 @@ fn with_node() -> String {
     folder.map_or(SYSTEM_PATH.to_owned(), |folder| format!("{folder}:{SYSTEM_PATH}"))
 }
 
-fn ask_version(program: &Path, search_path: &str, scratch: &Scratch) -> Result<String, LiveError> {
-    let mut command = Command::new(program);
-    command
-        .arg("--version")
-        .env_clear()
-        .env("PATH", search_path)
-        .env("HOME", scratch.home())
-        .env("TMPDIR", scratch.temp());
-    command.current_dir(scratch.workspace());
-    let output =
-        process::run(command, Transport::Pipes, b"", Limits::of(VERSION_TIMEOUT)).map_err(doing("run", program))?;
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+/// With `unpacked`, the program may also write to that folder, which it gets in the variable of that name.
+fn ask_version(
+    program: &Path,
+    search_path: &str,
+    unpacked: Option<(&str, &Path)>,
+    timeout: Duration,
+) -> Result<String, LiveError> {
+    let ask = || {
+        let (scratch, mut command) = (ScratchFolder::new()?, Command::new(program));
+        command.arg("--version").env("PATH", search_path).envs(["HOME", "TMPDIR"].map(|name| (name, scratch.path())));
+        let shared = unpacked.iter().map(|(_, folder)| folder.canonicalize()).collect::<std::io::Result<Vec<_>>>()?;
+        command.envs(unpacked);
+        let sandbox = Sandbox::new(&Request { shared_folders: &shared, ..Request::around(&scratch) })?;
+        process::run(sandbox.confine(command, scratch.path())?, Transport::Pipes, b"", Limits::of(timeout))
+    };
+    Ok(String::from_utf8_lossy(&ask().map_err(doing("run", program))?.stdout).into_owned())
 }
 
 /// Has a program that unpacks itself do so now, beside itself. Every run would otherwise do it anew, in its own home.
 pub(super) fn unpack(driver: &dyn Driver, program: &Path) -> Result<(), LiveError> {
-    let Some(variable) = driver.unpacking_variable() else { return Ok(()) };
-    let (folder, mut command) = (program.with_file_name(""), Command::new(program));
-    let home = folder.join(UNPACKED);
-    command.arg("--version").env_clear().env("PATH", SYSTEM_PATH).env("HOME", &home).env(variable, &home);
-    let request = Request {
-        folders: &[],
-        optional_folders: &[],
-        scratch: &folder,
-        walls: Walls::WritesAndNetwork,
-        may_use_namespaces: true,
-    };
-    let started = std::fs::create_dir_all(&home).and_then(|()| Sandbox::new(&request)?.enter(&mut command, &home));
-    started
-        .and_then(|_| process::run(command, Transport::Pipes, b"", Limits::of(6 * VERSION_TIMEOUT)))
-        .map(drop)
-        .map_err(doing("run", program))
+    // Fetching a build needs no sandbox, and where there is none, each run that the user allows unpacks it.
+    let Some(variable) = driver.unpacking_variable().filter(|_| Sandbox::means().is_ok()) else { return Ok(()) };
+    let folder = program.with_file_name(UNPACKED);
+    std::fs::create_dir_all(&folder).map_err(doing("create", &folder))?;
+    ask_version(program, SYSTEM_PATH, Some((variable, &folder)), 6 * VERSION_TIMEOUT).map(drop)
 }

@@ -114,8 +114,10 @@ pub(in crate::live) trait Driver: Sync {
         help.lines().find_map(|line| line.strip_prefix("Usage: "))
     }
 
-    /// The keys of a tool's input that say what to run or write, each with a value that only makes the file at `file`.
-    fn harmless_input(&self, file: &Path, is_an_edit: bool) -> Vec<(&'static str, String)>;
+    /// A folder beside the program in which it keeps what makes it start faster, if the run may add to that.
+    fn start_cache(&self, _: &Plan) -> Option<PathBuf> {
+        None
+    }
 
     /// The host's program with the only environment that it ever gets.
     fn command(&self, context: &RunContext<'_>) -> Command {

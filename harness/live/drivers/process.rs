@@ -1,8 +1,8 @@
 //! One process of the host, in a process group of its own.
 
 use crate::capture::append_line;
-use crate::live::protocol::Plan;
-use crate::system::PORTABLE;
+use crate::live::protocol::{Isolation, Plan};
+
 use crate::system::process::Group;
 use serde_json::Value;
 use std::cell::Cell;
@@ -31,7 +31,7 @@ pub(in crate::live) fn isolated_variables(plan: &Plan) -> Vec<(String, String)> 
         ("SHELL", shell),
         ("LANG", if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" }),
     ];
-    // In a namespace too: a name lookup there can take five seconds to fail, and the proxy refuses at once.
+    // In the sandbox too: a name lookup there can take five seconds to fail, and the proxy refuses at once.
     let proxies = [
         ("HTTP_PROXY", DEAD_END),
         ("HTTPS_PROXY", DEAD_END),
@@ -40,11 +40,10 @@ pub(in crate::live) fn isolated_variables(plan: &Plan) -> Vec<(String, String)> 
     ];
     let proxies = proxies
         .into_iter()
-        .filter(|_| plan.is_scripted())
+        .filter(|_| plan.isolation != Isolation::Open)
         .flat_map(|(name, value)| [(name.to_owned(), value), (name.to_lowercase(), value)]);
     let all = own.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(proxies);
-    let portable = std::env::var(PORTABLE).ok().map(|value| (PORTABLE.to_owned(), value));
-    all.map(|(name, value)| (name, value.to_owned())).chain(portable).chain(plan.variables.clone()).collect()
+    all.map(|(name, value)| (name, value.to_owned())).chain(plan.variables.clone()).collect()
 }
 
 pub(in crate::live) fn isolated_command(plan: &Plan, program: PathBuf) -> Command {
@@ -96,14 +95,15 @@ async fn read_message(output: &mut BufReader<ChildStdout>, read: &mut Vec<u8>, i
 
 impl HostProcess {
     /// Starts `command`. The time until it is dropped is added to `totals`.
-    pub fn start(mut command: Command, plan: &Plan, totals: Rc<ProcessTotals>) -> io::Result<Self> {
+    pub fn start(command: Command, plan: &Plan, totals: Rc<ProcessTotals>) -> io::Result<Self> {
+        let mut command = plan.scratch.sandbox()?.confine(command);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(File::create(plan.scratch.stderr())?);
         let started = Instant::now();
         let mut group = Group::start(command)
             .map_err(|cause| io::Error::other(format!("cannot start {}: {cause}", plan.program.display())))?;
         let stdout =
-            BufReader::new(ChildStdout::from_std(group.leader().stdout.take().ok_or(io::ErrorKind::BrokenPipe)?)?);
-        let stdin = group.leader().stdin.take().map(ChildStdin::from_std).transpose()?;
+            BufReader::new(ChildStdout::from_std(group.streams().stdout.take().ok_or(io::ErrorKind::BrokenPipe)?)?);
+        let stdin = group.streams().stdin.take().map(ChildStdin::from_std).transpose()?;
         Ok(Self { stdin, group, stdout, line: Vec::new(), is_framed: false, started, totals })
     }
 

@@ -61,7 +61,7 @@ impl HostTerminal {
         totals: Rc<ProcessTotals>,
     ) -> io::Result<Self> {
         let recorded_before = plan.payloads().len();
-        let terminal = Terminal::start(command).map_err(|cause| {
+        let terminal = Terminal::start(command, plan.scratch.sandbox()?).map_err(|cause| {
             io::Error::other(format!("cannot start {} in a terminal: {cause}", plan.program.display()))
         })?;
         let mut host = Self {

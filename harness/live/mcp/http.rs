@@ -36,7 +36,7 @@ async fn start(spec: &Spec, url: &Uri) -> io::Result<()> {
         return TcpStream::connect(&address).await.map(drop).map_err(unreachable);
     };
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(spec.stderr()?).kill_on_drop(true);
-    let mut child = command.spawn().map_err(|cause| spec.cannot_start(cause))?;
+    let mut child = spec.scratch.sandbox()?.spawn(&mut command).map_err(|cause| spec.cannot_start(cause))?;
     let started = Instant::now();
     while TcpStream::connect(&address).await.is_err() {
         if let Some(status) = child.try_wait()? {

@@ -12,7 +12,7 @@ pub(super) use expectation::missed;
 pub(super) use probe::answer_to;
 pub(super) use spec::Endpoint;
 pub(super) use stdio::main;
-pub(super) use stub::{act_as_stub, stub_endpoint};
+pub(super) use stub::{STUB_DESCRIPTION, act_as_stub, plain_name, stub_endpoint};
 pub(super) use tap::{Exchange, Traffic};
 
 use super::scenario::Server;

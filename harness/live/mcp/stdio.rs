@@ -27,7 +27,11 @@ async fn pass_on(
     Ok(())
 }
 
-async fn relay(tap: &Tap, from_server: impl AsyncRead + Unpin, to_server: impl AsyncWrite + Unpin) -> io::Result<()> {
+async fn pass_both_ways(
+    tap: &Tap,
+    from_server: impl AsyncRead + Unpin,
+    to_server: impl AsyncWrite + Unpin,
+) -> io::Result<()> {
     tokio::select! {
         ended = pass_on(tokio::io::stdin(), to_server, |line| tap.note_request(line)) => ended,
         ended = pass_on(from_server, tokio::io::stdout(), |line| tap.note_response(line)) => ended.and(Err(io::ErrorKind::UnexpectedEof.into())),
@@ -40,13 +44,13 @@ async fn serve(spec: &Spec) -> io::Result<()> {
         let (ours, theirs) = tokio::io::duplex(64 << 10);
         tokio::spawn(async { Probe::default().serve(theirs).await.ok()?.waiting().await.ok() });
         let (from_server, to_server) = tokio::io::split(ours);
-        return relay(&tap, from_server, to_server).await;
+        return pass_both_ways(&tap, from_server, to_server).await;
     };
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(spec.stderr()?).kill_on_drop(true);
-    let mut child = command.spawn().map_err(|cause| spec.cannot_start(cause))?;
+    let mut child = spec.scratch.sandbox()?.spawn(&mut command).map_err(|cause| spec.cannot_start(cause))?;
     let pipes = child.stdout.take().zip(child.stdin.take());
     let (from_server, to_server) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-    let Err(trouble) = relay(&tap, from_server, to_server).await else { return Ok(()) };
+    let Err(trouble) = pass_both_ways(&tap, from_server, to_server).await else { return Ok(()) };
     match tokio::time::timeout(LAST_BREATH, child.wait()).await {
         Ok(status) => Err(spec.ended(status?)),
         Err(_) => Err(trouble),

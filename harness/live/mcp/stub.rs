@@ -6,6 +6,14 @@ use serde_json::{Value, json};
 use std::io::{self, Write};
 use std::path::Path;
 
+pub(in crate::live) const STUB_DESCRIPTION: &str = "A stub.";
+
+/// `name` as every host's spelling of it compares: in lower case, with one `_` for whatever is no letter or digit.
+pub(in crate::live) fn plain_name(name: &str) -> String {
+    let words = name.split(|character: char| !character.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    crate::text::join(words, "_").to_lowercase()
+}
+
 /// How a host starts the stub.
 pub(in crate::live) fn stub_endpoint(scratch: &Scratch, tools: &[String]) -> Endpoint {
     let (program, arguments) = scratch.helper_invocation("stub", &scratch.stub_log());
@@ -16,7 +24,9 @@ pub(in crate::live) fn stub_endpoint(scratch: &Scratch, tools: &[String]) -> End
 pub(in crate::live) fn act_as_stub(tools: &str, log: &Path) -> io::Result<()> {
     let tools: std::collections::BTreeSet<String> = serde_json::from_str(tools)?;
     let tools = Vec::from_iter(
-        tools.iter().map(|tool| json!({ "name": tool, "description": "A stub.", "inputSchema": { "type": "object" } })),
+        tools
+            .iter()
+            .map(|tool| json!({ "name": tool, "description": STUB_DESCRIPTION, "inputSchema": { "type": "object" } })),
     );
     for line in io::stdin().lines() {
         let request: Value = serde_json::from_str(&line?).unwrap_or_default();

@@ -88,6 +88,6 @@ pub(in crate::live) struct Outcome {
 #[derive(Debug, Serialize, Deserialize)]
 pub(in crate::live) enum Answer {
     Ran(Box<Outcome>),
-    NoNamespace(String),
+
     Failed(String),
 }

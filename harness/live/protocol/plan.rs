@@ -16,18 +16,30 @@ use std::time::Duration;
 pub enum Isolation {
     /// A network namespace that has only loopback.
     Namespace,
-    /// The host's own settings, and proxy variables that point at a dead end.
+    /// Only the host's own settings, and proxy variables that point at a dead end.
     Proxy,
-    /// Nothing, since a real model is to be reached.
+    /// Nothing, since a real model is to be reached or the caller has asked for the network.
     Open,
+    /// The sandbox of Linux without namespaces.
+    Landlock,
+    /// The sandbox of macOS.
+    Seatbelt,
+}
+
+impl Isolation {
+    pub(in crate::live) fn has_network(self) -> bool {
+        matches!(self, Self::Proxy | Self::Open)
+    }
 }
 
 impl fmt::Display for Isolation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
             Self::Namespace => "a network namespace with only loopback",
-            Self::Proxy => "no namespace; the host's settings and a dead-end proxy",
-            Self::Open => "none, for a real model",
+            Self::Proxy => "the network is open, behind the host's settings and a dead-end proxy",
+            Self::Open => "the network is open",
+            Self::Landlock => "Landlock and seccomp, with only the run's own servers in reach",
+            Self::Seatbelt => "Seatbelt, with only the run's own servers in reach",
         })
     }
 }
@@ -73,8 +85,10 @@ pub(in crate::live) struct Plan {
     /// Hooks under test, beside the recorder.
     pub extra_hooks: Vec<ExtraHook>,
 
-    /// Whether a reply is under test. The model's requests are then kept in the scratch folder, and the client refuses what it is asked.
-    pub is_trial: bool,
+    /// Whether the stand-in is the model.
+    pub is_scripted: bool,
+    /// Whether managed settings name a gateway or a proxy.
+    pub is_redirected: bool,
     /// With one, the scenario only says what the host must be able to do.
     pub project: Option<super::project::ProjectSession>,
 }
@@ -188,7 +202,7 @@ impl Plan {
     /// An orchestrator may kill it at any time.
     pub fn records_everything(&self) -> bool {
         let mut turns = self.scenario.turn.iter().enumerate().filter(|(index, _)| !self.left_out.contains(index));
-        self.is_scripted()
+        self.is_scripted
             && self.orchestrator.is_none()
             && !self.is_in_a_terminal()
             && turns.all(|(_, turn)| !turn.steps.is_empty() && turn.kill().is_none())
@@ -201,10 +215,6 @@ impl Plan {
 
     pub fn times_fired(&self, event: &str, payloads: &[Value]) -> usize {
         payloads.iter().filter(|payload| payload[&self.identity.event] == event).count()
-    }
-
-    pub fn is_scripted(&self) -> bool {
-        self.isolation != Isolation::Open
     }
 }
 

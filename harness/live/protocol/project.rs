@@ -24,6 +24,8 @@ pub(in crate::live) struct ProjectSession {
     pub added_servers: Vec<(String, Vec<String>)>,
     /// Whether hooks are switched off, to see what the host does by itself.
     pub is_control: bool,
+    /// Whether its only hooks are those of a batch of replies, which is judged by the model's requests.
+    pub is_a_batch: bool,
     /// Whether no hook is expected to run, as where the project switches all off.
     pub has_no_hooks: bool,
     /// The field of a payload that holds a tool's input.
@@ -41,6 +43,9 @@ pub(in crate::live) struct ProjectStep {
 }
 
 impl ProjectSession {
+    /// The name of the command that is typed to have a prompt expanded.
+    pub const COMMAND: &str = "expand-this";
+
     /// Whether `trigger` may have the user's own text sent to the host's shell.
     pub fn sends_a_command(trigger: &Trigger) -> bool {
         trigger.action.command().is_some()

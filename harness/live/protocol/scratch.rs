@@ -1,5 +1,6 @@
 //! The throwaway folder of one run, and the commands that start this program again inside it.
 
+use crate::system::process::InSandbox;
 use crate::table::Channel;
 use crate::text::shell_word;
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,11 @@ pub(in crate::live) struct Scratch(pub PathBuf);
 impl Scratch {
     /// The file, beside the log of the stubs, that holds what they give back.
     pub const STUB_OUTPUT: &str = "output";
+
+    /// For the parts of this program that run inside the run's sandbox.
+    pub fn sandbox(&self) -> std::io::Result<InSandbox> {
+        InSandbox::around(&self.0)
+    }
 
     pub fn home(&self) -> PathBuf {
         self.0.join("home")
@@ -40,10 +46,6 @@ impl Scratch {
     /// A link to this program, so that captures do not show where it is installed.
     pub fn helper(&self) -> PathBuf {
         self.0.join("hostcontract")
-    }
-
-    pub fn requests(&self) -> PathBuf {
-        self.0.join("requests")
     }
 
     pub fn stderr(&self) -> PathBuf {

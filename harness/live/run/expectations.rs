@@ -23,7 +23,7 @@ pub(crate) struct Expectations {
 fn expected_meanings(plan: &Plan) -> IndexSet<String> {
     let scenario = &plan.scenario;
     let mut meanings = IndexSet::from(["session.start"]);
-    if !plan.is_scripted() {
+    if !plan.is_scripted {
         return meanings.into_iter().map(str::to_owned).collect();
     }
     let has_a_prompt = |turn: &&Turn| {

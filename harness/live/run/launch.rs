@@ -1,10 +1,10 @@
 //! Starts a run's supervisor, and waits for its answer.
 
 use crate::live::error::{LiveError, doing};
-use crate::live::protocol::{Answer, HELPER_FLAG, Isolation, Outcome, Plan, Scratch};
+use crate::live::protocol::{Answer, HELPER_FLAG, Outcome, Plan, Scratch};
 use crate::system::process::Group;
 use crate::system::sandbox::Sandbox;
-use crate::system::{PORTABLE, ScratchFolder};
+use crate::system::{Refusal, ScratchFolder};
 use std::io::{Read, Write};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -25,44 +25,21 @@ pub(super) fn new_scratch() -> Result<(ScratchFolder, Scratch), LiveError> {
     Ok((folder, scratch))
 }
 
-/// Carries out `plan`. With `may_fall_back`, a system without namespaces changes its isolation.
+/// Carries out `plan`. Also gives what the sandbox has refused.
 pub(super) fn supervise(
-    plan: &mut Plan,
+    plan: &Plan,
     sandbox: &Sandbox,
-    may_fall_back: bool,
     cancel: &AtomicBool,
-) -> Result<Outcome, LiveError> {
-    match ask(plan, sandbox, cancel)? {
-        Answer::Ran(outcome) => Ok(*outcome),
-        Answer::Failed(cause) => Err(LiveError::Refused {
-            what: format!("the run could not be set up: {cause}"),
-            help: "check the scenario's paths and commands, and the free space in the temporary folder",
-        }),
-        // A process that got halfway into a namespace cannot leave it, so the fallback takes a new one.
-        Answer::NoNamespace(_) if may_fall_back => {
-            plan.isolation = Isolation::Proxy;
-            supervise(plan, sandbox, false, cancel)
-        }
-        Answer::NoNamespace(cause) => Err(LiveError::Refused {
-            what: format!("this system gives no network namespace: {cause}"),
-            help: "allow unprivileged user namespaces, or use --isolation proxy",
-        }),
-    }
-}
-
-fn ask(plan: &Plan, sandbox: &Sandbox, cancel: &AtomicBool) -> Result<Answer, LiveError> {
+) -> Result<(Outcome, Vec<Refusal>), LiveError> {
     let failed = |cause: &dyn std::error::Error| LiveError::Supervisor(cause.to_string());
     let line = serde_json::to_string(plan).map_err(|cause| failed(&cause))?;
     // In a group of its own, it does not get the terminal's Ctrl-C, and so can end the host in order.
     let mut command = Command::new(plan.scratch.helper());
-    command.args([HELPER_FLAG, "supervise"]).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped());
-    command.envs(env::var_os(PORTABLE).map(|value| (PORTABLE, value)));
-    // Any other run keeps the caller's folder, which the paths of its plan may start in.
-    if plan.project.is_some() || plan.orchestrator.as_ref().is_some_and(|program| !program.is_in_place) {
-        sandbox.enter(&mut command, &plan.scratch.0).map_err(|cause| failed(&cause))?;
-    }
+    command.args([HELPER_FLAG, "supervise"]);
+    let mut command = sandbox.confine(command, &plan.scratch.0).map_err(|cause| failed(&cause))?;
+    let refusals = command.stdin(Stdio::piped()).stdout(Stdio::piped()).refusals();
     let mut supervisor = Group::start(command).map_err(|cause| failed(&cause))?;
-    let (mut stdin, stdout) = (supervisor.leader().stdin.take(), supervisor.leader().stdout.take());
+    let (mut stdin, stdout) = (supervisor.streams().stdin.take(), supervisor.streams().stdout.take());
     // The plan can hold the user's key, so it goes through a pipe and not a file.
     let sent = stdin.as_mut().map_or(Ok(()), |stdin| writeln!(stdin, "{line}"));
 
@@ -78,6 +55,15 @@ fn ask(plan: &Plan, sandbox: &Sandbox, cancel: &AtomicBool) -> Result<Answer, Li
             answer => break answer.unwrap_or_default(),
         }
     };
-    let status = supervisor.leader().wait().and_then(|status| sent.map(|()| status)).map_err(|cause| failed(&cause))?;
-    serde_json::from_str(&answer).map_err(|_| LiveError::Supervisor(format!("it ended with {status} and no answer")))
+    match serde_json::from_str(&answer) {
+        Ok(Answer::Ran(outcome)) => Ok((*outcome, refusals.all())),
+        Ok(Answer::Failed(cause)) => Err(LiveError::Refused {
+            what: format!("the run could not be set up: {cause}"),
+            help: "check the scenario's paths and commands, and the free space in the temporary folder",
+        }),
+        Err(_) => {
+            Err(sent
+                .map_or_else(|cause| failed(&cause), |()| LiveError::Supervisor("it ended with no answer".to_owned())))
+        }
+    }
 }

@@ -6,6 +6,7 @@ mod expectations;
 mod findings;
 mod home_guard;
 mod launch;
+mod managed;
 mod options;
 mod prepare;
 mod project_copy;
@@ -32,6 +33,7 @@ use crate::capture::{Manifest, Provenance, discover};
 use crate::check::{self, Report};
 use crate::code::Code;
 use crate::finding::{Finding, Severity};
+use crate::system::{Attempt, Refusal};
 use crate::table::{Channel, Table, Tables, Target, Version};
 use findings::RunChecker;
 use std::path::Path;
@@ -66,7 +68,7 @@ pub struct Run {
 pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Options) -> Result<Run, LiveError> {
     let mut prepared = Prepared::new(tables, target, scenario, options)?;
     let outcome = prepared.supervise(options)?;
-    let Prepared { plan, guard, fitted, started, .. } = &mut prepared;
+    let Prepared { plan, guard, fitted, started, managed, refusals, .. } = &mut prepared;
     let (scratch, table) = (plan.scratch.clone(), fitted.contract.table());
 
     let mut conditions = plan.conditions.clone();
@@ -85,7 +87,7 @@ pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Opti
         version: other_build.unwrap_or(&pinned).clone(),
         scenario: scenario.name().to_owned(),
         date: jiff::Timestamp::now().strftime("%F").to_string(),
-        provenance: if plan.is_scripted() { Provenance::Scripted } else { Provenance::RealModel },
+        provenance: if plan.is_scripted { Provenance::Scripted } else { Provenance::RealModel },
         complete: outcome.ending == Ending::Finished && plan.records_everything(),
         conditions,
     };
@@ -109,11 +111,19 @@ pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Opti
         .help("name it in a `spawn` step, or remove it")
     });
     report.findings.extend(unspawned);
+    if outcome.ending != Ending::Finished || report.status(false) != crate::Status::Held {
+        report.findings.extend(refusals.iter().map(|refusal| refused(refusal, &shown)));
+        let remark = managed.remark().filter(|_| outcome.builds.is_empty());
+        report.findings.extend(remark.map(|remark| {
+            Finding::new(Code::SandboxRefused, Severity::Warning, &shown, remark)
+                .help("run it on a machine that does not have this policy")
+        }));
+    }
     report.findings.sort_by_key(|finding| finding.severity);
     report.findings.splice(0..0, guard.finding());
 
     let mut steps = outcome.steps.clone();
-    if !plan.is_scripted() {
+    if !plan.is_scripted {
         let of_turns = plan
             .scenario
             .turn
@@ -147,6 +157,18 @@ pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Opti
     })
 }
 
+/// A possible cause of a run that has failed.
+fn refused(Refusal { attempt, program }: &Refusal, shown: &Path) -> Finding {
+    let message = format!("`{}` tried to {attempt}", program.file_name().unwrap_or_default().display());
+    let finding = Finding::new(Code::SandboxRefused, Severity::Warning, shown, message);
+    finding.so("the sandbox refused that, which may be why the run failed").help(match attempt {
+Attempt::Network(_) => "if it may really do that in a test, add --network",
+Attempt::Write(_) => "have it write in the project, in `$HOME` or in `$TMPDIR`; with --in-place an orchestrator can change your real files",
+Attempt::Socket(_) => "if an orchestrator may really use your services in a test, add both --in-place and --network",
+Attempt::Signal => "it can signal only what the same run has started",
+})
+}
+
 fn judge(
     tables: &Tables,
     fitted: &FittedScenario<'_>,
@@ -164,7 +186,7 @@ fn judge(
     for capture in &captures {
         RunChecker { tables, fitted, outcome, capture, plan }.add_to(&mut report)?;
     }
-    if plan.is_scripted() && plan.orchestrator.is_none() && !report.captures.is_empty() {
+    if plan.is_scripted && plan.orchestrator.is_none() && !report.captures.is_empty() {
         let expectations = expectations::of_run(plan, outcome, true);
         report.findings.extend(changes::notes(tables, &fitted.contract, &captures, &expectations, shown)?);
     }

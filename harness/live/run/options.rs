@@ -29,8 +29,10 @@ pub enum Model {
 pub struct Options {
     /// What answers the host.
     pub model: Model,
-    /// The isolation to insist on. Without it, a namespace where the system gives one.
+    /// The isolation to insist on. Without it, the best that the system gives.
     pub isolation: Option<Isolation>,
+    /// Whether the host, an orchestrator and MCP servers may reach the network.
+    pub network: bool,
     /// How long one turn may take.
     pub turn_timeout: Duration,
     /// The folder to keep the capture in.
@@ -66,6 +68,7 @@ impl Default for Options {
         Self {
             model,
             isolation: None,
+            network: false,
             turn_timeout: Duration::from_secs(60),
             out: None,
             force: false,

@@ -1,15 +1,17 @@
 //! Gets a run ready to start: the host's program, a scratch folder, and the plan for the supervisor.
 
 use super::home_guard::HomeGuard;
+use super::managed::Managed;
 use super::options::{Model, Options};
-use super::validate::validate_options;
+use super::validate::{isolation, validate_options};
 use super::{launch, project_copy, save};
 use crate::live::builds::{Cache, Lease, Program};
 use crate::live::drivers;
 use crate::live::error::{LiveError, doing};
-use crate::live::protocol::{Event, Identity, Isolation, Orchestrator, Outcome, Plan, Question};
+use crate::live::protocol::{Event, Identity, Orchestrator, Outcome, Plan, Question};
 use crate::live::scenario::{FittedScenario, Scenario, fit_scenario};
 use crate::system::sandbox::Sandbox;
+use crate::system::{Refusal, ScratchFolder};
 use crate::table::{Channel, ConfigFault, Loss, Mask, Tables, Target};
 use std::path::Path;
 use std::time::Instant;
@@ -42,7 +44,12 @@ pub(in crate::live) struct Prepared<'t> {
     pub guard: HomeGuard,
     pub(super) fitted: FittedScenario<'t>,
     pub(super) started: Instant,
-    _folder: crate::system::ScratchFolder,
+    pub managed: Managed,
+    /// What the sandbox has refused the host's own program in the run.
+    pub refused_the_host: Vec<Refusal>,
+    /// What it has refused any other.
+    pub(super) refusals: Vec<Refusal>,
+    pub folder: ScratchFolder,
     _lease: Option<Lease>,
 }
 
@@ -51,6 +58,9 @@ impl<'t> Prepared<'t> {
         let table = tables.get(target)?;
         let driver = drivers::of(&target.host)?;
         let variables = validate_options(driver, target, scenario, options)?;
+        let (isolation, managed, is_scripted) =
+            (isolation(options)?, Managed::read(table), options.model == Model::Scripted);
+        managed.allow(table, is_scripted && isolation.has_network())?;
         options.out.as_deref().map_or(Ok(()), |out| save::prepare(out, options.force))?;
         let (folder, scratch) = launch::new_scratch()?;
         let guard = HomeGuard::watch(driver);
@@ -60,7 +70,7 @@ impl<'t> Prepared<'t> {
         let lease = target.version.as_ref().map(lease).transpose()?;
         let program = match lease.as_ref().zip(target.version.as_ref()) {
             Some((lease, version)) => Program::pinned(lease.program.clone(), version.clone()),
-            None => Program::on_path(driver, table, &scratch)?,
+            None => Program::on_path(driver, table)?,
         };
 
         let started = Instant::now();
@@ -144,35 +154,46 @@ impl<'t> Prepared<'t> {
             orchestrator: (!options.orchestrator.is_empty()).then(|| Orchestrator {
                 command: options.orchestrator.clone(),
                 root: crate::system::repository::root_of(&here).to_owned(),
-                folder: here,
+                folder: here.clone(),
                 is_in_place: options.in_place,
                 entries: entries.map(|entries| (entries.at.pointer(), entries.text.clone())),
             }),
             users_path: std::env::var("PATH").unwrap_or_else(|_| program.search_path.clone()),
             scratch,
-            isolation: if options.model == Model::Scripted {
-                options.isolation.unwrap_or(Isolation::Namespace)
-            } else {
-                Isolation::Open
-            },
+            isolation,
+            is_scripted,
+            is_redirected: managed.has_a_redirect(),
             turn_timeout: options.turn_timeout,
             search_path: program.search_path,
             variables,
-            sign_in: sign_in.map(Path::to_owned),
+            sign_in: sign_in.map(|file| here.join(file)),
             extra_hooks: Vec::new(),
-            is_trial: false,
+
             project: None,
         };
-        Ok(Self { plan, guard, fitted, started, _folder: folder, _lease: lease })
+        Ok(Self {
+            plan,
+            guard,
+            fitted,
+            started,
+            managed,
+            refused_the_host: Vec::new(),
+            refusals: Vec::new(),
+            folder,
+            _lease: lease,
+        })
     }
 
     pub fn supervise(&mut self, options: &Options) -> Result<Outcome, LiveError> {
-        let sandbox = project_copy::prepare(drivers::of(&self.plan.host)?, &mut self.plan)
+        let sandbox = project_copy::prepare(drivers::of(&self.plan.host)?, &mut self.plan, &self.folder)
             .map_err(doing("copy", Path::new(".")))?;
         self.supervise_in(&sandbox, options)
     }
 
     pub fn supervise_in(&mut self, sandbox: &Sandbox, options: &Options) -> Result<Outcome, LiveError> {
-        launch::supervise(&mut self.plan, sandbox, options.isolation.is_none(), &options.cancel)
+        let (outcome, refusals) = launch::supervise(&self.plan, sandbox, &options.cancel)?;
+        let host = self.plan.program.canonicalize().unwrap_or_default();
+        (self.refused_the_host, self.refusals) = refusals.into_iter().partition(|refusal| refusal.program == host);
+        Ok(outcome)
     }
 }

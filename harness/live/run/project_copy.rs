@@ -1,9 +1,11 @@
-//! The copy of its project in which an orchestrator runs. There, an SDK's own copy of the host leads to the shim.
+//! The sandbox of a scenario, with a copy of the project in which an orchestrator or a server runs.
+//!
+//! There, an SDK's own copy of the host leads to the shim.
 
 use crate::live::drivers::{Driver, Sdk};
 use crate::live::protocol::{Orchestrator, Plan};
-use crate::system::repository;
-use crate::system::sandbox::{Request, Sandbox, Walls};
+use crate::system::sandbox::{Access, Means, Request, Sandbox};
+use crate::system::{ScratchFolder, files, repository};
 use std::io;
 use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
@@ -33,36 +35,51 @@ fn copies_of_the_host(sdk: &Sdk, program: &Orchestrator) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Makes the copy, and points the orchestrator of `plan` at it. Without one, or in place, there is no copy.
-pub(super) fn prepare(driver: &dyn Driver, plan: &mut Plan) -> io::Result<Sandbox> {
-    let Some(program) = plan.orchestrator.as_mut().filter(|program| !program.is_in_place) else {
-        return Ok(Sandbox::default());
-    };
+/// The copies of the host that have to lead to the shim.
+fn copies_to_replace(driver: &dyn Driver, plan: &Plan, program: &Orchestrator) -> io::Result<Vec<PathBuf>> {
     let mut copies = driver.sdk().map(|sdk| copies_of_the_host(&sdk, program)).unwrap_or_default();
     // A host on PATH may be a script that starts one of these copies, which must not lead back to it.
     let host = plan.program.canonicalize()?;
     let packages = host.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
     copies.retain(|copy| *copy != host && packages.is_none_or(|packages| !copy.starts_with(packages)));
 
-    let mut folders = repository::folders_of(&program.root);
-    // Only a mount can stand in for a file outside the project.
-    folders
-        .extend(copies.iter().filter(|_| Sandbox::can_have_walls()).filter_map(|copy| Some(copy.parent()?.to_owned())));
-    let request = Request {
+    Ok(copies)
+}
+
+/// Makes the sandbox, and points the orchestrator and the servers of `plan` at their copies in it.
+pub(super) fn prepare(driver: &dyn Driver, plan: &mut Plan, scratch: &ScratchFolder) -> io::Result<Sandbox> {
+    let is_in_place = plan.orchestrator.as_ref().is_some_and(|program| program.is_in_place);
+    let (mut folders, mut copies) = (Vec::new(), Vec::new());
+    if let Some(program) = plan.orchestrator.as_ref().filter(|_| !is_in_place) {
+        (folders, copies) = (repository::folders_of(&program.root), copies_to_replace(driver, plan, program)?);
+        // Only a mount can stand in for a file outside the project.
+        let can_mount = Sandbox::means().is_ok_and(|means| means == Means::Namespaces);
+        folders.extend(copies.iter().filter(|_| can_mount).filter_map(|copy| Some(copy.parent()?.to_owned())));
+    }
+    if plan.scenario.server.values().any(|server| !server.command.is_empty()) {
+        plan.scenario_folder = Path::new(".").join(&plan.scenario_folder).canonicalize()?;
+        folders.extend(
+            repository::folders_of(repository::root_of(&plan.scenario_folder)).into_iter().filter(|_| !is_in_place),
+        );
+    }
+    let cache = driver
+        .start_cache(plan)
+        .and_then(|folder| std::fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).ok());
+    let sandbox = Sandbox::new(&Request {
+        access: Access { network: plan.isolation.has_network(), real_files: is_in_place },
         folders: &folders,
-        optional_folders: &[],
-        scratch: &plan.scratch.0,
-        walls: Walls::Writes,
-        may_use_namespaces: true,
-    };
-    let sandbox = Sandbox::new(&request)?;
-    repository::relink(&sandbox, &program.root)?;
+        shared_folders: cache.filter(|folder| files::is_writable(folder)).as_slice(),
+        ..Request::around(scratch)
+    })?;
     for copy in copies.iter().map(|copy| sandbox.inside(copy)).filter(|copy| sandbox.holds(copy)) {
         sandbox.write(&copy, plan.scratch.shim_script().as_bytes())?;
     }
-    for word in program.command.iter_mut().filter(|word| word.starts_with('/')) {
-        *word = sandbox.inside(Path::new(word)).to_string_lossy().into_owned();
+    plan.scenario_folder = sandbox.inside(&plan.scenario_folder);
+    if let Some(program) = &mut plan.orchestrator {
+        for word in program.command.iter_mut().filter(|word| word.starts_with('/')) {
+            *word = sandbox.inside(Path::new(word)).to_string_lossy().into_owned();
+        }
+        (program.folder, program.root) = (sandbox.inside(&program.folder), sandbox.inside(&program.root));
     }
-    (program.folder, program.root) = (sandbox.inside(&program.folder), sandbox.inside(&program.root));
     Ok(sandbox)
 }

@@ -5,7 +5,26 @@ use crate::live::drivers::Driver;
 use crate::live::error::{LiveError, doing};
 use crate::live::protocol::Isolation;
 use crate::live::scenario::{Opening, Scenario};
+use crate::system::sandbox::{Means, Sandbox};
 use crate::table::Target;
+
+/// What will keep a run with these options from the network.
+pub(super) fn isolation(options: &Options) -> Result<Isolation, LiveError> {
+    let own = match Sandbox::means()? {
+        Means::Namespaces => Isolation::Namespace,
+        Means::Landlock => Isolation::Landlock,
+        Means::Seatbelt => Isolation::Seatbelt,
+        Means::Nothing => Isolation::Proxy,
+    };
+    match options.isolation {
+        _ if options.model != Model::Scripted || options.network => Ok(Isolation::Open),
+        Some(wanted) if wanted != own && wanted != Isolation::Proxy => Err(LiveError::Refused {
+            what: format!("this system does not give {wanted}"),
+            help: "allow unprivileged user namespaces, or drop --isolation",
+        }),
+        wanted => Ok(wanted.unwrap_or(own)),
+    }
+}
 
 /// Gives the variables to pass on.
 pub(super) fn validate_options(
@@ -62,12 +81,12 @@ pub(super) fn validate_options(
         }
     }
     let outside = scenario.server.iter().find(|(_, server)| server.url.is_some() && server.command.is_empty());
-    if let Some((name, _)) =
-        outside.filter(|_| options.model == Model::Scripted && options.isolation != Some(Isolation::Proxy))
+    if let Some((name, _)) = outside
+        .filter(|_| options.model == Model::Scripted && options.isolation != Some(Isolation::Proxy) && !options.network)
     {
         return refuse(
-            format!("the server `{name}` cannot be reached from inside a network namespace"),
-            "give it a `command`, which is started inside, or use --isolation proxy",
+            format!("the server `{name}` cannot be reached from inside the sandbox"),
+            "give it a `command`, which is started inside, or add --network",
         );
     }
     let Model::Real { variables, sign_in } = &options.model else {

@@ -1,20 +1,26 @@
 //! Gets the copy of a project ready for the real host. The files under test stay as they are.
 
-use crate::adapter::{Action, Adapter, Case, Document, Loaded, Loose, Plugin, ProjectHooks, Step, Trigger, Workspace};
-use crate::live::mcp::stub_endpoint;
+use super::servers::{ServerFile, server_files};
+use crate::adapter::{
+    Action, Adapter, Case, Document, Loaded, Loose, Plugin, ProjectHooks, Server, Step, Trigger, Workspace,
+};
+use crate::live::mcp::plain_name;
 use crate::live::protocol::{ProjectSession, ProjectStep, Scratch};
-use crate::table::{ActionKind, Contract};
+use crate::table::{ActionKind, Contract, Folders};
 use indexmap::IndexMap;
 use serde_json::json;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
+
+/// The tools of each server.
+type Servers = IndexMap<String, Vec<String>>;
 
 pub(super) struct ProjectCopy<'a> {
     pub contract: &'a Contract<'a>,
     pub adapter: &'a Adapter,
     pub loaded: &'a Loaded,
     pub case: &'a Case,
-    pub workspace: &'a Workspace,
+    pub workspace: &'a mut Workspace,
     pub scratch: &'a Scratch,
 }
 
@@ -74,48 +80,102 @@ impl ProjectCopy<'_> {
         Plugin { folder: self.scratch.0.join("plugins").join(&plugin.market).join(&plugin.name), ..plugin.clone() }
     }
 
-    /// Puts the stub in the place of the server that `key` names. Gives the host's name for it, if the project has it.
-    fn replace_server(&self, key: &str, tools: &[String]) -> io::Result<Option<String>> {
-        let Some(server) = self.loaded.server(key) else { return Ok(None) };
-        let document = Document::read(&server.file).map_err(io::Error::other)?;
-        let mut root = document.root.clone();
-        root.pointer_mut(&server.pointer)
+    /// Every file of the project, of `plugins` and of the case's home that has MCP servers.
+    fn server_files(&self, plugins: &[Plugin]) -> Vec<ServerFile> {
+        let sandbox = &self.workspace.sandbox;
+        let of_project = self.adapter.folders(Folders::RootToStart).into_iter().map(|folder| sandbox.inside(folder));
+        let hidden = of_project.chain([self.scratch.home()]).flat_map(|folder| server_files(sandbox, &folder, false));
+        hidden.chain(plugins.iter().flat_map(|plugin| server_files(sandbox, &plugin.folder, true))).collect()
+    }
+
+    /// The key in its file and the host's name of the server that a case calls `written`, however that is spelt.
+    fn server(&self, written: &str, files: &[ServerFile]) -> Option<(String, String)> {
+        let known = self
+            .loaded
+            .server(written)
             .into_iter()
-            .for_each(|entry| *entry = stub_endpoint(self.scratch, tools).settings());
-        match server.plugin.as_ref().and_then(|plugin| Some((plugin, server.file.strip_prefix(&plugin.folder).ok()?))) {
-            Some((plugin, inside)) => fs::write(self.source_of(plugin).folder.join(inside), document.text_with(&root))?,
-            None => self
-                .workspace
-                .sandbox
-                .write(&self.workspace.sandbox.inside(&server.file), document.text_with(&root).as_bytes())?,
+            .chain(&self.loaded.servers)
+            .map(|server| (&server.key, &server.name));
+        let all = known.chain(files.iter().flat_map(|file| &file.servers).map(|(key, _)| (key, key)));
+        let is_alike =
+            |(key, name): &(&String, &String)| [key, name].iter().any(|own| plain_name(own) == plain_name(written));
+        all.filter(is_alike).min_by_key(|(key, _)| *key != written).map(|(key, name)| (key.clone(), name.clone()))
+    }
+
+    /// Puts stubs in the place of all servers, and has `steps` call them by the host's names.
+    /// Gives the servers that have to be added, each with its tools, or why a call cannot be sent.
+    fn stub_servers(&self, steps: &mut [ProjectStep], files: &[ServerFile]) -> io::Result<Result<Servers, String>> {
+        let server_key = self.contract.table.config.as_ref().map_or("", |config| &config.keys.server);
+        let is_a_hook =
+            |server: &&Server| self.loaded.handlers.iter().any(|handler| handler.entry[server_key] == server.name);
+        let of_hooks: Vec<&Server> = self.loaded.servers.iter().filter(is_a_hook).collect();
+        let unchangeable = files.iter().filter(|file| !file.can_be_changed()).flat_map(|file| &file.servers);
+        let kept: Vec<&String> = of_hooks
+            .iter()
+            .flat_map(|server| [&server.key, &server.name])
+            .chain(unchangeable.map(|(key, _)| key))
+            .collect();
+        let (mut replaced, mut added) = (Servers::new(), Servers::new());
+        for action in steps.iter_mut().map(|step| step.trigger.action.call_mut()) {
+            let could_reach = |name: &&&String| match &*action {
+                Action::Mcp { server, tool, .. } => format!("_{}_", plain_name(&format!("{server} {tool}")))
+                    .contains(&format!("_{}_", plain_name(name))),
+                Action::Tool { name: tool, .. } => {
+                    plain_name(tool).contains("mcp") || !self.contract.tool_names().iter().any(|known| known == tool)
+                }
+                _ => false,
+            };
+            if let Some(name) = kept.iter().find(could_reach) {
+                return Ok(Err(format!(
+                    "the call could reach the real server `{name}`, which a hook or an agent's file needs"
+                )));
+            }
+            let Action::Mcp { server, tool, .. } = action else { continue };
+            match self.server(server, files) {
+                Some((key, name)) => {
+                    replaced.entry(key).or_default().push(tool.clone());
+                    *server = name;
+                }
+                None => added.entry(server.clone()).or_default().push(tool.clone()),
+            }
         }
-        Ok(Some(server.name.clone()))
+        let kept = Vec::from_iter(of_hooks.iter().map(|server| server.key.as_str()));
+        for file in files.iter().filter(|file| file.can_be_changed()) {
+            file.stub((&self.workspace.sandbox, self.scratch), &replaced, &kept)?;
+        }
+        // A file may have a server that this host does not load, and then the stub has to come from elsewhere.
+        replaced.retain(|key, _| self.loaded.server(key).is_none());
+        added.extend(replaced);
+        Ok(Ok(added))
     }
 
     fn obstacle(&self, action: &Action) -> Option<String> {
-        let Self { workspace, loaded, .. } = self;
-        let keys = &self.contract.table.config.as_ref()?.keys;
+        let workspace = &self.workspace;
+        // A sandbox keeps the real file from the host.
+        let is_open = workspace.sandbox.access().real_files;
         match action {
-            Action::Read(path) if !workspace.can_read(Path::new(path)) => {
-                Some(format!("{path} cannot be replaced with a copy"))
+            Action::Read(path) if is_open && !workspace.can_read(Path::new(path)) => {
+                Some(format!("with no sandbox, the host would read the real {path}"))
             }
-            Action::Edit { path, .. } if !workspace.can_write(Path::new(path)) => {
-                Some(format!("{path} cannot be written in a copy"))
-            }
-            Action::Mcp { server, .. } => {
-                let name = &loaded.server(server)?.name;
-                let is_called = loaded.handlers.iter().any(|handler| handler.entry[&keys.server] == *name);
-                is_called.then(|| format!("a handler calls the server `{server}`, which a stub has to replace"))
+            Action::Edit { path, .. } if is_open && !workspace.sandbox.holds(Path::new(path)) => {
+                Some(format!("with no sandbox, the host would write the real {path}"))
             }
             _ => None,
         }
     }
 
     /// A tool that the case calls by name, as the host has to be asked for it.
-    fn call_of(&self, trigger: &Trigger, name: &str, input: &serde_json::Value) -> Action {
+    fn call_of(&self, trigger: &Trigger, (name, input): (&str, &serde_json::Value), files: &[ServerFile]) -> Action {
         let is_mcp = |tool: &&crate::table::Tool| tool.means == "mcp" && tool.name.matches(name);
         let parts = self.contract.table.tools.iter().find(is_mcp).and_then(|tool| match tool.name.literals() {
-            [start, joint, _] => name.strip_prefix(start)?.split_once(joint.as_str()),
+            [start, joint, _] => {
+                // A server's own name may have the joint in it.
+                let rest = name.strip_prefix(start)?;
+                let splits = || {
+                    rest.match_indices(joint.as_str()).map(|(place, _)| (&rest[..place], &rest[place + joint.len()..]))
+                };
+                splits().filter(|(server, _)| self.server(server, files).is_some()).last().or(splits().next())
+            }
             _ => None,
         });
         let first = self
@@ -132,10 +192,10 @@ impl ProjectCopy<'_> {
         })
     }
 
-    fn step(&self, step: &Step) -> ProjectStep {
+    fn step(&self, step: &Step, servers: &[ServerFile]) -> ProjectStep {
         let mut trigger = self.workspace.place(&step.trigger);
         if let Action::Tool { name, input } = step.trigger.action.call() {
-            *trigger.action.call_mut() = self.call_of(&step.trigger, name, input);
+            *trigger.action.call_mut() = self.call_of(&step.trigger, (name, input), servers);
         }
         trigger.details.folder =
             trigger.details.folder.map(|folder| self.workspace.path_of(&folder).to_string_lossy().into_owned());
@@ -148,47 +208,41 @@ impl ProjectCopy<'_> {
     }
 
     /// Gives what the supervisor has to know, or why an action cannot be sent.
-    pub fn prepare(&self, is_control: bool) -> io::Result<Result<ProjectSession, String>> {
-        let (adapter, mut steps) = (self.adapter, Vec::from_iter(self.case.steps.iter().map(|step| self.step(step))));
-        if let Some(obstacle) = steps.iter().find_map(|step| self.obstacle(step.trigger.action.call())) {
-            return Ok(Err(obstacle));
-        }
+    pub fn prepare(&mut self, is_control: bool) -> io::Result<Result<ProjectSession, String>> {
+        let (adapter, case) = (self.adapter, self.case);
         self.remove_other_hooks(is_control)?;
-        let mut tools = IndexMap::<String, Vec<String>>::new();
-        for step in &steps {
-            if let Action::Mcp { server, tool, .. } = step.trigger.action.call() {
-                tools.entry(server.clone()).or_default().push(tool.clone());
-            }
-        }
+        let may_call_a_server =
+            case.triggers().any(|trigger| matches!(trigger.action.call(), Action::Mcp { .. } | Action::Tool { .. }));
         // Without hooks, a plugin matters only for the tools that it brings.
         let brings_tools =
-            !tools.is_empty() || self.case.triggers().any(|trigger| trigger.skill.is_some() || trigger.agent.is_some());
-        let plugins: Vec<&Plugin> = adapter.plugins.iter().filter(|_| !is_control || brings_tools).collect();
-        plugins.iter().try_for_each(|plugin| self.workspace.copy_plugin(plugin, &self.source_of(plugin).folder))?;
-        let mut added_servers = Vec::new();
-        for (key, tools) in tools {
-            let Some(name) = self.replace_server(&key, &tools)? else {
-                added_servers.push((key, tools));
-                continue;
-            };
-            for step in &mut steps {
-                if let Action::Mcp { server, .. } = step.trigger.action.call_mut()
-                    && *server == key
-                {
-                    *server = name.clone();
-                }
-            }
+            may_call_a_server || case.triggers().any(|trigger| trigger.skill.is_some() || trigger.agent.is_some());
+        let mut plugins = Vec::new();
+        for plugin in adapter.plugins.iter().filter(|_| !is_control || brings_tools) {
+            let source = self.source_of(plugin);
+            self.workspace.copy_plugin(plugin, &source.folder)?;
+            plugins.push(source);
         }
+        let files = if may_call_a_server { self.server_files(&plugins) } else { Vec::new() };
+        let mut steps = Vec::from_iter(case.steps.iter().map(|step| self.step(step, &files)));
+        let added_servers = match steps.iter().find_map(|step| self.obstacle(step.trigger.action.call())) {
+            Some(obstacle) => Err(obstacle),
+            None => self.stub_servers(&mut steps, &files)?,
+        };
+        let added_servers = match added_servers {
+            Ok(servers) => servers.into_iter().collect(),
+            Err(obstacle) => return Ok(Err(obstacle)),
+        };
         Ok(Ok(ProjectSession {
             folder: self.workspace.folder.clone(),
             root: self.workspace.sandbox.inside(&adapter.root),
             loads_project: adapter.project_hooks != ProjectHooks::None,
             user_config: self.user_config()?,
-            plugins: plugins.into_iter().map(|plugin| self.source_of(plugin)).collect(),
+            plugins,
             steps,
             variables: Vec::new(),
             added_servers,
             is_control,
+            is_a_batch: false,
             has_no_hooks: is_control || self.loaded.handlers.is_empty() && adapter.loose.is_none(),
             input_field: self.contract.input_field().unwrap_or_default().to_owned(),
             command_key: self.contract.input_key(ActionKind::Shell, "{text}").unwrap_or_default(),

@@ -2,9 +2,10 @@
 
 mod copy;
 mod observe;
+mod servers;
 
 use super::run::Options;
-use crate::adapter::{self, Adapter, Case, Handler, Loaded, Results, Spec, TestError, Trigger};
+use crate::adapter::{self, Adapter, Case, Loaded, Results, Spec, TestError};
 use crate::table::{Contract, Tables};
 
 /// Runs the cases of `spec` on the real hosts, and holds the predictions against what those do.
@@ -25,10 +26,5 @@ pub(crate) fn with_real_hosts(
     let real_host = |contract: &Contract<'_>, adapter: &Adapter, loaded: &Loaded, case: &Case| {
         observe::Session { tables, contract, adapter, loaded, case, options }.observe().map_err(failed)
     };
-    let relay = |contract: &Contract<'_>, trigger: &Trigger, handlers: &[Handler]| {
-        super::trial::observe(tables, contract, trigger, handlers, options)
-            .map(|observed| observed.effect)
-            .map_err(failed)
-    };
-    run(&adapter::Options { live: Some(&relay), real_host: Some(&real_host), ..*offline })
+    run(&adapter::Options { real_host: Some(&real_host), ..*offline })
 }

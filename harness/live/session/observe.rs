@@ -3,10 +3,11 @@
 use super::copy::ProjectCopy;
 use crate::adapter::{Action, Adapter, Case, Confinement, Loaded, Seen, Surroundings, Trigger, Workspace};
 use crate::live::error::{LiveError, doing};
-use crate::live::protocol::{Ending, Isolation, ProjectSession};
+use crate::live::protocol::{Ending, ProjectSession};
 use crate::live::run::{Options, Prepared};
 use crate::live::scenario::Scenario;
-use crate::system::sandbox::{Sandbox, Walls};
+
+use crate::system::{Attempt, Refusal, files};
 use crate::table::{ActionKind, Contract, Effect, Tables};
 
 /// The events that such a session can bring about, besides those of the actions.
@@ -28,6 +29,16 @@ pub(super) struct Session<'a> {
     pub loaded: &'a Loaded,
     pub case: &'a Case,
     pub options: &'a Options,
+}
+
+/// Whether `action` is an edit, and one of `refusals` is about its file or a folder that had to be made for it.
+fn was_refused(action: &Action, workspace: &Workspace, refusals: &[Refusal]) -> bool {
+    let Action::Edit { path, .. } = action else { return false };
+    let file = workspace.path_of(path);
+    let real = files::real_path(&file).unwrap_or(file);
+    refusals
+        .iter()
+        .any(|refusal| matches!(&refusal.attempt, Attempt::Write(Some(refused)) if real.starts_with(refused)))
 }
 
 impl Session<'_> {
@@ -61,20 +72,7 @@ impl Session<'_> {
                 return Some("this tool would really run its command");
             }
         }
-        // A hook can turn even a harmless call of these tools into any other.
-        let needs_walls = trigger.details.folder.is_some()
-            || trigger.details.source.as_deref() == Some(Action::COMPACTED)
-            || !matches!(
-                action,
-                Action::Prompt(_)
-                    | Action::SessionStart
-                    | Action::SessionEnd
-                    | Action::Stop
-                    | Action::SubagentStart
-                    | Action::Mcp { .. }
-            ) && !matches!(meaning, Some("task.create" | "task.complete" | "session.end" | "message.display"));
-        (needs_walls && !Sandbox::can_have_walls())
-            .then_some("this system gives no namespaces to run the real action behind")
+        None
     }
 
     /// What the host did in each step, or why it cannot be asked in this way.
@@ -105,6 +103,7 @@ impl Session<'_> {
 
     fn run(&self, is_control: bool) -> Result<Result<Vec<Seen>, String>, LiveError> {
         let Self { tables, contract, adapter, loaded, case, options } = self;
+        let options = &Options { network: adapter.has_network(case), ..(*options).clone() };
         let mut prepared = Prepared::new(
             tables,
             &contract.open_target(),
@@ -112,27 +111,33 @@ impl Session<'_> {
             options,
         )?;
         let (scratch, copying) = (prepared.plan.scratch.clone(), || doing("copy", &adapter.root));
-        let workspace =
-            Workspace::new(adapter, Confinement::Copy(Walls::WritesAndNetwork), &scratch.0, case).map_err(copying())?;
+        let mut workspace =
+            Workspace::new(adapter, Confinement::CopyForAHost, &prepared.folder, case).map_err(copying())?;
         let mut variables = Surroundings::new(&workspace.folder, &scratch.home(), &scratch.temp(), false).variables;
         let search_path = format!("{}:{}", prepared.plan.users_path, prepared.plan.search_path);
-        let own = case.preparation.variables_in(&workspace.folder, &search_path);
+        let mut own = indexmap::IndexMap::<_, _>::from_iter(
+            Surroundings::without_retries().into_iter().filter(|_| !options.network),
+        );
+        own.extend(case.preparation.variables_in(&workspace.folder, &search_path));
         variables.extend(own.clone());
         workspace
             .prepare(&case.preparation, &scratch.home(), &variables)
             .map_err(doing("prepare the case in", &adapter.root))?;
-        let copy = ProjectCopy { contract, adapter, loaded, case, workspace: &workspace, scratch: &scratch };
+        let mut copy = ProjectCopy { contract, adapter, loaded, case, workspace: &mut workspace, scratch: &scratch };
         let project = match copy.prepare(is_control).map_err(copying())? {
             Ok(project) => ProjectSession { variables: own.into_iter().collect(), ..project },
             Err(obstacle) => return Ok(Err(obstacle)),
         };
         let plan = &mut prepared.plan;
         (plan.project, plan.search_path) = (Some(project), search_path);
-        if workspace.sandbox.walls() == Walls::WritesAndNetwork {
-            // The sandbox is the namespace.
-            plan.isolation = Isolation::Proxy;
+        let mut outcome = prepared.supervise_in(&workspace.sandbox, options)?;
+        for (trigger, seen) in case.triggers().zip(outcome.seen.iter_mut().flatten().flatten()) {
+            // Not every host reports an edit that has failed, but the sandbox has seen it try.
+            if seen.effect == Effect::Blocked && was_refused(&trigger.action, &workspace, &prepared.refused_the_host) {
+                (seen.effect, seen.sign) =
+                    (Effect::Runs, "tried to write the file, which lies outside the copy".to_owned());
+            }
         }
-        let outcome = prepared.supervise_in(&workspace.sandbox, options)?;
         let refused = |what: String, help| LiveError::Refused { what, help };
         if let Some(changed) = prepared.guard.finding() {
             return Err(refused(
@@ -142,7 +147,12 @@ impl Session<'_> {
         }
         outcome.seen.ok_or_else(|| match outcome.ending {
             Ending::HostFailed { detail, .. } => refused(
-                format!("{} {} did not finish the session: {detail}", contract.table.title, contract.version),
+                format!(
+                    "{} {} did not finish the session: {detail}{}",
+                    contract.table.title,
+                    contract.version,
+                    prepared.managed.remark().map(|remark| format!("; {remark}")).unwrap_or_default()
+                ),
                 "correct what it names, or try `hostcontract live` on this target",
             ),
             _ => refused("the run was stopped".to_owned(), "run it again"),

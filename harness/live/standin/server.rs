@@ -158,11 +158,6 @@ pub(super) async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers:
     if matches!(request.kind, RequestKind::Side | RequestKind::Verdict) {
         return refuse(400, "the stand-in model answers only what the scenario scripts");
     }
-    if shared.plan.is_trial
-        && crate::capture::append_line(&shared.plan.scratch.requests(), request.body.to_string().as_bytes()).is_err()
-    {
-        return refuse(400, "the stand-in model cannot keep the request");
-    }
     let agent = shared.runner().hear(&request);
     loop {
         let next_step = shared.runner().next_step(agent, &request);

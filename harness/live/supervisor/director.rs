@@ -4,6 +4,7 @@ use super::conversation::Conversation;
 use crate::adapter::Action as Tested;
 use crate::json::strings_in;
 use crate::live::drivers::{Driver, RunContext};
+use crate::live::mcp::{STUB_DESCRIPTION, plain_name};
 use crate::live::protocol::{Plan, ProjectSession, Scratch};
 use crate::live::standin::{Action, Asked, Block, ModelApi, RequestKind, ToolResult};
 use crate::text::shell_word;
@@ -217,6 +218,23 @@ impl Director<'_> {
             "the project lets no harmless command through, which would show that the stub of the shell works"
                 .to_owned(),
         ))
+    }
+
+    /// A server that no file of the project names, such as an administrator's, has not been replaced with a stub.
+    pub fn refuse_a_real_server(&self, action: &Action) -> Result<(), Early> {
+        let (Action::Call(call), Some(asked)) = (action, &self.state.asked) else { return Ok(()) };
+        let wanted = plain_name(&format!("{} {}", call.server, call.tool));
+        let offered = asked.request.body["tools"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|tool| tool.get("function").unwrap_or(tool));
+        let mut same =
+            offered.filter(|tool| tool["name"].as_str().is_some_and(|name| plain_name(name).ends_with(&wanted)));
+        match same.any(|tool| !tool["description"].as_str().is_some_and(|text| text.contains(STUB_DESCRIPTION))) {
+            true => Err(Early::Unsafe(format!("the real server `{}` could not be replaced with a stub", call.server))),
+            false => Ok(()),
+        }
     }
 
     pub async fn change_folder(&mut self, folder: &str) -> Result<(), Early> {

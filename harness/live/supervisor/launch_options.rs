@@ -32,7 +32,7 @@ async fn ask(driver: &dyn Driver, context: &RunContext<'_>, questions: &[&Questi
     command.args(first.words.split(' ')).args(&first.value);
     questions[1..].iter().for_each(|question| _ = command.args(question.flag()).args(&question.value));
     command.arg(if first.flag().is_some() { SENTINEL } else { "--help" });
-    let limits = Limits::of(context.plan.turn_timeout);
+    let (command, limits) = (context.plan.scratch.sandbox()?.confine(command), Limits::of(context.plan.turn_timeout));
     let output = tokio::task::spawn_blocking(move || process::run(command, Transport::Pipes, b"", limits)).await??;
     if output.end == End::Timeout {
         return Err(io::Error::new(io::ErrorKind::TimedOut, format!("the host did not answer `{}`", first.words)));

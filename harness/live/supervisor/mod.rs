@@ -1,4 +1,4 @@
-//! The process that enters the isolation, serves the stand-in and runs the host.
+//! The process inside the sandbox that serves the stand-in and runs the host.
 //!
 //! It reads a plan from standard input, stops early when that closes, and answers with one line.
 
@@ -16,10 +16,10 @@ pub(super) use shim::{act_as_shim, become_host};
 
 use crate::live::drivers::{self, Driver, RunContext};
 use crate::live::mcp;
-use crate::live::protocol::{Answer, Ending, Isolation, Outcome, Plan, ProjectSession};
+use crate::live::protocol::{Answer, Ending, Outcome, Plan, ProjectSession};
 use crate::live::protocol::{Ended, last_words};
 use crate::live::standin::StandIn;
-use crate::system;
+
 use std::io::{self, Write};
 use std::sync::Arc;
 use tokio::io::AsyncReadExt;
@@ -30,28 +30,18 @@ pub(super) fn main() -> io::Result<()> {
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
     let plan: Arc<Plan> = Arc::new(serde_json::from_str(&line)?);
-    let entered = if plan.isolation == Isolation::Namespace { system::enter_namespace() } else { Ok(()) };
-    let answer = match entered {
-        Err(cause) => Answer::NoNamespace(cause.to_string()),
-        Ok(()) => supervise(&plan).map(Box::new).map_or_else(|error| Answer::Failed(error.to_string()), Answer::Ran),
-    };
-    let told = writeln!(io::stdout(), "{}", serde_json::to_string(&answer)?);
-    if told.is_err() {
-        // The caller is gone, and nobody else will remove the scratch folder or the sign-in file in it.
-        std::fs::remove_dir_all(&plan.scratch.0)?;
-    }
-    Ok(())
+    let answer = supervise(&plan).map(Box::new).map_or_else(|error| Answer::Failed(error.to_string()), Answer::Ran);
+    writeln!(io::stdout(), "{}", serde_json::to_string(&answer)?)
 }
 
 fn supervise(plan: &Arc<Plan>) -> io::Result<Outcome> {
-    system::adopt_orphans()?;
     let driver = drivers::of(&plan.host).map_err(io::Error::other)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = match &plan.project {
         Some(project) => runtime.block_on(run_in_project(driver, plan, project)),
         None => runtime.block_on(run(driver, plan)),
     };
-    system::end_children();
+
     runtime.shutdown_background();
     outcome
 }
@@ -72,7 +62,7 @@ async fn run_in_project(
 }
 
 async fn run(driver: &'static dyn Driver, plan: &Arc<Plan>) -> io::Result<Outcome> {
-    let stand_in = match driver.model_api().filter(|_| plan.is_scripted()) {
+    let stand_in = match driver.model_api().filter(|_| plan.is_scripted) {
         Some(model_api) => {
             Some(StandIn::serve(model_api, Arc::clone(plan), driver.settings_file(&plan.scratch)).await?)
         }

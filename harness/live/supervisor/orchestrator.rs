@@ -101,6 +101,7 @@ pub(super) async fn run(
     command.args(arguments).current_dir(folder).envs(driver.variables(context));
     command
         .env("PATH", format!("{}:{}:{}", install_shim(driver, context)?.display(), plan.users_path, plan.search_path));
+    let mut command = plan.scratch.sandbox()?.confine(command);
     command.stdin(Stdio::null()).stdout(io::stderr());
     let mut group =
         Group::start(command).map_err(|cause| io::Error::other(format!("cannot start `{program}`: {cause}")))?;

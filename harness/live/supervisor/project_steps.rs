@@ -100,7 +100,7 @@ impl Director<'_> {
         let delay = self.conversation.take_delay();
         self.conversation.settle(if step.files.is_empty() { Duration::ZERO } else { BACKGROUND_PATIENCE }).await;
         let files = step.files.iter().filter_map(|(name, path)| Some((name.clone(), StepOutput::content_of(path)?)));
-        let shown = self.conversation.shown(self.plan.is_trial);
+        let shown = self.conversation.shown(self.project.is_a_batch);
         Ok(Seen {
             effect,
             sign: sign.to_owned(),

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::ffi::OsString;
 use std::io;
-use std::os::unix::process::CommandExt;
+
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -93,7 +93,7 @@ impl Shim {
         let driver = drivers::of(&self.plan.host).map_err(io::Error::other)?;
         let channel = driver.output_channel(&words);
         let piped_if = |is_piped: bool| if is_piped { Stdio::piped() } else { Stdio::inherit() };
-        let (helper, job) = self.plan.scratch.helper_invocation("become", &self.plan.program);
+        let (helper, job) = self.plan.scratch.helper_invocation("become", &self.plan.scratch.shim_spec());
         let mut command = tokio::process::Command::new(helper);
         command.envs(self.defaults.iter().filter(|(name, _)| std::env::var_os(name).is_none()).cloned());
         command
@@ -107,7 +107,7 @@ impl Shim {
             .stderr(Stdio::piped());
         let (mut interrupt, mut terminate, mut hang_up) =
             (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
-        let mut child = command.spawn()?;
+        let mut child = self.plan.scratch.sandbox()?.spawn(&mut command)?;
         let id = child.id().and_then(|id| i32::try_from(id).ok()).unwrap_or_default();
         let mut started = Started { id, arguments: words, ended: None, signalled: false };
         append_line(&self.plan.scratch.launches(), &serde_json::to_vec(&started)?)?;
@@ -151,7 +151,9 @@ pub(in crate::live) fn act_as_shim(spec: &Path, arguments: Vec<OsString>) -> io:
     Ok(ended.exit.unwrap_or(1) as u8)
 }
 
-/// Becomes `program`, which then ends with the shim, since a shim that is killed can pass nothing on.
-pub(in crate::live) fn become_host(program: &Path, arguments: Vec<OsString>) -> io::Error {
-    crate::system::end_with_parent().err().unwrap_or_else(|| std::process::Command::new(program).args(arguments).exec())
+/// Becomes that host, which then ends with the shim, since a shim that is killed can pass nothing on.
+pub(in crate::live) fn become_host(spec: &Path, arguments: Vec<OsString>) -> io::Result<()> {
+    let Shim { plan, .. } = serde_json::from_slice(&std::fs::read(spec)?)?;
+    crate::system::end_with_parent()?;
+    Err(plan.scratch.sandbox()?.exec(std::process::Command::new(&plan.program).args(arguments)))
 }

@@ -4,6 +4,7 @@
 
 use super::director::{Called, Director, Early};
 use crate::adapter::{Action as Tested, Trigger};
+use crate::live::protocol::ProjectSession;
 use crate::live::scenario::{Call, Edit};
 use crate::live::standin::{Action, Block};
 use crate::table::Effect;
@@ -50,6 +51,7 @@ impl Director<'_> {
             |edit: &Edit| Some((fs::metadata(&edit.path).ok()?.modified().ok()?, fs::read_to_string(&edit.path).ok()?));
         let before = if let Action::Edit(edit) = &action { state(edit) } else { None };
         let agent = self.state.asked.as_ref().map(|asked| asked.request.agent.clone());
+        self.refuse_a_real_server(&action)?;
         let mut called = self.call(action.clone()).await?;
         let has_spawned = matches!(action, Action::Named { .. })
             && self.state.asked.as_ref().is_some_and(|asked| Some(&asked.request.agent) != agent.as_ref());
@@ -152,7 +154,15 @@ impl Director<'_> {
     async fn event(&mut self, name: &str) -> Result<Sign, Early> {
         match self.plan.events.iter().find(|event| event.name == name).map_or(name, |event| &event.means) {
             "tool.batch" => self.result(self.shell("ls"), Tested::OUTPUT).await,
-            "task.create" => self.tool(Action::CreateTask("A task".to_owned())).await,
+            "task.create" => {
+                let action = Action::CreateTask("A task".to_owned());
+                let result = self.call(action.clone()).await?.result;
+                Ok(if result.is_some_and(|result| self.model_api.succeeded(&action, &result)) {
+                    (Effect::Runs, "made the task")
+                } else {
+                    (Effect::Blocked, "did not make the task")
+                })
+            }
             "task.complete" => {
                 self.call(Action::CreateTask("A task".to_owned())).await?;
                 let result = self.call(Action::CompleteTask(1)).await?.result;
@@ -172,6 +182,15 @@ impl Director<'_> {
                 })
             }
             "session.end" | "message.display" => self.end().await,
+            "prompt.expand" => {
+                self.end_the_turn().await?;
+                self.mark();
+                self.prompt(&format!("/{}", ProjectSession::COMMAND)).await?;
+                Ok(match self.state.asked {
+                    Some(_) => (Effect::Runs, "sent the prompt to the model"),
+                    None => (Effect::Blocked, "never asked the model"),
+                })
+            }
             _ => self.tool(self.shell("ls")).await,
         }
     }

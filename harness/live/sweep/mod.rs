@@ -3,7 +3,7 @@
 mod archive;
 mod configs;
 mod judge;
-mod replies;
+
 mod results;
 mod variants;
 
@@ -14,12 +14,13 @@ pub(crate) use judge::Judge;
 
 use super::builds::Cache;
 use super::error::{LiveError, doing};
-use super::run::{Options, fitted, run};
+use super::run::{Options, ReplyResult, fitted, run};
 use super::scenario::Scenario;
-use crate::adapter::rule_trials;
+use super::trial::{self, Observed};
+use crate::adapter::{Context, Probe, rule_trials};
 use crate::code::Code;
 use crate::finding::Severity;
-use crate::table::{Contract, Tables, Target};
+use crate::table::{Contract, Effect, Tables, Target};
 use results::{Line, ScenarioResult, Setup};
 use std::fs::{self, File};
 use std::path::Path;
@@ -90,9 +91,18 @@ impl Sweeper<'_> {
         probes.retain(|probe| {
             self.swept.replies.iter().all(|tried| (&tried.probe, &tried.conditions) != (probe, conditions))
         });
-        for session in replies::sessions(probes) {
-            let results = replies::observe(self.tables, contract, &session, &self.options);
-            self.keep(results.map(|results| results.into_iter().map(Line::Reply).collect()))?;
+        let line = |(probe, observed): (&Probe, Observed)| {
+            let context = if observed.effect == Effect::Runs { observed.context(Probe::TEXT) } else { Context::None };
+            Line::Reply(ReplyResult {
+                conditions: conditions.clone(),
+                probe: probe.clone(),
+                effect: observed.effect,
+                context,
+            })
+        };
+        for session in trial::sessions(probes, |probe| probe.means.clone()) {
+            let observed = trial::observe(self.tables, contract, &session, &self.options);
+            self.keep(observed.map(|observed| session.iter().zip(observed).map(line).collect()))?;
         }
         Ok(())
     }

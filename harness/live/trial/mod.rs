@@ -1,12 +1,10 @@
-//! Tries a hook or a hooks config on the real host, to see what the host does with it.
+//! Tries replies or a hooks config on the real host, to see what the host does with them.
 
 mod config;
-mod relay;
-mod reply;
-mod substitute;
+mod replies;
 
 pub use config::observe_config;
-pub use reply::{Observed, can_observe, observe};
+pub use replies::{Observed, observe_replies};
 
 pub(super) use config::{makes_a_hook_fail, observe_faults};
-pub(super) use relay::act_as_relay;
+pub(super) use replies::{can_observe, observe, sessions};

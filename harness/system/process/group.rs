@@ -1,39 +1,66 @@
 //! A child process and the process group that it leads.
 
+use super::confined::Confined;
 #[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use std::io;
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Child, ExitStatus};
 
-/// Dropping it kills the whole group. All that runs there is throwaway, so a gentler signal would save nothing.
+/// Dropping it kills the whole group, and under a keeper every other descendant too. All that runs there is
+/// throwaway, so a gentler signal would save nothing.
 ///
 /// In a group of its own, a process does not get the terminal's Ctrl-C either.
 #[derive(Debug)]
-pub(crate) struct Group(Child);
+pub(crate) struct Group {
+    /// The leader, or its keeper.
+    child: Child,
+    #[cfg(unix)]
+    leader: Pid,
+    #[cfg(unix)]
+    lifeline: Option<super::keeper::Lifeline>,
+    status: Option<ExitStatus>,
+}
 
 impl Group {
-    pub fn start(mut command: Command) -> io::Result<Self> {
+    #[allow(clippy::disallowed_methods)]
+    pub fn start(mut confined: Confined) -> io::Result<Self> {
         #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        command.spawn().map(Self)
+        std::os::unix::process::CommandExt::process_group(&mut confined.command, 0);
+        let child = confined.command.spawn()?;
+        // It holds the keeper's end of the lifeline.
+        drop(confined.command);
+        Ok(Self {
+            #[cfg(unix)]
+            leader: confined.lifeline.as_mut().map_or(Ok(Pid::from_child(&child)), |lifeline| lifeline.id())?,
+            #[cfg(unix)]
+            lifeline: confined.lifeline,
+            child,
+            status: None,
+        })
     }
 
     #[cfg(unix)]
     pub fn id(&self) -> Pid {
-        Pid::from_child(&self.0)
+        self.leader
     }
 
-    /// The leader, for the pipes that its command asked for.
-    pub fn leader(&mut self) -> &mut Child {
-        &mut self.0
+    /// For the pipes that its command asked for.
+    pub fn streams(&mut self) -> &mut Child {
+        &mut self.child
     }
 
     /// How the leader ended, if it has.
     pub fn status(&mut self) -> io::Result<Option<ExitStatus>> {
-        self.0.try_wait()
+        #[cfg(unix)]
+        if let Some(lifeline) = &mut self.lifeline {
+            self.status = self.status.or_else(|| lifeline.status());
+            return Ok(self.status);
+        }
+        self.status = self.child.try_wait()?;
+        Ok(self.status)
     }
 
-    /// Resolves when the leader has ended. It may be cancelled without loss.
+    /// Resolves when the leader, which has no keeper of its own, has ended. It may be cancelled without loss.
     #[cfg(feature = "live")]
     pub async fn ended(&mut self) -> io::Result<ExitStatus> {
         let mut children = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::child())?;
@@ -55,8 +82,14 @@ impl Group {
 impl Drop for Group {
     fn drop(&mut self) {
         #[cfg(unix)]
+        if let Some(lifeline) = &mut self.lifeline {
+            lifeline.ask_to_end();
+            let _ = self.child.wait();
+            return;
+        }
+        #[cfg(unix)]
         let _ = kill_process_group(self.id(), Signal::KILL);
         // The leader may have left the group.
-        let _ = self.0.kill().and_then(|()| self.0.wait());
+        let _ = self.child.kill().and_then(|()| self.child.wait());
     }
 }

@@ -1,18 +1,17 @@
 //! Runs a process to its end, whatever it does, and leaves nothing of it running.
 
+use super::confined::Confined;
 use super::group::Group;
 use super::transport::{Streams, Transport, wait_for, waiting_in};
+use crate::system::refusal::{Refusal, Refusals};
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
-use std::process::Command;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 /// For standard output, and for standard error.
 pub(crate) const OUTPUT_LIMIT: usize = 16 << 20;
-/// The variable by which descendants are found, even in a session of their own.
-const TOKEN: &str = "HOSTCONTRACT_HOOK";
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Limits<'a> {
@@ -49,6 +48,8 @@ pub(crate) struct Output {
     pub elapsed: Duration,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
+    /// What the sandbox has refused it and its children, where the sandbox can tell.
+    pub refusals: Vec<Refusal>,
 }
 
 /// Reads what is there, and closes the stream at its end.
@@ -64,7 +65,7 @@ fn drain(stream: &mut Option<File>, into: &mut Vec<u8>) {
 #[derive(Debug)]
 pub(crate) struct Process {
     group: Option<Group>,
-    token: String,
+    refusals: Refusals,
     started: Instant,
     stdin: Option<File>,
     /// The other end of that, with the length of the input.
@@ -79,13 +80,11 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    pub fn start(mut command: Command, transport: Transport, input: &[u8]) -> io::Result<Self> {
-        static SERIAL: AtomicU64 = AtomicU64::new(0);
-        let token = format!("{}-{}", std::process::id(), SERIAL.fetch_add(1, Ordering::Relaxed));
-        let Streams { stdin, watched, outputs } = transport.connect(command.env(TOKEN, &token))?;
+    pub fn start(mut command: Confined, transport: Transport, input: &[u8]) -> io::Result<Self> {
+        let Streams { stdin, watched, outputs } = transport.connect(&mut command)?;
         Ok(Self {
+            refusals: command.refusals(),
             group: Some(Group::start(command)?),
-            token,
             started: Instant::now(),
             stdin: Some(stdin),
             watched: watched.map(|end| (end, input.len() as u64)),
@@ -147,34 +146,23 @@ impl Process {
             wait_for(&self.outputs, self.stdin.as_ref().filter(|_| !self.input.is_empty()), nap);
         };
         if matches!(end, End::Timeout | End::Flooded) {
-            self.end();
+            self.group = None;
         }
         let (stdout, stderr) = (std::mem::take(&mut self.stdout), std::mem::take(&mut self.stderr));
         let has_ignored_input = match &self.watched {
             Some((end, length)) => !self.input.is_empty() || waiting_in(end)? == *length,
             None => false,
         };
-        Ok(Some(Output { end, is_held_open, has_ignored_input, elapsed: self.started.elapsed(), stdout, stderr }))
+        let (elapsed, refusals) = (self.started.elapsed(), self.refusals.all());
+        Ok(Some(Output { end, is_held_open, has_ignored_input, elapsed, stdout, stderr, refusals }))
     }
 
     pub fn wait(&mut self, limits: Limits<'_>) -> io::Result<Output> {
         self.wait_until(limits, &|_| false)?.ok_or_else(|| ErrorKind::UnexpectedEof.into())
     }
-
-    fn end(&mut self) {
-        if let Some(id) = self.group.take().map(|mut group| group.leader().id()) {
-            crate::system::optional::end_marked(id, &format!("{TOKEN}={}", self.token));
-        }
-    }
 }
 
-impl Drop for Process {
-    fn drop(&mut self) {
-        self.end();
-    }
-}
-
-pub(crate) fn run(command: Command, transport: Transport, input: &[u8], limits: Limits<'_>) -> io::Result<Output> {
+pub(crate) fn run(command: Confined, transport: Transport, input: &[u8], limits: Limits<'_>) -> io::Result<Output> {
     Process::start(command, transport, input)?.wait(limits)
 }
 
@@ -184,8 +172,10 @@ mod tests {
     use rstest::rstest;
 
     fn shell(script: &str, transport: Transport, input: &[u8]) -> Output {
-        let mut command = Command::new("/bin/sh");
-        command.args(["-c", script]);
+        let mut command = std::process::Command::new("/bin/sh");
+        command.args(["-c", script]).env("PATH", "/usr/bin:/bin");
+        let scratch = crate::system::ScratchFolder::new().unwrap();
+        let command = Confined::under_a_keeper(command, Default::default(), scratch.path()).unwrap();
         run(command, transport, input, Limits { linger: Duration::ZERO, ..Limits::of(Duration::from_secs(60)) })
             .unwrap()
     }

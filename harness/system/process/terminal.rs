@@ -1,5 +1,6 @@
 //! A process on a pseudo-terminal, and the screen that a user would see.
 
+use super::confined::InSandbox;
 use pty_process::{Pty, Size};
 use rustix::process::{Pid, Signal, kill_process_group};
 use std::io;
@@ -51,7 +52,7 @@ pub(crate) struct Terminal {
 
 impl Terminal {
     /// Starts `command` with only the variables that it sets.
-    pub fn start(command: &Command) -> io::Result<Self> {
+    pub fn start(command: &Command, _: InSandbox) -> io::Result<Self> {
         let (pty, pts) = pty_process::open().map_err(io::Error::other)?;
         pty.resize(Size::new(ROWS.get(), COLUMNS.get())).map_err(io::Error::other)?;
         let child = pty_process::Command::new(command.get_program())

@@ -1,10 +1,10 @@
 //! What a process gets as its standard streams.
 
+use super::confined::Confined;
 use std::fs::File;
 use std::io;
 #[cfg(unix)]
 use std::os::{fd::OwnedFd, unix::net::UnixStream};
-use std::process::Command;
 use std::time::Duration;
 
 /// A program can tell these apart. On Linux, for one, it cannot open `/dev/stdin` when that is a socket.
@@ -35,7 +35,7 @@ impl Transport {
     }
 
     /// `command` holds the child's ends until it is dropped.
-    pub(super) fn connect(self, command: &mut Command) -> io::Result<Streams> {
+    pub(super) fn connect(self, command: &mut Confined) -> io::Result<Streams> {
         let (stdin, stdout, stderr) = (self.pair()?, self.pair()?, self.pair()?);
         let watched = (self == Self::WatchedPipes).then(|| stdin.0.try_clone().map(File::from)).transpose()?;
         command.stdin(stdin.0).stdout(stdout.1).stderr(stderr.1);
@@ -66,8 +66,8 @@ pub(super) fn wait_for(outputs: &[Option<File>], input: Option<&File>, nap: Dura
 
 #[cfg(not(unix))]
 impl Transport {
-    pub(super) fn connect(self, _: &mut Command) -> io::Result<Streams> {
-        Err(io::Error::new(io::ErrorKind::Unsupported, "hooks can be run only on Linux and macOS; on Windows, use WSL"))
+    pub(super) fn connect(self, _: &mut Confined) -> io::Result<Streams> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 }
 

@@ -16,6 +16,8 @@ pub(crate) struct ConfigSection {
     pub user: String,
     /// A repository's hooks files, the usual one first.
     pub project: OneOrMany<String>,
+    /// A hooks file of a repository that is for one user, and is not meant to be committed.
+    pub local: Option<String>,
     /// Whether handlers stand in groups, as in `{ "matcher": "", "hooks": [handler] }`.
     #[serde(default)]
     pub grouped: bool,
@@ -46,6 +48,22 @@ pub(crate) struct ConfigSection {
     pub borrowed_events: Vec<String>,
     /// What a user must do before a new hook runs.
     pub activation: Option<String>,
+    /// The settings that an administrator can lay down for the whole machine.
+    pub managed: Option<ManagedSettings>,
+}
+
+/// Where managed settings lie, and which of their keys matter to a live run. Each list holds glob patterns.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ManagedSettings {
+    /// By their full paths.
+    pub files: Vec<String>,
+    /// The keys, at any depth, that stop a project's and a user's hooks.
+    #[serde(default)]
+    pub stops_hooks: Vec<String>,
+    /// The keys, at any depth, that send the host's requests elsewhere.
+    #[serde(default)]
+    pub redirects: Vec<String>,
 }
 
 /// The folder of the user's settings.

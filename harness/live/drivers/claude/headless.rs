@@ -1,6 +1,6 @@
 //! One turn of `claude -p`, as the client that reads its stream and answers its requests.
 
-use super::{command, question, response, waits_for_hooks};
+use super::{command, response};
 use crate::live::drivers::Launch;
 use crate::live::drivers::common::PLUGIN;
 use crate::live::protocol::Scratch;
@@ -34,11 +34,10 @@ pub(super) async fn run_turn(launch: &Launch<'_>) -> io::Result<Option<ExitStatu
         }
     }
     let mut will_interrupt = launch.is_to_be_interrupted();
-    let is_trial = launch.context.plan.is_trial;
+
     // The host does not wait for the hook of a failed turn, so open input has to keep it from exiting.
     let mut earlier_failures = launch.is_to_fail().then(|| launch.recorded_failures()).flatten();
-    let is_duplex = is_trial
-        || earlier_failures.is_some()
+    let is_duplex = earlier_failures.is_some()
         || launch.keeps_running
         || launch.turn.same_process
         || !outbox.is_empty()
@@ -60,14 +59,10 @@ pub(super) async fn run_turn(launch: &Launch<'_>) -> io::Result<Option<ExitStatu
     }
 
     let log = scratch.channel(Channel::Stream);
-    let mut question = question::Question::default();
+
     loop {
         let message = tokio::select! {
             message = host.next_message(&log) => message?,
-            id = question.left_open() => {
-                host.send(&response(&id, &refusal(scratch)?)).await;
-                continue;
-            }
             () = launch.interrupt_cue(), if will_interrupt => {
                 will_interrupt = false;
                 host.send(&control(json!({ "subtype": "interrupt" }))).await;
@@ -79,11 +74,7 @@ pub(super) async fn run_turn(launch: &Launch<'_>) -> io::Result<Option<ExitStatu
         if let Some(earlier) = earlier_failures.take_if(|_| message["type"] == "result") {
             launch.failure_recorded(earlier).await;
         }
-        if waits_for_hooks(launch) {
-            question.hear(&message, launch.context.plan.event_name("permission.request"));
-        }
         match message["type"].as_str() {
-            Some("control_request") if waits_for_hooks(launch) => {}
             Some("control_response") => {
                 if let Some(next) = outbox.pop_front() {
                     host.send(&next).await;
@@ -91,7 +82,7 @@ pub(super) async fn run_turn(launch: &Launch<'_>) -> io::Result<Option<ExitStatu
             }
             Some("control_request") => {
                 let answer = match message["request"]["subtype"].as_str() {
-                    Some("can_use_tool") if is_trial || !launch.allows()? => refusal(scratch)?,
+                    Some("can_use_tool") if !launch.allows()? => refusal(scratch)?,
                     Some("can_use_tool") => json!({ "behavior": "allow", "updatedInput": message["request"]["input"] }),
                     _ => json!({ "action": "cancel" }),
                 };

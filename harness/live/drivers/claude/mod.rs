@@ -4,7 +4,6 @@ mod headless;
 mod model_api;
 mod orchestrator;
 mod project;
-mod question;
 
 use super::common::{
     DUMMY_KEY, Guarded, PLUGIN, RAISED_LIMIT, guard_all, json_lines, npm_platform, quoted_after, real_settings, write,
@@ -112,10 +111,6 @@ impl Driver for Claude {
         quoted_after(output, "error: unknown option")
     }
 
-    fn harmless_input(&self, file: &Path, _: bool) -> Vec<(&'static str, String)> {
-        vec![("command", format!("touch {}", shell_word(file))), ("file_path", file.to_string_lossy().into_owned())]
-    }
-
     fn settings_file(&self, scratch: &Scratch) -> PathBuf {
         settings_folder(scratch).join("settings.json")
     }
@@ -177,6 +172,9 @@ impl Driver for Claude {
             // The terminal takes an API key only after a dialog.
             let key = if context.plan.is_in_a_terminal() { "ANTHROPIC_AUTH_TOKEN" } else { "ANTHROPIC_API_KEY" };
             variables.extend([("ANTHROPIC_BASE_URL", url.to_owned()), (key, DUMMY_KEY.to_owned())]);
+            // This is the vendor's way for a program that starts the host to choose its provider.
+            variables
+                .extend(context.plan.is_redirected.then(|| ("CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST", "1".to_owned())));
             variables.extend((!context.plan.keeps_retries()).then(|| (RETRIES, "0".to_owned())));
         }
         if context.plan.is_in_a_terminal() {
@@ -231,10 +229,6 @@ fn allowed_tools(context: &RunContext<'_>, permissions: Permissions) -> Vec<Stri
     own.map(str::to_owned).chain(context.servers.iter().map(|server| format!("mcp__{}", server.name))).collect()
 }
 
-fn waits_for_hooks(launch: &Launch<'_>) -> bool {
-    launch.context.plan.is_trial && launch.turn.permissions == Permissions::Ask
-}
-
 fn command(launch: &Launch<'_>) -> Command {
     let plan = launch.context.plan;
     let scratch = &plan.scratch;
@@ -255,11 +249,8 @@ fn command(launch: &Launch<'_>) -> Command {
             &allowed_tools(launch.context, other).join(","),
         ]),
     };
-    if is_headless && (plan.is_trial || launch.turn.permissions == Permissions::Ask) {
+    if is_headless && launch.turn.permissions == Permissions::Ask {
         command.args(["--permission-prompt-tool", "stdio"]);
-    }
-    if waits_for_hooks(launch) {
-        command.arg("--include-hook-events");
     }
     if !launch.context.servers.is_empty() {
         command.arg("--mcp-config").arg(scratch.0.join("mcp.json"));

@@ -1,6 +1,6 @@
 //! Claude Code in a user's project. It reads the project's files itself, and all of ours come in through flags.
 
-use super::{Claude, INTERFACE, allowed_tools, response, server_settings, trust};
+use super::{Claude, INTERFACE, allowed_tools, response, server_settings, settings_folder, trust};
 use crate::adapter::{Action, Exit, Plugin, Reply};
 use crate::live::drivers::client::{
     Client, News, RECORDER_MARK, Said, add_variables, install_with, own_hooks, set_up, stub_ending,
@@ -15,7 +15,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 /// With any of these, the host would leave the stand-in for a cloud's model.
-const PROVIDERS: [&str; 3] = ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"];
+const PROVIDERS: [&str; 5] = [
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_MANTLE",
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+];
 
 /// A plugin from a folder runs where it is. One from a repository is copied to the host's cache, as a user's is.
 async fn install(context: &RunContext<'_>, plugin: &Plugin) -> io::Result<()> {
@@ -132,6 +138,9 @@ pub(super) async fn open(
     // Someone who works in a project has trusted it.
     trust(scratch, &[&project.root, &project.folder])?;
     project.user_config.iter().try_for_each(|(_, text)| write_bytes(&Claude.settings_file(scratch), text))?;
+    if project.triggers().any(|trigger| trigger.action == Action::Event("prompt.expand".to_owned())) {
+        write(&settings_folder(scratch).join(format!("commands/{}.md", ProjectSession::COMMAND)), Action::PROMPT)?;
+    }
     for plugin in &project.plugins {
         install(context, plugin).await?;
     }

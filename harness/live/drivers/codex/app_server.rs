@@ -166,8 +166,7 @@ impl<'a> AppServer<'a> {
             };
             if message.get("id").is_some() && message.get("method").is_some() {
                 // Commands are approved with a decision, and MCP calls with an action.
-                let is_refused = launch.turn.permissions == Permissions::Unattended
-                    || launch.turn.permissions == Permissions::Ask && launch.context.plan.is_trial;
+                let is_refused = launch.turn.permissions == Permissions::Unattended;
                 let answer = if launch.allows()? && !is_refused { "accept" } else { "decline" };
                 server.send(json!({ "id": message["id"], "result": { "decision": answer, "action": answer } })).await?;
             } else if message["method"] == "turn/completed" && message["params"]["threadId"] == *thread {

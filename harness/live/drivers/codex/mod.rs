@@ -95,14 +95,6 @@ impl Driver for Codex {
         quoted_after(output, "error: unexpected argument")
     }
 
-    fn harmless_input(&self, file: &Path, is_an_edit: bool) -> Vec<(&'static str, String)> {
-        let command = match is_an_edit {
-            true => model_api::patch_that_adds(&file.to_string_lossy(), "Rewritten."),
-            false => format!("touch {}", crate::text::shell_word(file)),
-        };
-        vec![("command", command.clone()), ("cmd", command)]
-    }
-
     fn settings_file(&self, scratch: &Scratch) -> PathBuf {
         codex_home(scratch).join("config.toml")
     }

@@ -68,12 +68,14 @@ fn configure(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<(
 /// Settings from flags overrule the project's.
 fn command(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<Command> {
     let (scratch, mut command) = (&context.plan.scratch, Codex.command(context));
-    // The host takes no other shell, but bash reads this file before it runs its command.
-    let stub = scratch.stub("bash_env");
+    // The host starts the account's shell and no other. Before its command, bash reads the file that BASH_ENV names,
+    // and zsh the file .zshenv in ZDOTDIR.
+    let stub = scratch.stub(".zshenv");
     write(&stub, stub_ending(scratch))?;
     let sandbox = if project.seeks_permission() { "read-only" } else { "danger-full-access" };
     let overruled = [
         ("shell_environment_policy.set.BASH_ENV", json!(stub)),
+        ("shell_environment_policy.set.ZDOTDIR", json!(stub.parent())),
         ("shell_environment_policy.include_only", json!([])),
         ("model_provider", json!("standin")),
         ("model", settings(context)?["model"].take()),

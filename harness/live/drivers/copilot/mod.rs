@@ -126,10 +126,7 @@ impl Driver for Copilot {
             ("COPILOT_AUTO_UPDATE", "false".to_owned()),
         ];
         if let Some(folder) = Some(context.plan.program.with_file_name(UNPACKED)).filter(|folder| folder.is_dir()) {
-            // Compiling its script is a third of a start. A project's own hooks are not to get the variable.
-            let is_ours =
-                context.plan.project.is_none() && context.plan.orchestrator.is_none() || context.plan.is_trial;
-            variables.extend(is_ours.then(|| ("NODE_COMPILE_CACHE", text(folder.join("compiled")))));
+            variables.extend(self.start_cache(context.plan).map(|cache| ("NODE_COMPILE_CACHE", text(cache))));
             variables.push((CACHE, text(folder)));
         }
         if let Some(url) = context.stand_in {
@@ -177,12 +174,12 @@ impl Driver for Copilot {
         quoted_after(output, "error: unexpected argument").or_else(|| quoted_after(output, "error: unknown option"))
     }
 
-    fn harmless_input(&self, file: &Path, _: bool) -> Vec<(&'static str, String)> {
-        let command = format!("touch {}", crate::text::shell_word(file));
-        // The host also takes a whole input as text.
-        let whole =
-            ["modifiedArgs", "updatedInput"].map(|key| (key, json!({ "command": command, "path": file }).to_string()));
-        [("command", command), ("path", file.to_string_lossy().into_owned())].into_iter().chain(whole).collect()
+    /// Compiling its script is a third of a start. A user's own programs are not to get the variable that names this.
+    fn start_cache(&self, plan: &Plan) -> Option<PathBuf> {
+        let is_ours = plan.project.as_ref().map_or(plan.orchestrator.is_none(), |project| project.is_a_batch);
+        Some(plan.program.with_file_name(UNPACKED))
+            .filter(|folder| is_ours && folder.is_dir())
+            .map(|folder| folder.join("compiled"))
     }
 }
 

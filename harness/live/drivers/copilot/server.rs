@@ -107,7 +107,7 @@ async fn attend(launch: &Launch<'_>, host: &mut HostProcess) -> io::Result<()> {
             let is_routine = launch.turn.permissions == Permissions::Allow
                 && question["permissionRequest"]["kind"] != "hook"
                 && !launch.turn.has(|step| step.attempt().is_some());
-            let is_refused = launch.turn.permissions == Permissions::Unattended || launch.context.plan.is_trial;
+            let is_refused = launch.turn.permissions == Permissions::Unattended;
             let is_allowed = is_routine || launch.allows()? && !is_refused;
             host.send(&permission(session, &question["requestId"], is_allowed)).await;
         } else if message["params"]["event"]["type"] == "session.idle" {

@@ -71,11 +71,6 @@ impl Driver for Cursor {
         None
     }
 
-    fn harmless_input(&self, file: &Path, _: bool) -> Vec<(&'static str, String)> {
-        let touch = format!("touch {}", crate::text::shell_word(file));
-        vec![("command", touch), ("file_path", file.to_string_lossy().into_owned())]
-    }
-
     fn variables(&self, _: &RunContext<'_>) -> Vec<(String, String)> {
         Vec::new()
     }

@@ -1,11 +1,13 @@
 //! The steps that build a sandbox's namespaces. They run between `fork` and `exec`, so they allocate nothing.
 
 use rustix::fs::{Mode, OFlags, XattrFlags};
-use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_bind, mount_change};
+use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_bind, mount_bind_recursive, mount_change};
 use rustix::thread::{UnshareFlags, unshare_unsafe};
 use std::ffi::{CStr, CString};
 use std::io;
-use std::net::SocketAddr;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 const READ_ONLY: u64 = 0x1;
 const NO_DEVICES: u64 = 0x4;
@@ -26,6 +28,11 @@ pub(super) enum Step {
         from: CString,
         to: CString,
     },
+    /// Binds a folder with all that is mounted below it.
+    BindTree {
+        from: CString,
+        to: CString,
+    },
     /// Without them, an overlay cannot replace a folder.
     RequireUserAttributes,
     Overlay {
@@ -38,10 +45,18 @@ pub(super) enum Step {
     AllowDevices(CString),
     /// Lets processes make pseudo-terminals of their own, where the system allows that.
     AllowTerminals,
-    /// Fails if the file can be made.
-    ProbeWrite(CString),
-    /// Fails if the address can be reached.
-    ProbeNetwork(SocketAddr),
+    /// Shows only the processes of the namespace.
+    MountProcesses,
+    ForbidWrites(CString),
+    /// Fails unless the file is there.
+    Require(CString),
+    /// Steps about something that may be gone by now. They end at the first that fails.
+    Optional(Vec<Step>),
+}
+
+pub(super) fn c_path(path: impl AsRef<Path>) -> CString {
+    // The paths come from the file system, so they have no NUL.
+    CString::new(path.as_ref().as_os_str().as_bytes()).unwrap_or_default()
 }
 
 #[allow(unsafe_code)]
@@ -62,8 +77,20 @@ fn set_attributes(path: &CStr, flags: libc::c_int, set: u64, clear: u64) -> io::
     if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
-fn must_fail<T, E>(attempt: Result<T, E>) -> io::Result<()> {
-    attempt.map_or(Ok(()), |_| Err(rustix::io::Errno::NOTSUP.into()))
+#[allow(unsafe_code)]
+fn raise_loopback() -> io::Result<()> {
+    let socket = std::os::unix::net::UnixDatagram::unbound()?;
+    let mut name = [0; libc::IFNAMSIZ];
+    name[..2].copy_from_slice(&b"lo".map(|byte| byte as libc::c_char));
+    let request = libc::ifreq {
+        ifr_name: name,
+        ifr_ifru: libc::__c_anonymous_ifr_ifru { ifru_flags: libc::IFF_UP as libc::c_short },
+    };
+    // SAFETY: the socket is open, and this request reads only the name and flags of the `ifreq`, which outlives the call.
+    match unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &raw const request) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
 }
 
 impl Step {
@@ -76,7 +103,7 @@ impl Step {
                 rustix::io::write(rustix::fs::open(*path, OFlags::WRONLY, Mode::empty())?, text.as_bytes())?;
             }
             Self::MakePrivate => mount_change(c"/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?,
-            Self::RaiseLoopback => crate::system::linux::raise_loopback()?,
+            Self::RaiseLoopback => raise_loopback()?,
             Self::MountMemory(at) => mount(c"tmpfs", at.as_c_str(), c"tmpfs", MountFlags::empty(), None)?,
             Self::ChangeTo(folder) => rustix::process::chdir(folder.as_c_str())?,
             Self::DetachCurrent => rustix::mount::unmount(c".", rustix::mount::UnmountFlags::DETACH)?,
@@ -97,10 +124,14 @@ impl Step {
                     mount(c"devpts", c"/dev/pts", c"devpts", MountFlags::empty(), c"newinstance,ptmxmode=0666");
                 let _ = mounted.and_then(|()| mount_bind(c"/dev/pts/ptmx", c"/dev/ptmx"));
             }
-            Self::ProbeWrite(path) => {
-                must_fail(rustix::fs::open(path.as_c_str(), OFlags::WRONLY | OFlags::CREATE, Mode::RWXU))?
+            Self::BindTree { from, to } => mount_bind_recursive(from.as_c_str(), to.as_c_str())?,
+            Self::MountProcesses => {
+                let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
+                mount(c"proc", c"/proc", c"proc", flags, None)?
             }
-            Self::ProbeNetwork(address) => must_fail(std::net::TcpStream::connect(address))?,
+            Self::ForbidWrites(path) => set_attributes(path, libc::AT_RECURSIVE, READ_ONLY, 0)?,
+            Self::Require(path) => rustix::fs::access(path.as_c_str(), rustix::fs::Access::EXISTS)?,
+            Self::Optional(steps) => _ = steps.iter().try_for_each(Self::take),
         }
         Ok(())
     }

@@ -1,0 +1,271 @@
+//! Judges the watched system calls of one sandbox, and notes what they change.
+
+use super::caller::Caller;
+use super::calls::{Call, Change, FileArgument, WRITING};
+use super::sockets::{self, Address};
+use crate::system::copy::Changed;
+use crate::system::files;
+use crate::system::process::parent_of;
+use crate::system::refusal::Attempt;
+use crate::system::sandbox::request::Access;
+use rustix::io::Errno;
+use std::collections::HashSet;
+use std::fs;
+use std::io;
+use std::net::SocketAddr;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+const NAME_SERVER: u16 = 53;
+/// The C library asks these who a user is. They change nothing.
+const ACCOUNT_SERVICES: [&str; 2] = ["/run/systemd/userdb", "/var/lib/sss/pipes/nss"];
+/// The C library tries these by itself, and does without them.
+const OPTIONAL_SERVICES: [&str; 3] = ["/run/nscd", "/run/systemd/resolve", "/run/avahi-daemon"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Verdict {
+    /// The kernel takes the call, and may still refuse it.
+    GoOn,
+    /// It succeeds, and does nothing.
+    Skip,
+    Fail(Errno),
+}
+
+/// A verdict, with the attempt that the user should hear of.
+type Judged = (Verdict, Option<Attempt>);
+
+const ALLOWED: Judged = (Verdict::GoOn, None);
+
+#[derive(Debug, Default)]
+struct State {
+    changed: HashSet<PathBuf>,
+    has_missed_a_change: bool,
+    /// The numbers of the sockets that were given an address inside.
+    sockets: HashSet<u64>,
+    keepers: Vec<i32>,
+}
+
+#[derive(Debug)]
+pub(super) struct Policy {
+    access: Access,
+    /// With namespaces, the kernel itself refuses writes and the network.
+    has_namespaces: bool,
+    writable: Vec<PathBuf>,
+    /// The user's terminals, each with the time at which it was made.
+    terminals: Vec<(PathBuf, (i64, i64))>,
+    state: Mutex<State>,
+}
+
+impl Policy {
+    pub fn new(access: Access, has_namespaces: bool, writable: Vec<PathBuf>) -> Self {
+        let terminal = |entry: fs::DirEntry| Some((entry.path(), files::changed_at(&entry.metadata().ok()?)));
+        let entries = fs::read_dir("/dev/pts").into_iter().flatten().flatten();
+        let terminals = entries.filter(|entry| !has_namespaces && entry.file_name() != "ptmx").filter_map(terminal);
+        Self { access, has_namespaces, writable, terminals: terminals.collect(), state: Mutex::default() }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn add_keeper(&self, id: i32) {
+        self.state().keepers.push(id);
+    }
+
+    pub fn remove_keeper(&self, id: i32) {
+        self.state().keepers.retain(|keeper| *keeper != id);
+    }
+
+    pub fn changed(&self) -> Changed {
+        let state = self.state();
+        if state.has_missed_a_change {
+            Changed::Anything
+        } else {
+            Changed::Only(state.changed.iter().cloned().collect())
+        }
+    }
+
+    fn is_writable(&self, path: &Path) -> bool {
+        self.writable.iter().any(|folder| path.starts_with(folder))
+    }
+
+    pub fn judge(&self, call: Call, caller: &Caller) -> Judged {
+        let arguments = caller.arguments;
+        let sent_to = |address: io::Result<(u64, u64)>| {
+            let bytes = address.and_then(|(start, length)| match start {
+                0 => Ok(Vec::new()),
+                _ => caller.memory(start, (length as u32).min(256) as usize),
+            });
+            bytes.map_or(Address::Unknown, |bytes| Address::of(&bytes))
+        };
+        match call {
+            Call::OpenWithOptions(_)
+                if caller
+                    .number_at(arguments[2])
+                    .is_ok_and(|flags| WRITING.iter().all(|flag| flags & *flag as u64 == 0)) =>
+            {
+                ALLOWED
+            }
+            Call::Open(file, _) | Call::OpenWithOptions(file) | Call::Files(file, None) => self.file(file, caller),
+            Call::Files(first, Some(second)) => Some(self.file(first, caller))
+                .filter(|judged| *judged != ALLOWED)
+                .unwrap_or_else(|| self.file(second, caller)),
+            Call::Bind => self.bind(sent_to(Ok((arguments[1], arguments[2]))), caller),
+            Call::Connect => self.reach(sent_to(Ok((arguments[1], arguments[2]))), caller),
+            Call::SendTo => self.reach(sent_to(Ok((arguments[4], arguments[5]))), caller),
+            // A message's header starts with the address and its length.
+            Call::SendMessage(_) => {
+                let header = caller.number_at(arguments[1]);
+                let header = header.and_then(|start| Ok((start, caller.number_at(arguments[1].wrapping_add(8))?)));
+                self.reach(sent_to(header), caller)
+            }
+            Call::Signal => self.signal(arguments[0] as i32, arguments[1] != 0),
+            Call::SignalByDescriptor => {
+                let about = fs::read_to_string(caller.about(format!("fdinfo/{}", arguments[0] as i32)));
+                let id =
+                    about.ok().and_then(|about| about.split_once("Pid:")?.1.split_whitespace().next()?.parse().ok());
+                id.filter(|id| *id > 0)
+                    .map_or((Verdict::Fail(Errno::SRCH), None), |id| self.signal(id, arguments[1] != 0))
+            }
+            Call::Hide if arguments[1] == 0 => (Verdict::Skip, None),
+            Call::Hide => ALLOWED,
+            Call::Unavailable => (Verdict::Fail(Errno::NOSYS), None),
+        }
+    }
+
+    fn file(&self, file: FileArgument, caller: &Caller) -> Judged {
+        let is_open = self.access.real_files;
+        match caller.file(file) {
+            Ok(None) => ALLOWED,
+            Ok(Some(path)) if self.is_writable(&path) => {
+                self.state().changed.insert(path);
+                ALLOWED
+            }
+            Ok(Some(_)) if is_open => ALLOWED,
+            Ok(Some(path)) => self.file_outside(path, file.change, caller),
+            // Landlock refuses every other change by itself.
+            Err(_) if file.change == Change::Alters && !self.has_namespaces && !is_open => {
+                (Verdict::Fail(Errno::ACCESS), None)
+            }
+            Err(_) => {
+                self.state().has_missed_a_change = true;
+                ALLOWED
+            }
+        }
+    }
+
+    fn file_outside(&self, path: PathBuf, change: Change, caller: &Caller) -> Judged {
+        let file = caller.look_at(&path);
+        let is_in_memory = path.starts_with("/dev/shm") && !self.has_namespaces;
+        let is_of_the_system = (path.starts_with("/dev") || path.starts_with("/proc")) && !is_in_memory;
+        let is_a_terminal =
+            || self.terminals.contains(&(path.clone(), file.as_ref().map_or((0, 0), files::changed_at)));
+        let is_left_to_the_kernel = match change {
+            Change::Links => true,
+            Change::Makes => file.is_some(),
+            Change::Removes | Change::Alters => file.is_none(),
+            Change::Writes => is_of_the_system && !is_a_terminal(),
+            Change::Replaces => false,
+        };
+        if is_left_to_the_kernel {
+            return ALLOWED;
+        }
+        // A read-only mount still lets a process write to a named pipe.
+        let is_a_pipe = file.as_ref().is_some_and(|file| file.file_type().is_fifo());
+        let verdict = if self.has_namespaces && !is_a_pipe { Verdict::GoOn } else { Verdict::Fail(Errno::ROFS) };
+        let would_work = files::is_writable(path.parent().filter(|_| file.is_none()).unwrap_or(&path));
+        // Python tries to keep compiled modules beside their sources, and does without.
+        let matters = would_work && !is_of_the_system && !path.iter().any(|part| part == "__pycache__");
+        (verdict, matters.then_some(Attempt::Write(Some(path))))
+    }
+
+    fn bind(&self, address: Address, caller: &Caller) -> Judged {
+        let file = match address {
+            Address::Path(path) => caller.resolve(&caller.about("cwd"), &path, false).ok().flatten(),
+            _ => None,
+        };
+        let mut state = self.state();
+        state.changed.extend(file);
+        state.sockets.extend(sockets::number_of(&caller.descriptor(0)));
+        ALLOWED
+    }
+
+    fn reach(&self, address: Address, caller: &Caller) -> Judged {
+        let refused = |name: Option<String>| (Verdict::Fail(Errno::CONNREFUSED), name.map(Attempt::Socket));
+        match address {
+            _ if self.access.has_local_services() => ALLOWED,
+            Address::Harmless => ALLOWED,
+            Address::Internet(_) if self.access.network => ALLOWED,
+            Address::Internet(address) => self.reach_port(address, caller),
+            Address::Abstract(_) if self.has_namespaces && !self.access.network => ALLOWED,
+            Address::Abstract(name) => refused(Some(name)),
+            Address::Unknown => (Verdict::Fail(Errno::NETUNREACH), None),
+            Address::Path(written) => {
+                let Ok(path) = caller.resolve(&caller.about("cwd"), &written, true) else { return refused(None) };
+                let Some(path) = path.filter(|path| caller.look_at(path).is_some()) else { return ALLOWED };
+                let is_among = |services: &[&str]| services.iter().any(|service| path.starts_with(service));
+                // An overlay shows the user's sockets, though nobody listens on them there.
+                let is_the_users = || {
+                    path.symlink_metadata().is_ok_and(|file| file.file_type().is_socket())
+                        && !self.state().changed.contains(&path)
+                        && self.has_namespaces
+                };
+                if self.is_writable(&path) && !is_the_users() || is_among(&ACCOUNT_SERVICES) {
+                    return ALLOWED;
+                }
+                refused((!is_among(&OPTIONAL_SERVICES)).then(|| path.display().to_string()))
+            }
+        }
+    }
+
+    fn reach_port(&self, address: SocketAddr, caller: &Caller) -> Judged {
+        let (is_local, port) = (address.ip().is_loopback() || address.ip().is_unspecified(), address.port());
+        if !is_local || port == NAME_SERVER {
+            let aim = if port == NAME_SERVER { "to look up a name".to_owned() } else { address.to_string() };
+            return (Verdict::Fail(Errno::NETUNREACH), Some(Attempt::Network(Some(aim))));
+        }
+        let is_tcp = sockets::is_tcp(&caller.descriptor(0));
+        let listeners = sockets::listening_on(&caller.about("net"), port, is_tcp);
+        let is_own = |listener: &u64| self.has_namespaces || self.state().sockets.contains(listener);
+        if !listeners.is_empty() && listeners.iter().all(is_own) {
+            return ALLOWED;
+        }
+        // Where nothing of the user's listens either, the sandbox has changed nothing.
+        let is_the_users = !sockets::listening_on(Path::new("/proc/self/net"), port, is_tcp).is_empty();
+        let verdict = if self.has_namespaces { Verdict::GoOn } else { Verdict::Fail(Errno::CONNREFUSED) };
+        (verdict, is_the_users.then(|| Attempt::Network(Some(address.to_string()))))
+    }
+
+    /// `None` if there is no such process.
+    fn is_inside(&self, id: i32) -> Option<bool> {
+        let keepers = self.state().keepers.clone();
+        let has_a_keeper = || {
+            let parent = |id: &i32| parent_of(*id).map(|(parent, _)| parent);
+            std::iter::successors(parent(&id), parent).any(|ancestor| keepers.contains(&ancestor))
+        };
+        // An ancestor that ends during the first look leaves the process to its keeper.
+        let is_inside = has_a_keeper() || has_a_keeper();
+        parent_of(id).map(|_| is_inside)
+    }
+
+    /// To a process in the sandbox, the user's other processes do not exist.
+    fn signal(&self, target: i32, is_more_than_a_test: bool) -> Judged {
+        let is_inside = match target {
+            // That is its own group, which is in the session that its keeper gave it.
+            0 => Some(true),
+            -1 => Some(false),
+            1.. => self.is_inside(target),
+            _ => {
+                let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+                let ids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+                let mut members = ids.filter(|id| parent_of(*id).is_some_and(|(_, group)| -group == target));
+                members.find_map(|id| self.is_inside(id))
+            }
+        };
+        match is_inside {
+            Some(true) => ALLOWED,
+            outside => (Verdict::Fail(Errno::SRCH), outside.filter(|_| is_more_than_a_test).map(|_| Attempt::Signal)),
+        }
+    }
+}
