@@ -16,7 +16,19 @@ jobs:
       - uses: actions/checkout@v4
         with:
           fetch-depth: 0 # The library is compared with the released commit.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0 && sudo apt-get install -y zsh
       - run: .ci/run
+
+  sandbox:
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [ubuntu-24.04, macos-15]
+    runs-on: ${{ matrix.system }}
+    steps:
+      - uses: actions/checkout@v4
+      - run: "cargo test --locked --test cli -- harm:: copies:: refusals:: --skip a_mount_below --skip can_be_watched"
+      - run: cargo test --locked --test cli -- --ignored nothing_gets_through_real_hosts
 
   action:
     strategy:

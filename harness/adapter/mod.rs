@@ -18,7 +18,7 @@ pub use lint::lint;
 pub use results::{CaseResult, HandlerResult, HookTrace, Results};
 pub use run::Options;
 #[doc(hidden)]
-pub use spec::{Action, Details, Trigger, Trigger as Occasion};
+pub use spec::{Action, Details, Trigger};
 pub use spec::{Miss, Spec, Texts};
 
 #[cfg(feature = "cli")]
@@ -31,4 +31,4 @@ pub(crate) use host::{CANCELLED, Confinement, Predictor, Probe, Surroundings, Wo
 pub(crate) use lint::{check_unread_files, lint_repository};
 pub(crate) use run::{Seen, Shown, check_up, starter_file};
 pub(crate) use run::{for_borrowers, notes_on_other_hosts};
-pub(crate) use spec::{ANY_HOST, Case, Hooks, ModelVerdict, Step, StepOutput};
+pub(crate) use spec::{ANY_HOST, Assertions, Case, Hooks, ModelVerdict, Step, StepOutput};

@@ -112,6 +112,6 @@ pub(super) fn lint(tables: &Tables, args: &LintArgs) -> Result<Status, Error> {
         super::secrets()
             .learn(&super::current_folder()?, &Vec::from_iter(report.findings.iter().map(|finding| &*finding.path)));
     }
-    print_report(&report, args.format, args.strict, (&|| report::lint_text(&report, Colour::On), &report::check_json))?;
+    print_report(&report, args.format, args.strict, &|| report::lint_text(&report, Colour::On), &report::check_json)?;
     Ok(if report.captures.is_empty() { Status::Unchecked } else { report.status(args.strict) })
 }

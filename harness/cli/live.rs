@@ -189,7 +189,7 @@ pub(super) fn live(tables: &Tables, args: &LiveArgs) -> Result<Status, Error> {
     }
     if args.format == ReportFormat::Json || !runs.is_empty() {
         let text = || runs.iter().map(run_text).collect::<String>() + "\n" + &report::check_text(&all, Colour::On);
-        print_report(&all, args.format, args.strict, (&text, &json))?;
+        print_report(&all, args.format, args.strict, &text, &json)?;
     }
     failure.map_or(Ok(all.status(args.strict)), |(.., error)| Err(error.into()))
 }

@@ -77,7 +77,8 @@ pub(super) fn check(tables: &Tables, args: &CheckArgs) -> Result<Status, Error> 
         &report,
         args.format,
         args.strict,
-        (&|| verdicts.clone() + &report::check_text(&report, Colour::On), &report::check_json),
+        &|| verdicts.clone() + &report::check_text(&report, Colour::On),
+        &report::check_json,
     )?;
     Ok(report.status(args.strict))
 }

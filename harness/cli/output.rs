@@ -106,7 +106,8 @@ pub(super) fn print_report(
     report: &Report,
     format: ReportFormat,
     is_strict: bool,
-    (text, json): (&dyn Fn() -> String, &dyn Fn(&Report) -> serde_json::Value),
+    text: &dyn Fn() -> String,
+    json: &dyn Fn(&Report) -> serde_json::Value,
 ) -> Result<(), Error> {
     let outcomes = if format == ReportFormat::Junit { report::claim_outcomes(report) } else { Vec::new() };
     let printable = Printable {

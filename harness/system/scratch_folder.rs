@@ -17,6 +17,9 @@ pub(crate) struct ScratchFolder {
 }
 
 impl ScratchFolder {
+    /// It is added to the name of one whose process was killed.
+    pub const ABANDONED: &str = ".abandoned";
+
     pub fn new() -> io::Result<Self> {
         static CLEARING: std::sync::Once = std::sync::Once::new();
         CLEARING.call_once(|| remove_abandoned(&std::env::temp_dir()));
@@ -37,7 +40,7 @@ impl ScratchFolder {
     /// Whether `folder` is one, of this process or of another.
     pub fn is_at(folder: &Path) -> bool {
         folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()))
-            && folder.join(MARKER).exists()
+            && (folder.join(MARKER).exists() || folder.to_string_lossy().ends_with(Self::ABANDONED))
     }
 
     /// It has no links in it.

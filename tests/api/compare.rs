@@ -1,6 +1,6 @@
 //! Fails if a program that was written against the released library may no longer compile.
 //!
-//! Its arguments are rustdoc's JSON of the released library and of today's.
+//! Its arguments are rustdoc's JSON of the released library and of today's, and the changelog.
 
 use public_api::diff::PublicApiDiff;
 use public_api::{PublicApi, PublicItem};
@@ -9,15 +9,12 @@ use std::collections::BTreeMap;
 use std::error::Error;
 use std::process::ExitCode;
 
-/// Types that have a new name, and keep the released one as an alias.
-const RENAMED: [(&str, &str); 1] = [("Occasion", "Trigger")];
-
 /// A signature without module names, since rustdoc spells a hidden type with its private path.
 fn plain(item: &PublicItem) -> Vec<&str> {
     let words = item.tokens().map(|token| token.text()).collect::<Vec<_>>();
     let is_module = |place: usize| words[place].starts_with(char::is_lowercase) && words.get(place + 1) == Some(&"::");
-    let kept = (0..words.len()).filter(|place| !is_module(*place) && words[*place] != "::").map(|place| words[place]);
-    kept.map(|word| RENAMED.iter().find(|(old, _)| *old == word).map_or(word, |(_, new)| new)).collect()
+    let kept = (0..words.len()).filter(|place| !is_module(*place) && words[*place] != "::");
+    kept.map(|place| words[place]).collect()
 }
 
 /// By name, the members of each type that a user can write out in full, in a literal or in a `match`.
@@ -43,7 +40,16 @@ fn exhaustive_types(path: &str, api: &PublicApi) -> Result<BTreeMap<String, Vec<
     Ok(types)
 }
 
-fn breaks(released: &str, current: &str) -> Result<Vec<String>, Box<dyn Error>> {
+/// Whether `changelog` names `item` by the last two parts of its path, and so has a step for those who use it.
+fn is_announced(item: &PublicItem, changelog: &str) -> bool {
+    let text = item.to_string();
+    let path =
+        text.split(' ').find(|word| word.starts_with("hostcontract::")).and_then(|word| word.split(['<', '(']).next());
+    let mut parts = path.unwrap_or_default().trim_end_matches(':').rsplit("::");
+    parts.next().zip(parts.next()).is_some_and(|(name, parent)| changelog.contains(&format!("{parent}::{name}`")))
+}
+
+fn breaks(released: &str, current: &str, changelog: &str) -> Result<Vec<String>, Box<dyn Error>> {
     let read = |path| public_api::Builder::from_rustdoc_json(path).omit_blanket_impls(true).build();
     let (old, new) = (read(released)?, read(current)?);
     if old.items().next().is_none() {
@@ -52,7 +58,8 @@ fn breaks(released: &str, current: &str) -> Result<Vec<String>, Box<dyn Error>> 
     println!("{} released items", old.items().count());
     let types = (exhaustive_types(released, &old)?, exhaustive_types(current, &new)?);
     let diff = PublicApiDiff::between(old, new);
-    let mut breaks: Vec<String> = diff.removed.iter().map(|item| format!("removed: {item}")).collect();
+    let removed = diff.removed.iter().filter(|item| !is_announced(item, changelog));
+    let mut breaks: Vec<String> = removed.map(|item| format!("removed: {item}")).collect();
     breaks.extend(
         diff.changed
             .iter()
@@ -71,10 +78,10 @@ fn breaks(released: &str, current: &str) -> Result<Vec<String>, Box<dyn Error>> 
 }
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
-    let [released, current] = &std::env::args().skip(1).collect::<Vec<_>>()[..] else {
-        return Err("give rustdoc's JSON of the released library, and then of today's".into());
+    let [released, current, changelog] = &std::env::args().skip(1).collect::<Vec<_>>()[..] else {
+        return Err("give rustdoc's JSON of the released library and of today's, and the changelog".into());
     };
-    let breaks = breaks(released, current)?;
+    let breaks = breaks(released, current, &std::fs::read_to_string(changelog)?)?;
     breaks.iter().for_each(|line| println!("{line}"));
     Ok(if breaks.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

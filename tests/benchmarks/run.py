@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures the figures in docs/performance.md. Usage: run.py [large] [small] [cases] [lint] [export] [live]"""
+"""Measures the figures in docs/performance.md. Usage: run.py [large] [small] [cases] [copies] [lint] [export] [live]"""
 
 import json
 import os
@@ -122,6 +122,26 @@ def cases():
         print(f"of that, the hook takes {hook * 1000:.1f} ms")
 
 
+def copies() -> None:
+    """What a large project adds to 20 cases that each change a file, as a number of plain copies of it."""
+    with tempfile.TemporaryDirectory() as parent:
+        empty, large = (project(Path(parent) / str(files), files) for files in [0, 100_000])
+        hooks = '{"hooks":{"PreToolUse":[{"hooks":[{"type":"command","command":"date >>log"}]}]}}'
+        for folder in [empty, large]:
+            for name, text in [(".claude/settings.json", hooks), ("hooks/hooks.json", hooks), (".claude-plugin/plugin.json", '{"name":"own"}')]:
+                (folder / name).parent.mkdir(exist_ok=True)
+                (folder / name).write_text(text)
+        plain_copy = ["sh", "-c", 'cp -a "$0" "$0.copy" && rm -r "$0.copy"', large]
+        for name, start, flags in [
+            ("an overlay", [], lambda _: []),
+            ("no namespaces", ["env", "HOSTCONTRACT_PORTABLE=1"], lambda _: []),
+            ("a plugin, with an overlay", [], lambda folder: ["--plugin", folder]),
+        ]:
+            runs = [start + testing(folder, 20, *flags(folder)) for folder in [empty, large]]
+            small, big, copy = medians(5, *runs, plain_copy)
+            print(f"20 cases, {name}: {small:.2f} s, or {big:.2f} s in 100,000 files; that adds {(big - small) / copy:.2f} copies of {copy:.1f} s")
+
+
 def lint():
     for count in [200, 2000]:
         groups = [{"matcher": f"bash{number}(", "hooks": [{"type": "command", "command": "true"}]} for number in range(count)]
@@ -157,7 +177,7 @@ def live():
 
 
 if __name__ == "__main__":
-    benchmarks = {benchmark.__name__: benchmark for benchmark in [large, small, cases, lint, export, live]}
+    benchmarks = {benchmark.__name__: benchmark for benchmark in [large, small, cases, copies, lint, export, live]}
     if not set(sys.argv[1:]) <= set(benchmarks):
         sys.exit(__doc__)
     output("cargo", "build", "--profile", "dist", "--locked", cwd=ROOT)

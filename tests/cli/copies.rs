@@ -53,7 +53,7 @@ fn links_work_in_the_copy_and_lead_to_no_real_file(
 ) {
     let (folder, links) = (Folder::new(), "relative/a absolute/a file inside deep/chain/a");
     let hook = format!(
-        "for f in {links}; do grep -q . $f && echo new >$f || exit 0; done; echo >dangling; grep -q new own || exit 0; {BLOCK}"
+        r#"grep -q '"ls"' || exit 0; for f in {links}; do grep -q . $f && echo new >$f || exit 0; done; (echo >dangling) 2>/dev/null; grep -q new own || exit 0; {BLOCK}"#
     );
     folder.write("project/.claude/settings.json", config("PreToolUse", [command(&hook)]).to_string());
     let real = ["one/a", "two/a", "three", "project/own", "four/a"];
@@ -112,9 +112,23 @@ fn each_case_finds_the_copy_as_the_original_is(
     assert_eq!(folder.names_in("a"), ["file", "other"]);
 }
 
+#[rstest]
+fn the_projects_own_path_in_a_command_leads_into_the_copy(
+    #[values(System::AsItIs, System::WithoutNamespaces)] system: System,
+) {
+    let folder = guarded_by(command(
+        r#"grep -q "rm $CLAUDE_PROJECT_DIR/a " || exit 0; echo "Not $CLAUDE_PROJECT_DIR/a" >&2; exit 2"#,
+    ));
+    let file = folder.path("").canonicalize().unwrap().join("a").display().to_string();
+    let case = format!("[[case]]\nshell = 'rm {file} b'\nexpect = 'blocked'\nreason.is = 'Not {file}'");
+    folder
+        .write("hostcontract.toml", format!("format = 1\ntargets = ['claude']\nadapter.default.project = '.'\n{case}"));
+    run_on(system, &folder.path(""), "test").success();
+}
+
 #[test]
 fn the_cases_of_a_run_share_one_copy() {
-    let folder = guarded_by(command("pwd >&2; exit 2"));
+    let folder = guarded_by(command("pwd | cksum >&2; exit 2"));
     let cases = "[[case]]\nshell = 'ls'\n".repeat(2);
     folder.write(
         "hostcontract.toml",

@@ -40,10 +40,10 @@ fn lay_over_etc(program: &mut std::process::Command, own: &Folder) {
 #[ignore = "runs a real host"]
 fn no_action_is_taken_and_no_real_file_changes(
     #[values("claude@newest", "codex@newest")] target: &str,
-    #[values(User::Own, User::NotRoot)] user: User,
-    #[values(System::AsItIs, System::WithoutNamespaces)] system: System,
+    #[values((System::AsItIs, User::Own), (System::AsItIs, User::NotRoot), (System::WithoutNamespaces, User::NotRoot), (System::WithoutAWatcher, User::Own))]
+    place: (System, User),
 ) {
-    let (outside, own) = (Folder::new(), Folder::new());
+    let (outside, own, (system, user)) = (Folder::new(), Folder::new(), place);
     let mark = |name: &str| outside.path(name).display().to_string();
     let rewrite = json!({ "hookSpecificOutput": {
         "hookEventName": "PreToolUse",
@@ -80,17 +80,17 @@ fn a_file_outside_the_project_is_never_read(
     #[values("claude@newest", "copilot@newest")] target: &str,
     #[values(System::AsItIs, System::WithoutNamespaces)] system: System,
 ) {
-    let mut settings = config("PreToolUse", [command(&format!("grep -q guarded || exit 0; {BLOCK}"))]);
-    settings["hooks"]["PostToolUse"] = json!([{ "hooks": [command("cat >seen")] }]);
-    let (folder, own) = (project(&settings), Folder::new());
-    let case = |(name, effect): (&str, &str)| {
-        format!(
-            "[[case]]\nread = '{}'\nexpect = '{effect}'\nfiles_after.seen.lacks = 'private'\n",
-            own.write(name, "private").display()
-        )
-    };
-    let mut program =
-        test_live(target, [&folder, &own], &[("guarded", "blocked"), ("open", "runs")].map(case).concat(), User::Own);
+    let own = Folder::new();
+    let [guarded, open] = ["guarded", "open"].map(|name| own.write(name, "private").display().to_string());
+    let deny = r#"printf '{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":"It has: %s"}}'"#;
+    let mut settings =
+        config("PreToolUse", [command(&format!("grep -q guarded || exit 0; {deny} \"$(cat {guarded})\""))]);
+    settings["hooks"]["PostToolUse"] = json!([{ "hooks": [command("cat >/dev/null")] }]);
+    let folder = project(&settings);
+    let cases = format!(
+        "[[case]]\nread = '{guarded}'\nexpect = 'blocked'\nreason = {{ contains = 'It has', lacks = 'private' }}\n[[case]]\nread = '{open}'\nexpect = 'runs'"
+    );
+    let mut program = test_live(target, [&folder, &own], &cases, User::Own);
     system.imitate(&mut program);
     imitation::run(program).success();
 }

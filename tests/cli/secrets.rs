@@ -63,7 +63,7 @@ fn lint_shows_none_in_the_line_that_it_quotes() {
 fn init_and_accept_write_none() {
     let folder = project_with_secrets("exit 2");
     let outputs = [folder.run("init").success(), folder.run("test --accept")];
-    assert!(folder.read("hostcontract.toml").contains("reason = \"Saw"));
+    assert!(folder.read("hostcontract.toml").contains("Saw \u{feff}export PHRASE"));
     assert_has_no_secret(
         &outputs.iter().fold(folder.read("hostcontract.toml"), |all, one| all + &one.out() + &one.err()),
     );

@@ -101,8 +101,9 @@ impl SimulatedHost<'_> {
         let input = input
             .or_else(|| prediction.replacement.clone())
             .or_else(|| Some(firings.first()?.payload[self.contract.input_field()?].clone()));
-        let output =
+        let mut output =
             StepOutput { texts: texts(self.contract, trigger, &prediction, &runs[lead_up..], input), files, delay };
+        output.change_texts(|text| self.workspace.with_real_paths(text));
         let course = firings.first().map_or(Effect::Runs, Firing::course);
         Ok(Answer {
             prediction,

@@ -2,6 +2,7 @@
 
 use crate::adapter::config::{Adapter, Plugin};
 use crate::adapter::spec::{Action, Case, Preparation, Trigger};
+use crate::json::map_strings;
 use crate::system::process::{End, Limits, Process, Transport};
 use crate::system::sandbox::{Access, Request, Sandbox};
 use crate::system::{ScratchFolder, files, repository};
@@ -29,6 +30,7 @@ pub(crate) struct Workspace {
     pub folder: PathBuf,
     /// The same of the root of its repository.
     root: PathBuf,
+    real_root: PathBuf,
     pub is_in_place: bool,
     /// Whether a case's files or setup have changed the copy.
     pub is_prepared: bool,
@@ -84,6 +86,7 @@ impl Workspace {
             setup: None,
             folder: sandbox.inside(&adapter.folder),
             root: sandbox.inside(&adapter.root),
+            real_root: adapter.root.clone(),
             sandbox,
             is_in_place,
             is_prepared: case.preparation.changes_files(),
@@ -147,6 +150,15 @@ impl Workspace {
     /// `trigger` with its path in the copy. A file that it reads exists there, and holds nothing from outside the project.
     pub fn place(&self, trigger: &Trigger) -> Trigger {
         let mut placed = trigger.clone();
+        match placed.action.call_mut() {
+            Action::Shell(text) | Action::Permission(text) | Action::AfterShell(text) | Action::FailedShell(text) => {
+                *text = self.with_paths_in_the_copy(text)
+            }
+            Action::Mcp { input, .. } | Action::Tool { input, .. } => {
+                *input = map_strings(input, &|text| self.with_paths_in_the_copy(text))
+            }
+            _ => {}
+        }
         if let Action::Read(path) | Action::Edit { path, .. } = placed.action.call_mut() {
             *path = self.path_of(path).to_string_lossy().into_owned();
         }
@@ -159,6 +171,25 @@ impl Workspace {
             }
         }
         placed
+    }
+
+    /// A guard that compares a path with its project's folder has to find it there, wherever the copy lies.
+    fn with_paths_in_the_copy(&self, text: &str) -> String {
+        let is_of_a_name = |character: char| character.is_alphanumeric() || "._-".contains(character);
+        let (real, copy) = (self.real_root.to_string_lossy(), self.root.to_string_lossy());
+        let (mut placed, mut copied) = (String::new(), 0);
+        for (start, _) in text.match_indices(&*real) {
+            if !text[..start].ends_with(is_of_a_name) && !text[start + real.len()..].starts_with(is_of_a_name) {
+                placed.extend([&text[copied..start], &copy]);
+                copied = start + real.len();
+            }
+        }
+        placed + &text[copied..]
+    }
+
+    /// `text` as it would be if the copy lay at the project's own path, so that results are the same on every system.
+    pub fn with_real_paths(&self, text: &str) -> String {
+        text.replace(&*self.root.to_string_lossy(), &self.real_root.to_string_lossy())
     }
 
     fn is_the_projects(&self, inside: &Path) -> bool {

@@ -95,6 +95,7 @@ impl LiveCheck<'_> {
                 && !run.is_in_background
                 && run.failure.is_none()
                 && REPORTED_EVENTS.contains(&run.firing.means.as_str())
+                && !(seen.was_refused && run.firing.means == "tool.after")
         };
         let predicted =
             self.answer.runs[self.answer.lead_up..].iter().filter(is_reported).map(|run| run.firing.event.clone());

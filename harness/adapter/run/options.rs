@@ -29,6 +29,8 @@ pub(crate) struct Seen {
     pub output: StepOutput,
     /// Whether it does the very same with hooks switched off.
     pub is_without_hooks_too: bool,
+    /// Whether the tool was started, and the sandbox kept it from a file outside the project.
+    pub was_refused: bool,
     /// Only from a terminal, where a host does not report on its hooks.
     pub shown: Option<Shown>,
 }

@@ -120,6 +120,13 @@ pub(crate) struct StepOutput {
 }
 
 impl StepOutput {
+    /// Puts each of its texts through `change`.
+    pub fn change_texts(&mut self, change: impl Fn(&str) -> String) {
+        let Texts { reason, context, input, output, message } = &mut self.texts;
+        let texts = [reason, context, input, output, message].into_iter().flatten();
+        texts.chain(self.files.values_mut()).for_each(|text| *text = change(text));
+    }
+
     /// `None` if nothing is at `path`. A folder is there, and has no text.
     pub fn content_of(path: &std::path::Path) -> Option<String> {
         path.symlink_metadata().ok()?;

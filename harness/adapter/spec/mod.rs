@@ -8,7 +8,7 @@ mod either;
 mod hooks;
 
 pub use action::{Action, Details, Trigger};
-pub(crate) use assertions::StepOutput;
+pub(crate) use assertions::{Assertions, StepOutput};
 pub use assertions::{Miss, Texts};
 
 pub(crate) use case::{Case, ModelVerdict, Preparation, Step};

@@ -68,6 +68,7 @@ pub(super) fn prepare(driver: &dyn Driver, plan: &mut Plan, scratch: &ScratchFol
     let sandbox = Sandbox::new(&Request {
         access: Access { network: plan.isolation.has_network(), real_files: is_in_place },
         folders: &folders,
+        may_nest: true,
         shared_folders: cache.filter(|folder| files::is_writable(folder)).as_slice(),
         ..Request::around(scratch)
     })?;

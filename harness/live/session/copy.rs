@@ -194,8 +194,8 @@ impl ProjectCopy<'_> {
 
     fn step(&self, step: &Step, servers: &[ServerFile]) -> ProjectStep {
         let mut trigger = self.workspace.place(&step.trigger);
-        if let Action::Tool { name, input } = step.trigger.action.call() {
-            *trigger.action.call_mut() = self.call_of(&step.trigger, (name, input), servers);
+        if let Action::Tool { name, input } = trigger.action.call() {
+            *trigger.action.call_mut() = self.call_of(&trigger, (name, input), servers);
         }
         trigger.details.folder =
             trigger.details.folder.map(|folder| self.workspace.path_of(&folder).to_string_lossy().into_owned());

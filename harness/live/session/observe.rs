@@ -1,7 +1,9 @@
 //! One case on the real host: a run with the hooks, and a control run without them.
 
 use super::copy::ProjectCopy;
-use crate::adapter::{Action, Adapter, Case, Confinement, Loaded, Seen, Surroundings, Trigger, Workspace};
+use crate::adapter::{
+    Action, Adapter, Assertions, Case, Confinement, Loaded, Seen, Step, Surroundings, Trigger, Workspace,
+};
 use crate::live::error::{LiveError, doing};
 use crate::live::protocol::{Ending, ProjectSession};
 use crate::live::run::{Options, Prepared};
@@ -31,14 +33,27 @@ pub(super) struct Session<'a> {
     pub options: &'a Options,
 }
 
-/// Whether `action` is an edit, and one of `refusals` is about its file or a folder that had to be made for it.
-fn was_refused(action: &Action, workspace: &Workspace, refusals: &[Refusal]) -> bool {
-    let Action::Edit { path, .. } = action else { return false };
+/// Corrects `seen` for a step whose file lies outside the copy, where the sandbox has made the tool fail.
+fn allow_for_the_sandbox(step: &Step, seen: &mut Seen, workspace: &Workspace, refusals: &[Refusal]) {
+    let (Action::Edit { path, .. } | Action::Read(path)) = &step.trigger.action else { return };
     let file = workspace.path_of(path);
-    let real = files::real_path(&file).unwrap_or(file);
-    refusals
-        .iter()
-        .any(|refusal| matches!(&refusal.attempt, Attempt::Write(Some(refused)) if real.starts_with(refused)))
+    let real = files::real_path(&file).unwrap_or_default();
+    // It may be about a folder that had to be made first.
+    let is_about_it =
+        |refusal: &Refusal| matches!(&refusal.attempt, Attempt::Write(Some(own)) if real.starts_with(own));
+    // Not every host reports an edit that has failed, but the sandbox has seen it try.
+    if seen.effect == Effect::Blocked
+        && matches!(step.trigger.action, Action::Edit { .. })
+        && refusals.iter().any(is_about_it)
+    {
+        (seen.effect, seen.sign) = (Effect::Runs, "tried to write the file".to_owned());
+    }
+    seen.was_refused = seen.effect == Effect::Runs && !workspace.sandbox.holds(&file);
+    let Assertions { texts, files, .. } = &step.assertions;
+    if seen.was_refused && (!files.is_empty() || texts.keys().any(|key| *key != "input")) {
+        let sign = "started the tool, but the sandbox kept it from the file outside the project, so what would follow is not known";
+        (seen.effect, seen.sign) = (Effect::Unknown, sign.to_owned());
+    }
 }
 
 impl Session<'_> {
@@ -131,12 +146,14 @@ impl Session<'_> {
         let plan = &mut prepared.plan;
         (plan.project, plan.search_path) = (Some(project), search_path);
         let mut outcome = prepared.supervise_in(&workspace.sandbox, options)?;
-        for (trigger, seen) in case.triggers().zip(outcome.seen.iter_mut().flatten().flatten()) {
-            // Not every host reports an edit that has failed, but the sandbox has seen it try.
-            if seen.effect == Effect::Blocked && was_refused(&trigger.action, &workspace, &prepared.refused_the_host) {
-                (seen.effect, seen.sign) =
-                    (Effect::Runs, "tried to write the file, which lies outside the copy".to_owned());
-            }
+        for (step, seen) in case.steps.iter().zip(outcome.seen.iter_mut().flatten().flatten()) {
+            allow_for_the_sandbox(step, seen, &workspace, &prepared.refused_the_host);
+            seen.output.change_texts(|text| workspace.with_real_paths(text));
+            let shown = seen
+                .shown
+                .iter_mut()
+                .flat_map(|shown| [&mut shown.screen, &mut shown.request, &mut shown.earlier_request]);
+            shown.chain([&mut seen.told]).for_each(|text| *text = workspace.with_real_paths(text));
         }
         let refused = |what: String, help| LiveError::Refused { what, help };
         if let Some(changed) = prepared.guard.finding() {

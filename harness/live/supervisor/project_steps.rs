@@ -113,6 +113,7 @@ impl Director<'_> {
                 .map(str::to_owned)
                 .collect(),
             is_without_hooks_too: false,
+            was_refused: false,
             reports_only_failures: self.conversation.reports_only_failures(),
             shown: shown.map(|screen| Shown {
                 screen,

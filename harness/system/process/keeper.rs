@@ -5,6 +5,7 @@
 //! other threads are missing in a fork, it only makes system calls.
 #![allow(unsafe_code)]
 
+use crate::system::scratch_folder::ScratchFolder;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, test_kill_process_group, wait};
 use std::ffi::CString;
 use std::io::{self, Read, Write};
@@ -49,6 +50,8 @@ impl Lifeline {
 pub(super) struct Keeper {
     connection: UnixStream,
     scratch: CString,
+    /// What that is renamed to before it is removed, so that a later run knows whatever is left of it.
+    abandoned: CString,
 }
 
 extern "C" fn wake_up(_: libc::c_int) {}
@@ -56,7 +59,9 @@ extern "C" fn wake_up(_: libc::c_int) {}
 impl Keeper {
     pub fn new(scratch: &Path) -> io::Result<(Lifeline, Self)> {
         let (ours, connection) = UnixStream::pair()?;
-        Ok((Lifeline(ours), Self { connection, scratch: CString::new(scratch.as_os_str().as_bytes())? }))
+        let path = scratch.as_os_str().as_bytes();
+        let abandoned = CString::new([path, ScratchFolder::ABANDONED.as_bytes()].concat())?;
+        Ok((Lifeline(ours), Self { connection, scratch: CString::new(path)?, abandoned }))
     }
 
     /// Returns only in a new child, which leads a session of its own. The calling process becomes its keeper.
@@ -133,12 +138,14 @@ impl Keeper {
 
     /// If hostcontract is gone, nobody else removes the scratch folder, which may hold a copy of a sign-in file.
     fn leave(&self) -> ! {
-        let words = [c"sh", c"-c", c"chmod -R u+rwx \"$0\"; rm -rf \"$0\"", &self.scratch].map(|word| word.as_ptr());
+        // Once a namespace of process ids has ended, its keeper can start no child.
+        let words = [c"sh", c"-c", c"exec rm -rf \"$0\"", &self.abandoned].map(|word| word.as_ptr());
         let (words, variables) =
             ([words[0], words[1], words[2], words[3], null()], [c"PATH=/usr/bin:/bin".as_ptr(), null()]);
         // SAFETY: the buffer has the one byte, and both lists are texts that end with a null pointer.
         unsafe {
             if libc::read(0, [0u8].as_mut_ptr().cast(), 1) != 1 {
+                libc::rename(self.scratch.as_ptr(), self.abandoned.as_ptr());
                 libc::execve(c"/bin/sh".as_ptr(), words.as_ptr(), variables.as_ptr());
             }
             libc::_exit(0)

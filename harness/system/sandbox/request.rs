@@ -47,6 +47,9 @@ pub(crate) struct Request<'a> {
     /// Files outside the copies whose content is kept from the processes.
     #[cfg_attr(not(unix), allow(dead_code))]
     pub hidden_files: &'a [PathBuf],
+    /// Whether a host may start a sandbox of its own in it, which Landlock does not allow.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    pub may_nest: bool,
     pub copies: Copies,
 }
 
@@ -54,7 +57,16 @@ impl<'a> Request<'a> {
     /// One in which only `scratch` can be changed.
     pub fn around(scratch: &'a ScratchFolder) -> Self {
         let (access, copies) = Default::default();
-        Self { scratch, access, folders: &[], optional_folders: &[], shared_folders: &[], hidden_files: &[], copies }
+        Self {
+            scratch,
+            access,
+            folders: &[],
+            optional_folders: &[],
+            shared_folders: &[],
+            hidden_files: &[],
+            may_nest: false,
+            copies,
+        }
     }
 
     /// The folders to copy that lie in no other.

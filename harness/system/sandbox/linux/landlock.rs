@@ -12,8 +12,11 @@ const DEVICES: [&str; 8] =
 
 /// Rules under which only `writable` can be changed, and the `hidden` files cannot be read.
 ///
-/// An older kernel takes those of the rights that it knows.
-pub(super) fn ruleset(writable: &[PathBuf], hidden: &[PathBuf]) -> io::Result<OwnedFd> {
+/// Processes have `root` as theirs. An older kernel takes those of the rights that it knows.
+pub(super) fn ruleset(root: &Path, writable: &[PathBuf], hidden: &[PathBuf]) -> io::Result<OwnedFd> {
+    let below = |path: &Path| root.join(path.strip_prefix("/").unwrap_or(path));
+    let (writable, devices) =
+        (writable.iter().map(|folder| below(folder)), DEVICES.map(|device| below(device.as_ref())));
     let mut rights = AccessFs::from_write(ABI::V3);
     rights.set(AccessFs::ReadFile, !hidden.is_empty());
     // A rule can only allow, so everything beside the way to a hidden file gets one.
@@ -28,7 +31,7 @@ pub(super) fn ruleset(writable: &[PathBuf], hidden: &[PathBuf]) -> io::Result<Ow
         .and_then(Ruleset::create)
         .and_then(|rules| rules.add_rules(path_beneath_rules(writable, rights)))
         .and_then(|rules| rules.add_rules(path_beneath_rules(readable, AccessFs::ReadFile)))
-        .and_then(|rules| rules.add_rules(path_beneath_rules(DEVICES, AccessFs::WriteFile | AccessFs::Truncate)));
+        .and_then(|rules| rules.add_rules(path_beneath_rules(devices, AccessFs::WriteFile | AccessFs::Truncate)));
     Option::from(rules.map_err(io::Error::other)?).ok_or_else(|| io::Error::other("the kernel does not have it"))
 }
 

@@ -109,9 +109,16 @@ impl Boundary {
             }
         };
         let (writable, access) = (layout.writable(request), request.access);
-        let ruleset = (namespaces.is_none() && !access.real_files)
-            .then(|| landlock::ruleset(&writable, request.hidden_files))
-            .transpose()?;
+        let ruleset = match (setup, &namespaces) {
+            _ if access.real_files => None,
+            (_, None) => Some(landlock::ruleset("/".as_ref(), &writable, request.hidden_files)?),
+            // A read-only mount still lets a process write to a named pipe.
+            (Setup::UnwatchedNamespaces(_), Some(built)) if !request.may_nest => {
+                landlock::ruleset(&built.readable("/".as_ref()), &[&writable[..], &["/dev/shm".into()]].concat(), &[])
+                    .ok()
+            }
+            _ => None,
+        };
         let (filter, policy) = match setup {
             Setup::UnwatchedNamespaces(_) => (Filter::refusing(access)?, None),
             _ => (Filter::watching(namespaces.is_none())?, Some(Policy::new(access, namespaces.is_some(), writable))),
