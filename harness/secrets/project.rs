@@ -11,8 +11,14 @@ use walkdir::WalkDir;
 /// A larger file, or a folder with more entries, holds what a program has built or fetched.
 const LARGEST_FILE: u64 = 256 << 10;
 const LARGEST_FOLDER: usize = 200;
+/// These hold other people's files, whatever their size.
+const PACKAGES: [&str; 4] = ["node_modules", "site-packages", "vendor", "__pycache__"];
 /// The keys of the objects in a config whose values are handed to programs and servers.
 const HANDED_ON: [&str; 4] = ["env", "set", "headers", "http_headers"];
+
+/// A variable such as `AUTH_PROVIDER` only starts with one of these.
+const NAMES_OF_SECRETS: [&str; 11] =
+    ["secret", "token", "pass", "passwd", "password", "passphrase", "pwd", "key", "auth", "credential", "credentials"];
 
 fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
@@ -28,7 +34,9 @@ fn ignored_files(root: &Path) -> Vec<PathBuf> {
         ["-c", "safe.directory=*", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
     let listed = repository::around(root).and_then(|_| repository::git(root, &listing).ok()?.ok()).unwrap_or_default();
     let files_in = |name: &str| {
-        let entries = Vec::from_iter(WalkDir::new(root.join(name)).into_iter().flatten().take(LARGEST_FOLDER + 1));
+        let is_own = |entry: &walkdir::DirEntry| !PACKAGES.iter().any(|folder| entry.file_name() == *folder);
+        let walk = WalkDir::new(root.join(name)).into_iter().filter_entry(is_own);
+        let entries = Vec::from_iter(walk.flatten().take(LARGEST_FOLDER + 1));
         let is_small = entries.len() <= LARGEST_FOLDER;
         entries.into_iter().filter(move |_| is_small).map(walkdir::DirEntry::into_path)
     };
@@ -44,6 +52,11 @@ fn looks_random(word: &str) -> bool {
     })
 }
 
+/// Such a word may stand anywhere in a report, which would be unreadable without it.
+fn is_a_plain_word(text: &str) -> bool {
+    text.len() <= 12 && text.bytes().all(|byte| byte.is_ascii_lowercase())
+}
+
 /// What follows the host in a URL. For a webhook, that is the secret.
 fn after_the_host(word: &str) -> Option<&str> {
     let (scheme, rest) = word.split_once("://").unwrap_or(("", word));
@@ -57,10 +70,8 @@ impl Secrets {
     /// Adds the value of a variable, unless it is a number, a short plain word or a file of the project.
     fn add_variable(&mut self, root: &Path, name: &str, value: &str) {
         let name = name.to_lowercase();
-        let is_named_so =
-            ["secret", "token", "pass", "pwd", "key", "auth", "credential"].iter().any(|word| name.contains(word));
-        let is_a_word = value.len() <= 12 && value.bytes().all(|byte| byte.is_ascii_lowercase());
-        let is_ordinary = value.len() < 8 || is_a_word || value.parse::<f64>().is_ok() && value.len() < 10;
+        let is_named_so = NAMES_OF_SECRETS.iter().any(|word| name.trim_end_matches([' ', '"']).ends_with(word));
+        let is_ordinary = value.len() < 8 || is_a_plain_word(value) || value.parse::<f64>().is_ok() && value.len() < 10;
         if !value.starts_with('$') && (is_named_so || !is_ordinary) && !root.join(value).exists() {
             self.add(value);
             self.add_words(value);
@@ -79,10 +90,11 @@ impl Secrets {
 
     fn add_words(&mut self, text: &str) {
         let is_a_gap = |character: char| character.is_whitespace() || "\"'`\\<>()".contains(character);
-        for path in text.split(is_a_gap).filter_map(after_the_host) {
-            [path, path.rsplit('/').next().filter(|last| last.len() >= 8).unwrap_or(path)]
-                .iter()
-                .for_each(|part| self.add(part));
+        for (url, path) in text.split(is_a_gap).filter_map(|url| Some((url, after_the_host(url)?))) {
+            let last =
+                path.rsplit('/').next().filter(|last| last.len() >= 8 && !is_a_plain_word(last) && !last.contains('.'));
+            self.add(if is_a_plain_word(path) { url } else { path });
+            last.into_iter().for_each(|last| self.add(last));
         }
         let words = text.split(|character: char| !character.is_ascii_alphanumeric() && !"-_+".contains(character));
         words.filter(|word| looks_random(word)).for_each(|word| self.add(word));
@@ -133,7 +145,8 @@ impl Secrets {
             }
             // A message may cut a secret too short for its form to show.
             if is_private || configs.iter().any(|config| file.ends_with(config)) {
-                forms::places(&text).into_iter().for_each(|place| self.add(&text[place]));
+                let found = forms::places(&text).into_iter().map(|place| &text[place]);
+                found.filter(|value| !is_a_plain_word(value)).for_each(|value| self.add(value));
             }
             if is_a_config && HANDED_ON.iter().any(|key| text.contains(key)) {
                 let parsed = serde_json::from_str(&text).ok().or_else(|| toml::from_str(&text).ok());

@@ -78,3 +78,17 @@ fn an_error_has_none() {
     let output = folder.run("test --format junit").code(2);
     assert_has_no_secret(&(output.says("[hidden]").out() + &output.err()));
 }
+
+#[rstest]
+#[case(".env", "AUTH_PROVIDER=claude\nHELP=https://example.com/settings")]
+#[case("private/notes.md", "See https://example.com/docs/settings and https://example.com/a/settings.json")]
+#[case("private/tool.js", "const token = settings")]
+#[case("private/node_modules/a/.npmrc", "token=settings")]
+fn an_ordinary_word_of_an_ignored_file_stays(#[case] file: &str, #[case] text: &str) {
+    let folder = Folder::repository();
+    folder.write(".gitignore", ".env\nprivate/");
+    folder.write(file, text);
+    folder.write(".claude/settings.json", config("PreToolUse", [command("exit 1")]).to_string());
+    let report = folder.run("test --check-up").says(".claude/settings.json").says("claude@").out();
+    assert!(!report.contains("[hidden]"), "{report}");
+}
