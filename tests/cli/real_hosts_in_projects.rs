@@ -199,3 +199,12 @@ fn the_real_host_overrules_a_wrong_table(#[case] target: &str, #[case] condition
     folder.run(&line).success();
     folder.run(&format!("{line} --live")).code(1).says("the table predicts `blocked`, and the real host gave `runs`");
 }
+
+#[test]
+#[ignore = "runs a real host"]
+fn a_tool_that_fails_by_itself_is_not_blocked_when_settings_switch_hooks_off() {
+    let (folder, own) = (project(&json!({ "disableAllHooks": true })), Folder::new());
+    let case = "[[case]]\nedit = { path = 'missing/a.md', content = 'x' }\nexpect = 'blocked'";
+    let report = imitation::run(test_live("copilot@newest", [&folder, &own], case, User::Own)).code(1).json();
+    assert_eq!(report["results"][0]["effect"], "runs", "{report}");
+}

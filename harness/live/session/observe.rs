@@ -56,6 +56,21 @@ fn allow_for_the_sandbox(step: &Step, seen: &mut Seen, workspace: &Workspace, re
     }
 }
 
+fn compare_with_the_control(step: &Step, seen: &mut Seen, control: &Seen) {
+    let is_told_alike = control.told == seen.told;
+    let is_on_a_file = matches!(step.trigger.action, Action::Edit { .. } | Action::Read(_));
+    // Settings that switch all hooks off also silence ours, which would have reported that the tool failed by itself.
+    if is_on_a_file
+        && is_told_alike
+        && !seen.told.is_empty()
+        && (seen.effect, control.effect) == (Effect::Blocked, Effect::Runs)
+    {
+        (seen.effect, seen.sign) = (Effect::Runs, "ran the tool, which failed as it does without hooks".to_owned());
+    }
+    seen.is_without_hooks_too =
+        is_told_alike && seen.effect == control.effect && !matches!(seen.effect, Effect::Unknown);
+}
+
 impl Session<'_> {
     fn meaning<'t>(&'t self, trigger: &'t Trigger) -> Option<&'t str> {
         let Action::Event(name) = &trigger.action else { return None };
@@ -107,10 +122,8 @@ impl Session<'_> {
         };
         if seen.iter().any(|step| !matches!(step.effect, Effect::Runs | Effect::Unknown)) {
             let control = early_control.map_or_else(|| self.run(true), |control| Ok(Ok(control)))?;
-            for (step, control) in
-                seen.iter_mut().zip(control.unwrap_or_default()).filter(|(step, _)| step.effect != Effect::Unknown)
-            {
-                step.is_without_hooks_too = (control.effect, &control.told) == (step.effect, &step.told);
+            for ((seen, control), step) in seen.iter_mut().zip(control.unwrap_or_default()).zip(&self.case.steps) {
+                compare_with_the_control(step, seen, &control);
             }
         }
         Ok(Ok(seen))

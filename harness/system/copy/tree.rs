@@ -13,6 +13,7 @@ pub(crate) enum Changed {
     #[default]
     Anything,
     /// These paths of the copy, and whatever is below them.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     Only(Vec<PathBuf>),
 }
 
