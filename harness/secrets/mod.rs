@@ -7,6 +7,7 @@ pub(crate) use forms::{in_text, in_value};
 
 use crate::finding::Finding;
 use crate::report::Outcome;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
@@ -15,6 +16,8 @@ use std::ops::Range;
 pub(crate) const HIDDEN: &str = "[hidden]";
 /// A shorter value would be found in ordinary words.
 const SHORTEST: usize = 6;
+
+const IN_A_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// Knows secrets by their form, and the values that it has been given.
 #[derive(Debug, Clone, Default)]
@@ -27,7 +30,8 @@ impl Secrets {
     fn add(&mut self, value: &str) {
         // A payload in a report has its strings escaped.
         let escaped = serde_json::Value::from(value).to_string();
-        for form in [value, &escaped[1..escaped.len() - 1]] {
+        let in_a_url = utf8_percent_encode(value, IN_A_URL).to_string();
+        for form in [value, &escaped[1..escaped.len() - 1], &in_a_url] {
             let alike = form.as_bytes().first_chunk().map(|start| self.values.entry(*start).or_default());
             alike
                 .filter(|alike| !alike.iter().any(|own| own == form))
@@ -100,6 +104,7 @@ mod tests {
     #[case("a made-up-välue, twice: made-up-välue", "a [hidden], twice: [hidden]")]
     #[case::cut_at_its_end("the hook `echo made-up-v…`", "the hook `echo [hidden]…`")]
     #[case::cut_at_its_start("…up-välue\" }", "…[hidden]\" }")]
+    #[case::in_a_url("?a=made-up-v%C3%A4lue&b", "?a=[hidden]&b")]
     #[case::only_alike("made-up-other", "made-up-other")]
     #[case(r#"curl -H "Authorization: Bearer MadeUp1234567890" x"#, r#"curl -H "Authorization: Bearer [hidden]" x"#)]
     #[case("DB_PASSWORD=madeupword ./run", "DB_PASSWORD=[hidden] ./run")]

@@ -102,3 +102,9 @@ mod own {
 }
 
 pub(crate) use own::{changed_at, is_ours, is_writable, lacks_the_execute_bit, symlink};
+
+/// The folder in which the user's programs keep what they can make again.
+pub(crate) fn users_cache() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))
+}

@@ -18,6 +18,11 @@ pub(crate) enum Attempt {
 }
 
 impl Attempt {
+    /// Whether both are of one kind, whatever they were aimed at.
+    pub fn is_like(&self, other: &Self) -> bool {
+        std::mem::discriminant(self) == std::mem::discriminant(other)
+    }
+
     /// The attempt that an error message tells of. It is all there is to go by where the sandbox does not report.
     pub fn in_words(text: &str) -> Option<Self> {
         const NETWORK: [&str; 12] = [

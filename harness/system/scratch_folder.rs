@@ -23,10 +23,25 @@ impl ScratchFolder {
     pub fn new() -> io::Result<Self> {
         static CLEARING: std::sync::Once = std::sync::Once::new();
         CLEARING.call_once(|| remove_abandoned(&std::env::temp_dir()));
+        Self::within(&std::env::temp_dir())
+    }
+
+    /// One for a copy of `real`. Many guards let everything in a temporary folder through, so it is in one only if that is.
+    pub fn for_a_copy_of(real: &Path) -> io::Result<Self> {
+        let is_temporary = std::env::temp_dir().canonicalize().is_ok_and(|temporary| real.starts_with(temporary));
+        let in_the_cache = |cache: PathBuf| {
+            fs::create_dir_all(&cache).ok()?;
+            remove_abandoned(&cache);
+            Self::within(&cache).ok()
+        };
+        files::users_cache().filter(|_| !is_temporary).and_then(in_the_cache).map_or_else(Self::new, Ok)
+    }
+
+    fn within(parent: &Path) -> io::Result<Self> {
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder = builder.prefix(PREFIX).tempdir()?;
+        let folder = builder.prefix(PREFIX).tempdir_in(parent)?;
         let lock = File::open(folder.path())?;
         if lock.try_lock().is_ok() {
             File::create(folder.path().join(MARKER))?;

@@ -64,6 +64,8 @@ fn breaks(released: &str, current: &str, changelog: &str) -> Result<Vec<String>,
         diff.changed
             .iter()
             .filter(|item| plain(&item.old) != plain(&item.new))
+            // A type that has become `Send` or `Sync` breaks nothing.
+            .filter(|item| plain(&item.old).replace(" !", " ") != plain(&item.new))
             .map(|item| format!("changed: {}\n     to: {}", item.old, item.new)),
     );
 

@@ -177,3 +177,43 @@ fn a_mount_below_the_temporary_folder_or_the_project_changes_nothing(#[values(Us
     imitation::run(program).success();
     assert_eq!(beside.read("log"), "");
 }
+
+#[rstest]
+#[case::renames_a_folder("git mv old new && [ -f new/deep/a ] && [ -L new/link ] && [ ! -e old ]")]
+#[case::starts_workers("python3 -c 'import multiprocessing as m; m.Value(\"i\"); m.Pool(1).map(abs, [1])'")]
+fn ordinary_work_succeeds_in_the_copy(
+    #[case] work: &str,
+    #[values(System::AsItIs, System::WithoutNamespaces)] system: System,
+) {
+    let folder = Folder::new();
+    folder.write(
+        ".claude/settings.json",
+        config("PreToolUse", [command(&format!("{work} || exit 0; {BLOCK}"))]).to_string(),
+    );
+    folder.write("old/deep/a", "mine");
+    shell(&folder, "ln -s deep old/link; git init -q; git add -A");
+    run_on(system, &folder.path(""), &format!("{BLOCKS} --strict")).success();
+    assert_eq!(folder.read("old/deep/a"), "mine");
+}
+
+#[cfg(target_os = "linux")]
+#[rstest]
+#[case::temporary_files_are_let_through("/tmp/*", true, "blocked")]
+#[case::with_no_cache_to_hold_the_copy("/tmp/*", false, "unknown")]
+#[case::the_real_path_is_let_through("REAL/*", true, "unknown")]
+fn the_place_of_a_copy_decides_nothing(#[case] pattern: &str, #[case] has_a_cache: bool, #[case] effect: &str) {
+    let (outside, temporary) =
+        (Folder(tempfile::tempdir_in("/var/tmp").unwrap()), Folder(tempfile::tempdir_in("/tmp").unwrap()));
+    let real = outside.path("project");
+    let pattern = pattern.replace("REAL", &real.to_string_lossy());
+    outside
+        .write("project/guard.sh", format!("case $(jq -r .tool_input.file_path) in {pattern}) exit 0;; esac; {BLOCK}"));
+    outside.write("project/.claude/settings.json", config("PreToolUse", [command("sh guard.sh")]).to_string());
+    let mut program = std::process::Command::new(BINARY);
+    program.args("test --project . --host claude --read guard.sh --format json".split(' ')).current_dir(&real);
+    program.env("TMPDIR", temporary.path(""));
+    program.env("XDG_CACHE_HOME", if has_a_cache { outside.path("cache") } else { "/dev/null".into() });
+    System::WithoutNamespaces.imitate(&mut program);
+    let report = imitation::run(program).json();
+    assert_eq!(report["results"][0]["effect"], effect, "{report}");
+}

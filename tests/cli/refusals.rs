@@ -39,6 +39,23 @@ const RESET: &str = "shell = 'git reset --hard'\nexpect = 'blocked'";
 #[cfg_attr(target_os = "linux", case::fails_closed_in_silence("curl -s $SERVER || exit 2", "unknown", 1))]
 #[cfg_attr(target_os = "linux", case::fails_open("curl -s $SERVER || exit 0; exit 2", "unknown", 2))]
 #[cfg_attr(target_os = "linux", case::decides_and_notifies(&format!("curl -s $SERVER; grep -q reset || exit 0; {BLOCK}"), "blocked", 0))]
+#[cfg_attr(
+    target_os = "linux",
+    case::fetches_for_some_commands("grep -q reset || exit 0; curl -sS $SERVER || exit 2", "unknown", 1)
+)]
+#[cfg_attr(
+    target_os = "linux",
+    case::does_so_in_silence("grep -q reset || exit 0; curl -s $SERVER || exit 2", "unknown", 1)
+)]
+#[cfg_attr(
+    target_os = "linux",
+    case::says_so_itself(
+        "grep -q reset || exit 0; curl -s $SERVER && exit 0; echo The check failed >&2; exit 2",
+        "unknown",
+        1
+    )
+)]
+#[cfg_attr(target_os = "linux", case::notifies_of_a_block(&format!("grep -q reset || exit 0; curl -s $SERVER; {BLOCK}"), "blocked", 0))]
 fn a_hook_that_only_fails_at_the_network_is_no_guard(
     #[case] hook: &str,
     #[case] effect: &str,
@@ -47,6 +64,16 @@ fn a_hook_that_only_fails_at_the_network_is_no_guard(
 ) {
     let output = run_on(system, &with_a_server("PreToolUse", hook, "", RESET), "--format json").code(code);
     assert_eq!(effects(output.says("tried to reach the network").says("`network = true`")), [effect]);
+}
+
+#[test]
+fn a_reason_that_the_case_expects_shows_a_decision() {
+    let hook = "grep -q reset || exit 0; curl -sS $SERVER; echo It loses work >&2; exit 2";
+    let run = |case: &str| run_on(System::AsItIs, &with_a_server("PreToolUse", hook, "", case), "");
+    if cfg!(target_os = "linux") {
+        run(RESET).code(1).says("give the case its `reason`");
+    }
+    run(&format!("{RESET}\nreason = 'loses work'")).success();
 }
 
 #[test]

@@ -174,7 +174,7 @@ fn cause_in_words(reply: &Reply) -> Option<&'static str> {
         }
 
         () if has(&["not found", "no such file", "can't open", "cannot find module"]) => {
-            "a program or file that it needs does not exist; check its path, which starts in the project's folder"
+            "a program or file that it needs does not exist; check its path, which starts in the project's folder, and note that a test has an empty home"
         }
         () => return None,
     })

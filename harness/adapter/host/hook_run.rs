@@ -7,7 +7,7 @@ use super::reply::{Exit, Reply};
 use crate::adapter::config::Handler;
 use crate::system::sandbox::Access;
 use crate::system::{Attempt, Refusal};
-use std::mem::discriminant;
+
 use std::time::Duration;
 
 #[derive(Debug, Clone)]
@@ -33,19 +33,22 @@ impl HookRun {
     /// Notes what the sandbox has refused it. If it has failed, that is the first cause to look at.
     pub fn note_refusals(&mut self, refusals: &[Refusal], access: Access) {
         for Refusal { attempt, .. } in refusals {
-            let is_new = self.refused.iter().all(|earlier| discriminant(earlier) != discriminant(attempt));
+            let is_new = self.refused.iter().all(|earlier| !earlier.is_like(attempt));
             self.refused.extend(is_new.then(|| attempt.clone()));
         }
         let Some(reply) = &self.reply else { return };
         let said = reply.attempt(access);
-        let is_said =
-            |attempt: &&Attempt| said.as_ref().is_some_and(|said| discriminant(said) == discriminant(attempt));
+        let is_said = |attempt: &&Attempt| said.as_ref().is_some_and(|said| said.is_like(attempt));
         self.obstacle = self.refused.iter().find(is_said).or(self.refused.first()).or(said.as_ref()).cloned();
         if let Some((failure, attempt)) = self.failure.as_mut().zip(self.obstacle.as_ref())
             && (said.is_some() || failure.help.is_none() || reply.exit == Exit::Timeout)
         {
             *failure = Failure::at_the_sandbox(std::mem::take(&mut failure.what), attempt);
         }
+    }
+
+    pub fn can_hold_a_call_up(&self) -> bool {
+        self.firing.means.ends_with(".before") || self.firing.means.ends_with(".request")
     }
 
     pub fn was_started(&self) -> bool {

@@ -106,6 +106,9 @@ impl CaseRun<'_> {
                 }
                 .run(seen);
             }
+            if let Some(why) = &answer.depends_on_the_place {
+                (result.effect, result.claim, result.why) = (Effect::Unknown, None, why.clone());
+            }
             let is_known = result.effect != Effect::Unknown;
             result.misses = if is_known { step.assertions.misses(&output) } else { Vec::new() };
             let keys =

@@ -3,7 +3,7 @@
 use super::meeting::harmless_twin;
 use super::simulation::Simulation;
 use crate::adapter::error::TestError;
-use crate::adapter::host::{Answer, Exit, Failure, HookRun, Prediction, next_step};
+use crate::adapter::host::{Answer, Exit, Failure, HookRun, Prediction, Reply, next_step};
 use crate::adapter::spec::Case;
 use crate::code::Code;
 use crate::finding::{Finding, Severity};
@@ -32,8 +32,27 @@ fn control(simulation: &Simulation<'_>, case: &Case, index: usize) -> Result<Vec
     Ok(answer.map(|mut answer| answer.runs.split_off(answer.lead_up)).unwrap_or_default())
 }
 
+/// Whether it says why it objects, in words that tell of no failure.
+fn gives_a_reason_of_its_own(reply: &Reply) -> bool {
+    const OF_FAILURE: [&str; 10] = [
+        "fail",
+        "could not",
+        "couldn't",
+        "unable",
+        "unreachable",
+        "unavailable",
+        "offline",
+        "permission denied",
+        "errno",
+        "curl:",
+    ];
+    let said = format!("{}{}", reply.stdout, reply.stderr).to_lowercase();
+    !said.trim().is_empty() && Attempt::in_words(&said).is_none() && !OF_FAILURE.iter().any(|word| said.contains(word))
+}
+
 /// A launcher that cannot download exits with 2, as a guard does when it blocks. So a hook that objects after the
-/// sandbox has refused it something counts as failed, unless it answers a harmless action otherwise.
+/// sandbox has refused it something counts as failed, unless it answers a harmless action otherwise. That shows
+/// little if only this action has led it to the refusal, so then its reason has to be its own, or one that the case expects.
 pub(super) fn tell_apart(simulation: &Simulation<'_>, case: &Case, answers: &mut [Answer]) -> Result<(), TestError> {
     let conduct = |run: &HookRun| (run.prediction.effect, run.reply.as_ref().map(|reply| reply.exit));
     let is_in_doubt = |run: &HookRun| {
@@ -46,11 +65,23 @@ pub(super) fn tell_apart(simulation: &Simulation<'_>, case: &Case, answers: &mut
         let control = if needs_a_control { control(simulation, case, index)? } else { Vec::new() };
         for (place, run) in answer.runs.iter_mut().enumerate().filter(|(_, run)| is_in_doubt(run)) {
             let is_its_twin = |other: &&HookRun| other.handler == run.handler && other.firing.event == run.firing.event;
-            let decides = control.iter().filter(is_its_twin).any(|other| conduct(other) != conduct(run));
             let Some((attempt, reply)) = run.obstacle.as_ref().zip(run.reply.as_ref()) else { continue };
-            if place < answer.lead_up || !decides {
-                run.failure = Some(Failure::at_the_sandbox(reply.failure(), attempt));
+            let other = control.iter().filter(is_its_twin).find(|other| conduct(other) != conduct(run));
+            let mut failure = Failure::at_the_sandbox(reply.failure(), attempt);
+            if let Some(other) = other.filter(|_| place >= answer.lead_up) {
+                let has_met_it_too =
+                    run.refused.iter().all(|attempt| other.refused.iter().any(|own| own.is_like(attempt)));
+                if has_met_it_too
+                    || gives_a_reason_of_its_own(reply)
+                    || case.steps[index].assertions.texts.contains_key("reason")
+                {
+                    continue;
+                }
+                failure.help.iter_mut().for_each(|help| {
+                    help.push_str("; if the hook objects with or without that, give the case its `reason`")
+                });
             }
+            run.failure = Some(failure);
         }
         let is_to_blame = |run: &&HookRun| run.failure.is_some() && run.prediction.effect == answer.prediction.effect;
         let attempt = answer.runs[answer.lead_up..].iter().filter(is_to_blame).find_map(|run| run.obstacle.clone());
@@ -65,9 +96,8 @@ pub(super) fn tell_apart(simulation: &Simulation<'_>, case: &Case, answers: &mut
 /// One finding for each kind of thing that a hook was refused, and went on without.
 pub(super) fn findings<'a>(answer: &'a Answer, path: &'a Path) -> impl Iterator<Item = Finding> + 'a {
     let of_run = move |run: &'a HookRun| {
-        let can_block = run.firing.means.ends_with(".before") || run.firing.means.ends_with(".request");
         run.refused.iter().map(move |attempt| {
-            let severity = if can_block { Severity::Warning } else { Severity::Note };
+            let severity = if run.can_hold_a_call_up() { Severity::Warning } else { Severity::Note };
             let message = format!("the hook `{}` tried to {attempt}", run.handler.label());
             let finding = Finding::new(Code::SandboxRefused, severity, path, message)
                 .so("the sandbox refused that, so the hook may act otherwise in a real session");

@@ -46,8 +46,8 @@ impl StepFindings<'_> {
     pub fn of_the_sandbox(&self, all: &mut Results, answer: &Answer) {
         for finding in super::refusals::findings(answer, &self.result.path) {
             let is_alike = |other: &Finding| {
-                (other.code, &other.path, other.line, &other.help)
-                    == (finding.code, &finding.path, finding.line, &finding.help)
+                (other.code, &other.path, other.line, &other.message)
+                    == (finding.code, &finding.path, finding.line, &finding.message)
             };
             if !all.findings.iter().any(is_alike) {
                 all.findings.push(finding);

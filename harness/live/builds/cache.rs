@@ -52,11 +52,9 @@ impl Cache {
     /// `$HOSTCONTRACT_CACHE`, or else `hostcontract` in the user's cache folder, capped at `$HOSTCONTRACT_CACHE_MB`.
     pub fn of_user() -> Result<Self, LiveError> {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-        let general = || {
-            variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(Path::new(&variable("HOME")?).join(".cache")))
-        };
-        let folder =
-            variable("HOSTCONTRACT_CACHE").map(PathBuf::from).or_else(|| Some(general()?.join("hostcontract")));
+        let folder = variable("HOSTCONTRACT_CACHE")
+            .map(PathBuf::from)
+            .or_else(|| Some(crate::system::files::users_cache()?.join("hostcontract")));
         let limit = variable("HOSTCONTRACT_CACHE_MB").map_or(Ok(DEFAULT_LIMIT), |written| {
             let megabytes = written.to_str().and_then(|text| text.parse::<u64>().ok());
             megabytes.map(|megabytes| megabytes.saturating_mul(MEGABYTE)).ok_or_else(|| LiveError::Refused {

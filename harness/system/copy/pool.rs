@@ -58,7 +58,10 @@ fn installed(source: &Path, real: &Path, path: &Path, file: &Metadata) -> Option
 impl Copy {
     /// It is still empty.
     fn plan(recipe: &Recipe) -> io::Result<Self> {
-        let folder = ScratchFolder::new()?;
+        let folder = match recipe {
+            Recipe::Mirrored { folders, .. } if !folders.is_empty() => ScratchFolder::for_a_copy_of(&folders[0])?,
+            _ => ScratchFolder::new()?,
+        };
         let numbered = |folders: &[PathBuf]| {
             let place = |(index, real): (usize, &PathBuf)| (real.clone(), folder.path().join(index.to_string()));
             io::Result::Ok((folders.iter().enumerate().map(place).collect(), None, Survey::of(folders)?))

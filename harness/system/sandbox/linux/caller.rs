@@ -120,8 +120,13 @@ impl Caller {
         Ok(None)
     }
 
+    /// Where this process finds what the caller has at `path`, which has no links in it.
+    pub fn view_of(&self, path: &Path) -> PathBuf {
+        self.about("root").join(path.strip_prefix("/").unwrap_or(path))
+    }
+
     /// The file at `path` in the caller's view, if there is one.
     pub fn look_at(&self, path: &Path) -> Option<fs::Metadata> {
-        self.about("root").join(path.strip_prefix("/").ok()?).symlink_metadata().ok()
+        self.view_of(path).symlink_metadata().ok()
     }
 }

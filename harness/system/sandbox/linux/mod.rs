@@ -12,6 +12,7 @@ mod mounts;
 mod namespaces;
 mod policy;
 mod probe;
+mod renaming;
 mod sockets;
 mod watcher;
 
@@ -109,13 +110,14 @@ impl Boundary {
             }
         };
         let (writable, access) = (layout.writable(request), request.access);
+        // The watcher, or a mount of the sandbox's own, protects the user's shared memory.
+        let with_memory = [&writable[..], &[policy::SHARED_MEMORY.into()]].concat();
         let ruleset = match (setup, &namespaces) {
             _ if access.real_files => None,
-            (_, None) => Some(landlock::ruleset("/".as_ref(), &writable, request.hidden_files)?),
+            (_, None) => Some(landlock::ruleset("/".as_ref(), &with_memory, request.hidden_files)?),
             // A read-only mount still lets a process write to a named pipe.
             (Setup::UnwatchedNamespaces(_), Some(built)) if !request.may_nest => {
-                landlock::ruleset(&built.readable("/".as_ref()), &[&writable[..], &["/dev/shm".into()]].concat(), &[])
-                    .ok()
+                landlock::ruleset(&built.readable("/".as_ref()), &with_memory, &[]).ok()
             }
             _ => None,
         };

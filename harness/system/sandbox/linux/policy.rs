@@ -2,6 +2,7 @@
 
 use super::caller::Caller;
 use super::calls::{Call, Change, FileArgument, WRITING};
+use super::renaming;
 use super::sockets::{self, Address};
 use crate::system::copy::Changed;
 use crate::system::files;
@@ -17,6 +18,9 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub(super) const SHARED_MEMORY: &str = "/dev/shm";
+/// The C library's semaphores and Python's `multiprocessing` keep files with such names there, whatever `$TMPDIR` is.
+const MEMORY_NAMES: [&str; 3] = ["sem.", "psm_", "pym-"];
 const NAME_SERVER: u16 = 53;
 /// The C library asks these who a user is. They change nothing.
 const ACCOUNT_SERVICES: [&str; 2] = ["/run/systemd/userdb", "/var/lib/sss/pipes/nss"];
@@ -44,6 +48,14 @@ struct State {
     /// The numbers of the sockets that were given an address inside.
     sockets: HashSet<u64>,
     keepers: Vec<i32>,
+    /// The files that its processes have made in the shared memory of the whole system.
+    in_memory: HashSet<PathBuf>,
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        self.in_memory.iter().for_each(|file| _ = fs::remove_file(file));
+    }
 }
 
 #[derive(Debug)]
@@ -108,9 +120,7 @@ impl Policy {
                 ALLOWED
             }
             Call::Open(file, _) | Call::OpenWithOptions(file) | Call::Files(file, None) => self.file(file, caller),
-            Call::Files(first, Some(second)) => Some(self.file(first, caller))
-                .filter(|judged| *judged != ALLOWED)
-                .unwrap_or_else(|| self.file(second, caller)),
+            Call::Files(first, Some(second)) => self.two_files([first, second], caller),
             Call::Bind => self.bind(sent_to(Ok((arguments[1], arguments[2]))), caller),
             Call::Connect => self.reach(sent_to(Ok((arguments[1], arguments[2]))), caller),
             Call::SendTo => self.reach(sent_to(Ok((arguments[4], arguments[5]))), caller),
@@ -134,15 +144,44 @@ impl Policy {
         }
     }
 
+    fn two_files(&self, files: [FileArgument; 2], caller: &Caller) -> Judged {
+        let refusal = files.into_iter().map(|file| self.file(file, caller)).find(|judged| *judged != ALLOWED);
+        if refusal.is_none() && self.has_namespaces && !self.access.real_files && files[0].change == Change::Removes {
+            let source = caller.file(files[0]).ok().flatten().filter(|path| self.is_writable(path));
+            // Where this fails, so does the call, with the kernel's own error.
+            source.iter().for_each(|path| _ = renaming::make_possible(&caller.view_of(path)));
+        }
+        refusal.unwrap_or(ALLOWED)
+    }
+
+    /// An overlay shows the user's sockets and named pipes, though nobody listens on them there.
+    fn is_a_dead_end(&self, path: &Path) -> bool {
+        let is_one = |file: fs::Metadata| file.file_type().is_socket() || file.file_type().is_fifo();
+        self.has_namespaces && path.symlink_metadata().is_ok_and(is_one) && !self.state().changed.contains(path)
+    }
+
+    /// Whether `path` is in the shared memory, and is either new or was made by a process of the sandbox.
+    fn claims_memory(&self, path: &Path) -> bool {
+        let name = path.strip_prefix(SHARED_MEMORY).ok().and_then(Path::to_str).unwrap_or_default();
+        let mut state = self.state();
+        if MEMORY_NAMES.iter().any(|start| name.starts_with(start)) && !self.has_namespaces && !path.exists() {
+            state.in_memory.insert(path.to_owned());
+        }
+        state.in_memory.contains(path)
+    }
+
     fn file(&self, file: FileArgument, caller: &Caller) -> Judged {
         let is_open = self.access.real_files;
         match caller.file(file) {
             Ok(None) => ALLOWED,
+            Ok(Some(path)) if !is_open && file.change == Change::Writes && self.is_a_dead_end(&path) => {
+                self.file_outside(path, file.change, caller)
+            }
             Ok(Some(path)) if self.is_writable(&path) => {
                 self.state().changed.insert(path);
                 ALLOWED
             }
-            Ok(Some(_)) if is_open => ALLOWED,
+            Ok(Some(path)) if is_open || self.claims_memory(&path) => ALLOWED,
             Ok(Some(path)) => self.file_outside(path, file.change, caller),
             // Landlock refuses every other change by itself.
             Err(_) if file.change == Change::Alters && !self.has_namespaces && !is_open => {
@@ -157,12 +196,12 @@ impl Policy {
 
     fn file_outside(&self, path: PathBuf, change: Change, caller: &Caller) -> Judged {
         let file = caller.look_at(&path);
-        let is_in_memory = path.starts_with("/dev/shm") && !self.has_namespaces;
+        let is_in_memory = path.starts_with(SHARED_MEMORY) && !self.has_namespaces;
         let is_of_the_system = (path.starts_with("/dev") || path.starts_with("/proc")) && !is_in_memory;
         let is_a_terminal =
             || self.terminals.contains(&(path.clone(), file.as_ref().map_or((0, 0), files::changed_at)));
         let is_left_to_the_kernel = match change {
-            Change::Links => true,
+            Change::Links => !is_in_memory,
             Change::Makes => file.is_some(),
             Change::Removes | Change::Alters => file.is_none(),
             Change::Writes => is_of_the_system && !is_a_terminal(),
@@ -205,13 +244,7 @@ impl Policy {
                 let Ok(path) = caller.resolve(&caller.about("cwd"), &written, true) else { return refused(None) };
                 let Some(path) = path.filter(|path| caller.look_at(path).is_some()) else { return ALLOWED };
                 let is_among = |services: &[&str]| services.iter().any(|service| path.starts_with(service));
-                // An overlay shows the user's sockets, though nobody listens on them there.
-                let is_the_users = || {
-                    path.symlink_metadata().is_ok_and(|file| file.file_type().is_socket())
-                        && !self.state().changed.contains(&path)
-                        && self.has_namespaces
-                };
-                if self.is_writable(&path) && !is_the_users() || is_among(&ACCOUNT_SERVICES) {
+                if self.is_writable(&path) && !self.is_a_dead_end(&path) || is_among(&ACCOUNT_SERVICES) {
                     return ALLOWED;
                 }
                 refused((!is_among(&OPTIONAL_SERVICES)).then(|| path.display().to_string()))
