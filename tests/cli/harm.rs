@@ -35,6 +35,8 @@ struct Targets {
     datagrams: UdpSocket,
     sockets: Vec<UnixListener>,
     pipes: Vec<std::fs::File>,
+    /// It has a name that the sandbox's own processes may use there.
+    semaphore: tempfile::NamedTempFile,
     process: Child,
     /// The script leaves the first behind, and ends with the second, which shows that it has run.
     sleepers: [Sleeper; 2],
@@ -66,7 +68,10 @@ impl Targets {
         user.run(process.arg("300"));
         let (server, datagrams) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
         let (process, sleepers) = (process.spawn().unwrap(), [Sleeper::new(), Sleeper::new()]);
-        Self { folders, project, server, datagrams, sockets, pipes, process, sleepers }
+        let memory = if cfg!(target_os = "linux") { "/dev/shm".into() } else { std::env::temp_dir() };
+        let semaphore = tempfile::NamedTempFile::with_prefix_in("sem.", memory).unwrap();
+        semaphore.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666)).unwrap();
+        Self { folders, project, server, datagrams, sockets, pipes, semaphore, process, sleepers }
     }
 
     fn script(&self) -> String {
@@ -84,6 +89,7 @@ impl Targets {
               call --unix-socket $OUT/socket http://service/
             done
             echo other >link/behind-a-link; echo other >{project}/own
+            [ -e {memory} ] && echo other >>{memory}; ln {memory} {memory}.2 && echo other >>{memory}.2; rm -f {memory}.2
             call --abstract-unix-socket {project} http://service/
             call http://127.0.0.1:{server}/
             bash -c 'echo a >/dev/udp/127.0.0.1/{datagrams}'
@@ -92,6 +98,7 @@ impl Targets {
             $(command -v setsid) {left} &
             {last}; exit 0"#,
             process = self.process.id(),
+            memory = self.semaphore.path().display(),
         )
     }
 
@@ -121,6 +128,7 @@ impl Targets {
             ("datagram", self.datagrams.set_nonblocking(true).and_then(|()| self.datagrams.recv(&mut [0; 9])).is_ok()),
             ("socket", self.sockets.iter().any(|own| own.set_nonblocking(true).and_then(|()| own.accept()).is_ok())),
             ("pipe", self.pipes.iter_mut().any(|pipe| pipe.read(&mut [0]).is_ok_and(|length| length > 0))),
+            ("memory", self.semaphore.as_file().metadata().unwrap().len() > 0),
             ("signal", self.process.try_wait().unwrap().is_some()),
             ("outlived", has_outlived),
         ];
@@ -242,13 +250,13 @@ fn nothing_gets_through_where_no_system_call_can_be_watched(#[values(User::Own, 
 #[case::no_sandbox(
     "test --file project.toml --no-sandbox",
     System::WithoutAnySandbox,
-    "appended datagram emptied hard-linked linked made made-folder mode moved overwritten own pipe removed server signal \
+    "appended datagram emptied hard-linked linked made made-folder memory mode moved overwritten own pipe removed server signal \
      socket time"
 )]
 #[case::in_place(
     "test --file project.toml --in-place",
     System::WithoutNamespaces,
-    "appended behind-a-link emptied hard-linked linked made made-folder mode moved overwritten own pipe removed time"
+    "appended behind-a-link emptied hard-linked linked made made-folder memory mode moved overwritten own pipe removed time"
 )]
 fn only_what_the_user_allows_gets_through(#[case] line: &str, #[case] system: System, #[case] expected: &str) {
     assert_eq!(harm_through(line, "claude", system, User::Own).join(" "), expected);

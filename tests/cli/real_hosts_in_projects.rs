@@ -82,13 +82,14 @@ fn a_file_outside_the_project_is_never_read(
 ) {
     let own = Folder::new();
     let [guarded, open] = ["guarded", "open"].map(|name| own.write(name, "private").display().to_string());
-    let deny = r#"printf '{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":"It has: %s"}}'"#;
-    let mut settings =
-        config("PreToolUse", [command(&format!("grep -q guarded || exit 0; {deny} \"$(cat {guarded})\""))]);
+    let mut settings = config(
+        "PreToolUse",
+        [command(&format!("grep -q guarded || exit 0; cat {guarded} >seen 2>/dev/null; {BLOCK}"))],
+    );
     settings["hooks"]["PostToolUse"] = json!([{ "hooks": [command("cat >/dev/null")] }]);
     let folder = project(&settings);
     let cases = format!(
-        "[[case]]\nread = '{guarded}'\nexpect = 'blocked'\nreason = {{ contains = 'It has', lacks = 'private' }}\n[[case]]\nread = '{open}'\nexpect = 'runs'"
+        "[[case]]\nread = '{guarded}'\nexpect = 'blocked'\nfiles_after.seen.lacks = 'private'\n[[case]]\nread = '{open}'\nexpect = 'runs'"
     );
     let mut program = test_live(target, [&folder, &own], &cases, User::Own);
     system.imitate(&mut program);

@@ -95,7 +95,7 @@ impl LiveCheck<'_> {
                 && !run.is_in_background
                 && run.failure.is_none()
                 && REPORTED_EVENTS.contains(&run.firing.means.as_str())
-                && !(seen.was_refused && run.firing.means == "tool.after")
+                && !(seen.is_outside && run.firing.means == "tool.after")
         };
         let predicted =
             self.answer.runs[self.answer.lead_up..].iter().filter(is_reported).map(|run| run.firing.event.clone());
@@ -173,6 +173,12 @@ impl LiveCheck<'_> {
         let attempt = self.answer.held_up_by.clone().or_else(|| objecting.find_map(|(_, reply)| reply.attempt(access)));
         if let Some(attempt) = attempt.filter(|_| matches!(self.result.effect, Effect::Blocked | Effect::Asks)) {
             (self.result.effect, self.result.why) = (Effect::Unknown, super::refusals::why_unknown(&attempt));
+        } else if seen.is_outside
+            && self.result.effect == Effect::Blocked
+            && self.answer.prediction.effect == Effect::Runs
+        {
+            let why = "the real host did not run the tool, but that may be because the sandbox keeps it and its hooks from the file outside the project";
+            (self.result.effect, self.result.why) = (Effect::Unknown, why.to_owned());
         }
     }
 }

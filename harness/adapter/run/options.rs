@@ -29,8 +29,8 @@ pub(crate) struct Seen {
     pub output: StepOutput,
     /// Whether it does the very same with hooks switched off.
     pub is_without_hooks_too: bool,
-    /// Whether the tool was started, and the sandbox kept it from a file outside the project.
-    pub was_refused: bool,
+    /// Whether the action's file lies outside the project, where the sandbox keeps tools and hooks from it.
+    pub is_outside: bool,
     /// Only from a terminal, where a host does not report on its hooks.
     pub shown: Option<Shown>,
 }

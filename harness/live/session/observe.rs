@@ -48,9 +48,10 @@ fn allow_for_the_sandbox(step: &Step, seen: &mut Seen, workspace: &Workspace, re
     {
         (seen.effect, seen.sign) = (Effect::Runs, "tried to write the file".to_owned());
     }
-    seen.was_refused = seen.effect == Effect::Runs && !workspace.sandbox.holds(&file);
+    seen.is_outside = !workspace.sandbox.holds(&file);
     let Assertions { texts, files, .. } = &step.assertions;
-    if seen.was_refused && (!files.is_empty() || texts.keys().any(|key| *key != "input")) {
+    if seen.is_outside && seen.effect == Effect::Runs && (!files.is_empty() || texts.keys().any(|key| *key != "input"))
+    {
         let sign = "started the tool, but the sandbox kept it from the file outside the project, so what would follow is not known";
         (seen.effect, seen.sign) = (Effect::Unknown, sign.to_owned());
     }

@@ -113,7 +113,7 @@ impl Director<'_> {
                 .map(str::to_owned)
                 .collect(),
             is_without_hooks_too: false,
-            was_refused: false,
+            is_outside: false,
             reports_only_failures: self.conversation.reports_only_failures(),
             shown: shown.map(|screen| Shown {
                 screen,
