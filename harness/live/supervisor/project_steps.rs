@@ -136,7 +136,9 @@ impl Director<'_> {
                 self.end_the_turn().await?;
             }
             fs::write(self.plan.scratch.step_number(), format!("{index}\n"))?;
-            all.push(self.observe(step, project.steps.get(index + 1)).await?);
+            // A start would send the next step's prompt, whose hook in a batch answers only in that step.
+            let next = project.steps.get(index + 1).filter(|_| !project.is_a_batch);
+            all.push(self.observe(step, next).await?);
         }
         Ok(all)
     }

@@ -97,11 +97,7 @@ fn script_text(contract: &Contract<'_>, probe: &Probe, step: usize) -> String {
 
 /// What the entry of a probe's hook has to have: its event, its own keys, and whether it is to run out of time.
 fn hook_of<'p>(contract: &Contract<'p>, probe: &'p Probe) -> (&'p str, &'p Value, bool) {
-    // A host with no event for a failed command fires the one for a result.
-    let fired = || {
-        contract.event_to_hook(&contract.firings(&Trigger::that_fires(&probe.means), "/".as_ref()).ok()?.first()?.means)
-    };
-    (probe.event_of(contract).or_else(fired).unwrap_or_default(), &probe.handler, probe.reply.exit == Exit::Timeout)
+    (probe.event_of(contract).unwrap_or_default(), &probe.handler, probe.reply.exit == Exit::Timeout)
 }
 
 fn config(section: &ConfigSection, scratch: &Scratch, hooks: &IndexSet<(&str, &Value, bool)>) -> Value {
@@ -128,8 +124,25 @@ pub(in crate::live) fn observe(
     probes: &[Probe],
     options: &Options,
 ) -> Result<Vec<Observed>, LiveError> {
+    observe_at(
+        tables,
+        contract,
+        probes,
+        probes.iter().map(|probe| Trigger::that_fires(&probe.means)).collect(),
+        options,
+    )
+}
+
+/// The same, with the action that each is to answer.
+fn observe_at(
+    tables: &Tables,
+    contract: &Contract<'_>,
+    probes: &[Probe],
+    triggers: Vec<Trigger>,
+    options: &Options,
+) -> Result<Vec<Observed>, LiveError> {
     let Some(section) = &contract.table.config else { return Ok(Vec::new()) };
-    let triggers: Vec<Trigger> = probes.iter().map(|probe| Trigger::that_fires(&probe.means)).collect();
+
     let scenario = Scenario::for_triggers(contract, triggers.iter());
     let mut prepared = Prepared::new(tables, contract.target(), &scenario, options)?;
     let scratch = prepared.plan.scratch.clone();
@@ -190,13 +203,18 @@ pub fn observe_replies(
     threads: usize,
 ) -> Result<Vec<Observed>, LiveError> {
     let groups = sessions((0..replies.len()).collect(), |place| replies[*place].0.to_owned());
-    let probe = |place: &usize| Probe {
-        means: replies[*place].0.to_owned(),
-        reply: replies[*place].1.clone(),
-        handler: Value::Null,
+    let trigger = |place: &usize| Trigger::that_fires(replies[*place].0);
+    let probe = |place: &usize| {
+        let (means, reply) = &replies[*place];
+        // For a failed command, some hosts fire the event for a result.
+        let fired = contract.firings(&trigger(place), "/".as_ref()).ok().and_then(|all| all.into_iter().next());
+        let means = fired.map_or((*means).to_owned(), |firing| firing.means);
+        Probe { means, reply: reply.clone(), handler: Value::Null }
     };
-    let observe =
-        |group: &Vec<usize>| observe(tables, contract, &Vec::from_iter(group.iter().map(probe)), &Options::default());
+    let observe = |group: &Vec<usize>| {
+        let (probes, triggers) = (Vec::from_iter(group.iter().map(probe)), group.iter().map(trigger).collect());
+        observe_at(tables, contract, &probes, triggers, &Options::default())
+    };
     let observed = crate::system::side_by_side(&groups, threads, observe).into_iter().collect::<Result<Vec<_>, _>>()?;
     let mut placed = Vec::from_iter(groups.into_iter().flatten().zip(observed.into_iter().flatten()));
     placed.sort_by_key(|(place, _)| *place);
