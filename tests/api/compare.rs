@@ -65,7 +65,7 @@ fn breaks(released: &str, current: &str, changelog: &str) -> Result<Vec<String>,
             .iter()
             .filter(|item| plain(&item.old) != plain(&item.new))
             // A type that has become `Send` or `Sync` breaks nothing.
-            .filter(|item| plain(&item.old).replace(" !", " ") != plain(&item.new))
+            .filter(|item| item.old.to_string().replace(" !", " ") != item.new.to_string())
             .map(|item| format!("changed: {}\n     to: {}", item.old, item.new)),
     );
 
