@@ -94,6 +94,15 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     shown.into()
 }
 
+/// Where `text` has `path`, and not just as a part of another name.
+pub(crate) fn places_of_path<'a>(path: &'a str, text: &'a str) -> impl Iterator<Item = usize> + 'a {
+    let is_of_a_name = |character: char| character.is_alphanumeric() || "._-".contains(character);
+    let starts = text.match_indices(path).map(|(start, _)| start);
+    starts.filter(move |start| {
+        !text[..*start].ends_with(is_of_a_name) && !text[start + path.len()..].starts_with(is_of_a_name)
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -31,8 +31,8 @@ pub(in crate::adapter) struct Answer {
     pub output: StepOutput,
     /// What the sandbox refused a hook that then held the action up, if that was no decision.
     pub held_up_by: Option<crate::system::Attempt>,
-    /// Why the hooks may answer otherwise at the project's own path, if they may.
-    pub depends_on_the_place: Option<String>,
+    /// The folders that the action's path lies in either here or in a real session, but not in both.
+    pub misleading_folders: Vec<String>,
 }
 
 /// Why a session does not get to an action.
@@ -103,10 +103,8 @@ impl SimulatedHost<'_> {
         let input = input
             .or_else(|| prediction.replacement.clone())
             .or_else(|| Some(firings.first()?.payload[self.contract.input_field()?].clone()));
-        let depends_on_the_place = input
-            .as_ref()
-            .filter(|input| self.workspace.shows_the_copy(&input.to_string()))
-            .and_then(|_| runs[lead_up..].iter().find_map(|run| self.dependence_on_the_place(run)));
+        let misleading_folders =
+            input.as_ref().map(|input| self.workspace.misleading_folders(&input.to_string())).unwrap_or_default();
         let mut output =
             StepOutput { texts: texts(self.contract, trigger, &prediction, &runs[lead_up..], input), files, delay };
         output.change_texts(|text| self.workspace.with_real_paths(text));
@@ -120,23 +118,8 @@ impl SimulatedHost<'_> {
             is_by_a_rule,
             output,
             held_up_by: None,
-            depends_on_the_place,
+            misleading_folders,
         })
-    }
-
-    /// A guard that compares the action's path with one that is written into it is misled by the path of a copy.
-    fn dependence_on_the_place(&self, run: &HookRun) -> Option<String> {
-        let texts =
-            run.can_hold_a_call_up().then(|| crate::adapter::lint::source_texts(self.contract, &run.handler))?;
-        // A command may name the folder only to find its script there.
-        let scripts = texts.iter().filter(|text| texts.len() == 1 || **text != run.handler.command);
-        let folder = scripts.into_iter().find_map(|script| self.workspace.telling_folder(script))?;
-        Some(format!(
-            "the hook `{}` has {} written into it, and on this system the action's path is that of a copy elsewhere; \
-             have the hook take the project's folder from the host, or add --in-place",
-            run.handler.label(),
-            folder.display()
-        ))
     }
 
     fn is_the_transcript_late(&self) -> bool {

@@ -60,15 +60,6 @@ fn folders_around(adapter: &Adapter, case: &Case) -> Vec<PathBuf> {
     of_actions.chain(of_links).collect()
 }
 
-/// Where `text` has `path`, and not just as a part of another name.
-fn places_of<'a>(path: &'a str, text: &'a str) -> impl Iterator<Item = usize> + 'a {
-    let is_of_a_name = |character: char| character.is_alphanumeric() || "._-".contains(character);
-    let starts = text.match_indices(path).map(|(start, _)| start);
-    starts.filter(move |start| {
-        !text[..*start].ends_with(is_of_a_name) && !text[start + path.len()..].starts_with(is_of_a_name)
-    })
-}
-
 impl Workspace {
     pub fn new(adapter: &Adapter, confinement: Confinement, scratch: &ScratchFolder, case: &Case) -> io::Result<Self> {
         let is_in_place = confinement == Confinement::InPlace;
@@ -186,24 +177,20 @@ impl Workspace {
     fn with_paths_in_the_copy(&self, text: &str) -> String {
         let (real, copy) = (self.real_root.to_string_lossy(), self.root.to_string_lossy());
         let (mut placed, mut copied) = (String::new(), 0);
-        for start in places_of(&real, text) {
+        for start in crate::text::places_of_path(&real, text) {
             placed.extend([&text[copied..start], &copy]);
             copied = start + real.len();
         }
         placed + &text[copied..]
     }
 
-    /// Whether `text` has a path of the copy that a real session would not have.
-    pub fn shows_the_copy(&self, text: &str) -> bool {
-        self.root != self.real_root && text.contains(&*self.root.to_string_lossy())
-    }
-
-    /// A folder that `script` names, and that only one of the project and its copy lies in.
-    pub fn telling_folder(&self, script: &str) -> Option<PathBuf> {
-        let top = PathBuf::from_iter(self.root.iter().take(2));
-        let folders =
-            [self.real_root.clone()].into_iter().chain(Some(top).filter(|top| !self.real_root.starts_with(top)));
-        folders.into_iter().find(|folder| places_of(&folder.to_string_lossy(), script).next().is_some())
+    /// If `text` has a path in the copy, the folders that only one of the project and its copy lies in.
+    pub fn misleading_folders(&self, text: &str) -> Vec<String> {
+        if self.root == self.real_root || !text.contains(&*self.root.to_string_lossy()) {
+            return Vec::new();
+        }
+        let top = Some(PathBuf::from_iter(self.root.iter().take(2))).filter(|top| !self.real_root.starts_with(top));
+        [&self.real_root].into_iter().chain(&top).map(|folder| folder.to_string_lossy().into_owned()).collect()
     }
 
     /// `text` as it would be if the copy lay at the project's own path, so that results are the same on every system.

@@ -106,8 +106,8 @@ impl CaseRun<'_> {
                 }
                 .run(seen);
             }
-            if let Some(why) = &answer.depends_on_the_place {
-                (result.effect, result.claim, result.why) = (Effect::Unknown, None, why.clone());
+            if let Some(why) = super::place::doubt(simulation.contract, answer) {
+                (result.effect, result.claim, result.why) = (Effect::Unknown, None, why);
             }
             let is_known = result.effect != Effect::Unknown;
             result.misses = if is_known { step.assertions.misses(&output) } else { Vec::new() };

@@ -7,6 +7,7 @@ mod dependencies;
 mod live;
 mod meeting;
 mod options;
+mod place;
 mod refusals;
 mod robust;
 mod scope;
