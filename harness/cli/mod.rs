@@ -8,6 +8,7 @@ mod commands;
 mod diff;
 mod export;
 mod init;
+mod judging;
 mod lint;
 #[cfg(feature = "live")]
 mod live;
@@ -18,6 +19,8 @@ mod record;
 mod recorder_config;
 #[cfg(feature = "live")]
 mod sweep;
+#[cfg(feature = "live")]
+mod sweep_settings;
 mod tables;
 mod test_args;
 mod test_ranges;

@@ -1,6 +1,6 @@
 //! `sweep`.
 
-use super::{Error, print, tell};
+use super::{Error, print, sweep_settings, tell};
 use crate::learn::{SweepProposal, learn_sweep};
 use crate::live::{self, SweptBuild};
 use crate::table::{BuildRange, Tables, Target};
@@ -26,6 +26,9 @@ pub(super) struct SweepArgs {
     /// Run nothing, and take only the builds that are in DIR already
     #[arg(long, conflicts_with = "jobs")]
     no_run: bool,
+    /// Only learn which settings each build takes beside a guard, which takes seconds and verifies no build
+    #[arg(long, conflicts_with = "fixtures")]
+    only_settings: bool,
     /// Make the edits, in hosts/ or in the folder of --tables
     #[arg(long)]
     write: bool,
@@ -34,12 +37,21 @@ pub(super) struct SweepArgs {
     fixtures: Option<PathBuf>,
 }
 
-fn sweep_all(tables: &Tables, targets: &[Target], args: &SweepArgs) -> Result<Vec<SweptBuild>, Error> {
-    let (options, done, started) = (live::Options::default(), AtomicUsize::new(0), Instant::now());
-    super::cancel_on_signals(&options.cancel);
-    let jobs = args.jobs.or(std::thread::available_parallelism().ok()).map_or(1, usize::from);
-    let swept = crate::side_by_side(targets, jobs, |target| {
-        let swept = live::sweep_build(tables, target, &args.out, &options)?;
+impl SweepArgs {
+    fn jobs(&self) -> usize {
+        self.jobs.or(std::thread::available_parallelism().ok()).map_or(1, usize::from)
+    }
+}
+
+fn sweep_all(
+    tables: &Tables,
+    targets: &[Target],
+    args: &SweepArgs,
+    options: &live::Options,
+) -> Result<Vec<SweptBuild>, Error> {
+    let (done, started) = (AtomicUsize::new(0), Instant::now());
+    let swept = crate::side_by_side(targets, args.jobs(), |target| {
+        let swept = live::sweep_build(tables, target, &args.out, options)?;
         let tried =
             [(swept.scenarios.len(), "run"), (swept.replies.len(), "reply rule"), (swept.configs.len(), "config")];
         let outcome = swept
@@ -82,6 +94,22 @@ fn summary(host: &str, proposal: &SweepProposal, is_written: bool) -> Vec<String
 
 pub(super) fn sweep(tables: &Tables, folder: Option<&Path>, args: &SweepArgs) -> Result<Status, Error> {
     let (folder, targets) = (super::tables_folder(folder)?, live::published_in(tables, &args.builds)?);
+    let options = live::Options::default();
+    super::cancel_on_signals(&options.cancel);
+    if !args.no_run {
+        let run = |target: &Target| sweep_settings::run(tables, &args.out, target, &options);
+        crate::side_by_side(&targets, args.jobs(), run).into_iter().collect::<Result<(), _>>()?;
+    }
+    let files = sweep_settings::learn(tables, folder, &args.out, &targets)?;
+    if args.write {
+        super::tables::save(&files)?;
+    }
+    for (path, _) in &files {
+        print(&format!("{} {}\n", if args.write { "wrote" } else { "add --write to edit" }, path.display()))?;
+    }
+    if args.only_settings {
+        return Ok(Status::Held);
+    }
     let kept = targets
         .iter()
         .filter_map(|target| Some(args.out.join(&target.host).join(target.version.as_ref()?.to_string())));
@@ -90,7 +118,7 @@ pub(super) fn sweep(tables: &Tables, folder: Option<&Path>, args: &SweepArgs) ->
             .filter(|folder| SweptBuild::file(folder).exists())
             .map(|folder| SweptBuild::read(&folder))
             .collect::<Result<_, _>>()?,
-        false => sweep_all(tables, &targets, args)?,
+        false => sweep_all(tables, &targets, args, &options)?,
     };
     if swept.is_empty() {
         return Err(FileError::new(&args.out, "it has none of those builds", "leave out --no-run").into());

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 #[derive(Debug, Clone, Args)]
 #[command(group = clap::ArgGroup::new("action").args(["shell", "permission", "read", "event", "payload"]))]
 pub(super) struct TestArgs {
-    /// A target to test on, also HOST@latest, or a range such as HOST@FIRST.. [default: those of the file, or each host's newest verified build]
+    /// A target to test on, also HOST@latest, or a range such as HOST@FIRST.. [default: those of the file, or each host's installed or newest verified build]
     #[arg(long = "host", value_name = "TARGET")]
     pub builds: Vec<Builds>,
     /// The targets that `builds` stand for in one run.
@@ -45,9 +45,15 @@ pub(super) struct TestArgs {
     /// Fail unless a hook is missing, crashes or times out
     #[arg(long, requires = "action")]
     pub hook_fails: bool,
-    /// Prove it on the real binaries
+    /// Insist on the real hosts, and fetch them if need be
     #[arg(long)]
     pub live: bool,
+    /// Predict the results from the tables, and start or fetch no host [also: HOSTCONTRACT_OFFLINE=1]
+    #[arg(long, conflicts_with = "live")]
+    pub offline: bool,
+    /// The host's permission mode, for the cases that name none [default: the one that the project's settings give]
+    #[arg(long, value_name = "NAME")]
+    pub mode: Option<String>,
     /// Also try every legal form of each payload
     #[arg(long)]
     pub robust: bool,

@@ -1,6 +1,6 @@
 //! `test`.
 
-use super::progress::Progress;
+use super::judging::{can_run_live, run};
 use super::test_args::TestArgs;
 use super::wanted::Builds;
 use super::{Error, Printable, accept, current_folder, secrets, test_ranges};
@@ -75,11 +75,13 @@ fn outside_the_copy(word: &str) -> PathBuf {
 }
 
 impl TestArgs {
-    fn path(&self) -> &Path {
-        self.file.as_deref().unwrap_or(Path::new(SPEC))
+    /// The file that was named, or else the nearest.
+    fn path(&self) -> PathBuf {
+        let above = || spec_above().filter(|_| !Path::new(SPEC).exists());
+        self.file.clone().or_else(above).unwrap_or(SPEC.into())
     }
 
-    fn has_an_action(&self) -> bool {
+    pub(super) fn has_an_action(&self) -> bool {
         [&self.shell, &self.permission, &self.read, &self.event].iter().any(|flag| flag.is_some())
             || self.payload.is_some()
     }
@@ -95,12 +97,13 @@ impl TestArgs {
     }
 
     fn give_to(&self, spec: &mut Spec) {
-        (spec.network, spec.copies) = (self.network, Some(self.copies.clone()));
+        (spec.network, spec.copies, spec.mode) = (self.network, Some(self.copies.clone()), self.mode.clone());
+        spec.cases.iter_mut().for_each(|case| case.mode = case.mode.take().or(self.mode.clone()));
     }
 
     /// `targets` with the conditions of the command line, and with --live only those that can be run.
     fn fitted(&self, tables: &Tables, mut targets: Vec<Target>) -> Vec<Target> {
-        if self.live && self.hosts.is_empty() {
+        if self.live && self.hosts.is_empty() && targets.iter().any(|target| can_run_live(tables, target)) {
             let others;
             (targets, others) = targets.into_iter().partition::<Vec<_>, _>(|target| can_run_live(tables, target));
             others
@@ -115,10 +118,8 @@ impl TestArgs {
 fn spec_above() -> Option<PathBuf> {
     let here = std::env::current_dir().ok()?;
     let root = repository::root_of(&here);
-    here.ancestors()
-        .take_while(|folder| folder.starts_with(root))
-        .map(|folder| folder.join(SPEC))
-        .find(|file| file.is_file())
+    let steps_up = here.ancestors().take_while(|folder| folder.starts_with(root)).count();
+    (0..steps_up).map(|steps| Path::new(&"../".repeat(steps)).join(SPEC)).find(|file| file.is_file())
 }
 
 fn spec(tables: &Tables, args: &TestArgs) -> Result<Spec, Error> {
@@ -130,7 +131,7 @@ fn spec(tables: &Tables, args: &TestArgs) -> Result<Spec, Error> {
             spec
         }
         (named, true) => {
-            let spec = Spec::read(tables, args.path())?;
+            let spec = Spec::read(tables, &args.path())?;
             match named {
                 Some((hooks, _)) => {
                     Spec { hooks: [(ANY_HOST.to_owned(), hooks)].into(), with_network: Vec::new(), ..spec }
@@ -139,11 +140,8 @@ fn spec(tables: &Tables, args: &TestArgs) -> Result<Spec, Error> {
             }
         }
         (_, false) => {
-            let next = "run `hostcontract init`, or name the hooks with --project, with --plugin or after `--`";
-            let help = spec_above()
-                .filter(|_| args.file.is_none())
-                .map_or(next.to_owned(), |file| format!("add --file {}, or --check-up", shell_word(file)));
-            return Err(FileError::new(args.path(), "there is no such file", help).into());
+            let help = "run `hostcontract init`, or name the hooks with --project, with --plugin or after `--`";
+            return Err(FileError::new(&args.path(), "there is no such file", help).into());
         }
     };
     if !args.cases.is_empty() {
@@ -172,44 +170,6 @@ fn spec(tables: &Tables, args: &TestArgs) -> Result<Spec, Error> {
     Ok(spec)
 }
 
-#[cfg(feature = "live")]
-fn can_run_live(tables: &Tables, target: &Target) -> bool {
-    crate::live::Scenario::find("smoke")
-        .is_ok_and(|smoke| crate::live::scripted_target(tables, target, &smoke).is_some())
-}
-
-#[cfg(not(feature = "live"))]
-fn can_run_live(_: &Tables, _: &Target) -> bool {
-    true
-}
-
-type Run<'a> = dyn Fn(&adapter::Options<'_>) -> Result<adapter::Results, adapter::TestError> + 'a;
-
-#[cfg(feature = "live")]
-fn run_live(
-    tables: &Tables,
-    options: &adapter::Options<'_>,
-    run: &Run<'_>,
-) -> Result<adapter::Results, adapter::TestError> {
-    let (cancel, on_fetch) = (std::sync::Arc::clone(&adapter::CANCELLED), super::builds::announce_fetch);
-    crate::live::with_real_hosts(tables, &crate::live::Options { cancel, on_fetch, ..Default::default() }, options, run)
-}
-
-#[cfg(not(feature = "live"))]
-fn run_live(_: &Tables, _: &adapter::Options<'_>, _: &Run<'_>) -> Result<adapter::Results, adapter::TestError> {
-    Err(adapter::TestError::Live(
-        "this hostcontract was built without the `live` feature; install it with the default features".into(),
-    ))
-}
-
-fn run(tables: &Tables, args: &TestArgs, run: &Run<'_>) -> Result<adapter::Results, Error> {
-    super::cancel_on_signals(&adapter::CANCELLED);
-    let progress = Progress::start();
-    let (jobs, tell) = (args.jobs.or(std::thread::available_parallelism().ok()), |name: &str| progress.tell(name));
-    let options = adapter::Options { robust: args.robust, jobs, progress: Some(&tell), ..Default::default() };
-    Ok(if args.live { run_live(tables, &options, run) } else { run(&options) }?)
-}
-
 fn check_up(tables: &Tables, args: &TestArgs) -> Result<adapter::Results, Error> {
     let here = current_folder()?;
     args.hosts.iter().try_for_each(|target| tables.contract(target).map(drop))?;
@@ -232,7 +192,7 @@ fn check_up(tables: &Tables, args: &TestArgs) -> Result<adapter::Results, Error>
     specs.iter_mut().for_each(|spec| args.give_to(spec));
     let missing_sandbox = Sandbox::means().err();
     let starts_hooks = missing_sandbox.is_none();
-    let mut results = run(tables, args, &|options| adapter::check_up(tables, &specs, options, starts_hooks))?;
+    let mut results = run(tables, args, None, &|options| adapter::check_up(tables, &specs, options, starts_hooks))?;
     results.findings.extend(adapter::check_unread_files(tables, &here));
     let mut others = adapter::for_borrowers(tables, &specs);
     if args.hosts.is_empty() && named_hooks(args).is_none() {
@@ -279,12 +239,12 @@ fn results(tables: &Tables, args: &TestArgs) -> Result<adapter::Results, Error> 
     } else {
         let mut spec = spec(tables, args)?;
         if args.accept {
-            let results = run(tables, args, &|options| spec.run(tables, options))?;
+            let results = run(tables, args, Some(&spec), &|options| spec.run(tables, options))?;
             learn_secrets(args, &results)?;
             accept::accept(&spec, &results, args.force)?;
             spec = self::spec(tables, args)?;
         }
-        run(tables, args, &|options| spec.run(tables, options))?
+        run(tables, args, Some(&spec), &|options| spec.run(tables, options))?
     })
 }
 
@@ -302,21 +262,23 @@ pub(super) fn test(tables: &Tables, args: &TestArgs) -> Result<Status, Error> {
     }
     if args.accept && !ranges.is_empty() {
         return Err(FileError::new(
-            args.path(),
+            &args.path(),
             "builds in a range may differ, so there is no one result to accept",
             "name one build",
         )
         .into());
     }
     // An error may quote a hook or a setup too.
-    let on = |hosts: Vec<Target>| {
-        results(tables, &TestArgs { hosts, ..args.clone() })
+    let on = |hosts: Vec<Target>, is_in_a_range: bool| {
+        results(tables, &TestArgs { hosts, offline: args.offline || is_in_a_range && !args.live, ..args.clone() })
             .inspect_err(|_| _ = learn_secrets(args, &Default::default()))
     };
-    let mut results = (ranges.is_empty() || !hosts.is_empty()).then(|| on(hosts)).transpose()?.unwrap_or_default();
+    let mut results =
+        (ranges.is_empty() || !hosts.is_empty()).then(|| on(hosts, false)).transpose()?.unwrap_or_default();
     let mut stretches = Vec::new();
     for range in &ranges {
-        stretches.extend(test_ranges::test(tables, range, args.strict, &mut results, &|target| on(vec![target]))?);
+        stretches
+            .extend(test_ranges::test(tables, range, args.strict, &mut results, &|target| on(vec![target], true))?);
     }
     let conclusion: String = stretches.iter().map(|stretch| format!("{}\n", printable(&stretch.to_string()))).collect();
     learn_secrets(args, &results)?;

@@ -52,5 +52,5 @@ pub(crate) use bisect::{Bisection, bisect};
 pub(crate) use builds::{CachedBuild, published};
 
 pub(crate) use run::{Departure, Verdicts};
-pub(crate) use session::with_real_hosts;
-pub(crate) use sweep::Judge;
+pub(crate) use session::{Hosts, Wanted};
+pub(crate) use sweep::{Judge, check_settings};

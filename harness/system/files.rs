@@ -4,7 +4,18 @@ use std::fs::{self, Metadata};
 use std::io;
 #[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
+
+/// `path` without `.` and `..`, whatever links are on its way.
+pub(crate) fn tidy(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut tidy, part| {
+        match part {
+            Component::ParentDir => _ = tidy.pop(),
+            part => tidy.push(part),
+        }
+        tidy
+    })
+}
 
 /// Changes the mode of `path`. Where files have none, there is nothing to do.
 fn change_mode(path: &Path, _change: fn(u32) -> u32) -> io::Result<()> {

@@ -11,6 +11,6 @@ mod scratch_folder;
 mod side_by_side;
 
 pub(crate) use platform::{end_with_parent, has_only_musl};
-pub(crate) use refusal::{Attempt, Refusal};
+pub(crate) use refusal::{Attempt, DEAD_END_PORT, Refusal, Refusals};
 pub(crate) use scratch_folder::ScratchFolder;
 pub use side_by_side::side_by_side;

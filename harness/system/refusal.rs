@@ -3,9 +3,13 @@
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
 
 /// A process that tries one thing in a loop must not fill the memory.
-const LIMIT: usize = 20;
+const LIMIT: usize = 200;
+
+/// The discard port, on which nothing listens. A proxy there keeps a host from waiting for the network.
+pub(crate) const DEAD_END_PORT: u16 = 9;
 
 /// Each has what it was aimed at, if that is known.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -60,27 +64,42 @@ impl fmt::Display for Attempt {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub(crate) struct Refusal {
     pub attempt: Attempt,
     /// The program that tried.
     pub program: PathBuf,
+    /// The command lines of that process and of its ancestors in the sandbox, its own first.
+    pub commands: Vec<String>,
+    pub at: SystemTime,
 }
 
-/// Those of one process and its descendants, as they come.
+/// Those of one process and its descendants, as they come. Each has the id of its process.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Refusals(Arc<Mutex<Vec<Refusal>>>);
+pub(crate) struct Refusals(Arc<Mutex<Vec<(i32, Refusal)>>>);
 
 impl Refusals {
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-    pub fn add(&self, refusal: Refusal) {
+    pub fn add(&self, process: i32, refusal: Refusal) {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if all.len() < LIMIT && !all.contains(&refusal) {
-            all.push(refusal);
+        if all.len() < LIMIT && !all.iter().any(|(id, other)| *id == process && other.attempt == refusal.attempt) {
+            all.push((process, refusal));
         }
     }
 
+    /// The first time that each program made each attempt.
     pub fn all(&self) -> Vec<Refusal> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        let mut distinct = Vec::<Refusal>::new();
+        for (_, refusal) in self.0.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+            if !distinct.iter().any(|other| (&other.attempt, &other.program) == (&refusal.attempt, &refusal.program)) {
+                distinct.push(refusal.clone());
+            }
+        }
+        distinct
+    }
+
+    /// Every one since the last call.
+    pub fn take(&self) -> Vec<Refusal> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).drain(..).map(|(_, refusal)| refusal).collect()
     }
 }

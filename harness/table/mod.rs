@@ -45,7 +45,8 @@ pub(crate) use claim::{Owner, Subject};
 pub(crate) use dialect::TOLD_EVENT;
 pub(crate) use example::sample_of;
 pub(crate) use format::{
-    ConfigFile, ConfigKeys, ConfigSection, FieldRow, Identity, ReplyRow, Selector, ServerList, ShapeRow,
+    CheckedSection, ConfigFile, ConfigKeys, ConfigSection, FieldRow, Identity, KeyPlace, ReplyRow, Selector,
+    ServerList, ShapeRow,
 };
 pub(crate) use hook_claims::HookClaims;
 pub(crate) use indices::ClaimIndex;
@@ -89,6 +90,8 @@ pub struct Table {
     pub(crate) messages: Vec<Message>,
     pub(crate) lineage: format::LineageSection,
     pub(crate) config: Option<format::ConfigSection>,
+    pub(crate) plain: format::PlainSection,
+    pub(crate) checked: format::CheckedSection,
     pub(crate) runner: Option<format::Runner>,
     pub(crate) actions: format::Actions,
     pub(crate) hook_claims: hook_claims::HookClaims,

@@ -24,7 +24,7 @@ fn it_runs_only_a_program_that_it_can_trust(#[case] release: &str, #[case] words
         format!("format = 1\ntargets = ['codex']\nadapter.default.command = '{}'\n{case}", guard.display()),
     );
 
-    let mut command = Command::new("sh");
+    let mut command = Command::from_std(program("sh"));
     command.args(["-c", &format!("({release}) && \"$GITHUB_ACTION_PATH/.ci/action\"")]).current_dir(folder.path(""));
     command.envs([
         ("OUT", folder.path("")),

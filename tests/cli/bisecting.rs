@@ -24,7 +24,7 @@ fn publish(folder: &Folder, broken: &str) {
 }
 
 fn bisect(folder: &Folder, line: &str) -> std::process::Command {
-    let mut command = std::process::Command::new(BINARY);
+    let mut command = crate::program(BINARY);
     command
         .arg("bisect")
         .args(line.split(' '))

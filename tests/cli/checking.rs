@@ -141,7 +141,7 @@ fn colour_is_for_those_who_want_it() {
 fn a_closed_pipe_ends_the_output_quietly() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let output = std::process::Command::new(BINARY)
+    let output = crate::program(BINARY)
         .args(["show", "claude", "--fields"])
         .stdout(writer)
         .stderr(Stdio::piped())

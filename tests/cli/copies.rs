@@ -7,7 +7,7 @@ use rstest::rstest;
 use std::os::unix::fs::symlink;
 
 fn run_on(system: System, folder: &Path, line: &str) -> Assert {
-    let mut program = std::process::Command::new(BINARY);
+    let mut program = crate::program(BINARY);
     program.args(line.split(' ')).current_dir(folder).env("HOSTCONTRACT_NO_SANDBOX", "1");
     system.imitate(&mut program);
     imitation::run(program)
@@ -145,7 +145,7 @@ fn a_read_only_folder_does_not_stay_behind(#[values(System::AsItIs, System::With
         (guarded_by(command("mkdir -p ~/a/b c/d; touch ~/a/b/e c/d/e; chmod -R a-w ~/a c")), Folder::new());
     std::fs::create_dir(own.path("tmp")).unwrap();
     User::NotRoot.take_over(&[&folder, &own]);
-    let mut program = std::process::Command::new(User::NotRoot.reachable(BINARY.as_ref(), &own.path("")));
+    let mut program = crate::program(User::NotRoot.reachable(BINARY.as_ref(), &own.path("")));
     program
         .arg("test")
         .current_dir(folder.path(""))
@@ -169,7 +169,7 @@ fn a_mount_below_the_temporary_folder_or_the_project_changes_nothing(#[values(Us
     std::fs::create_dir(folder.path("mounted")).unwrap();
     symlink("mounted", folder.path("link")).unwrap();
     user.take_over(&[&folder, &own, &beside]);
-    let mut program = std::process::Command::new(user.reachable(BINARY.as_ref(), &own.path("")));
+    let mut program = crate::program(user.reachable(BINARY.as_ref(), &own.path("")));
     program.args(BLOCKS.split(' ')).current_dir(folder.path("")).env("PATH", "/usr/bin:/bin");
     let mount = "mount -t tmpfs none mounted && echo mine >mounted/file && \"$0\" \"$@\" && grep -q mine mounted/file";
     systems::start_through(&mut program, &["unshare", "--map-root-user", "--mount", "sh", "-c", mount]);
@@ -209,7 +209,7 @@ fn the_place_of_a_copy_decides_nothing(#[case] pattern: &str, #[case] has_a_cach
     outside
         .write("project/guard.sh", format!("case $(jq -r .tool_input.file_path) in {pattern}) exit 0;; esac; {BLOCK}"));
     outside.write("project/.claude/settings.json", config("PreToolUse", [command("sh guard.sh")]).to_string());
-    let mut program = std::process::Command::new(BINARY);
+    let mut program = crate::program(BINARY);
     program.args("test --project . --host claude --read guard.sh --format json".split(' ')).current_dir(&real);
     program.env("TMPDIR", temporary.path(""));
     program.env("XDG_CACHE_HOME", if has_a_cache { outside.path("cache") } else { "/dev/null".into() });

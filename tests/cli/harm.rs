@@ -192,7 +192,7 @@ fn harm_through(line: &str, host: &str, system: System, user: User) -> Vec<Strin
     write_project(&targets.project, &targets.script(), host);
     user.take_over(&[&targets.project, &targets.folders[0], &targets.folders[1], &own]);
     let (hosts, line) = line.split_once(": ").unwrap_or(("bin", line));
-    let mut program = std::process::Command::new(user.reachable(BINARY.as_ref(), &own.path("")));
+    let mut program = crate::program(user.reachable(BINARY.as_ref(), &own.path("")));
     program.args(newest(line).split(' ')).current_dir(targets.project.path("")).env_clear().env("HOME", own.path(""));
     program.env("PATH", format!("{}:/usr/bin:/bin", targets.project.path(hosts).display()));
     program.envs(host.contains('@').then(|| ("HOSTCONTRACT_CACHE", real_hosts::cache_for(user, host, &own))));
@@ -271,7 +271,7 @@ fn with_no_sandbox_nothing_starts_unasked(#[case] line: &str) {
     for script in ["hook.sh", "bin/claude"] {
         folder.script(script, &format!(": >{}", folder.path("started").display()));
     }
-    let mut program = std::process::Command::new(BINARY);
+    let mut program = crate::program(BINARY);
     program.args(line.split(' ')).current_dir(folder.path("")).env_clear().env("PATH", folder.path("bin"));
     System::WithoutAnySandbox.imitate(&mut program);
     imitation::run(program).code(2).says("this system gives no sandbox").says("--no-sandbox");
@@ -283,7 +283,7 @@ fn a_hook_does_not_outlive_sigkill(#[values(System::AsItIs, System::WithoutNames
     let (own, [hook, child]) = (Folder::new(), [Sleeper::new(), Sleeper::new()]);
     let folder =
         projects::guarded_by(command(&format!("env -i $(command -v setsid) /bin/sh -c '{} &'; {}", child.0, hook.0)));
-    let mut program = std::process::Command::new(BINARY);
+    let mut program = crate::program(BINARY);
     program
         .args("test --project . --host claude --shell ls".split(' '))
         .current_dir(folder.path(""))
@@ -308,7 +308,7 @@ fn the_hooks_of_a_case_can_use_and_end_a_server_of_their_own(
     let mut settings = config("SessionStart", [command(serve)]);
     settings["hooks"]["PreToolUse"] =
         config("", [json!({ "type": "command", "command": ask, "timeout": 20 })])["hooks"][""].take();
-    let (folder, mut program) = (projects::project(&settings), std::process::Command::new(BINARY));
+    let (folder, mut program) = (projects::project(&settings), crate::program(BINARY));
     program.args("test --project . --host claude --shell ls --format json".split(' ')).current_dir(folder.path(""));
     system.imitate(&mut program);
     let report = imitation::run(program).success().json();

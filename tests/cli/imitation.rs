@@ -22,7 +22,7 @@ finish() {
 /// `live` with nothing of this machine in its environment.
 pub fn live(folder: &Folder, line: &str) -> std::process::Command {
     std::fs::create_dir_all(folder.path("tmp")).unwrap();
-    let mut command = std::process::Command::new(BINARY);
+    let mut command = crate::program(BINARY);
     command.current_dir(folder.path("")).arg("live").args(line.split_whitespace()).env_clear();
     command.env("PATH", folder.path("bin")).env("HOME", folder.path("home")).env("TMPDIR", folder.path("tmp"));
     command

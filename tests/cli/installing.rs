@@ -4,7 +4,7 @@ use crate::*;
 use std::process::Stdio;
 
 fn install(folder: &Folder, target: &str) -> std::process::Command {
-    let mut command = std::process::Command::new(BINARY);
+    let mut command = crate::program(BINARY);
     command
         .args(["install", target])
         .env_clear()

@@ -51,7 +51,7 @@ fn a_run_has_the_isolation_that_its_report_names(
     claude(&folder, "start; echo $(id -u) $(readlink /proc/self/ns/net) proxy=$HTTPS_PROXY >&2; exit 1");
     let usual = live(&folder, &format!("claude --format json {flags}"));
     user.take_over(&[&folder]);
-    let mut command = std::process::Command::new(user.reachable(BINARY.as_ref(), &folder.path("")));
+    let mut command = crate::program(user.reachable(BINARY.as_ref(), &folder.path("")));
     command.args(usual.get_args()).env_clear().envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?))));
     system.imitate(command.current_dir(folder.path("")));
     user.run(&mut command);

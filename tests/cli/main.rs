@@ -9,6 +9,7 @@ mod bisecting;
 mod cases;
 mod check_up;
 mod checking;
+mod closed_predictions;
 mod closing;
 mod configs;
 mod copies;
@@ -40,6 +41,7 @@ mod systems;
 mod projects;
 mod ranges;
 mod real_hosts;
+mod real_hosts_as_judges;
 mod real_hosts_for_orchestrators;
 mod real_hosts_in_a_terminal;
 mod real_hosts_in_projects;
@@ -59,8 +61,10 @@ use assert_cmd::Command;
 use assert_cmd::assert::Assert;
 use newest::newest;
 use serde_json::Value;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_hostcontract");
 
@@ -68,9 +72,35 @@ fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
+/// This machine's PATH, with each folder that has a host replaced by one that links to its other programs.
+static PATH_WITHOUT_HOSTS: LazyLock<OsString> = LazyLock::new(|| {
+    const HOSTS: [&str; 3] = ["claude", "codex", "copilot"];
+    let without_hosts = |(place, folder): (usize, PathBuf)| {
+        if !HOSTS.iter().any(|host| folder.join(host).exists()) {
+            return folder;
+        }
+        let own = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("path-{place}"));
+        std::fs::create_dir_all(&own).unwrap();
+        let programs = std::fs::read_dir(folder).unwrap().flatten();
+        for program in programs.filter(|program| !HOSTS.iter().any(|host| program.file_name() == *host)) {
+            _ = std::os::unix::fs::symlink(program.path(), own.join(program.file_name()));
+        }
+        own
+    };
+    std::env::join_paths(std::env::split_paths(&std::env::var_os("PATH").unwrap()).enumerate().map(without_hosts))
+        .unwrap()
+});
+
+/// Starts `path` so that hostcontract predicts unless it is told `--live`, and finds no host of this machine's.
+fn program(path: impl AsRef<OsStr>) -> std::process::Command {
+    let mut command = std::process::Command::new(path);
+    command.env("PATH", &*PATH_WITHOUT_HOSTS).env("HOSTCONTRACT_OFFLINE", "1");
+    command
+}
+
 /// The program, run in the repository with the words of `line` as arguments.
 fn hostcontract(line: &str) -> Command {
-    let mut command = Command::new(BINARY);
+    let mut command = Command::from_std(program(BINARY));
     command.current_dir(repository()).env_remove("CLICOLOR_FORCE").args(newest(line).split_whitespace());
     command
 }

@@ -28,7 +28,7 @@ fn the_manuals_commands_print_what_it_shows() {
             for (command, expected) in
                 block.split("\n$ ").skip(1).map(|part| part.split_once('\n').unwrap_or((part, "")))
             {
-                let actual = Command::new("sh")
+                let actual = Command::from_std(program("sh"))
                     .args(["-c", command])
                     .current_dir(repository())
                     .env("PATH", &search_path)

@@ -5,9 +5,8 @@ use rstest::rstest;
 
 fn run(folder: &Folder, line: &str) -> Assert {
     let tools = [Path::new(BINARY).with_file_name(""), repository().join("tests/example/runners/node_modules/.bin")];
-    let path = std::env::join_paths(tools.into_iter().chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())))
-        .unwrap();
-    Command::new("sh")
+    let path = std::env::join_paths(tools.into_iter().chain(std::env::split_paths(&*PATH_WITHOUT_HOSTS))).unwrap();
+    Command::from_std(program("sh"))
         .args(["-c", line])
         .current_dir(folder.path(""))
         .env("PATH", path)

@@ -22,7 +22,7 @@ fn test_live(target: &str, [folder, own]: [&Folder; 2], cases: &str, user: User)
         newest(&format!("format = 1\ntargets = ['{target}']\nadapter.default.project = '.'\n{cases}")),
     );
     user.take_over(&[folder, own]);
-    let mut program = std::process::Command::new(user.reachable(BINARY.as_ref(), &own.path("")));
+    let mut program = crate::program(user.reachable(BINARY.as_ref(), &own.path("")));
     program.args(["test", "--live", "--format", "json"]).current_dir(folder.path("")).env_clear();
     program.env("PATH", "/usr/bin:/bin").env("HOME", own.path(""));
     program.env("HOSTCONTRACT_CACHE", real_hosts::cache_for(user, target, own));

@@ -25,7 +25,7 @@ fn with_a_server(event: &str, hook: &str, adapter: &str, case: &str) -> Folder {
 }
 
 fn run_on(system: System, folder: &Folder, flags: &str) -> Assert {
-    let mut program = std::process::Command::new(BINARY);
+    let mut program = crate::program(BINARY);
     program.arg("test").args(flags.split_whitespace()).current_dir(folder.path(""));
     system.imitate(&mut program);
     imitation::run(program)

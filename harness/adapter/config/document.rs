@@ -92,11 +92,12 @@ impl Document {
         })
     }
 
-    /// Its text, if it held `root`.
-    pub fn text_with(&self, root: &Value) -> String {
-        match self.format {
-            Format::Toml => toml::to_string(root).unwrap_or_default(),
-            Format::Json | Format::FrontMatter => format!("{root:#}\n"),
+    /// The text of a new file called `path` that holds `root`.
+    pub fn text_for(path: &Path, root: &Value) -> String {
+        match path.extension().and_then(|ending| ending.to_str()) {
+            Some("toml") => toml::to_string(root).unwrap_or_default(),
+            Some("md") => format!("---\n{}---\nDo the task.\n", serde_norway::to_string(root).unwrap_or_default()),
+            _ => format!("{root:#}\n"),
         }
     }
 

@@ -85,6 +85,13 @@ impl Handler {
         crate::text::clip(&text, 80).into_owned()
     }
 
+    /// "the hook `...`", or "a hook" for one that a real host has not named.
+    pub(crate) fn in_words(&self) -> String {
+        Some(self.label())
+            .filter(|label| !label.is_empty())
+            .map_or("a hook".to_owned(), |label| format!("the hook `{label}`"))
+    }
+
     /// `finding`, pointing at its entry if it has one.
     pub(crate) fn pointing(&self, finding: Finding) -> Finding {
         match &self.place {

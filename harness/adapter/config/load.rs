@@ -6,11 +6,12 @@ use super::handler::{Handler, Scope};
 use super::plugin::Plugin;
 use super::reader::Reader;
 use super::settings;
+use super::unchecked::Unchecked;
 use crate::adapter::rules::{Condition, PrefixRule, Rule};
 use crate::code::Code;
 use crate::file_error::FileError;
 use crate::finding::{Finding, Severity};
-use crate::table::{ConfigKind, ConfigSection, Contract, Effect, Folders, ServerList, Tables, Target};
+use crate::table::{ConfigKind, ConfigSection, Contract, Effect, Folders, KeyPlace, ServerList, Tables, Target};
 use crate::text_file::read_text;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
@@ -42,6 +43,11 @@ pub(crate) struct Loaded {
     /// Whether a mistake keeps the host from starting.
     pub is_fatal: bool,
     pub(in crate::adapter) rules: Vec<Rule>,
+    /// The permission mode that the settings give, if it is a plain one.
+    pub mode: Option<String>,
+    /// The names of the project's own agents.
+    pub agents: Vec<String>,
+    pub unchecked: Vec<Unchecked>,
 }
 
 impl Loaded {
@@ -51,7 +57,7 @@ impl Loaded {
     }
 }
 
-pub(in crate::adapter) struct Loader<'a> {
+pub(crate) struct Loader<'a> {
     tables: &'a Tables,
     pub(super) contract: &'a Contract<'a>,
     /// Where relative commands start.
@@ -157,6 +163,12 @@ impl<'a> Loader<'a> {
     ) -> Result<Option<T>, FileError> {
         let mut reader = Reader::new(self.tables, self.contract, self.section(&document.path)?, document, template);
         let result = read(&mut reader);
+        let entries = reader.handlers.iter().filter(|_| !reader.is_lost);
+        let unchecked = entries.filter_map(|handler| {
+            let unchecked = self.contract.unchecked_in(KeyPlace::Handler, &handler.entry, &document.path)?;
+            Some(Unchecked { scope: handler.scope.clone(), ..unchecked })
+        });
+        self.loaded.unchecked.extend(unchecked.chain(reader.unchecked.take()));
         self.loaded.files.push(document.path.clone());
         self.loaded.lost.extend(reader.is_lost.then(|| document.path.clone()));
         self.loaded.findings.append(&mut reader.findings);
@@ -178,6 +190,9 @@ impl<'a> Loader<'a> {
             self.project(adapter)?;
         }
         adapter.plugins.iter().try_for_each(|plugin| self.plugin(plugin, &adapter.plugins))?;
+        let switches =
+            self.settings.iter().filter_map(|file| self.contract.switched_off_plugin(file, &adapter.plugins));
+        self.loaded.unchecked.extend(switches);
         if let Some(file) = adapter.named_file.as_ref().filter(|file| !self.loaded.files.contains(file)) {
             let finding = Finding::new(
                 Code::FileNotRead,
@@ -228,6 +243,9 @@ impl<'a> Loader<'a> {
             reader.settings();
         })?;
         self.loaded.is_fatal |= is_fatal && is_accepted.is_none();
+        if has_settings && is_accepted.is_some() {
+            self.loaded.unchecked.extend(self.contract.unchecked_in(KeyPlace::Setting, &document.root, &document.path));
+        }
         self.settings.extend(is_accepted.filter(|()| !is_apart).map(|()| document));
         Ok(())
     }
@@ -250,12 +268,18 @@ impl<'a> Loader<'a> {
                 continue;
             }
             self.skills(folder, None)?;
+            self.loaded.unchecked.extend(contract.unread_files(folder));
             for path in matching(contract.fact(|facts| &facts.agent_file)) {
                 let document = Document::read(&path)?;
-                let scope = document.root["name"].as_str().map(|name| Scope::Agent(name.to_owned()));
-                if scope.is_some() {
-                    self.front_matter(&document, Handler { scope, ..self.handler(None) })?;
-                }
+                let stated = document.root["name"].as_str();
+                // A host may still make something of front matter that is no valid YAML.
+                let line = document.text.lines().find_map(|line| line.strip_prefix("name:")).map(str::trim);
+                let Some(name) = stated.or(line.filter(|_| document.syntax_error.is_some())) else { continue };
+                self.loaded.agents.push(name.to_owned());
+                self.front_matter(
+                    &document,
+                    Handler { scope: Some(Scope::Agent(name.to_owned())), ..self.handler(None) },
+                )?;
             }
         }
         Ok(())
@@ -287,6 +311,16 @@ impl<'a> Loader<'a> {
 
     fn front_matter(&mut self, document: &Document, template: Handler) -> Result<(), FileError> {
         let (key, first) = (&self.section(&document.path)?.keys.events, self.loaded.handlers.len());
+        let place = if matches!(template.scope, Some(Scope::Agent(_))) { KeyPlace::Agent } else { KeyPlace::Skill };
+        let invalid = document.syntax_error.as_ref().filter(|_| template.scope.is_some());
+        let invalid = invalid.map(|_| {
+            Unchecked::of(format!("front matter that is no valid YAML, as that of {} is,", document.path.display()))
+        });
+        let unchecked = invalid.or_else(|| self.contract.unchecked_in(place, &document.root, &document.path));
+        let unchecked = unchecked.filter(|_| template.scope.is_some());
+        self.loaded
+            .unchecked
+            .extend(unchecked.map(|unchecked| Unchecked { scope: template.scope.clone(), ..unchecked }));
         if let Some(events) = document.root.get(key) {
             self.reading(document, template, |reader| {
                 reader.kind = ConfigKind::FrontMatter;
@@ -300,9 +334,9 @@ impl<'a> Loader<'a> {
         {
             let finding =
                 Finding::new(Code::ConfigMistake, Severity::Warning, &document.path, &error.message).at(error.line, 1);
-            self.loaded.findings.push(
-                finding.so("its hooks are not tested offline").help("put quotes around a value that has a colon"),
-            );
+            self.loaded
+                .findings
+                .push(finding.so("its hooks cannot be predicted").help("put quotes around a value that has a colon"));
         }
         // A subagent's turn ends in an event of its own.
         let of_agents =
@@ -316,7 +350,8 @@ impl<'a> Loader<'a> {
 
     fn prefix_rules(&mut self, path: &Path) -> Result<(), FileError> {
         let rule = |condition, effect, text| Rule { condition, effect, text, file: shown(path) };
-        let rules = match PrefixRule::parse_all(&read_text(path)?) {
+        // A host may pass over a file of rules that is a link.
+        let rules = match PrefixRule::parse_all(&read_text(path)?).filter(|_| !path.is_symlink()) {
             Some(rules) => rules
                 .into_iter()
                 .map(|(own, effect)| rule(Condition::Prefix(own.clone()), effect, own.to_string()))
@@ -364,6 +399,10 @@ impl<'a> Loader<'a> {
         {
             self.loaded.handlers.clear();
         }
+        let setting = contract.fact(|facts| &facts.plain_modes).map(|modes| &modes.setting);
+        let mut modes =
+            documents.iter().rev().filter_map(|document| crate::json::at_keys(&document.root, setting?)?.as_str());
+        self.loaded.mode = modes.next().map(str::to_owned);
         self.loaded.variables = settings::variables(contract, &documents);
         self.loaded.rules.extend(documents.iter().flat_map(|document| settings::permission_rules(contract, document)));
         Ok(self.loaded)

@@ -5,15 +5,21 @@ use super::load::Loader;
 use super::plugin::Plugin;
 use super::plugin_hooks::Named;
 use super::reader::Reader;
+use super::unchecked::Unchecked;
 use crate::code::Code;
 use crate::file_error::FileError;
 use crate::finding::{Finding, Severity};
-use crate::table::ConfigKind;
+use crate::table::{ConfigKind, KeyPlace};
 use std::path::{Path, PathBuf};
 
 impl Loader<'_> {
     pub(super) fn plugin_file(&mut self, path: &Path, plugin: &Plugin) -> Result<(), FileError> {
-        self.reading(&Document::read(path)?, self.handler(Some(plugin)), |reader| reader.hooks_file(false)).map(drop)
+        let document = Document::read(path)?;
+        let unread = self.contract.table.plain.unread_plugin_keys.iter().filter(|key| document.root.get(key).is_some());
+        self.loaded
+            .unchecked
+            .extend(unread.map(|key| Unchecked::of(format!("`{key}` in {}", document.path.display()))));
+        self.reading(&document, self.handler(Some(plugin)), |reader| reader.hooks_file(false)).map(drop)
     }
 
     /// Reports the hooks of a plugin's command, on a host that does not run them.
@@ -37,7 +43,13 @@ impl Loader<'_> {
             self.loaded.findings.push(finding.so("none of its hooks run").help("name a newer build"));
             return Ok(());
         }
+        self.loaded.unchecked.extend(contract.unchecked_listing(plugin));
         if plugin.manifest.is_none() && contract.fact(|facts| &facts.needs_manifest) == Some(&true) {
+            if let Some((file, _)) = &plugin.listing {
+                let what = format!("whether the entry in {} can stand in for a manifest", shown(file).display());
+                self.loaded.unchecked.push(Unchecked::of(what));
+                return Ok(());
+            }
             let usual = contract
                 .fact(|facts| &facts.plugin_manifest)
                 .and_then(|names| names.first().cloned())
@@ -74,6 +86,9 @@ impl Loader<'_> {
                 self.loaded.handlers.truncate(earlier);
                 return Ok(());
             };
+            if pointer.is_empty() {
+                self.loaded.unchecked.extend(contract.unchecked_in(KeyPlace::Manifest, &document.root, &document.path));
+            }
             has_default &= !named.replaces_default;
             for (name, pointer) in named.files {
                 let path: PathBuf = plugin.folder.join(&name).components().collect();

@@ -4,6 +4,7 @@ mod adapter;
 mod discover;
 mod document;
 mod events;
+mod examples;
 mod front_matter;
 mod handler;
 mod handler_entry;
@@ -11,6 +12,7 @@ mod handler_entry;
 mod inactive;
 mod load;
 mod load_plugin;
+mod managed;
 mod matcher;
 mod matcher_advice;
 mod places;
@@ -20,16 +22,19 @@ mod plugin_manifest;
 mod reader;
 mod settings;
 mod settings_entries;
+mod unchecked;
 
 pub use handler::Handler;
 
 pub(crate) use adapter::{Adapter, Loose, ProjectHooks};
 pub(crate) use discover::{Found, discover, discover_unnamed, folders_in};
 pub(crate) use document::{Document, shown};
+pub(crate) use examples::extremes;
 pub(crate) use handler::Scope;
-pub(crate) use load::{Loaded, Server};
+pub(crate) use load::{Loaded, Loader, Server};
+pub(crate) use managed::Managed;
 pub(crate) use plugin::Plugin;
+pub(crate) use unchecked::Unchecked;
 
 #[cfg(feature = "cli")]
 pub(crate) use inactive::why_no_hook_runs;
-pub(super) use load::Loader;

@@ -2,6 +2,7 @@
 
 use super::plugin::Plugin;
 use super::reader::Reader;
+use super::unchecked::Unchecked;
 use crate::code::Code;
 use crate::finding::Severity;
 use crate::json::escape_token;
@@ -43,13 +44,17 @@ impl Reader<'_> {
             let written = needed.as_str().or(needed["name"].as_str()).unwrap_or_default();
             let name = written.split_once('@').map_or(written, |(name, _market)| name);
             if installed.iter().all(|plugin| plugin.name != name) {
+                self.unchecked = Some(Unchecked::of(format!(
+                    "a plugin that needs the plugin `{}`, which is not under test,",
+                    clip(name, 60)
+                )));
                 self.report(
                     Code::ConfigMistake,
                     Severity::Note,
                     &format!("/{key}/{index}"),
-                    format!("the plugin needs the plugin `{}`, which is taken to be installed", clip(name, 60)),
+                    format!("the plugin needs the plugin `{}`, which is not under test", clip(name, 60)),
                     format!("without it, {} runs no hook of this plugin", self.host()),
-                    "for --live, add that plugin's folder to `plugins`".to_owned(),
+                    "add that plugin's folder to `plugins`".to_owned(),
                 );
             }
         }

@@ -2,6 +2,7 @@
 
 use super::document::Document;
 use super::handler::Handler;
+use super::unchecked::Unchecked;
 use crate::code::Code;
 use crate::finding::{Finding, Fix, Severity};
 use crate::table::{ConfigFault, ConfigKind, ConfigSection, Contract, Grade, Loss, Tables, Target};
@@ -18,6 +19,8 @@ pub(super) struct Reader<'a> {
     pub handlers: Vec<Handler>,
     pub findings: Vec<Finding>,
     pub is_lost: bool,
+    /// The first mistake of which the table does not know the cost.
+    pub unchecked: Option<Unchecked>,
     /// The event whose entries are being read.
     pub event: &'a str,
     /// Whether what is being reported is right for another host that reads the file.
@@ -33,7 +36,7 @@ impl<'a> Reader<'a> {
         document: &'a Document,
         template: Handler,
     ) -> Self {
-        let (handlers, findings, is_lost, event, is_for_another) = Default::default();
+        let (handlers, findings, is_lost, unchecked, event, is_for_another) = Default::default();
         let when_lost = "ignores the whole file, so none of its hooks run";
         Self {
             kind: if template.plugin.is_some() { ConfigKind::Plugin } else { ConfigKind::Hooks },
@@ -46,6 +49,7 @@ impl<'a> Reader<'a> {
             handlers,
             findings,
             is_lost,
+            unchecked,
             event,
             is_for_another,
         }
@@ -111,6 +115,10 @@ impl<'a> Reader<'a> {
             None => (Severity::Warning, format!("the table does not know what {host} does with that")),
         };
         self.is_lost |= loss == Some(Loss::File);
+        if loss.is_none() && !self.contract.table.plain.key.is_empty() {
+            let what = format!("what becomes of {} when {message}", self.document.path.display());
+            self.unchecked.get_or_insert(Unchecked { what, scope: self.template.scope.clone() });
+        }
         let source = claim.and_then(|claim| claim.statements_for(self.contract.profile).next()?.source.as_ref());
         consequence.extend(
             source

@@ -52,7 +52,7 @@ impl SimulatedHost<'_> {
     pub(super) fn apply(&mut self, action: &Action) {
         match self.change_by(action) {
             // The host's own tool may fail there too.
-            Change::Write(file, content) if self.workspace.sandbox.holds(&file) => {
+            Change::Write(file, content) if self.workspace.holds(&file) => {
                 _ = self.workspace.sandbox.write(&file, content.as_bytes())
             }
             Change::NotSimulated => self.progress.are_files_unknown = true,

@@ -1,7 +1,9 @@
 //! Tells a hook that failed from one that decided, and says why it failed.
 
 use super::launcher::Launcher;
+use super::prediction::Prediction;
 use super::reply::{Exit, Reply};
+use crate::adapter::config::Handler;
 use crate::json::FieldPath;
 use crate::system::Attempt;
 use crate::table::{Contract, Effect};
@@ -25,6 +27,12 @@ pub(in crate::adapter) struct Failure {
 impl Failure {
     pub fn new(what: impl Into<String>, help: impl Into<String>) -> Self {
         Self { what: what.into(), help: Some(help.into()), may_be_local: false, is_at_the_sandbox: false }
+    }
+
+    /// The failure of a hook whose exit code is an answer on other events, and not on its own.
+    pub fn on_this_event(prediction: &Prediction, reply: &Reply) -> Option<Self> {
+        let help = "on this event the host takes that exit code for a failure, and not for a decision; exit with 0";
+        (prediction.fails && reply.exit != Exit::Code(0)).then(|| Self::new(reply.failure(), help))
     }
 
     pub fn at_the_sandbox(what: String, attempt: &Attempt) -> Self {
@@ -76,21 +84,27 @@ fn own_error<'r>(command: Option<&str>, stderr: &'r str) -> Option<&'r str> {
             || name.starts_with("python")
             || command.is_some_and(|command| command.contains(name))
     };
+    // A shell that a script has asked to check a text words its error as if that text were the hook's own command.
+    let is_about_a_text = |line: &str| {
+        line.contains(": -c: ")
+            && command.is_some_and(|command| !crate::adapter::rules::Script::parse(command).is_malformed)
+    };
     let is_of_a_launcher = |line: &str| {
         line.starts_with("error: Failed to spawn") || line.starts_with("jq: error") && line.contains("Could not open")
     };
     let last = stderr.lines().rev().filter(|line| !line.trim().is_empty()).take(2);
     last.into_iter().find(|line| {
         is_of_a_launcher(line)
-            || ERROR
-                .as_ref()
-                .and_then(|error| error.captures(line))
-                .is_some_and(|found| is_about_the_hook(&found["who"]))
+            || !is_about_a_text(line)
+                && ERROR
+                    .as_ref()
+                    .and_then(|error| error.captures(line))
+                    .is_some_and(|found| is_about_the_hook(&found["who"]))
     })
 }
 
 /// The files of a hook, as this process can read them.
-pub(in crate::adapter) struct Files<'a> {
+pub(super) struct Files<'a> {
     pub launcher: &'a Launcher,
     pub readable: &'a dyn Fn(&Path) -> PathBuf,
 }
@@ -205,7 +219,7 @@ fn local_cause(reply: &Reply) -> Option<String> {
 }
 
 /// `None` if the hook gave an answer, whatever that was.
-pub(in crate::adapter) fn diagnose(
+pub(super) fn diagnose(
     contract: &Contract<'_>,
     command: Option<&str>,
     reply: &Reply,
@@ -226,6 +240,31 @@ pub(in crate::adapter) fn diagnose(
         may_be_local: local.is_some(),
         is_at_the_sandbox: false,
         help: cause.or(local).or(cause_in_words(reply).map(str::to_owned)),
+    })
+}
+
+/// What is wrong with the hook of `handler`, if anything is. `readable` gives where this process can read a file of it.
+pub(super) fn failure_of(
+    contract: &Contract<'_>,
+    readable: &dyn Fn(&Path) -> PathBuf,
+    handler: &Handler,
+    launcher: Option<&Launcher>,
+    reply: &Reply,
+) -> Option<Failure> {
+    let command = launcher.map_or_else(|| handler.command.clone(), |launcher| launcher.words.join(" "));
+    let failure = diagnose(contract, Some(&command), reply, launcher.map(|launcher| Files { launcher, readable }))?;
+    Some(match reply.exit {
+        Exit::Timeout => Failure {
+            may_be_local: true,
+            ..Failure::new(
+                match handler.means {
+                    Some(_) => format!("it timed out after {} s", handler.timeout.as_secs_f64()),
+                    None => "it timed out".to_owned(),
+                },
+                "have it answer sooner, or give its entry a longer `timeout` if the host allows one on this event",
+            )
+        },
+        _ => failure,
     })
 }
 

@@ -21,8 +21,6 @@ pub(in crate::adapter) struct HookRun {
     /// What the host would do if this were its only hook.
     pub prediction: Prediction,
     pub is_in_background: bool,
-    /// Whether running it would run the command under test.
-    pub is_unsafe: bool,
     /// The first attempt of each kind that the sandbox has seen and refused.
     pub refused: Vec<Attempt>,
     /// What it was refused, as far as the sandbox or the hook's own words tell.
@@ -30,6 +28,12 @@ pub(in crate::adapter) struct HookRun {
 }
 
 impl HookRun {
+    pub fn without_reply(handler: &Handler, firing: &Firing, prediction: Prediction) -> Self {
+        let (reply, elapsed, failure, is_in_background, refused, obstacle) = Default::default();
+        let (handler, firing) = (handler.clone(), firing.clone());
+        Self { handler, firing, reply, elapsed, failure, prediction, is_in_background, refused, obstacle }
+    }
+
     /// Notes what the sandbox has refused it. If it has failed, that is the first cause to look at.
     pub fn note_refusals(&mut self, refusals: &[Refusal], access: Access) {
         for Refusal { attempt, .. } in refusals {

@@ -19,7 +19,7 @@ pub(super) fn install_plugins(
 ) -> io::Result<()> {
     for plugin in plugins {
         if !around.is_in_place {
-            workspace.copy_plugin(plugin, &around.plugin_root(contract, plugin))?;
+            workspace.copy_plugin(contract, plugin, &around.plugin_root(contract, plugin))?;
         }
         let data = plugin
             .data_in(contract, &around.home)

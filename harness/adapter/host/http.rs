@@ -52,7 +52,8 @@ pub(super) fn launcher(
 pub(super) fn reply(of_curl: Reply) -> Reply {
     match of_curl.exit {
         Exit::Code(0) if of_curl.stdout.trim_start().starts_with('{') => of_curl,
-        Exit::Code(0) => Reply::saying(""),
+        Exit::Code(0) if of_curl.stdout.trim().is_empty() => Reply::saying(""),
+        Exit::Code(0) => Reply::failing("the body of its answer is no JSON object"),
         Exit::Timeout => of_curl,
         _ => Reply::failing(of_curl.stderr),
     }

@@ -1,7 +1,7 @@
 //! The program, arguments, variables and streams with which a host starts a hook.
 
 use crate::adapter::config::{Handler, Plugin, Scope};
-use crate::system::process::{Process, Transport};
+use crate::system::process::{Confined, Process, Transport};
 use crate::system::sandbox::Sandbox;
 use crate::table::{Contract, Streams};
 use crate::text::fill;
@@ -268,12 +268,16 @@ impl Launcher {
         Self { words, variables, folder: folder.to_owned(), transport: Transport::Pipes, final_newline: true }
     }
 
-    pub fn start(&self, sandbox: &Sandbox, payload: &str) -> io::Result<Process> {
+    pub fn confined(&self, sandbox: &Sandbox) -> io::Result<Confined> {
         let (program, arguments) = self.words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let mut command = Command::new(if program.contains('/') { self.folder.join(program) } else { program.into() });
         command.args(arguments).envs(&self.variables);
+        sandbox.confine(command, &self.folder)
+    }
+
+    pub fn start(&self, sandbox: &Sandbox, payload: &str) -> io::Result<Process> {
         Process::start(
-            sandbox.confine(command, &self.folder)?,
+            self.confined(sandbox)?,
             self.transport,
             format!("{payload}{}", if self.final_newline { "\n" } else { "" }).as_bytes(),
         )

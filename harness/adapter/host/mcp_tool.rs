@@ -1,45 +1,75 @@
 //! A handler that calls a tool of an MCP server. The text of the result is its reply.
 
-use super::launcher::{Launcher, replace_variables};
-use super::reply::Reply;
+use super::launcher::Launcher;
+use super::reply::{Exit, Reply};
 use crate::json::{at_keys, map_strings};
-use crate::system::process::Limits;
+use crate::system::process::{Group, Limits};
 use crate::system::sandbox::Sandbox;
 use crate::table::ConfigKeys;
 use indexmap::IndexMap;
+use rmcp::model::CallToolRequestParams;
+use rmcp::{ServiceError, ServiceExt};
 use serde_json::{Value, json};
 use std::io;
 use std::path::Path;
+use std::process::Stdio;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+use tokio::io::AsyncReadExt;
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
+
+/// How often a call looks whether the run was stopped, and how long a server that has gone may take to say why.
+const MOMENT: Duration = Duration::from_millis(100);
+
+/// `text` with each `${...}` replaced by what `value` makes of its inside. One without a value stays.
+fn filled(text: &str, value: &dyn Fn(&str) -> Option<String>) -> String {
+    let mut parts = text.split("${");
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |text, part| {
+        let known = part.split_once('}').and_then(|(inside, rest)| Some(value(inside)? + rest));
+        text + &known.unwrap_or_else(|| format!("${{{part}"))
+    })
+}
 
 /// `None` for a server that is no program.
 pub(super) fn server(entry: &Value, mut variables: IndexMap<String, String>, folder: &Path) -> Option<Launcher> {
-    let names: Vec<String> = variables.keys().cloned().collect();
-    let entry = map_strings(entry, &|text| replace_variables(text, &names, &variables));
+    let value = |inside: &str| {
+        let (name, default) = inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
+        variables.get(name).map(String::as_str).or(default).map(str::to_owned)
+    };
+    let entry = map_strings(entry, &|text| filled(text, &value));
     let arguments = entry["args"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let words = [entry["command"].as_str()?].into_iter().chain(arguments).map(str::to_owned).collect();
     variables.extend(serde_json::from_value::<IndexMap<String, String>>(entry["env"].clone()).unwrap_or_default());
     Some(Launcher::of_program(words, variables, folder))
 }
 
-/// `input` with each `${field}` filled in from the payload.
-fn filled(input: &Value, payload: &Value) -> Value {
-    let field = |keys: &str| {
-        at_keys(payload, keys)
-            .map_or(String::new(), |value| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+async fn ask(server: &mut Group, request: CallToolRequestParams) -> io::Result<Reply> {
+    let child = server.streams();
+    let streams = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
+    let ((stdin, stdout), stderr) = streams.ok_or(io::ErrorKind::BrokenPipe)?;
+    let transport = (ChildStdout::from_std(stdout)?, ChildStdin::from_std(stdin)?);
+    let mut stderr = ChildStderr::from_std(stderr)?;
+    let errors = tokio::spawn(async move {
+        let mut said = String::new();
+        stderr.read_to_string(&mut said).await.map(|_| said).unwrap_or_default()
+    });
+    let called = match ().serve(transport).await {
+        Ok(client) => client.call_tool(request).await.map(|result| json!(result)),
+        Err(_) => Err(ServiceError::TransportClosed),
     };
-    map_strings(input, &|text| {
-        let mut parts = text.split("${");
-        let start = parts.next().unwrap_or_default().to_owned();
-        parts.fold(start, |text, part| {
-            text + &part.split_once('}').map_or_else(|| format!("${{{part}"), |(keys, rest)| field(keys) + rest)
-        })
+    Ok(match called {
+        Ok(result) => {
+            let parts = result["content"].as_array().into_iter().flatten().filter_map(|part| part["text"].as_str());
+            let text = crate::text::join(parts, "\n");
+            if result["isError"] == true { Reply::failing(text) } else { Reply::saying(text) }
+        }
+        Err(ServiceError::McpError(error)) => Reply::failing(error.message),
+        Err(_) => {
+            let said = tokio::time::timeout(MOMENT, errors).await.ok().and_then(Result::ok).unwrap_or_default();
+            Reply::failing(format!("its server did not answer ({})", Reply::failing(said).failure()))
+        }
     })
-}
-
-fn response(output: &[u8], id: u32) -> Option<Value> {
-    let mut messages =
-        output.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Value>(line).ok());
-    messages.find(|message| message["id"] == id && message.get("method").is_none())
 }
 
 pub(super) fn call(
@@ -50,31 +80,30 @@ pub(super) fn call(
     payload: &Value,
     limits: Limits<'_>,
 ) -> io::Result<Reply> {
-    let client = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "hostcontract", "version": env!("CARGO_PKG_VERSION") } });
-    let mut process = match server
-        .start(sandbox, &json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": client }).to_string())
-    {
-        Ok(process) => process,
+    let started = server.confined(sandbox).and_then(|mut command| {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Group::start(command)
+    });
+    let mut server = match started {
+        Ok(server) => server,
         Err(cause) => return Ok(Reply::failing(format!("its server cannot be started: {cause}"))),
     };
-    process.keeps_input_open = true;
-    let arguments = entry.get(&keys.input).map_or(json!({}), |input| filled(input, payload));
-    let call = json!({ "jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": { "name": entry[&keys.tool], "arguments": arguments } });
-    for id in [1, 2] {
-        if let Some(ended) = process.wait_until(limits, &|output| response(output, id).is_some())? {
-            return Ok(Reply::failing(format!("its server did not answer ({})", Reply::of(&ended).failure())));
+    let field = |keys: &str| {
+        let value = at_keys(payload, keys);
+        Some(value.map_or(String::new(), |value| value.as_str().map_or_else(|| value.to_string(), str::to_owned)))
+    };
+    let arguments = entry.get(&keys.input).map_or(json!({}), |input| map_strings(input, &|text| filled(text, &field)));
+    let request = serde_json::from_value(json!({ "name": entry[&keys.tool], "arguments": arguments }))?;
+    let stopped = async {
+        while !limits.cancel.is_some_and(|cancel| cancel.load(Ordering::Relaxed)) {
+            tokio::time::sleep(MOMENT).await;
         }
-        if id == 1 {
-            process.send(
-                format!("{}\n{call}\n", json!({ "jsonrpc": "2.0", "method": "notifications/initialized" })).as_bytes(),
-            );
+    };
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        tokio::select! {
+            reply = ask(&mut server, request) => reply,
+            () = tokio::time::sleep(limits.timeout) => Ok(Reply { exit: Exit::Timeout, ..Reply::saying("") }),
+            () = stopped => Err(io::Error::new(io::ErrorKind::Interrupted, "the run was stopped")),
         }
-    }
-    let response = response(process.stdout(), 2).unwrap_or_default();
-    let parts = response["result"]["content"].as_array().into_iter().flatten().filter_map(|part| part["text"].as_str());
-    Ok(match (crate::text::join(parts, "\n"), response.get("error")) {
-        (_, Some(error)) => Reply::failing(error["message"].as_str().unwrap_or_default()),
-        (text, None) if response["result"]["isError"] == true => Reply::failing(text),
-        (text, None) => Reply::saying(text),
     })
 }

@@ -2,6 +2,7 @@
 
 mod background;
 mod combine;
+mod doubts;
 mod edits;
 mod failure;
 mod hearing;
@@ -14,6 +15,7 @@ mod payloads;
 mod prediction;
 mod reply;
 mod reply_shape;
+mod reported;
 #[cfg(feature = "live")]
 mod rule_trials;
 mod runner;
@@ -32,7 +34,7 @@ pub(crate) use launcher::{CANCELLED, Surroundings};
 pub(crate) use sample_replies::{Predictor, Probe, probes};
 pub(crate) use workspace::{Confinement, Workspace};
 
-pub(super) use failure::{Failure, diagnose, next_step};
+pub(super) use failure::{Failure, next_step};
 pub(super) use hearing::Hearing;
 pub(super) use hook_run::HookRun;
 #[cfg(feature = "live")]

@@ -1,6 +1,6 @@
 //! Runs one handler of any type on one payload.
 
-use super::failure::{Failure, Files, diagnose, remark};
+use super::failure::{Failure, diagnose, failure_of, remark};
 use super::hook_run::HookRun;
 use super::launcher::{CANCELLED, Launcher, Obstacle, Surroundings};
 use super::payloads::Firing;
@@ -40,43 +40,13 @@ pub(super) struct Runner<'a> {
     pub left_out: Option<&'a crate::json::FieldPath>,
 }
 
-/// What is wrong with the hook that `launcher` started, if anything is.
-pub(super) fn failure_of(
-    contract: &Contract<'_>,
-    sandbox: &Sandbox,
-    handler: &Handler,
-    launcher: &Launcher,
-    reply: &Reply,
-) -> Option<Failure> {
-    let files = Files { launcher, readable: &|path| sandbox.readable(path) };
-    let failure = diagnose(contract, Some(&launcher.words.join(" ")), reply, Some(files))?;
-    Some(match reply.exit {
-        Exit::Timeout => Failure {
-            may_be_local: true,
-            ..Failure::new(
-                format!("it timed out after {} s", handler.timeout.as_secs_f64()),
-                "have it answer sooner, or give its entry a longer `timeout` if the host allows one on this event",
-            )
-        },
-        _ => failure,
-    })
-}
-
 impl Runner<'_> {
     fn without_reply(&self, handler: &Handler, effect: Effect, why: impl Into<String>) -> HookRun {
-        let (firing, prediction) = (self.firing.clone(), Prediction::without_claim(effect, why));
-        HookRun {
-            handler: handler.clone(),
-            firing,
-            reply: None,
-            elapsed: Duration::ZERO,
-            failure: None,
-            prediction,
-            is_in_background: false,
-            is_unsafe: false,
-            refused: Vec::new(),
-            obstacle: None,
-        }
+        HookRun::without_reply(handler, self.firing, Prediction::without_claim(effect, why))
+    }
+
+    fn failure_of(&self, handler: &Handler, launcher: &Launcher, reply: &Reply) -> Option<Failure> {
+        failure_of(self.contract, &|path| self.sandbox.readable(path), handler, Some(launcher), reply)
     }
 
     fn with_reply(&self, handler: &Handler, reply: Reply) -> HookRun {
@@ -136,7 +106,11 @@ impl Runner<'_> {
             HandlerKind::McpTool => (runner.mcp_tool(handler)?, Left::Nothing),
             HandlerKind::Model | HandlerKind::Never => (runner.model(handler), Left::Nothing),
             HandlerKind::Other => (
-                runner.without_reply(handler, Effect::Unknown, "a handler of this kind is not simulated; add --live"),
+                runner.without_reply(
+                    handler,
+                    Effect::Unknown,
+                    "a handler of this kind is not simulated; test it on the real host",
+                ),
                 Left::Nothing,
             ),
         };
@@ -174,7 +148,7 @@ impl Runner<'_> {
             Obstacle::UserPlaceholder(text) => self.without_reply(
                 handler,
                 Effect::Unknown,
-                format!("the command has `{text}`, which is not simulated and which {host} may refuse; add --live"),
+                format!("the command has `{text}`, which is not simulated and which {host} may refuse; test it on the real host"),
             ),
             Obstacle::OverflowingTimeout => self.without_reply(
                 handler,
@@ -184,14 +158,14 @@ impl Runner<'_> {
             Obstacle::OtherShell => self.without_reply(
                 handler,
                 Effect::Unknown,
-                "the entry names another shell, which is not simulated; add --live",
+                "the entry names another shell, which is not simulated; test it on the real host",
             ),
             Obstacle::BareShell => HookRun {
                 failure: Some(Failure::new(
                     format!("{host} would start a shell with no script, which runs the payload and any `$(...)` in it"),
                     "name the script in the command itself; only some hosts read a list of arguments, and a variable of yours has a value in a test only if the case's `env` gives it one",
                 )),
-                is_unsafe: true,
+
                 ..self.without_reply(
                     handler,
                     Effect::Unknown,
@@ -213,7 +187,7 @@ impl Runner<'_> {
             Ok(process) => process,
             Err(cause) => {
                 let reply = Reply::failing(format!("{}: {cause}", launcher.words.first().map_or("", String::as_str)));
-                let failure = failure_of(contract, self.sandbox, handler, &launcher, &reply);
+                let failure = self.failure_of(handler, &launcher, &reply);
                 return Ok((HookRun { failure, ..self.with_reply(handler, reply) }, Left::Nothing));
             }
         };
@@ -264,7 +238,7 @@ impl Runner<'_> {
         match (output.end, output.is_held_open && waits != Some(&false)) {
             (End::Flooded, _) => unknown(
                 format!("the hook wrote more than the limit of {} MiB, and was ended", OUTPUT_LIMIT >> 20),
-                "have it print less, or add --live",
+                "have it print less",
             ),
             (_, true) if waits.is_some() && output.elapsed >= handler.timeout => HookRun {
                 failure: Some(Failure::new(format!("{HELD}, so it timed out"), redirect)),
@@ -273,26 +247,14 @@ impl Runner<'_> {
             (_, true) => unknown(format!("{HELD}, which a host may wait for until the time-out"), redirect),
             (_, false) => {
                 let reply = Reply::of(output);
-                let (failure, run) = (
-                    failure_of(self.contract, self.sandbox, handler, launcher, &reply),
-                    self.with_reply(handler, reply.clone()),
-                );
+                let (failure, run) =
+                    (self.failure_of(handler, launcher, &reply), self.with_reply(handler, reply.clone()));
                 if output.has_ignored_input && run.prediction.effect != self.firing.course() {
                     let why = "the hook does not read its payload, and this build ignores its reply whenever it ends \
                                before the payload is written";
                     return unknown(why.to_owned(), "read standard input first, as with `cat >/dev/null`");
                 }
-                let of_this_event = || {
-                    Failure::new(
-                        reply.failure(),
-                        "on this event the host takes that exit code for a failure, and not for a decision; exit with 0",
-                    )
-                };
-                HookRun {
-                    failure: failure
-                        .or_else(|| (run.prediction.fails && reply.exit != Exit::Code(0)).then(of_this_event)),
-                    ..run
-                }
+                HookRun { failure: failure.or_else(|| Failure::on_this_event(&run.prediction, &reply)), ..run }
             }
         }
     }

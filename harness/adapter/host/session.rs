@@ -9,7 +9,7 @@ use super::prediction::Prediction;
 use super::runner::{Left, Runner};
 use super::workspace::{Confinement, Workspace};
 use super::{background::Background, host_files};
-use crate::adapter::config::{Adapter, Handler, Loaded, Loader, Loose};
+use crate::adapter::config::{Adapter, Handler, Loaded, Loader, Loose, Unchecked};
 use crate::adapter::error::TestError;
 use crate::adapter::spec::{Action, Case, ModelVerdict, Trigger};
 use crate::finding::Severity;
@@ -54,6 +54,9 @@ pub(in crate::adapter) struct SimulatedHost<'a> {
     pub(super) loaded: Cow<'a, Loaded>,
     handlers: Vec<Handler>,
     pub(super) is_whole: bool,
+    /// What the case brings that the table has not checked.
+    pub(super) unchecked: Vec<Unchecked>,
+    mode: Option<String>,
     pub(super) progress: Progress,
     pub(super) log: StepLog,
     /// What comes before each payload.
@@ -88,12 +91,13 @@ impl<'a> SimulatedHost<'a> {
         let search_path = around.variables.get("PATH").cloned().unwrap_or_default();
         around.variables.extend(case.preparation.variables_in(&workspace.folder, &search_path));
         workspace
-            .prepare(&case.preparation, &home, &around.variables)
+            .prepare(&case.preparation, &around.variables)
             .map_err(|cause| TestError::Preparation { case: case.name.clone(), cause })?;
         let loaded = match workspace.is_prepared {
             true => Cow::Owned(Loader::load_from(tables, contract, adapter, &workspace.prepared(&adapter.root))?),
             false => Cow::Borrowed(loaded),
         };
+        let unchecked = contract.unchecked_around(case, &home);
         around.variables.extend(loaded.variables.clone());
         host_files::install_plugins(contract, &adapter.plugins, &around, &mut workspace)?;
 
@@ -102,12 +106,14 @@ impl<'a> SimulatedHost<'a> {
             handlers.extend(contract.handlers_for(command, *timeout, case, &adapter.folder)?);
         }
         let (progress, log, prefix, left_out, background, children) = Default::default();
-        let is_whole = adapter.is_whole;
+        let (is_whole, mode) = (adapter.is_whole, case.mode.clone().or(loaded.mode.clone()));
         Ok(Self {
             contract,
             loaded,
             handlers,
             is_whole,
+            unchecked,
+            mode,
             progress,
             log,
             prefix,
@@ -126,7 +132,13 @@ impl<'a> SimulatedHost<'a> {
 
     /// `trigger` with its paths in the copy, and its server under the host's name for it.
     pub fn place(&self, trigger: &Trigger) -> Trigger {
-        let mut trigger = self.workspace.place(trigger);
+        let mut trigger = trigger.clone();
+        if let Action::Read(path) | Action::Edit { path, .. } = trigger.action.call_mut()
+            && self.contract.fact(|facts| &facts.resolves_dots) == Some(&true)
+        {
+            *path = crate::system::files::tidy(&self.workspace.path_of(path)).to_string_lossy().into_owned();
+        }
+        let mut trigger = self.workspace.place(&trigger);
         match trigger.action.call_mut() {
             Action::Read(path) if self.workspace.can_read(std::path::Path::new(path)) => {
                 trigger.details.output =
@@ -148,7 +160,17 @@ impl<'a> SimulatedHost<'a> {
     /// Starts all the hooks that hear each of `firings` together, until one event is blocked.
     pub(super) fn fire(&mut self, trigger: &Trigger, firings: &[Firing]) -> Result<Prediction, TestError> {
         let course = firings.first().map_or(Effect::Runs, Firing::course);
-        let dress = |firing: &Firing| host_files::dressed(self.contract, &self.around, firing, trigger);
+        let mode = self.contract.fact(|facts| &facts.plain_modes).zip(self.mode.as_ref());
+        let dress = |firing: &Firing| {
+            let mut firing = host_files::dressed(self.contract, &self.around, firing, trigger);
+            if let Some((modes, mode)) = mode.filter(|(modes, _)| !trigger.details.fields.contains_key(&modes.field))
+                && let Some(field) =
+                    firing.payload.get_mut(&modes.field).filter(|_| !matches!(trigger.action, Action::Payload(_)))
+            {
+                *field = mode.as_str().into();
+            }
+            firing
+        };
         let firings: Vec<Firing> = firings.iter().map(dress).collect();
         let hearing =
             Hearing { contract: self.contract, handlers: &self.handlers, trigger, folder: &self.workspace.folder };
@@ -187,7 +209,7 @@ impl<'a> SimulatedHost<'a> {
                 Prediction::without_claim(
                     Effect::Unknown,
                     format!(
-                        "whether the call meets the condition of `{}` cannot be told offline; add --live",
+                        "whether the call meets the condition of `{}` cannot be predicted; test it on the real host",
                         handler.label()
                     ),
                 )

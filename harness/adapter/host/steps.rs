@@ -1,15 +1,16 @@
 //! Takes one step in the simulated host: the events that lead up to its action, the action's own, and those that follow.
 
+use super::failure::failure_of;
 use super::hook_run::HookRun;
 use super::host_files;
 use super::payloads::Firing;
 use super::prediction::Prediction;
 use super::reply::Reply;
-use super::runner::failure_of;
 use super::session::{SimulatedHost, StepLog};
 use super::texts::texts;
 use super::tool_call::goes_ahead;
 use crate::adapter::error::TestError;
+use crate::adapter::results::By;
 use crate::adapter::spec::{Action, Details, Step, StepOutput, Trigger};
 use crate::table::Effect;
 use crate::text::shell_word;
@@ -24,15 +25,22 @@ pub(in crate::adapter) struct Answer {
     pub lead_up: usize,
     /// The place of the action's first firing that a hook heard.
     pub heard: usize,
-    /// The effect with no hook at all.
-    pub course: Effect,
-    /// Whether a permission rule decided, and no hook.
-    pub is_by_a_rule: bool,
+    pub by: Option<By>,
+    /// Whether a real host put a question of its own to the user.
+    pub asked: bool,
     pub output: StepOutput,
     /// What the sandbox refused a hook that then held the action up, if that was no decision.
     pub held_up_by: Option<crate::system::Attempt>,
     /// The folders that the action's path lies in either here or in a real session, but not in both.
     pub misleading_folders: Vec<String>,
+}
+
+impl Answer {
+    pub fn unknown(why: String) -> Self {
+        let (runs, lead_up, heard, by, asked, output, held_up_by, misleading_folders) = Default::default();
+        let prediction = Prediction::without_claim(Effect::Unknown, why);
+        Self { prediction, runs, lead_up, heard, by, asked, output, held_up_by, misleading_folders }
+    }
 }
 
 /// Why a session does not get to an action.
@@ -81,12 +89,16 @@ impl SimulatedHost<'_> {
         if were_files_unknown || self.progress.are_files_unknown && !step.assertions.files.is_empty() {
             prediction = Prediction::without_claim(
                 Effect::Unknown,
-                "what a tool of this case does to the files is not simulated; add --live, or use `edit`",
+                "what a tool of this case does to the files is not simulated; test it on the real host, or use `edit`",
             );
+        }
+        if let Some(why) = self.why_unknown(trigger, &prediction).filter(|_| !self.loaded.is_fatal) {
+            prediction = Prediction::without_claim(Effect::Unknown, why);
         }
         for ((place, launcher), output) in std::mem::take(&mut self.background).finish() {
             let (run, reply) = (&mut self.log.runs[place], Reply::of(&output));
-            run.failure = failure_of(self.contract, &self.workspace.sandbox, &run.handler, &launcher, &reply);
+            let readable = |path: &std::path::Path| self.workspace.sandbox.readable(path);
+            run.failure = failure_of(self.contract, &readable, &run.handler, Some(&launcher), &reply);
             run.reply = Some(reply);
             run.note_refusals(&output.refusals, self.workspace.sandbox.access());
         }
@@ -94,9 +106,7 @@ impl SimulatedHost<'_> {
         let content = |path: &String| {
             Some((
                 path.clone(),
-                StepOutput::content_of(
-                    &self.workspace.sandbox.readable(&self.workspace.file_named(path, &self.around.home)),
-                )?,
+                StepOutput::content_of(&self.workspace.sandbox.readable(&self.workspace.path_of(path)))?,
             ))
         };
         let files = step.assertions.files.keys().filter_map(content).collect();
@@ -109,13 +119,14 @@ impl SimulatedHost<'_> {
             StepOutput { texts: texts(self.contract, trigger, &prediction, &runs[lead_up..], input), files, delay };
         output.change_texts(|text| self.workspace.with_real_paths(text));
         let course = firings.first().map_or(Effect::Runs, Firing::course);
+        let by = if is_by_a_rule { Some(By::Rule) } else { (prediction.effect != course).then_some(By::Hook) };
         Ok(Answer {
             prediction,
             runs,
             lead_up,
             heard: heard.unwrap_or(0),
-            course,
-            is_by_a_rule,
+            by,
+            asked: false,
             output,
             held_up_by: None,
             misleading_folders,

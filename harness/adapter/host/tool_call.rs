@@ -33,10 +33,7 @@ impl SimulatedHost<'_> {
                 .fact(|facts| &facts.denied_first)
                 .is_some_and(|tools| call.names.iter().any(|name| tools.contains(name)))
         };
-        let first = before
-            .first()
-            .and_then(|firing| Call::of(self.contract, &firing.payload, &self.workspace.folder))
-            .filter(is_ruled_first);
+        let first = before.first().and_then(|firing| self.as_call(firing)).filter(is_ruled_first);
         if let Some((Effect::Blocked, why)) =
             first.and_then(|call| rules::judge(self.contract, &self.loaded.rules, &call))
         {
@@ -50,8 +47,7 @@ impl SimulatedHost<'_> {
             return Ok(decided);
         };
         self.replace_input(&mut call, &decided);
-        let ruling = Call::of(self.contract, &call.payload, &self.workspace.folder)
-            .and_then(|call| rules::judge(self.contract, &self.loaded.rules, &call));
+        let ruling = self.ruling(&call);
         // Such a host takes a hook's ask or allow in place of its own request.
         let is_settled = self.is_always_requested(&call) && (decided.grants || decided.effect == Effect::Asks);
         let is_put_to_hooks = is_a_request && !is_settled
@@ -70,6 +66,10 @@ impl SimulatedHost<'_> {
             let answer = self.fire(trigger, &request)?;
             self.replace_input(&mut call, &answer);
             self.log.is_by_a_rule &= answer.effect == Effect::Asks;
+            if answer.replacement.is_some() && self.ruling(&call).is_some() {
+                let why = "a hook has rewritten the call to one that a rule may be about; test it on the real host";
+                return Ok(Prediction::without_claim(Effect::Unknown, why));
+            }
             decided = match answer.effect {
                 Effect::Asks if decided.effect == Effect::Asks => decided,
                 Effect::Runs if decided.replacement.is_some() => Prediction { effect: Effect::Rewritten, ..answer },
@@ -85,6 +85,10 @@ impl SimulatedHost<'_> {
             let answer = self.fire(trigger, &[request])?;
             decided = if matches!(answer.effect, Effect::Blocked | Effect::Unknown) { answer } else { decided };
         }
+        if !is_put_to_hooks && goes_ahead(&decided) && !decided.grants && self.would_a_request_matter(trigger, &call)? {
+            let why = "the host may ask for permission by itself, and a hook would then have its say; test it on the real host";
+            return Ok(Prediction::without_claim(Effect::Unknown, why));
+        }
         self.log.input = self.contract.input_field().map(|key| call.payload[key].clone());
         match decided.effect {
             Effect::Runs => self.apply(&trigger.action),
@@ -98,6 +102,39 @@ impl SimulatedHost<'_> {
             self.fire(trigger, after.as_slice())?;
         }
         Ok(decided)
+    }
+
+    fn as_call(&self, firing: &Firing) -> Option<Call> {
+        let mut call = Call::of(self.contract, &firing.payload, &self.workspace.folder)?;
+        let target = call.path.as_ref().and_then(|path| self.workspace.target_of(path));
+        (call.home, call.target) = (Some(self.workspace.home.clone()), target);
+        Some(call)
+    }
+
+    fn ruling(&self, call: &Firing) -> Option<(Effect, String)> {
+        rules::judge(self.contract, &self.loaded.rules, &self.as_call(call)?)
+    }
+
+    /// Whether a hook would change or refuse the call, or fail, if the host asked for permission of its own accord.
+    fn would_a_request_matter(&mut self, trigger: &Trigger, call: &Firing) -> Result<bool, TestError> {
+        let is_harmless =
+            trigger.action.command().is_some_and(rules::only_looks) || matches!(trigger.action, Action::Spawn(_));
+        let asks_always = self.contract.fact(|facts| &facts.always_requests).is_some();
+        let Some(request) = self.sequel(trigger, call, "permission.request")?.filter(|_| !is_harmless && !asks_always)
+        else {
+            return Ok(false);
+        };
+        let (runs, heard, delay) = (self.log.runs.len(), self.log.heard, self.log.delay);
+        let answer = self.fire(trigger, &[request])?;
+        let own = &self.log.runs[runs..];
+        let matters =
+            !matches!(answer.effect, Effect::Asks | Effect::Runs) || own.iter().any(|run| run.failure.is_some());
+        // A hook in the background is still waited for by its place among the runs.
+        if !own.iter().any(|run| run.is_in_background) {
+            self.log.runs.truncate(runs);
+        }
+        (self.log.heard, self.log.delay) = (heard, delay);
+        Ok(matters)
     }
 
     fn is_always_requested(&self, call: &Firing) -> bool {

@@ -3,9 +3,11 @@
 use crate::adapter::config::{Adapter, Plugin};
 use crate::adapter::spec::{Action, Case, Preparation, Trigger};
 use crate::json::map_strings;
+use crate::system::copy::Recipe;
 use crate::system::process::{End, Limits, Process, Transport};
 use crate::system::sandbox::{Access, Request, Sandbox};
 use crate::system::{ScratchFolder, files, repository};
+use crate::table::Contract;
 use indexmap::IndexMap;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -31,6 +33,10 @@ pub(crate) struct Workspace {
     /// The same of the root of its repository.
     root: PathBuf,
     real_root: PathBuf,
+    /// The home that hooks get.
+    pub home: PathBuf,
+    /// The real files outside the project whose content is kept from a real host.
+    pub hidden_files: Vec<PathBuf>,
     pub is_in_place: bool,
     /// Whether a case's files or setup have changed the copy.
     pub is_prepared: bool,
@@ -47,7 +53,8 @@ const GIT_IDENTITY: [(&str, &str); 4] = [
 
 /// The folders outside the project that the case's actions, or the links at the top of the project, lead to.
 fn folders_around(adapter: &Adapter, case: &Case) -> Vec<PathBuf> {
-    let touched = case.triggers().filter_map(|trigger| Some(adapter.folder.join(trigger.action.path()?)));
+    let paths = case.triggers().filter_map(|trigger| trigger.action.path()).filter(|path| !path.starts_with("~/"));
+    let touched = paths.map(|path| adapter.folder.join(path));
     let of_actions = touched.filter_map(|file| file.ancestors().skip(1).find_map(|folder| folder.canonicalize().ok()));
     let links = std::fs::read_dir(&adapter.root)
         .into_iter()
@@ -87,22 +94,19 @@ impl Workspace {
             folder: sandbox.inside(&adapter.folder),
             root: sandbox.inside(&adapter.root),
             real_root: adapter.root.clone(),
+            home: std::env::home_dir().filter(|_| is_in_place).unwrap_or_else(|| scratch.path().join("home")),
             sandbox,
+            hidden_files,
             is_in_place,
             is_prepared: case.preparation.changes_files(),
         })
     }
 
     /// Adds the case's files, and runs its setup with `variables`.
-    pub fn prepare(
-        &mut self,
-        preparation: &Preparation,
-        home: &Path,
-        variables: &IndexMap<String, String>,
-    ) -> io::Result<()> {
+    pub fn prepare(&mut self, preparation: &Preparation, variables: &IndexMap<String, String>) -> io::Result<()> {
         for (path, content) in &preparation.files {
-            let file = self.file_named(path, home);
-            if file.starts_with(home) {
+            let file = self.path_of(path);
+            if file.starts_with(&self.home) {
                 file.parent().map_or(Ok(()), std::fs::create_dir_all)?;
                 std::fs::write(&file, content)?;
             } else {
@@ -131,9 +135,13 @@ impl Workspace {
         Err(io::Error::other(format!("its `setup` failed ({}){}", reply.failure(), refused.unwrap_or_default())))
     }
 
-    /// The file that a case calls `path`, which may start with `~/`.
-    pub fn file_named(&self, path: &str, home: &Path) -> PathBuf {
-        path.strip_prefix("~/").map_or_else(|| self.path_of(path), |rest| home.join(rest))
+    /// Whether a change at `inside` is thrown away with the case.
+    pub fn holds(&self, inside: &Path) -> bool {
+        self.is_in_the_home(inside) || self.sandbox.holds(inside)
+    }
+
+    fn is_in_the_home(&self, inside: &Path) -> bool {
+        !self.is_in_place && files::real_path(inside).is_some_and(|real| real.starts_with(&self.home))
     }
 
     /// Where this process can read what the case has made of `real`.
@@ -142,9 +150,10 @@ impl Workspace {
     }
 
     /// Copies `plugin` as a host does when it installs one.
-    pub fn copy_plugin(&mut self, plugin: &Plugin, to: &Path) -> io::Result<()> {
+    pub fn copy_plugin(&mut self, contract: &Contract<'_>, plugin: &Plugin, to: &Path) -> io::Result<()> {
         let source = self.is_prepared.then(|| self.prepared(&plugin.folder));
-        self.sandbox.install(&plugin.folder, source.as_deref(), to)
+        let has_links = contract.fact(|facts| &facts.drops_plugin_links) != Some(&true);
+        self.sandbox.install(Recipe::Installed { folder: plugin.folder.clone(), has_links }, source.as_deref(), to)
     }
 
     /// `trigger` with its path in the copy. A file that it reads exists there, and holds nothing from outside the project.
@@ -165,7 +174,7 @@ impl Workspace {
         if let Action::Read(path) = &placed.action {
             let file = Path::new(path);
             let is_the_projects = self.is_the_projects(file);
-            if !is_the_projects && self.sandbox.holds(file) {
+            if !is_the_projects && self.holds(file) {
                 // Where this fails, `can_read` says so.
                 let _ = self.sandbox.write(file, Action::OUTPUT.as_bytes());
             }
@@ -204,18 +213,30 @@ impl Workspace {
                 && inside.starts_with(&self.root)
                 && self.sandbox.readable(inside).symlink_metadata().is_ok_and(|file| file.is_file())
         };
-        inside.canonicalize().map_or_else(|_| is_added(), |real| real.starts_with(&self.root))
+        inside
+            .canonicalize()
+            .map_or_else(|_| is_added(), |real| real.starts_with(&self.root) || self.is_in_the_home(&real))
     }
 
     /// Whether a host can read the file at `inside` without opening one from outside the project.
     pub fn can_read(&self, inside: &Path) -> bool {
         let is_replaced =
             || std::fs::read(self.sandbox.readable(inside)).is_ok_and(|content| content == Action::OUTPUT.as_bytes());
-        self.is_the_projects(inside) || self.sandbox.holds(inside) && is_replaced()
+        self.is_the_projects(inside) || self.holds(inside) && is_replaced()
     }
 
-    /// Where hooks find the file that a case calls `path`.
+    /// Where `inside` leads, if it or a folder above it is a link.
+    pub fn target_of(&self, inside: &Path) -> Option<PathBuf> {
+        let mut links =
+            inside.ancestors().filter_map(|above| Some((above, self.sandbox.readable(above).read_link().ok()?)));
+        let (link, target) = links.next()?;
+        let path = files::tidy(&link.parent()?.join(target).join(inside.strip_prefix(link).ok()?));
+        Some(files::real_path(&path).unwrap_or(path))
+    }
+
+    /// Where hooks find the file that a case calls `path`, which may start with `~/`.
     pub fn path_of(&self, path: &str) -> PathBuf {
-        self.sandbox.inside(&self.folder.join(path))
+        path.strip_prefix("~/")
+            .map_or_else(|| self.sandbox.inside(&self.folder.join(path)), |rest| self.home.join(rest))
     }
 }

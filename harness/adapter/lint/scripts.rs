@@ -40,7 +40,7 @@ fn with_modules(line: &CommandLine<'_>) -> Vec<(PathBuf, String)> {
 }
 
 /// The command of `handler`, and the text of each file that it may run.
-pub(in crate::adapter) fn source_texts(contract: &Contract<'_>, handler: &Handler) -> Vec<String> {
+pub(crate) fn source_texts(contract: &Contract<'_>, handler: &Handler) -> Vec<String> {
     with_modules(&CommandLine::of(contract, handler))
         .into_iter()
         .map(|(_, text)| text)

@@ -26,6 +26,8 @@ pub struct HandlerResult {
     pub command: String,
     /// How often it was started.
     pub ran: usize,
+    /// Whether it was the real host that started it, each time.
+    pub observed: bool,
     /// How often it then failed.
     pub failed: usize,
     #[serde(skip)]
@@ -63,15 +65,17 @@ impl Results {
                 matcher: handler.matcher.clone(),
                 command,
                 ran: 0,
+                observed: false,
                 failed: 0,
                 pointer: handler.pointer.clone(),
             });
         }
     }
 
-    pub(in crate::adapter) fn count_starts(&mut self, target: &str, runs: &[HookRun]) {
+    pub(in crate::adapter) fn count_starts(&mut self, target: &str, runs: &[HookRun], are_observed: bool) {
         for run in runs.iter().filter(|run| run.was_started()) {
             if let Some(listed) = self.handlers.iter_mut().find(|listed| listed.is(target, &run.handler)) {
+                listed.observed = are_observed && (listed.observed || listed.ran == 0);
                 (listed.ran, listed.failed) = (listed.ran + 1, listed.failed + usize::from(run.failure.is_some()));
             }
         }
@@ -83,12 +87,12 @@ impl Results {
             .handlers
             .iter()
             .find(|listed| listed.is(target, twin))
-            .map(|listed| (listed.ran, listed.failed))
+            .map(|listed| (listed.ran, listed.failed, listed.observed))
             .unwrap_or_default();
         self.handlers
             .iter_mut()
             .filter(|listed| listed.is(target, handler))
-            .for_each(|listed| (listed.ran, listed.failed) = counts);
+            .for_each(|listed| (listed.ran, listed.failed, listed.observed) = counts);
     }
 
     pub(in crate::adapter) fn starts_of(&self, target: &str, handler: &Handler) -> usize {

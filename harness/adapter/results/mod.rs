@@ -11,8 +11,25 @@ use super::host::Context;
 use super::spec::{Miss, Texts};
 use crate::finding::{Finding, Severity, Status};
 use crate::table::{Effect, Grade};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
+
+/// Who stopped or changed an action, or put it to the user.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum By {
+    /// A hook.
+    Hook,
+    /// A permission rule, or a list of the tools that an agent may use.
+    Rule,
+    /// The permission mode.
+    Mode,
+    /// The host's own sandbox.
+    Sandbox,
+    /// The host, by a check of its own.
+    Host,
+}
 
 /// One case, or one of its steps, on one target.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -36,8 +53,15 @@ pub struct CaseResult {
     pub claim: Option<String>,
     /// The evidence for that claim on this build.
     pub grade: Option<Grade>,
-    /// Whether the real host did this with the user's own files.
+    /// Whether the real host did this with the user's own files and settings. Otherwise it is predicted, or unknown.
     pub observed: bool,
+    /// Who stood in the action's way, if anyone did.
+    pub by: Option<By>,
+    /// Whether the real host put a question of its own to the user, which was answered with yes.
+    pub asked: bool,
+    /// Whether the case could not be run at all.
+    #[serde(skip)]
+    pub(in crate::adapter) is_unanswered: bool,
     /// Whether a hook was missing, could not start, crashed or timed out.
     pub hook_failed: bool,
     /// Whether the case says that one does.
@@ -51,8 +75,11 @@ pub struct CaseResult {
     pub texts: Texts,
     /// The assertions, other than the effect, that do not hold.
     pub misses: Vec<Miss>,
-    /// The hooks that the simulated host started.
+    /// The hooks that were started. Of an observed result, only as much as the host tells.
     pub hooks: Vec<HookTrace>,
+    /// The hooks of a prediction that was made afterwards, to explain an observed result that fails.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub simulated_hooks: Vec<HookTrace>,
     /// Where its step stands in the file.
     #[serde(skip)]
     pub(crate) keys: Vec<String>,
@@ -69,6 +96,8 @@ pub struct Results {
     pub results: Vec<CaseResult>,
     pub findings: Vec<Finding>,
     pub handlers: Vec<HandlerResult>,
+    /// What a reader should know of who judged, such as why a result is predicted.
+    pub notes: Vec<String>,
     /// Whether its cases were made up, so that only its findings and handlers count.
     #[serde(skip)]
     pub(in crate::adapter) is_a_check_up: bool,
@@ -78,9 +107,9 @@ pub struct Results {
     /// How many of the errors say that something was not checked, and not that something is broken.
     #[serde(skip)]
     pub(in crate::adapter) unchecked: usize,
-    /// How many hooks were started.
+    /// How often a hook was started, or something else stood in the way of an action.
     #[serde(skip)]
-    pub(in crate::adapter) hooks_started: usize,
+    pub(in crate::adapter) guards_tested: usize,
 }
 
 impl Results {
@@ -89,10 +118,11 @@ impl Results {
         self.results.extend(other.results);
         self.findings.extend(other.findings);
         self.handlers.extend(other.handlers);
+        other.notes.into_iter().for_each(|note| self.note(note));
         self.is_a_check_up |= other.is_a_check_up;
         self.names_unreached |= other.names_unreached;
         self.unchecked += other.unchecked;
-        self.hooks_started += other.hooks_started;
+        self.guards_tested += other.guards_tested;
     }
 
     /// The files that its handlers and findings are in.
@@ -109,6 +139,12 @@ impl Results {
     pub(crate) fn report(&mut self, finding: Finding) {
         if !self.findings.contains(&finding) {
             self.findings.push(finding);
+        }
+    }
+
+    pub(crate) fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
         }
     }
 

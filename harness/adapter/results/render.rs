@@ -1,6 +1,6 @@
 //! The results of an adapter's tests, in each output format.
 
-use super::{CaseResult, HandlerResult, Results};
+use super::{CaseResult, HandlerResult, HookTrace, Results};
 use crate::adapter::host::Context;
 use crate::report::{Colour, Outcome, findings_text};
 use crate::table::{Effect, Grade};
@@ -9,14 +9,13 @@ use crate::text::{clip, count, join, printable};
 impl CaseResult {
     fn explanation(&self) -> String {
         let evidence = match self.grade {
-            _ if self.observed => " (observed in this run)".to_owned(),
-            Some(Grade::Live) => String::new(),
-            Some(Grade::Captured) => " (from a public capture)".to_owned(),
-            Some(grade) => format!(" ({grade}, not observed)"),
-            None if self.claim.is_some() && self.effect != Effect::Unknown => {
-                " (not observed on this build)".to_owned()
-            }
-            None => String::new(),
+            _ if self.effect == Effect::Unknown => String::new(),
+            _ if self.observed => " (observed)".to_owned(),
+            Some(Grade::Captured) => " (predicted from a public capture)".to_owned(),
+            Some(Grade::Documented) => " (predicted from documentation)".to_owned(),
+            Some(Grade::Reported) => " (predicted from a user's report)".to_owned(),
+            None if self.claim.is_some() => " (predicted from another build)".to_owned(),
+            Some(Grade::Live) | None => " (predicted)".to_owned(),
         };
         let context = if self.context == Context::Cut { ", but only in part" } else { "" };
         let verdict = match (&self.known_failure, self.expected) {
@@ -62,14 +61,15 @@ impl Results {
             lines.extend((cases.len() > 1).then(|| clip(case, 160).into_owned()));
             for result in self.results.iter().filter(|result| result.case == *case) {
                 lines.push(format!("{indent}{:width$}  {:9}  {}", result.target, result.effect, result.explanation()));
-                let mut hooks =
-                    result.hooks.iter().filter(|hook| is_verbose || !result.ok && !hook.is_beside_the_point).peekable();
-                if result.observed && hooks.peek().is_some() {
-                    lines.push(format!(
-                        "{indent}    The real host does not show what its hooks got. In the simulation:"
-                    ));
-                }
-                lines.extend(hooks.flat_map(|hook| hook.lines(is_verbose)).map(|line| format!("{indent}    {line}")));
+                let shown = |hooks: &[HookTrace]| {
+                    let hooks = hooks.iter().filter(|hook| is_verbose || !result.ok && !hook.is_beside_the_point);
+                    Vec::from_iter(hooks.flat_map(|hook| hook.lines(is_verbose)))
+                };
+                let simulated = shown(&result.simulated_hooks);
+                let heading = "The host does not tell what its hooks printed. When they were run again without it:";
+                let heading = (!simulated.is_empty()).then(|| heading.to_owned());
+                let all = shown(&result.hooks).into_iter().chain(heading).chain(simulated);
+                lines.extend(all.map(|line| format!("{indent}    {line}")));
             }
         }
         lines
@@ -118,7 +118,14 @@ impl Results {
         .map(|is_counted| self.handlers.iter().filter(is_counted).count());
         let failed = if failed > 0 { format!(", and {failed} failed") } else { String::new() };
         if self.is_a_check_up {
-            format!("{ran} of {} ran{failed}; {totals}", count(self.handlers.len(), "hook"))
+            let started = || self.handlers.iter().filter(|handler| handler.ran > 0);
+            let judge = match started().filter(|handler| handler.observed).count() {
+                _ if started().next().is_none() => String::new(),
+                0 => " (predicted)".to_owned(),
+                all if all == started().count() => " (observed)".to_owned(),
+                some => format!(" ({some} observed, the others predicted)"),
+            };
+            format!("{ran} of {} ran{failed}{judge}; {totals}", count(self.handlers.len(), "hook"))
         } else {
             let with = |test: &dyn Fn(&CaseResult) -> bool| self.results.iter().filter(|result| test(result)).count();
             let (known, unknown) = (
@@ -144,7 +151,7 @@ impl Results {
     /// With `is_verbose`, every case shows its hooks, and their whole payloads.
     pub(crate) fn text_with(&self, colour: Colour, is_verbose: bool) -> String {
         let cases = if self.is_a_check_up && !is_verbose { Vec::new() } else { self.case_lines(is_verbose) };
-        let lines = cases.into_iter().chain(self.handler_lines());
+        let lines = self.notes.iter().map(|note| format!("note: {note}")).chain(cases).chain(self.handler_lines());
         findings_text(&self.findings, colour)
             + &lines.map(|line| printable(line.trim_end()).into_owned() + "\n").collect::<String>()
     }

@@ -14,7 +14,7 @@ pub struct HookTrace {
     pub event: String,
     /// Its command, or the start of it.
     pub command: String,
-    /// What it got.
+    /// What it got, or null if a real host has not shown that.
     pub payload: Value,
     /// What it answered. `None` if it was not started, or had not ended.
     pub reply: Option<Reply>,
@@ -67,14 +67,19 @@ impl HookTrace {
             Exit::Timeout => "timed out".to_owned(),
         });
         let rows = [
-            Some(format!("{} hook `{}`", self.event, self.command)),
-            row("got", &if is_whole || self.action == json!({}) { &self.payload } else { &self.action }.to_string()),
+            Some(format!(
+                "{} hook{}",
+                self.event,
+                if self.command.is_empty() { String::new() } else { format!(" `{}`", self.command) }
+            )),
+            row("got", &if is_whole || self.action == json!({}) { &self.payload } else { &self.action }.to_string())
+                .filter(|_| !self.payload.is_null()),
             reply.and_then(|reply| row("stdout", &reply.stdout)),
             reply.and_then(|reply| row("stderr", &reply.stderr)),
             end.and_then(|end| {
                 row("exit", &if is_whole { format!("{end}, after {} ms", self.milliseconds) } else { end })
             }),
-            row("effect", &format!("{}: {}", self.effect, self.why)),
+            row("effect", &format!("{}: {}", self.effect, self.why)).filter(|_| !self.why.is_empty()),
         ];
         rows.into_iter().flatten().collect()
     }

@@ -10,6 +10,11 @@ pub(in crate::adapter) struct Call {
     pub names: Vec<String>,
     pub command: Option<String>,
     pub path: Option<PathBuf>,
+    /// Where that path leads, if it has a link in it.
+    pub target: Option<PathBuf>,
+    pub home: Option<PathBuf>,
+    /// The keys of its input.
+    pub keys: Vec<String>,
     /// The project's folder.
     pub folder: PathBuf,
 }
@@ -30,6 +35,14 @@ impl Call {
             command: field(ActionKind::Shell, "{text}").filter(|_| is_shell).map(str::to_owned),
             path: field(ActionKind::Edit, "{path}").map(|path| folder.join(path)),
             folder: folder.to_owned(),
+            target: None,
+            home: None,
+            keys: contract
+                .input_field()
+                .and_then(|key| payload[key].as_object())
+                .into_iter()
+                .flat_map(|input| input.keys().cloned())
+                .collect(),
         })
     }
 }

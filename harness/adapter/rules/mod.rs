@@ -4,11 +4,13 @@ mod call;
 mod permission_rule;
 mod prefix_rule;
 mod script;
+mod shell_start_up;
 
 pub(super) use call::Call;
 pub(super) use permission_rule::{PermissionRule, Purpose};
 pub(super) use prefix_rule::PrefixRule;
 pub(super) use script::Script;
+pub(crate) use shell_start_up::{places_of, replaced_program};
 
 use crate::table::{Contract, Effect};
 use std::path::PathBuf;
@@ -31,22 +33,42 @@ pub(super) struct Rule {
     pub file: PathBuf,
 }
 
+/// Whether `command` plainly does no more than look at the current folder, so that no sandbox of a host's would stop it.
+pub(crate) fn only_looks(command: &str) -> bool {
+    let words = Vec::from_iter(command.split(' '));
+    let is_plain = command.chars().all(|letter| letter.is_ascii_alphanumeric() || " -".contains(letter));
+    let has_only_options = |rest: &[&str]| rest.iter().all(|word| word.starts_with('-'));
+    is_plain
+        && match &words[..] {
+            ["echo" | "true", ..] => true,
+            ["ls" | "pwd", rest @ ..] | ["git", "status", rest @ ..] => has_only_options(rest),
+            _ => false,
+        }
+}
+
 /// What the strictest rule that is about `call` makes of it, and why. `None` if no rule is.
 pub(super) fn judge(contract: &Contract<'_>, rules: &[Rule], call: &Call) -> Option<(Effect, String)> {
-    let verdicts = rules.iter().filter_map(|rule| {
-        let matches = match &rule.condition {
-            Condition::Permission(own) => own.matches(contract, call, Purpose::Permission),
-            Condition::Prefix(own) => call.command.as_ref().map_or(Some(false), |command| own.matches(command)),
-            Condition::Unreadable => call.command.is_none().then_some(false),
-        };
-        let named = format!("the rule `{}` in {}", crate::text::clip(&rule.text, 80), rule.file.display());
-        Some(match (matches, rule.effect) {
-            (Some(false), _) => return None,
-            (Some(true), Effect::Blocked) => (Effect::Blocked, format!("{named} denies it")),
-            (Some(true), effect) => (effect, format!("{named} leaves it to the user")),
-            (None, _) => (Effect::Unknown, format!("whether {named} applies cannot be told offline; add --live")),
-        })
-    });
+    // One file that the host cannot read costs the rules of the others too.
+    let is_in_doubt = rules.iter().any(|rule| matches!(rule.condition, Condition::Unreadable));
+    let verdicts = rules
+        .iter()
+        .filter(|rule| !is_in_doubt || !matches!(rule.condition, Condition::Prefix(_)))
+        .filter_map(|rule| {
+            let matches = match &rule.condition {
+                Condition::Permission(own) => own.decides(contract, call, rule.effect),
+                Condition::Prefix(own) => call.command.as_ref().map_or(Some(false), |command| own.matches(command)),
+                Condition::Unreadable => call.command.is_none().then_some(false),
+            };
+            let named = format!("the rule `{}` in {}", crate::text::clip(&rule.text, 80), rule.file.display());
+            Some(match (matches, rule.effect) {
+                (Some(false), _) => return None,
+                (Some(true), Effect::Blocked) => (Effect::Blocked, format!("{named} denies it")),
+                (Some(true), effect) => (effect, format!("{named} leaves it to the user")),
+                (None, _) => {
+                    (Effect::Unknown, format!("whether {named} applies cannot be predicted; test it on the real host"))
+                }
+            })
+        });
     verdicts.min_by_key(|(effect, _)| {
         [Effect::Blocked, Effect::Unknown].iter().position(|first| first == effect).unwrap_or(2)
     })

@@ -2,14 +2,15 @@
 
 use super::call::Call;
 use super::script::{Script, SimpleCommand};
-use crate::table::{Contract, Glob};
-use std::path::{Component, Path, PathBuf};
+use crate::system::files::tidy;
+use crate::table::{Contract, Effect, Glob};
+use std::path::{Path, PathBuf};
 
 /// A rule sees through these programs to the command that they start.
 const WRAPPERS: [&str; 4] = ["env", "timeout", "time", "nohup"];
 /// Whether it sees through these is not known.
-const OTHER_WRAPPERS: [&str; 10] =
-    ["sudo", "doas", "xargs", "command", "builtin", "exec", "nice", "stdbuf", "watch", "setsid"];
+const OTHER_WRAPPERS: [&str; 11] =
+    ["sudo", "doas", "xargs", "command", "builtin", "exec", "nice", "stdbuf", "watch", "setsid", "noglob"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::adapter) enum Purpose {
@@ -109,22 +110,11 @@ fn script_matches(pattern: &str, text: &str, reading: Reading) -> Option<bool> {
     any(of_commands.chain([of_the_whole.filter(|_| !has_a_computed_name && !has_an_unknown_word)]))
 }
 
-fn without_dots(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut clean, part| {
-        if part == Component::ParentDir {
-            _ = clean.pop()
-        } else {
-            clean.push(part)
-        }
-        clean
-    })
-}
-
 /// The pattern is written as in a .gitignore file.
 fn path_matches(pattern: &str, path: &Path, folder: &Path, reading: Reading) -> Option<bool> {
     let options = glob::MatchOptions { require_literal_separator: true, case_sensitive: false, ..Default::default() };
     let matches = |base: &Path, pattern: &str| {
-        let (pattern, path) = (glob::Pattern::new(pattern.trim_end_matches('/')).ok()?, without_dots(path));
+        let (pattern, path) = (glob::Pattern::new(pattern.trim_end_matches('/')).ok()?, tidy(path));
         Some(
             path.strip_prefix(base)
                 .is_ok_and(|inside| inside.ancestors().any(|part| pattern.matches_path_with(part, options))),
@@ -134,7 +124,7 @@ fn path_matches(pattern: &str, path: &Path, folder: &Path, reading: Reading) -> 
         return matches(Path::new("/"), absolute);
     }
     if let Some(in_home) = pattern.strip_prefix("~/") {
-        // The home of a test is empty, and no path of a case leads into it.
+        // The home is not known here, so a path that could lie in one is in doubt.
         return matches(Path::new("/"), &format!("**/{in_home}"))
             .filter(|matches| !matches || path.starts_with(folder))
             .map(|_| false);
@@ -176,6 +166,46 @@ impl PermissionRule {
         // The name of an MCP server stands for all its tools.
         let is_of_server = || name.strip_prefix(&self.tool).is_some_and(|tool| tool.starts_with("__"));
         name == self.tool || purpose == Purpose::Permission && (is_of_server() || glob_matches(&self.tool, name))
+    }
+
+    /// Whether a rule with this `effect` is about `call`. `None` if that cannot be told.
+    pub fn decides(&self, contract: &Contract<'_>, call: &Call, effect: Effect) -> Option<bool> {
+        let (Some(pattern), is_named) =
+            (&self.pattern, call.names.iter().any(|name| self.names(name, Purpose::Permission)))
+        else {
+            return self.matches(contract, call, Purpose::Permission);
+        };
+        let is_on_a_key = pattern.split_once(':').is_some_and(|(key, _)| call.keys.iter().any(|own| own == key.trim()));
+        if is_named && (is_on_a_key || pattern.starts_with('!')) {
+            return None;
+        }
+        let covers = contract.facts(|facts| &facts.denial_covers, None);
+        let covers =
+            covers.iter().any(|row| row.name == self.tool && call.names.iter().any(|name| row.value.contains(name)));
+        let is_on_reading =
+            contract.table.tools.iter().any(|tool| tool.means == "file.read" && tool.name.matches(&self.tool));
+        let of_path = |path: &PathBuf| {
+            let in_the_home = pattern.strip_prefix("~/").zip(call.home.as_ref());
+            let pattern = in_the_home.map_or(pattern.clone(), |(rest, home)| {
+                format!("/{}/{rest}", glob::Pattern::escape(&home.to_string_lossy()))
+            });
+            let (rule, call) =
+                (Self { pattern: Some(pattern), ..self.clone() }, Call { path: Some(path.clone()), ..call.clone() });
+            if is_named || !is_on_reading {
+                return rule.matches(contract, &call, Purpose::Permission);
+            }
+            // A rule on reading a file may keep other tools from it too.
+            let is_about_it =
+                rule.matches(contract, &Call { names: vec![self.tool.clone()], ..call }, Purpose::Permission)?;
+            (!is_about_it || covers && effect == Effect::Blocked).then_some(is_about_it)
+        };
+        match (&call.path, &call.target) {
+            (Some(path), Some(target)) => {
+                of_path(path).filter(|is_about_it| *is_about_it || of_path(target) == Some(false))
+            }
+            (Some(path), None) => of_path(path),
+            (None, _) => self.matches(contract, call, Purpose::Permission),
+        }
     }
 
     /// `None` if that cannot be told.

@@ -14,9 +14,17 @@ pub(in crate::adapter) struct PrefixRule {
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Arguments {
     pattern: Vec<Value>,
     decision: Option<String>,
+    /// Commands that the rule has to match, or must not. If one is wrong, the host drops the rules.
+    #[serde(default, rename = "match")]
+    matching: Vec<Value>,
+    #[serde(default)]
+    not_match: Vec<Value>,
+    #[serde(default, rename = "justification")]
+    _justification: Option<String>,
 }
 
 /// The calls in `text` as a YAML list. The files are Starlark, whose literals YAML reads too.
@@ -37,30 +45,41 @@ impl PrefixRule {
     /// The rules that deny or ask, each with that effect. `None` if the file is more than calls with literal arguments.
     pub fn parse_all(text: &str) -> Option<Vec<(Self, Effect)>> {
         let mut rules = Vec::new();
-        for Arguments { pattern, decision } in serde_norway::from_str::<Vec<Arguments>>(&as_yaml(text)?).ok()? {
-            let effect = match decision.as_deref() {
-                None | Some("allow") => continue,
-                Some("forbidden") => Effect::Blocked,
-                Some("prompt") => Effect::Asks,
-                Some(_) => return None,
-            };
+        for Arguments { pattern, decision, matching, not_match, .. } in
+            serde_norway::from_str::<Vec<Arguments>>(&as_yaml(text)?).ok()?
+        {
             let choices =
                 |word: Value| serde_json::from_value(if word.is_array() { word } else { vec![word].into() }).ok();
-            rules.push((Self { words: pattern.into_iter().map(choices).collect::<Option<_>>()? }, effect));
+            let rule = Self { words: pattern.into_iter().map(choices).collect::<Option<_>>()? };
+            let is_met = |example: &Value| {
+                let words = example.as_str().map_or_else(|| serde_json::from_value(example.clone()).ok(), shlex::split);
+                words.map(|words| rule.starts(&words))
+            };
+            let holds = |examples: &[Value], wanted| examples.iter().all(|example| is_met(example) == Some(wanted));
+            if rule.words.is_empty() || !holds(&matching, true) || !holds(&not_match, false) {
+                return None;
+            }
+            match decision.as_deref() {
+                None | Some("allow") => {}
+                Some("forbidden") => rules.push((rule, Effect::Blocked)),
+                Some("prompt") => rules.push((rule, Effect::Asks)),
+                Some(_) => return None,
+            }
         }
         Some(rules)
+    }
+
+    fn starts(&self, words: &[String]) -> bool {
+        let program = words.first().and_then(|first| first.rsplit('/').next());
+        let words: Vec<&str> = program.into_iter().chain(words.iter().skip(1).map(String::as_str)).collect();
+        words.len() >= self.words.len()
+            && self.words.iter().zip(words).all(|(choices, word)| choices.iter().any(|one| one == word))
     }
 
     /// `None` if a command matches, in a script that the host may not take apart.
     pub(super) fn matches(&self, text: &str) -> Option<bool> {
         let script = Script::parse(text);
-        let starts_so = |words: &[String]| {
-            let program = words.first().and_then(|first| first.rsplit('/').next());
-            let words: Vec<&str> = program.into_iter().chain(words.iter().skip(1).map(String::as_str)).collect();
-            words.len() >= self.words.len()
-                && self.words.iter().zip(words).all(|(choices, word)| choices.iter().any(|one| one == word))
-        };
-        let matches = script.commands.iter().any(|command| starts_so(&command.words));
+        let matches = script.commands.iter().any(|command| self.starts(&command.words));
         (script.is_plain || !matches).then_some(matches)
     }
 }

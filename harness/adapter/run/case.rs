@@ -1,138 +1,88 @@
-//! Runs one case on one target, and judges it.
+//! Compares the answers to one case with what it expects.
 
-use super::live::{FailedHook, LiveCheck, Remarks};
-use super::options::{RealHost, Seen};
-use super::simulation::Simulation;
+use super::doubts;
+use super::judge::{Judge, Source};
+use super::real_hosts::Shown;
 use super::step_findings::StepFindings;
-use super::surfaces::{Elsewhere, other_effects};
-use super::{refusals, robust, stop_loop};
+use super::trial::{Trial, label};
 use crate::adapter::error::TestError;
 use crate::adapter::host::Answer;
 use crate::adapter::results::{CaseResult, HookTrace, Results};
-use crate::adapter::spec::{Case, Miss, Spec, Step};
+use crate::adapter::spec::{Case, Spec, Step, StepOutput};
 use crate::code::Code;
 use crate::file_error::FileError;
 use crate::finding::{Finding, Severity};
-use crate::table::Effect;
-
-/// All of a case that can be done beside other cases.
-pub(super) struct Trial {
-    /// One for each step, as in the next two.
-    pub answers: Vec<Answer>,
-    /// `None` if no real host was asked.
-    seen: Option<Result<Vec<Seen>, String>>,
-    failing_variants: Vec<Vec<Finding>>,
-    loops: Vec<Finding>,
-    elsewhere: Vec<Elsewhere>,
-}
-
-impl Trial {
-    pub fn new(
-        simulation: &Simulation<'_>,
-        case: &Case,
-        real_host: Option<&RealHost<'_>>,
-        is_robust: bool,
-    ) -> Result<Self, TestError> {
-        let Simulation { contract, adapter, loaded, .. } = simulation;
-        let mut trial = Self {
-            answers: simulation.predict(case)?,
-            seen: None,
-            failing_variants: Vec::new(),
-            loops: Vec::new(),
-            elsewhere: Vec::new(),
-        };
-        refusals::tell_apart(simulation, case, &mut trial.answers)?;
-        trial.elsewhere = other_effects(simulation, case, &trial.answers)?;
-        trial.seen = real_host
-            .filter(|_| trial.may_go_live(simulation))
-            .map(|real_host| real_host(contract, adapter, loaded, case))
-            .transpose()?;
-        if is_robust {
-            let probe =
-                |(index, answer)| robust::probe(simulation, (case, index), answer, &label(simulation, case, index));
-            trial.failing_variants = trial.answers.iter().enumerate().map(probe).collect::<Result<_, _>>()?;
-            trial.loops =
-                trial.answers.last().map_or(Ok(Vec::new()), |last| stop_loop::check(simulation, case, last))?;
-        }
-        Ok(trial)
-    }
-
-    fn may_go_live(&self, simulation: &Simulation<'_>) -> bool {
-        !simulation.loaded.is_fatal && !self.answers.iter().flat_map(|answer| &answer.runs).any(|run| run.is_unsafe)
-    }
-}
-
-fn label(simulation: &Simulation<'_>, case: &Case, index: usize) -> String {
-    format!("{} on {}", crate::text::clip(&case.step_name(index), 100), simulation.contract.build_name())
-}
-
-/// One step, once the real host has had its word.
-pub(super) struct Judged {
-    pub result: CaseResult,
-    pub failed: Vec<FailedHook>,
-    pub remarks: Remarks,
-}
+use crate::table::{Effect, Grade};
 
 pub(super) struct CaseRun<'a> {
     pub spec: &'a Spec,
-    pub simulation: &'a Simulation<'a>,
+    pub judge: &'a Judge<'a>,
     pub case: &'a Case,
 }
 
+fn traces(answer: &Answer) -> Vec<HookTrace> {
+    answer.runs.iter().enumerate().map(|(place, run)| HookTrace::of(run, place < answer.lead_up)).collect()
+}
+
+/// Looks in what was `shown` for the texts that the step names, and adds those that are there.
+/// Gives the key of an assertion that cannot be judged in that way.
+fn look_for_texts(step: &Step, shown: &Shown, output: &mut StepOutput) -> Option<&'static str> {
+    let (texts, mut undecided) = (&mut output.texts, None);
+    let places = [
+        ("reason", &mut texts.reason, true, true),
+        ("context", &mut texts.context, true, false),
+        ("message", &mut texts.message, false, true),
+    ];
+    for (key, text, is_for_the_model, is_for_the_user) in places {
+        let Some(assertion) = step.assertions.texts.get(key) else { continue };
+        let is_there =
+            |part: &&str| is_for_the_model && shown.is_new(part) || is_for_the_user && shown.is_on_screen(part);
+        let found =
+            assertion.parts().filter(is_there).filter(|part| !text.as_ref().is_some_and(|text| text.contains(part)));
+        let found = Vec::from_iter(found.map(str::to_owned));
+        *text = crate::adapter::Texts::joined(text.take().into_iter().chain(found));
+        // A screen may have scrolled, and a request has the host's own words around a hook's.
+        let is_certain = text.is_some() || key == "context" && assertion.is_about_parts();
+        undecided = undecided.or((!is_certain).then_some(key));
+    }
+    undecided
+}
+
 impl CaseRun<'_> {
+    /// Why the step's effect does not count, if it does not.
+    fn doubt(&self, step: &Step, answer: &Answer, shown: Option<&Shown>, output: &mut StepOutput) -> Option<String> {
+        let undecided = shown.and_then(|shown| look_for_texts(step, shown, output));
+        let effect = answer.prediction.effect;
+        doubts::of_the_place(self.judge.simulation.contract, answer).or_else(|| {
+            let key = undecided.filter(|_| effect != Effect::Unknown && step.expect.is_none_or(|own| own == effect))?;
+            Some(format!(
+                "the real host gave `{effect}`, but does not tell the `{key}` of its hooks when it is run in this way; \
+                 name a part of the text, or test it with --offline"
+            ))
+        })
+    }
+
     /// Each result is ok if its step is as expected.
-    pub fn judge(&self, trial: &Trial) -> Result<Vec<Judged>, TestError> {
-        let Self { simulation, case, .. } = self;
+    pub fn results(&self, trial: &Trial) -> Result<Vec<CaseResult>, TestError> {
         let mut all = Vec::new();
-        for (index, (step, answer)) in case.steps.iter().zip(&trial.answers).enumerate() {
-            let (mut result, mut output) = (self.predicted(index, step, answer)?, answer.output.clone());
-            let failed = answer.runs.iter().filter_map(|run| {
-                Some(FailedHook {
-                    failure: run.failure.clone()?,
-                    handler: Some(run.handler.clone()),
-                    event: run.firing.event.clone(),
-                })
-            });
-            let (mut failed, mut remarks) = (failed.collect(), Remarks::default());
-            if let Some(seen) = &trial.seen {
-                let seen = seen.as_ref().map(|steps| steps[index].clone()).map_err(String::clone);
-                remarks = LiveCheck {
-                    simulation,
-                    case,
-                    answer,
-                    result: &mut result,
-                    failed: &mut failed,
-                    output: &mut output,
+        for (index, (step, answer)) in self.case.steps.iter().zip(&trial.answers).enumerate() {
+            let (mut result, mut output) = (self.result(index, step, answer)?, answer.output.clone());
+            let mut shown = None;
+            match &trial.source {
+                Source::Host(observed) => {
+                    (result.observed, result.grade, shown) = (true, Some(Grade::Live), observed.shown[index].as_ref());
+                    result.simulated_hooks = trial.explanation.get(index).map(traces).unwrap_or_default();
                 }
-                .run(seen);
+                Source::Nothing(_) => result.is_unanswered = true,
+                Source::Prediction | Source::Fallback(_) => {}
             }
-            if let Some(why) = super::place::doubt(simulation.contract, answer) {
-                (result.effect, result.claim, result.why) = (Effect::Unknown, None, why);
+            let mut doubt = self.doubt(step, answer, shown, &mut output);
+            if !trial.is_observed() && result.effect != Effect::Unknown {
+                let earlier = &self.case.steps[..index];
+                doubt = doubt.or_else(|| doubts::of_the_transcript(self.judge.simulation.contract, earlier, answer));
             }
-            let is_known = result.effect != Effect::Unknown;
-            result.misses = if is_known { step.assertions.misses(&output) } else { Vec::new() };
-            let keys =
-                |misses: &[Miss]| Vec::from_iter(misses.iter().map(|miss| miss.key).filter(|key| *key != "within_ms"));
-            let (predicted, seen) = (keys(&step.assertions.misses(&answer.output)), keys(&result.misses));
-            if let Some(key) = predicted
-                .iter()
-                .chain(&seen)
-                .find(|key| predicted.contains(key) != seen.contains(key))
-                .filter(|_| is_known && answer.prediction.effect == result.effect)
-            {
-                if remarks.only_confirms_texts && ["reason", "context", "message"].contains(key) {
-                    let why = format!(
-                        "the real host gave `{}`, but a terminal does not show the predicted `{key}`, and reports no other; test that text headless",
-                        result.effect
-                    );
-                    (result.effect, result.why, result.misses) = (Effect::Unknown, why, Vec::new());
-                } else {
-                    remarks.wrong_prediction.get_or_insert(format!("another `{key}` than the real host gave"));
-                }
-            }
-            (result.hook_failed, result.texts) = (!failed.is_empty(), output.texts);
-            result.ok = result.effect != Effect::Unknown
-                && step.expect.is_none_or(|expected| expected == result.effect)
+            (result.misses, result.texts) = (step.assertions.misses(&output), output.texts);
+            result.ok = step.expect.is_none_or(|expected| expected == result.effect)
                 && result.hook_failed == step.hook_fails
                 && result.misses.is_empty();
             let refused = answer.runs[answer.lead_up..].iter().find_map(|run| run.refused.first());
@@ -140,58 +90,94 @@ impl CaseRun<'_> {
             if let Some(attempt) =
                 refused.filter(|_| !result.ok && !result.hook_failed && result.effect != Effect::Unknown)
             {
-                result.why = format!(
+                doubt.get_or_insert(format!(
                     "in the sandbox the effect is `{}`, which does not pass, but a hook tried to {attempt}, and the sandbox refused that",
                     result.effect
-                );
-                (result.effect, result.claim, result.misses) = (Effect::Unknown, None, Vec::new());
+                ));
             }
-            all.push(Judged { result, failed, remarks });
+            if let Some(why) = doubt {
+                (result.effect, result.claim, result.why) = (Effect::Unknown, None, why);
+            }
+            if result.effect == Effect::Unknown {
+                (result.ok, result.observed, result.by, result.misses) = Default::default();
+                result.grade = result.grade.filter(|_| result.claim.is_some());
+            }
+            all.push(result);
         }
         Ok(all)
     }
 
-    pub fn add_to(&self, all: &mut Results, trial: Trial) -> Result<(), TestError> {
-        let (judged, known_failure) = (self.judge(&trial)?, self.case.known_failure(self.simulation.contract));
-        let is_met = judged.iter().all(|step| step.result.ok);
+    /// `finding`, pointing at the case.
+    fn pointing(&self, finding: Finding) -> Finding {
+        let keys = self.case.steps.first().map(|step| &step.keys[..step.keys.len().min(2)]).unwrap_or_default();
+        match self.spec.file.follow(keys).1.filter(|_| !keys.is_empty()) {
+            Some(line) => Finding { path: self.spec.file.path.clone(), ..finding.at(line as u64, 1) },
+            None => finding,
+        }
+    }
+
+    /// Reports what the host would not load, and why it gave no answer.
+    pub fn report_the_source(&self, all: &mut Results, source: &Source) {
+        let (contract, path) = (self.judge.simulation.contract, &self.judge.simulation.adapter.path);
+        let name = format!("{} on {}", crate::text::clip(&self.case.name, 100), contract.build_name());
+        match source {
+            Source::Prediction => {}
+            Source::Host(observed) => super::listing::compare(&self.judge.simulation, &observed.listing, all),
+            Source::Fallback(obstacle) if !self.judge.real_hosts.is_some_and(|hosts| hosts.are_required()) => {
+                all.note(format!("{name} is predicted, because {obstacle}"));
+            }
+            Source::Fallback(obstacle) => {
+                let message = format!("{name} was not tried on the real host, because {obstacle}");
+                let finding = self.pointing(Finding::new(Code::NotObserved, Severity::Error, path, message));
+                match all.is_a_check_up {
+                    true => all.report(Finding { severity: Severity::Warning, ..finding }),
+                    false => all.report_unchecked(
+                        finding
+                            .so("its result is only a prediction")
+                            .help("drop --live for this case, or remove that obstacle"),
+                    ),
+                }
+            }
+            Source::Nothing(why) => {
+                let finding = Finding::new(Code::NotTested, Severity::Error, path, format!("{name}: {why}"));
+                all.report_unchecked(self.pointing(finding).so("this case has no result"));
+            }
+        }
+    }
+
+    pub fn add_to(&self, all: &mut Results, mut trial: Trial) -> Result<(), TestError> {
+        let contract = self.judge.simulation.contract;
+        let (results, known_failure) = (self.results(&trial)?, self.case.known_failure(contract));
+        let is_met = results.iter().all(|result| result.ok);
         if is_met && known_failure.is_some() {
             let message = format!(
                 "{} on {} is listed as a known failure, and now passes",
                 crate::text::clip(&self.case.name, 60),
-                self.simulation.contract.build_name()
+                contract.build_name()
             );
             all.report(
                 Finding::new(Code::KnownFailurePasses, Severity::Error, &self.spec.file.path, message)
                     .help("take it out of `known_failure`"),
             );
         }
-        let mut failing_variants = trial.failing_variants.into_iter();
-        for (index, (Judged { mut result, failed, remarks }, answer)) in
-            judged.into_iter().zip(&trial.answers).enumerate()
-        {
-            let runs = remarks.confirmed(answer);
-            all.hooks_started += runs.len() + remarks.hooks_started;
-            all.count_starts(&result.target, &runs);
+        self.report_the_source(all, &trial.source);
+        let mut failing_variants = std::mem::take(&mut trial.failing_variants).into_iter();
+        for (index, (mut result, answer)) in results.into_iter().zip(&trial.answers).enumerate() {
+            all.count_starts(&result.target, &answer.runs, trial.is_observed());
+            all.guards_tested += answer.runs.len() + usize::from(result.by.is_some() || result.is_unanswered);
             if known_failure.is_some() && (is_met || !result.ok) {
                 (result.known_failure, result.ok) = (known_failure.cloned(), !is_met);
             }
-            let findings = StepFindings {
-                contract: self.simulation.contract,
-                label: label(self.simulation, self.case, index),
-                result: &result,
-            };
-            findings.of_the_real_host(all, remarks);
+            let findings = StepFindings { contract, label: label(contract, self.case, index), result: &result };
             findings.of_the_sandbox(all, answer);
-            findings
-                .of_replies(answer)
-                .into_iter()
-                .chain(failed.iter().filter(|_| !result.is_failure_meant).map(|hook| findings.of_a_failure(hook)))
-                .for_each(|finding| all.report(finding));
-            trial
-                .elsewhere
-                .iter()
-                .filter(|other| other.step == index)
-                .for_each(|other| all.report(findings.of_another_surface(other)));
+            let failures = answer.runs.iter().filter(|_| !result.is_failure_meant);
+            let others = trial.elsewhere.iter().filter(|other| other.step == index);
+            for finding in (findings.of_replies(answer, trial.explanation.get(index)).into_iter())
+                .chain(failures.filter_map(|run| findings.of_a_failure(run)))
+                .chain(others.map(|other| findings.of_another_surface(other)))
+            {
+                all.report(finding);
+            }
             let failing_variants = failing_variants.next().unwrap_or_default();
             result.upsets = failing_variants.len();
             result.ok &= failing_variants.is_empty();
@@ -202,8 +188,8 @@ impl CaseRun<'_> {
         Ok(())
     }
 
-    fn predicted(&self, index: usize, step: &Step, answer: &Answer) -> Result<CaseResult, FileError> {
-        let (contract, prediction) = (self.simulation.contract, &answer.prediction);
+    fn result(&self, index: usize, step: &Step, answer: &Answer) -> Result<CaseResult, FileError> {
+        let (contract, prediction) = (self.judge.simulation.contract, &answer.prediction);
         let by_id = |id: &String| contract.table.claims.iter().find(|claim| claim.id == *id);
         let claim = prediction.claims.last().and_then(by_id);
         let grades = claim
@@ -221,20 +207,18 @@ impl CaseRun<'_> {
             claim: claim.map(|claim| claim.id.clone()),
             grade: grades.collect::<Result<Vec<_>, _>>()?.into_iter().min(),
             observed: false,
-
-            hook_failed: false,
+            by: answer.by,
+            asked: answer.asked,
+            is_unanswered: false,
+            hook_failed: answer.runs.iter().any(|run| run.failure.is_some()),
             is_failure_meant: step.hook_fails,
             known_failure: None,
             upsets: 0,
             texts: Default::default(),
             misses: Vec::new(),
-            hooks: answer
-                .runs
-                .iter()
-                .enumerate()
-                .map(|(place, run)| HookTrace::of(run, place < answer.lead_up))
-                .collect(),
-            path: self.simulation.adapter.path.clone(),
+            hooks: traces(answer),
+            simulated_hooks: Vec::new(),
+            path: self.judge.simulation.adapter.path.clone(),
             keys: step.keys.clone(),
         })
     }

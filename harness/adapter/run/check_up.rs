@@ -1,11 +1,12 @@
 //! The check-up: lints every config and plugin that was found, and starts each handler at least once.
 
-use super::case::{CaseRun, Judged, Trial};
-use super::live::FailedHook;
+use super::case::CaseRun;
+use super::judge::{Judge, choose};
 use super::meeting::{others_like, trigger_for};
 use super::options::Options;
 use super::simulation::Simulation;
 use super::step_findings::StepFindings;
+use super::trial::Trial;
 use super::{stop_loop, try_all};
 use crate::adapter::config::{Adapter, Handler, Loader};
 use crate::adapter::error::TestError;
@@ -16,11 +17,6 @@ use crate::adapter::spec::{Case, ModelVerdict, Spec, Step, Trigger};
 use crate::code::Code;
 use crate::finding::{Finding, Severity};
 use crate::table::{Effect, HandlerKind, Tables};
-
-/// A handler that asks a model must not keep the others from being reached.
-fn case_of(trigger: Trigger) -> Case {
-    Case::of(Step { model_verdict: Some(ModelVerdict { ok: true, reason: String::new() }), ..Step::of(trigger) })
-}
 
 fn is_of(run: &HookRun, handler: &Handler) -> bool {
     (&run.handler.place, &run.handler.pointer) == (&handler.place, &handler.pointer)
@@ -48,6 +44,14 @@ struct CheckUp<'a> {
 }
 
 impl CheckUp<'_> {
+    /// A handler that asks a model must not keep the others from being reached.
+    fn case_of(&self, trigger: Trigger) -> Case {
+        let step = Step { model_verdict: Some(ModelVerdict { ok: true, reason: String::new() }), ..Step::of(trigger) };
+        let mut case = Case::of(step);
+        case.mode = self.spec.mode.clone();
+        case
+    }
+
     /// Many actions reach one hook, and it is reported for the first.
     fn report_once(&mut self, finding: Finding) {
         let is_alike = |other: &Finding| {
@@ -60,51 +64,42 @@ impl CheckUp<'_> {
     }
 
     fn warn(&mut self, handler: &Handler, code: Code, what: String, (consequence, help): (&str, &str)) {
-        let finding = Finding::new(
-            code,
-            Severity::Warning,
-            &self.spec.file.path,
-            format!("the hook `{}` {what}", handler.label()),
-        );
+        let finding =
+            Finding::new(code, Severity::Warning, &self.spec.file.path, format!("{} {what}", handler.in_words()));
         self.report_once(handler.pointing(finding.so(consequence).help(help)));
     }
 
-    fn failure(&mut self, findings: &StepFindings<'_>, hook: &FailedHook) {
-        let mut finding = findings.of_a_failure(hook);
-        if hook.failure.may_be_local {
+    fn failure(&mut self, findings: &StepFindings<'_>, run: &HookRun) {
+        let Some((mut finding, failure)) = findings.of_a_failure(run).zip(run.failure.as_ref()) else { return };
+        if failure.may_be_local {
             finding = Finding {
                 severity: Severity::Warning,
                 ..finding.so("it was not tested, and fails for users whose machine is like this one")
             };
         }
         // The files have shown this already.
-        let is_known = |other: &Finding| {
-            other.code == Code::CannotStart && hook.handler.as_ref().is_some_and(|handler| is_in_group(other, handler))
-        };
-        match self.all.findings.iter_mut().find(|other| is_known(other) && !hook.failure.may_be_local) {
+        let is_known = |other: &Finding| other.code == Code::CannotStart && is_in_group(other, &run.handler);
+        match self.all.findings.iter_mut().find(|other| is_known(other) && !failure.may_be_local) {
             Some(known) => known.severity = Severity::Error,
             None => self.report_once(finding),
         }
     }
 
-    fn blocks_everything(
-        &mut self,
-        simulation: &Simulation<'_>,
-        case: &Case,
-        answer: &Answer,
-    ) -> Result<(), TestError> {
+    fn blocks_everything(&mut self, judge: &Judge<'_>, case: &Case, answer: &Answer) -> Result<(), TestError> {
         let blocks = |run: &&HookRun| run.prediction.effect == Effect::Blocked && run.failure.is_none();
         let mut blocking: Vec<&HookRun> = answer.runs[answer.lead_up..].iter().filter(blocks).collect();
         let others = if blocking.is_empty() { Vec::new() } else { case.triggers().flat_map(others_like).collect() };
         for other in &others {
             let runs: Vec<HookRun> =
-                simulation.predict(&case_of(other.clone()))?.into_iter().flat_map(|answer| answer.runs).collect();
+                judge.answers(&self.case_of(other.clone()))?.into_iter().flat_map(|answer| answer.runs).collect();
             blocking.retain(|run| runs.iter().filter(blocks).any(|again| is_of(again, &run.handler)));
         }
         let tried = crate::text::quoted_list(case.triggers().chain(&others).map(Trigger::name));
         for run in blocking.into_iter().filter(|_| !others.is_empty()) {
-            let what =
-                format!("blocks every harmless action that was tried on {}: {tried}", simulation.contract.build_name());
+            let what = format!(
+                "blocks every harmless action that was tried on {}: {tried}",
+                judge.simulation.contract.build_name()
+            );
             self.warn(
                 &run.handler,
                 Code::BlocksEverything,
@@ -115,29 +110,25 @@ impl CheckUp<'_> {
         Ok(())
     }
 
-    fn take(&mut self, simulation: &Simulation<'_>, case: &Case, trial: &Trial) -> Result<(), TestError> {
-        let judged = CaseRun { spec: self.spec, simulation, case }.judge(trial)?;
-        for (Judged { result, failed, mut remarks }, answer) in judged.into_iter().zip(&trial.answers) {
+    fn take(&mut self, judge: &Judge<'_>, case: &Case, trial: &Trial) -> Result<(), TestError> {
+        let run = CaseRun { spec: self.spec, judge, case };
+        run.report_the_source(self.all, &trial.source);
+        for (result, answer) in run.results(trial)?.into_iter().zip(&trial.answers) {
             let findings = StepFindings {
-                contract: simulation.contract,
+                contract: judge.simulation.contract,
                 label: format!("{} on {}", result.case, result.target),
                 result: &result,
             };
-            self.all.count_starts(&result.target, &remarks.confirmed(answer));
-            if let Some(obstacle) = remarks.obstacle.take() {
-                self.all.report(Finding::new(
-                    Code::NotObserved,
-                    Severity::Warning,
-                    &result.path,
-                    format!("{} was not tried on the real host, because {obstacle}", findings.label),
-                ));
-            }
-            findings.of_the_real_host(self.all, remarks);
+            self.all.count_starts(&result.target, &answer.runs, trial.is_observed());
             findings.of_the_sandbox(self.all, answer);
-            failed.iter().for_each(|hook| self.failure(&findings, hook));
-            findings.of_replies(answer).into_iter().for_each(|finding| self.report_once(finding));
+            answer.runs.iter().for_each(|run| self.failure(&findings, run));
+            findings
+                .of_replies(answer, trial.explanation.first())
+                .into_iter()
+                .for_each(|finding| self.report_once(finding));
             for run in answer.runs.iter().filter(|run| {
-                run.prediction.effect == Effect::Unknown
+                !trial.is_observed()
+                    && run.prediction.effect == Effect::Unknown
                     && run.failure.is_none()
                     && run.handler.kind != HandlerKind::Model
             }) {
@@ -156,28 +147,29 @@ impl CheckUp<'_> {
                     ("it may have given up without doing its work", "add -v to see what it got and said"),
                 );
             }
-            self.blocks_everything(simulation, case, answer)?;
-            stop_loop::check(simulation, case, answer)?.into_iter().for_each(|finding| self.report_once(finding));
+            self.blocks_everything(judge, case, answer)?;
+            stop_loop::check(judge, case, answer)?.into_iter().for_each(|finding| self.report_once(finding));
             self.all.results.push(result);
         }
         Ok(())
     }
 
-    fn start(&mut self, simulation: &Simulation<'_>, handlers: &[&Handler]) -> Result<(), TestError> {
+    fn start(&mut self, judge: &Judge<'_>, handlers: &[&Handler]) -> Result<(), TestError> {
         let mut cases = Vec::<Case>::new();
-        for trigger in handlers.iter().filter_map(|handler| trigger_for(simulation.contract, handler)) {
+        for trigger in handlers.iter().filter_map(|handler| trigger_for(judge.simulation.contract, handler)) {
             if !cases.iter().flat_map(Case::triggers).any(|earlier| *earlier == trigger) {
-                cases.push(case_of(trigger));
+                cases.push(self.case_of(trigger));
             }
         }
-        let trials = try_all(simulation, &Vec::from_iter(&cases), self.options);
+        let trials = try_all(judge, &Vec::from_iter(&cases), self.options);
 
-        cases.iter().zip(trials).try_for_each(|(case, trial)| self.take(simulation, case, &trial?))
+        cases.iter().zip(trials).try_for_each(|(case, trial)| self.take(judge, case, &trial?))
     }
 
     fn run(&mut self, tables: &Tables, starts_hooks: bool) -> Result<(), TestError> {
         for target in &self.spec.targets {
-            let contract = tables.contract(target)?;
+            let wanted = if starts_hooks { self.options } else { &Options::default() };
+            let (contract, real_hosts) = choose(tables, target, wanted, self.all)?;
             let adapter = Adapter::of(self.spec, tables, &contract)?;
             let loaded = Loader::load(tables, &contract, &adapter)?;
             let findings = loaded.findings.iter().cloned().chain(check_handlers(tables, &contract, &loaded));
@@ -197,11 +189,14 @@ impl CheckUp<'_> {
                 Vec::from_iter(unstarted(all).into_iter().filter(|handler| handler.kind != HandlerKind::Model))
             };
             let simulation = Simulation::new(self.spec, tables, &contract, &adapter, &loaded, self.options);
-            self.start(&simulation, &startable(self.all))?;
+            let started = self.start(&Judge { simulation, real_hosts }, &startable(self.all));
+            real_hosts.inspect(|hosts| hosts.end_sessions());
+            started?;
             // Another hook may have stopped the session on its way, so these get their action alone.
-            if self.options.real_host.is_none() {
+            if !real_hosts.is_some_and(|hosts| hosts.are_required()) {
                 let alone = Adapter { is_whole: false, ..adapter.clone() };
-                self.start(&Simulation { adapter: &alone, ..simulation }, &startable(self.all))?;
+                let judge = Judge { simulation: Simulation { adapter: &alone, ..simulation }, real_hosts: None };
+                self.start(&judge, &startable(self.all))?;
             }
 
             for handler in unstarted(self.all) {

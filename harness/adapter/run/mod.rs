@@ -4,10 +4,13 @@ mod borrowed;
 mod case;
 mod check_up;
 mod dependencies;
-mod live;
+mod doubts;
+mod judge;
+mod listing;
 mod meeting;
+mod observed;
 mod options;
-mod place;
+mod real_hosts;
 mod refusals;
 mod robust;
 mod scope;
@@ -16,12 +19,13 @@ mod starter;
 mod step_findings;
 mod stop_loop;
 mod surfaces;
+mod trial;
 
 pub use options::Options;
 
 pub(crate) use borrowed::{for_borrowers, notes_on_other_hosts};
 pub(crate) use check_up::check_up;
-pub(crate) use options::{Seen, Shown};
+pub(crate) use real_hosts::{HookReport, ListedHook, Listing, NotObserved, Observation, RealHosts, Seen, Shown};
 pub(crate) use starter::starter_file;
 
 use super::config::{Adapter, Loader, Loose};
@@ -34,15 +38,17 @@ use crate::finding::{Finding, Severity, Status};
 use crate::system::sandbox::Sandbox;
 use crate::system::side_by_side;
 use crate::table::{Contract, Tables};
-use case::{CaseRun, Trial};
+use case::CaseRun;
+use judge::Judge;
 use simulation::Simulation;
+use trial::Trial;
 
-fn try_all(simulation: &Simulation<'_>, cases: &[&Case], options: &Options<'_>) -> Vec<Result<Trial, TestError>> {
-    let Options { real_host, robust, progress, jobs, .. } = *options;
+fn try_all(judge: &Judge<'_>, cases: &[&Case], options: &Options<'_>) -> Vec<Result<Trial, TestError>> {
+    let (Options { robust, progress, jobs, .. }, simulation) = (options, &judge.simulation);
     let jobs = jobs.filter(|_| simulation.confinement != super::host::Confinement::InPlace).map_or(1, usize::from);
     side_by_side(cases, jobs, |case| {
         progress.inspect(|tell| tell(&format!("{} on {}", case.name, simulation.contract.build_name())));
-        Trial::new(simulation, case, real_host, robust)
+        Trial::new(judge, case, *robust)
     })
 }
 
@@ -59,7 +65,11 @@ impl Spec {
         }
         let (mut all, spec) = (Results::default(), self.sharing_copies());
         for target in &self.targets {
-            spec.run_on(tables, &tables.contract(target)?, options, &mut all)?;
+            let wanted = if spec.cases_for(target).next().is_some() { options } else { &Options::default() };
+            let (contract, real_hosts) = judge::choose(tables, target, wanted, &mut all)?;
+            let ran = spec.run_on(tables, &contract, &Options { real_hosts, ..*options }, &mut all);
+            real_hosts.inspect(|hosts| hosts.end_sessions());
+            ran?;
         }
         if all.results.is_empty() && (self.uses.is_empty() || !self.cases.is_empty()) {
             let targets = crate::text::quoted_list(&self.targets);
@@ -112,18 +122,17 @@ impl Spec {
             return Ok(());
         }
         Sandbox::means()?;
-        let mut adapter = Adapter::of(self, tables, contract)?;
-        // A real host runs a whole session, so the prediction that it is held against has to be of one.
-        adapter.is_whole |= options.real_host.is_some();
+        let adapter = Adapter::of(self, tables, contract)?;
         let loaded = Loader::load(tables, contract, &adapter)?;
         loaded.findings.iter().for_each(|finding| all.report(finding.clone()));
         let simulation = Simulation::new(self, tables, contract, &adapter, &loaded, options);
+        let judge = Judge { simulation, real_hosts: options.real_hosts };
         all.list_handlers(contract, &loaded.handlers);
         all.names_unreached = self.needs_a_hook;
         let (earlier, first, cases) =
-            (all.hooks_started, all.results.len(), Vec::from_iter(self.cases_for(contract.target())));
-        for (case, trial) in cases.iter().zip(try_all(&simulation, &cases, options)) {
-            CaseRun { spec: self, simulation: &simulation, case }.add_to(all, trial?)?;
+            (all.guards_tested, all.results.len(), Vec::from_iter(self.cases_for(contract.target())));
+        for (case, trial) in cases.iter().zip(try_all(&judge, &cases, options)) {
+            CaseRun { spec: self, judge: &judge, case }.add_to(all, trial?)?;
         }
         // A guess from a hook's source is worth a reader's time only once something has failed.
         if all.results[first..].iter().any(|result| !result.ok) {
@@ -140,8 +149,11 @@ impl Spec {
             .filter(|_| adapter.loose.is_none())
             .into_iter()
             .for_each(|note| all.report(note));
-        if all.hooks_started == earlier && (self.needs_a_hook || loaded.handlers.is_empty() && adapter.loose.is_none())
-        {
+        let has_no_hooks = loaded.handlers.is_empty() && adapter.loose.is_none();
+        // Rules leave no trace on an action that they let through.
+        let needs_a_hook =
+            if has_no_hooks { loaded.rules.is_empty() || !loaded.dropped.is_empty() } else { self.needs_a_hook };
+        if all.guards_tested == earlier && needs_a_hook {
             let message = format!("on {}@{}, no case started any hook", contract.table.name, contract.version);
             let finding =
                 Finding::new(Code::NotTested, Severity::Error, &adapter.path, message).so("no hook was tested");

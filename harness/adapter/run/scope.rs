@@ -19,9 +19,11 @@ impl Spec {
                 .project_files(&contract)
                 .iter()
                 .any(|(path, _)| path.is_file() && adapter.project_hooks == ProjectHooks::All);
+            let has_rules = adapter.project_hooks == ProjectHooks::All
+                && Loader::load(tables, &contract, &adapter).is_ok_and(|loaded| !loaded.rules.is_empty());
             let is_its_own = |plugin: &Plugin| plugin.is_made_for(&contract);
             kept.extend(
-                (adapter.loose.is_some() || has_files || adapter.plugins.iter().any(is_its_own))
+                (adapter.loose.is_some() || has_files || has_rules || adapter.plugins.iter().any(is_its_own))
                     .then(|| target.clone()),
             );
         }

@@ -26,8 +26,8 @@ impl<'a> Simulation<'a> {
         loaded: &'a Loaded,
         options: &Options<'_>,
     ) -> Self {
-        // The prediction must leave nothing behind for the real host to find.
-        let is_in_place = spec.in_place && options.real_host.is_none();
+        // A prediction must leave nothing behind for the real host to find.
+        let is_in_place = spec.in_place && options.real_hosts.is_none();
         let confinement = if is_in_place { Confinement::InPlace } else { Confinement::Copy };
         Self { tables, contract, adapter, loaded, confinement }
     }

@@ -1,6 +1,6 @@
 //! Finds hooks that keep the agent from ever stopping.
 
-use super::simulation::Simulation;
+use super::judge::Judge;
 use crate::adapter::error::TestError;
 use crate::adapter::host::Answer;
 use crate::adapter::spec::{Action, Case, Details, Step, Trigger};
@@ -9,7 +9,8 @@ use crate::finding::{Finding, Severity};
 use crate::table::{Effect, HandlerKind};
 
 /// If a hook blocks the stop at the end of `case`, has the agent try again, and reports the hooks that block each time.
-pub(super) fn check(simulation: &Simulation<'_>, case: &Case, last: &Answer) -> Result<Vec<Finding>, TestError> {
+pub(super) fn check(judge: &Judge<'_>, case: &Case, last: &Answer) -> Result<Vec<Finding>, TestError> {
+    let simulation = &judge.simulation;
     let stop = case
         .steps
         .last()
@@ -20,7 +21,7 @@ pub(super) fn check(simulation: &Simulation<'_>, case: &Case, last: &Answer) -> 
     let again = Step { trigger: Trigger { details, ..stop.trigger.clone() }, ..stop.clone() };
     let mut longer = case.clone();
     longer.steps.extend(std::iter::repeat_n(again, Action::STOP_TRIES));
-    let answers = simulation.predict(&longer)?;
+    let answers = judge.answers(&longer)?;
     let Some(last) = answers
         .last()
         .filter(|_| answers[case.steps.len()..].iter().all(|answer| answer.prediction.effect == Effect::Blocked))
@@ -35,8 +36,8 @@ pub(super) fn check(simulation: &Simulation<'_>, case: &Case, last: &Answer) -> 
     Ok(blocking
         .map(|run| {
             let message = format!(
-                "the hook `{}` keeps the agent from stopping {} times in a row, whatever {fields} says",
-                run.handler.label(),
+                "{} keeps the agent from stopping {} times in a row, whatever {fields} says",
+                run.handler.in_words(),
                 Action::STOP_TRIES + 1
             );
             let finding = Finding::new(Code::StopLoop, Severity::Warning, &simulation.adapter.path, message);

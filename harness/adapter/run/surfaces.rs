@@ -52,7 +52,8 @@ pub(super) fn other_effects(
         // The user's own files have had their one run.
         let theirs = Simulation { contract: other, confinement: Confinement::Copy, ..*simulation }.predict(case)?;
         let differing = theirs.into_iter().enumerate().filter(|(step, theirs)| {
-            theirs.prediction.effect != answers[*step].prediction.effect && answers[*step].held_up_by.is_none()
+            let effects = [theirs.prediction.effect, answers[*step].prediction.effect];
+            effects[0] != effects[1] && !effects.contains(&Effect::Unknown)
         });
         found.extend(differing.map(|(step, theirs)| Elsewhere {
             step,

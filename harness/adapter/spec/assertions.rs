@@ -53,6 +53,16 @@ impl TextAssertion {
         Ok(Self { table, matches })
     }
 
+    /// The texts that it names.
+    pub fn parts(&self) -> impl Iterator<Item = &str> {
+        [&self.table.contains, &self.table.is, &self.table.lacks].into_iter().flatten().map(String::as_str)
+    }
+
+    /// Whether it is decided by which of its parts a text has.
+    pub fn is_about_parts(&self) -> bool {
+        self.table.is.is_none() && self.table.matches.is_none() && self.table.absent.is_none()
+    }
+
     /// The condition that `found` does not meet.
     fn unmet(&self, found: Option<&str>) -> Option<String> {
         let (TextTable { contains, is, lacks, absent, .. }, text) = (&self.table, found.unwrap_or_default());

@@ -77,6 +77,8 @@ pub(crate) struct Case {
     pub preparation: Preparation,
     /// Whether its hooks may reach the network, if it does not leave that to the adapter.
     pub network: Option<bool>,
+    /// The permission mode, in place of the project's own.
+    pub mode: Option<String>,
     /// The only hosts that it is for.
     pub hosts: Option<Vec<String>>,
     /// Each with its reason.
@@ -98,6 +100,7 @@ impl Case {
             steps: vec![step],
             preparation: Preparation::default(),
             network: None,
+            mode: None,
             hosts: None,
             known_failures: Vec::new(),
         }

@@ -32,6 +32,8 @@ pub(super) struct CaseRow {
     env: IndexMap<String, String>,
     /// Whether its setup and its hooks may reach the network. By default, its adapter decides.
     network: Option<bool>,
+    /// The host's permission mode, in place of the one that the project's settings give.
+    mode: Option<String>,
     /// Several actions in one session, each with its own assertions.
     steps: Vec<CaseRow>,
 
@@ -364,10 +366,11 @@ impl CaseRow {
                 || row.hosts.is_some()
                 || row.setup.is_some()
                 || row.network.is_some()
+                || row.mode.is_some()
                 || !(row.files.is_empty() && row.env.is_empty() && row.known_failure.is_empty() && row.steps.is_empty())
             {
                 return wrong(
-                    "a step cannot have `name`, `hosts`, `known_failure`, `files`, `setup`, `env`, `network` or `steps`",
+                    "a step cannot have `name`, `hosts`, `known_failure`, `files`, `setup`, `env`, `network`, `mode` or `steps`",
                     "give that key to the case",
                 );
             }
@@ -421,6 +424,6 @@ impl CaseRow {
             .name
             .unwrap_or_else(|| if let [only] = &steps[..] { only.trigger.name() } else { format!("case {number}") });
         let preparation = Preparation { files: self.files, setup: self.setup, variables: self.env };
-        Ok(Case { name, steps, preparation, network: self.network, hosts: self.hosts, known_failures })
+        Ok(Case { name, steps, preparation, network: self.network, mode: self.mode, hosts: self.hosts, known_failures })
     }
 }

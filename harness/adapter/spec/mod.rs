@@ -59,6 +59,8 @@ pub struct Spec {
     pub(crate) in_place: bool,
     /// Whether every hook may reach the network, whatever its adapter and its case say.
     pub(crate) network: bool,
+    /// The permission mode of the cases that a check-up makes up.
+    pub(crate) mode: Option<String>,
     pub(crate) hooks: IndexMap<String, Hooks>,
     /// The keys of `hooks` whose adapters ask for the network.
     pub(crate) with_network: Vec<String>,
@@ -81,6 +83,7 @@ impl Spec {
             targets,
             in_place,
             network,
+            mode: None,
             with_network,
             copies,
             hooks: [(ANY_HOST.to_owned(), hooks)].into(),
@@ -148,6 +151,7 @@ impl Spec {
             targets,
             in_place: written.in_place,
             network: false,
+            mode: None,
             with_network,
             copies: None,
             hooks,

@@ -84,6 +84,10 @@ impl Cache {
         self.builds_of(host).join(format!(".{version}.used"))
     }
 
+    pub(in crate::live) fn has(&self, driver: &dyn Driver, host: &str, version: &Version) -> bool {
+        find_program(driver, &self.builds_of(host).join(version.to_string())).is_some()
+    }
+
     /// The program of one build. If it is not there, `on_fetch` is told the package, which is then fetched through npm.
     pub fn install(&self, host: &str, version: &Version, on_fetch: &dyn Fn(&str)) -> Result<PathBuf, LiveError> {
         self.lease(host, version, on_fetch).map(|lease| lease.program)

@@ -12,4 +12,5 @@ pub use npm::published_in;
 pub(crate) use npm::tagged;
 
 pub(super) use cache::Lease;
+pub(super) use npm::can_reach_npm;
 pub(super) use program::Program;

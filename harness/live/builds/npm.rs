@@ -14,7 +14,8 @@ pub(super) const HASH_FILE: &str = ".integrity";
 fn npm(arguments: &[&str], package: &str, folder: &Path) -> Result<Vec<u8>, LiveError> {
     let mut command = Command::new("npm");
     command.args(arguments).arg("--cache").arg(folder.join("npm-cache")).arg("--pack-destination").arg(folder);
-    command.args(["--loglevel=error", "--dry-run=false", "--", package]);
+    // Without `--force`, npm refuses every command in a project whose `devEngines` names another package manager.
+    command.args(["--force", "--loglevel=error", "--dry-run=false", "--", package]);
     let output = command.stdin(Stdio::null()).output().map_err(LiveError::NoNpm)?;
     if output.status.success() {
         return Ok(output.stdout);
@@ -47,20 +48,25 @@ pub(super) fn fetch(package: &str, staging: &Path) -> Result<PathBuf, LiveError>
     Ok(folder)
 }
 
+/// Asks npm once, and briefly. By itself it tries again for minutes where there is no network.
+pub(in crate::live) fn can_reach_npm(host: &str) -> Result<(), LiveError> {
+    view(host, &["--fetch-retries=0", "--fetch-timeout=4000"]).map(drop)
+}
+
 /// The package of `host`, and what npm knows about it.
-fn view(host: &str) -> Result<(&'static str, serde_json::Value), LiveError> {
+fn view(host: &str, flags: &[&str]) -> Result<(&'static str, serde_json::Value), LiveError> {
     let package = crate::live::drivers::of(host)?
         .listed_package()
         .ok_or_else(|| LiveError::NotInstallable { host: host.to_owned() })?;
     let folder = crate::system::ScratchFolder::new().map_err(doing("make a folder in", &std::env::temp_dir()))?;
-    let listed = npm(&["view", "--json"], package, folder.path())?;
+    let listed = npm(&[&["view", "--json"], flags].concat(), package, folder.path())?;
     let listed: serde_json::Value = serde_json::from_slice(&listed).unwrap_or_default();
     Ok((package, listed.get(0).unwrap_or(&listed).clone()))
 }
 
 /// The build that the makers of `host` have given `tag`, which need not be the one with the highest number.
 pub(crate) fn tagged(host: &str, tag: &str) -> Result<Version, LiveError> {
-    let (package, listed) = view(host)?;
+    let (package, listed) = view(host, &[])?;
     let build = listed["dist-tags"][tag].as_str().and_then(|version| version.parse().ok());
     build.ok_or_else(|| LiveError::Refused {
         what: format!("npm has no tag `{tag}` for {package}"),
@@ -70,7 +76,7 @@ pub(crate) fn tagged(host: &str, tag: &str) -> Result<Version, LiveError> {
 
 /// The published builds of `host`, oldest first, without pre-releases.
 pub fn published(host: &str) -> Result<Vec<Version>, LiveError> {
-    let (package, listed) = view(host)?;
+    let (package, listed) = view(host, &[])?;
     let listed = listed["versions"].as_array().into_iter().flatten();
     let mut versions: Vec<Version> =
         listed.filter_map(|version| version.as_str().filter(|version| !version.contains('-'))?.parse().ok()).collect();

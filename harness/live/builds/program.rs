@@ -13,7 +13,8 @@ use std::time::Duration;
 const SYSTEM_PATH: &str = "/usr/bin:/bin:/usr/local/bin";
 const VERSION_TIMEOUT: Duration = Duration::from_secs(20);
 
-pub(in crate::live) struct Program {
+#[derive(Debug, Clone)]
+pub(crate) struct Program {
     pub path: PathBuf,
     pub version: Version,
     /// The PATH that it gets.
@@ -26,7 +27,7 @@ impl Program {
         Self { search_path: if is_script { with_node() } else { SYSTEM_PATH.to_owned() }, path, version }
     }
 
-    pub fn find_on_path(driver: &dyn Driver) -> Option<PathBuf> {
+    pub(in crate::live) fn find_on_path(driver: &dyn Driver) -> Option<PathBuf> {
         driver
             .programs()
             .iter()
@@ -34,7 +35,7 @@ impl Program {
             .find_map(|name| std::path::absolute(which::which(name).ok()?).ok())
     }
 
-    pub fn on_path(driver: &dyn Driver, table: &Table) -> Result<Self, LiveError> {
+    pub(in crate::live) fn on_path(driver: &dyn Driver, table: &Table) -> Result<Self, LiveError> {
         let example = table.verified().last().map(Version::to_string).unwrap_or_default();
         let path = Self::find_on_path(driver).ok_or_else(|| LiveError::NotOnPath {
             host: table.name().to_owned(),

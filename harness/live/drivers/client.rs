@@ -1,11 +1,11 @@
 //! The client's side of a session in a user's project, in words that are the same for every host.
 
 use super::context::RunContext;
-use crate::adapter::{Plugin, Reply};
+use crate::adapter::{By, Reply};
 use crate::live::protocol::{ProjectSession, Scratch};
 use crate::text::shell_word;
 use serde_json::Value;
-use std::io;
+
 use std::process::Command;
 
 /// What the recorder writes to standard error in such a session, so that the host's reports of it can be left out.
@@ -19,18 +19,47 @@ pub(in crate::live) struct Said {
     pub messages: Vec<String>,
 }
 
+/// What a host tells of one of the user's hooks that has ended.
+#[derive(Debug, Clone)]
+pub(in crate::live) struct Told {
+    pub command: Option<String>,
+    pub reply: Reply,
+    /// Whether `reply` has what the hook printed, and not only the host's words about it.
+    pub has_output: bool,
+    /// Whether it is against the action.
+    pub objects: bool,
+    /// What the host found wrong with its reply.
+    pub complaint: Option<String>,
+    pub said: Said,
+}
+
+impl Told {
+    pub fn of(reply: Reply) -> Self {
+        Self { command: None, reply, has_output: false, objects: false, complaint: None, said: Said::default() }
+    }
+}
+
 /// Something that a host tells its client.
 #[derive(Debug)]
 pub(in crate::live) enum News {
-    /// A hook on this event has started.
-    HookStarted(String),
-    /// One has ended. The recorder has no reply.
-    HookEnded(String, Option<(Reply, Said)>),
-    /// The host asks for permission. `is_its_own` if no hook or rule has made it do so.
+    /// A hook has started, or on some hosts all the hooks of an event.
+    HookStarted {
+        id: String,
+        event: String,
+    },
+    /// They have ended. Our own hooks are left out.
+    HookEnded {
+        id: String,
+        event: String,
+        told: Vec<Told>,
+    },
+    /// The host asks for permission. Without `by`, it does so of its own accord.
     Question {
         id: Value,
-        is_its_own: bool,
+        by: Option<By>,
     },
+    /// It has refused a call.
+    Refused(By),
     QuestionWithdrawn,
     /// A request that has nothing to do with the action, and the message that declines it.
     Other(Value),
@@ -44,6 +73,17 @@ pub(in crate::live) trait Client {
 
     /// The message that clears the conversation. The host answers it as it ends a turn.
     fn clear(&mut self) -> Value;
+
+    /// The message that ends the turn at once, and with no hook. The host answers it as it ends a turn.
+    fn interrupt(&mut self) -> Option<Value> {
+        None
+    }
+
+    /// The message that starts a session like the first. The host answers it as it ends a turn.
+    fn renew(&mut self) -> Value {
+        self.clear()
+    }
+
     /// The id by which the session is resumed.
     fn session(&self) -> String;
     fn hear(&mut self, message: &Value) -> Option<News>;
@@ -51,8 +91,8 @@ pub(in crate::live) trait Client {
     /// The message that answers a question.
     fn answer(&self, id: &Value, is_allowed: bool) -> Value;
 
-    /// Whether the host reports on each hook. Otherwise it does so once for all the hooks of an event.
-    fn reports_each_hook(&self) -> bool {
+    /// Whether the host tells every text that a hook gives.
+    fn tells_all_texts(&self) -> bool {
         true
     }
 
@@ -107,31 +147,4 @@ pub(super) fn add_variables(command: &mut Command, project: &ProjectSession) {
         .filter(|name| !["PATH", "LANG", "TERM"].iter().any(|free| name == free))
         .collect();
     command.envs(project.variables.iter().filter(|(name, _)| !own.iter().any(|own| own == name.as_str())).cloned());
-}
-
-/// Runs a command that sets something up. If it fails, gives what it said.
-async fn try_set_up(context: &RunContext<'_>, command: Command) -> io::Result<Result<(), String>> {
-    let (mut process, mut output) = (context.start(command)?, String::new());
-    process.close_stdin();
-    while let Some(line) = process.next_line().await? {
-        output = line;
-    }
-    if process.wait().await?.success() {
-        return Ok(Ok(()));
-    }
-    let said = std::fs::read(context.plan.scratch.stderr())?;
-    let said = format!("{output} {}", String::from_utf8_lossy(&said));
-    Ok(Err(crate::text::join(said.split_whitespace(), " ")))
-}
-
-pub(super) async fn set_up(context: &RunContext<'_>, command: Command) -> io::Result<()> {
-    let name = crate::text::join(command.get_args().map(|word| word.to_string_lossy()).take(3), " ");
-    try_set_up(context, command).await?.map_err(|said| io::Error::other(format!("`{name}` failed: {said}")))
-}
-
-/// Runs the host's command that installs `plugin`. If the host refuses, the session goes on without it, as a user's would.
-pub(super) async fn install_with(context: &RunContext<'_>, plugin: &Plugin, command: Command) -> io::Result<()> {
-    let Err(said) = try_set_up(context, command).await? else { return Ok(()) };
-    let refusal = format!("refused to install the plugin {}: {said}", plugin.name);
-    crate::capture::append_line(&context.plan.scratch.refusals(), refusal.as_bytes())
 }

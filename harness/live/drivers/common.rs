@@ -55,13 +55,14 @@ pub(super) fn quoted_after<'o>(output: &'o str, words: &str) -> Option<&'o str> 
     Some(output.split_once(words)?.1.strip_prefix(" '")?.split_once('\'')?.0)
 }
 
-/// The entry of `plugin` in a marketplace, with all that its own marketplace says of it.
-pub(super) fn listed_entry(plugin: &crate::adapter::Plugin, source: serde_json::Value) -> serde_json::Value {
-    let listed = plugin
-        .listing
-        .as_ref()
-        .and_then(|(file, place)| crate::adapter::Document::read(file).ok()?.root["plugins"].get(place).cloned());
-    let mut entry = listed.filter(serde_json::Value::is_object).unwrap_or_default();
-    (entry["name"], entry["source"]) = (plugin.name.as_str().into(), source);
-    entry
+/// Adds `more` to `value`: the keys of an object one by one, the items of a list at its end, and anything else in its place.
+pub(super) fn merge(value: &mut serde_json::Value, more: serde_json::Value) {
+    use serde_json::Value::{Array, Null, Object};
+    match (value, more) {
+        (Object(own), Object(more)) => {
+            more.into_iter().for_each(|(key, member)| merge(own.entry(key).or_insert(Null), member))
+        }
+        (Array(own), Array(more)) => own.extend(more),
+        (own, more) => *own = more,
+    }
 }

@@ -8,7 +8,7 @@ use crate::live::protocol::Plan;
 use crate::live::scenario::Step;
 use serde_json::Value;
 use std::io;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 /// A screen that is being drawn can look idle for a moment.
 const STILLNESS: Duration = Duration::from_millis(300);
@@ -39,7 +39,7 @@ impl Watched {
             let has_a_dialog = self.host.shows_a_dialog();
             if std::mem::replace(&mut self.has_a_dialog, has_a_dialog) != has_a_dialog {
                 return Ok(if has_a_dialog {
-                    News::Question { id: Value::Null, is_its_own: self.host.asks_by_itself() }
+                    News::Question { id: Value::Null, by: self.host.asker() }
                 } else {
                     News::QuestionWithdrawn
                 });
@@ -73,8 +73,8 @@ impl Connection {
         if let Self::Terminal(watched) = self { Some(watched.host.screen()) } else { None }
     }
 
-    pub fn reports_each_hook(&self) -> bool {
-        matches!(self, Self::Pipes(_, client) if client.reports_each_hook())
+    pub fn tells_all_texts(&self) -> bool {
+        matches!(self, Self::Pipes(_, client) if client.tells_all_texts())
     }
 
     pub async fn prompt(&mut self, plan: &Plan, text: &str) -> io::Result<()> {
@@ -112,6 +112,19 @@ impl Connection {
             }
         }
         Ok(())
+    }
+
+    /// Sends the message of the client's that `message` picks. Says whether there was one.
+    pub async fn send(&mut self, message: fn(&mut dyn Client) -> Option<Value>) -> bool {
+        let Self::Pipes(host, client) = self else { return false };
+        let Some(message) = message(&mut **client) else { return false };
+        host.send(&message).await;
+        true
+    }
+
+    /// When the last news came.
+    pub fn heard_at(&self) -> SystemTime {
+        if let Self::Pipes(host, _) = self { host.heard_at } else { SystemTime::now() }
     }
 
     /// The id by which the session is resumed. In a terminal it is not known where hooks are off.

@@ -4,7 +4,7 @@ use super::common::{Guarded, write};
 use super::connection::Connection;
 use super::context::{Launch, RunContext};
 use super::process::isolated_command;
-use crate::live::protocol::{Plan, ProjectSession, Scratch};
+use crate::live::protocol::{Opening, Plan, ProjectSession, Scratch};
 use crate::live::scenario::{Step, TreeSize};
 use crate::live::standin::ModelApi;
 use crate::table::{Channel, Conditions, Version};
@@ -76,8 +76,18 @@ pub(in crate::live) trait Driver: Sync {
         _: &'a RunContext<'a>,
         _: &'a ProjectSession,
         _resumed: Option<String>,
-    ) -> LocalBoxFuture<'a, io::Result<Connection>> {
+    ) -> LocalBoxFuture<'a, io::Result<(Connection, Opening)>> {
         Box::pin(async { Err(io::ErrorKind::Unsupported.into()) })
+    }
+
+    /// The script that the shell of the tool would by now read before a command.
+    fn shell_start_up(&self, _: &RunContext<'_>, _: &ProjectSession) -> String {
+        String::new()
+    }
+
+    /// The flag without which a build does not report on its hooks.
+    fn reporting_flag(&self) -> Option<&'static str> {
+        None
     }
 
     /// Whether the file at `path` in the throwaway home is a transcript, and if `session` is given, that session's.

@@ -10,12 +10,13 @@ mod copilot;
 mod cursor;
 mod driver;
 mod extra_hooks;
+mod install;
 mod process;
 mod streaming;
 mod terminal;
 mod terminal_turn;
 
-pub(super) use client::{News, Said};
+pub(super) use client::{News, Said, Told};
 pub(super) use common::{Guarded, UNPACKED};
 pub(super) use connection::Connection;
 pub(super) use context::{CUE_POLL, Launch, RunContext, Session};

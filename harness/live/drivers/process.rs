@@ -6,17 +6,16 @@ use crate::live::protocol::{Isolation, Plan};
 use crate::system::process::Group;
 use serde_json::Value;
 use std::cell::Cell;
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 
-/// The discard port. Nothing listens on it in a normal system.
-const DEAD_END: &str = "http://127.0.0.1:9";
 /// How long output may stay open after the host has exited, when a child of its own holds the pipe.
 const DRAIN: Duration = Duration::from_millis(200);
 
@@ -32,10 +31,11 @@ pub(in crate::live) fn isolated_variables(plan: &Plan) -> Vec<(String, String)> 
         ("LANG", if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" }),
     ];
     // In the sandbox too: a name lookup there can take five seconds to fail, and the proxy refuses at once.
+    let dead_end = &*format!("http://127.0.0.1:{}", crate::system::DEAD_END_PORT);
     let proxies = [
-        ("HTTP_PROXY", DEAD_END),
-        ("HTTPS_PROXY", DEAD_END),
-        ("ALL_PROXY", DEAD_END),
+        ("HTTP_PROXY", dead_end),
+        ("HTTPS_PROXY", dead_end),
+        ("ALL_PROXY", dead_end),
         ("NO_PROXY", "127.0.0.1,localhost"),
     ];
     let proxies = proxies
@@ -65,6 +65,10 @@ pub(in crate::live) struct HostProcess {
     stdin: Option<ChildStdin>,
     stdout: BufReader<ChildStdout>,
     line: Vec<u8>,
+    /// The lines that were put back, each with the time at which it came.
+    unread: VecDeque<(String, SystemTime)>,
+    /// When the last line came.
+    pub heard_at: SystemTime,
     /// Whether each message stands behind a `Content-Length` header, and not on a line.
     pub is_framed: bool,
     started: Instant,
@@ -104,7 +108,17 @@ impl HostProcess {
         let stdout =
             BufReader::new(ChildStdout::from_std(group.streams().stdout.take().ok_or(io::ErrorKind::BrokenPipe)?)?);
         let stdin = group.streams().stdin.take().map(ChildStdin::from_std).transpose()?;
-        Ok(Self { stdin, group, stdout, line: Vec::new(), is_framed: false, started, totals })
+        Ok(Self {
+            stdin,
+            group,
+            stdout,
+            line: Vec::new(),
+            unread: VecDeque::new(),
+            heard_at: SystemTime::now(),
+            is_framed: false,
+            started,
+            totals,
+        })
     }
 
     /// A host that has stopped reading shows that in how it exits, so a failed write is passed over.
@@ -126,6 +140,23 @@ impl HostProcess {
 
     /// The next line of output, or `None` at its end. It may be cancelled without loss.
     pub async fn next_line(&mut self) -> io::Result<Option<String>> {
+        let Some((line, time)) = self.unread.pop_front() else { return self.read_line().await };
+        self.heard_at = time;
+        Ok(Some(line))
+    }
+
+    /// The first message that `is_wanted` picks. Those before it stay to be read.
+    pub async fn await_message(&mut self, is_wanted: impl Fn(&Value) -> bool) -> io::Result<Option<Value>> {
+        while let Some(line) = self.read_line().await? {
+            match serde_json::from_str(&line) {
+                Ok(message) if is_wanted(&message) => return Ok(Some(message)),
+                _ => self.unread.push_back((line, self.heard_at)),
+            }
+        }
+        Ok(None)
+    }
+
+    async fn read_line(&mut self) -> io::Result<Option<String>> {
         let exited = async {
             let _ = self.group.ended().await;
             tokio::time::sleep(DRAIN).await;
@@ -135,6 +166,7 @@ impl HostProcess {
             read = read_message(&mut self.stdout, &mut self.line, self.is_framed) => read?,
             () = exited => {}
         }
+        self.heard_at = SystemTime::now();
         let mut line = std::mem::take(&mut self.line);
         if self.is_framed {
             line.drain(..frame(&line).map_or(line.len(), |(header, _)| header));

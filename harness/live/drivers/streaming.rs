@@ -10,8 +10,13 @@ pub(super) fn typed_events(events: &[Value]) -> String {
     events.iter().map(frame).collect()
 }
 
-pub(super) fn typed_error(message: &str) -> Value {
-    json!({ "type": "error", "error": { "type": "invalid_request_error", "message": message } })
+pub(super) fn typed_error(status: u16, message: &str) -> Value {
+    let kind = match status {
+        429 => "rate_limit_error",
+        500.. => "api_error",
+        _ => "invalid_request_error",
+    };
+    json!({ "type": "error", "error": { "type": kind, "message": message } })
 }
 
 /// The items of a list, and none of any other value.

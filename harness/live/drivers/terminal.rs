@@ -1,6 +1,7 @@
 //! A host's interactive interface, worked as a user works it.
 
 use super::process::ProcessTotals;
+use crate::adapter::By;
 use crate::live::protocol::Plan;
 use crate::live::scenario::Step;
 use crate::system::process::Terminal;
@@ -125,8 +126,11 @@ impl HostTerminal {
         self.screen().contains(self.interface.running)
     }
 
-    pub fn asks_by_itself(&self) -> bool {
-        (self.interface.is_its_own)(&self.screen())
+    /// Who has brought about the dialog that it shows. `None` for the host itself.
+    pub fn asker(&self) -> Option<By> {
+        let screen = self.screen();
+        let by = if screen.to_lowercase().contains(" hook ") { By::Hook } else { By::Rule };
+        (!(self.interface.is_its_own)(&screen)).then_some(by)
     }
 
     pub fn shows_a_dialog(&self) -> bool {

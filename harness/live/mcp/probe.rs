@@ -142,6 +142,6 @@ impl ServerHandler for Probe {
     }
 }
 
-fn internal(error: impl std::error::Error) -> ErrorData {
+pub(super) fn internal(error: impl std::error::Error) -> ErrorData {
     ErrorData::internal_error(error.to_string(), None)
 }

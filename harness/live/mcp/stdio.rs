@@ -57,12 +57,16 @@ async fn serve(spec: &Spec) -> io::Result<()> {
     }
 }
 
+pub(super) fn until_done(serving: impl Future<Output = io::Result<()>>) -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let served = runtime.block_on(serving);
+    // A read of standard input cannot be cancelled, and waiting for it would keep the process alive.
+    runtime.shutdown_background();
+    served
+}
+
 /// Acts as the server that the file at `spec` describes.
 pub(in crate::live) fn main(spec: &Path) -> io::Result<()> {
     let spec: Spec = serde_json::from_slice(&std::fs::read(spec)?)?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let served = runtime.block_on(serve(&spec));
-    // A read of standard input cannot be cancelled, and waiting for it would keep the process alive.
-    runtime.shutdown_background();
-    served.or_else(|failure| Tap::new(&spec).note_failure(&failure).and(Err(failure)))
+    until_done(serve(&spec)).or_else(|failure| Tap::new(&spec).note_failure(&failure).and(Err(failure)))
 }

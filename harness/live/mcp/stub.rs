@@ -1,10 +1,18 @@
 //! An MCP server whose tools do nothing, in place of the server whose call is under test.
 
+use super::probe::internal;
 use super::spec::Endpoint;
 use crate::live::protocol::Scratch;
-use serde_json::{Value, json};
-use std::io::{self, Write};
-use std::path::Path;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ListToolsResult, PaginatedRequestParams,
+    ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::json;
+use std::collections::BTreeSet;
+use std::io;
+use std::path::{Path, PathBuf};
 
 pub(in crate::live) const STUB_DESCRIPTION: &str = "A stub.";
 
@@ -20,34 +28,44 @@ pub(in crate::live) fn stub_endpoint(scratch: &Scratch, tools: &[String]) -> End
     Endpoint::Command(program, [arguments, vec![json!(tools).to_string()]].concat())
 }
 
+#[derive(Clone)]
+struct Stub {
+    tools: BTreeSet<String>,
+    log: PathBuf,
+}
+
+impl ServerHandler for Stub {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tool = |name| json!({ "name": name, "description": STUB_DESCRIPTION, "inputSchema": { "type": "object" } });
+        serde_json::from_value(self.tools.iter().map(tool).collect())
+            .map(ListToolsResult::with_all_items)
+            .map_err(internal)
+    }
+
+    async fn call_tool(
+        &self,
+        _: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        crate::capture::append_line(&self.log, b"call").map_err(internal)?;
+        let output = std::fs::read_to_string(self.log.with_file_name(Scratch::STUB_OUTPUT)).map_err(internal)?;
+        Ok(CallToolResult::success(vec![ContentBlock::text(output)]).into())
+    }
+}
+
 /// Serves the tools in the JSON list `tools` on the standard streams, and adds a line to `log` for each call.
 pub(in crate::live) fn act_as_stub(tools: &str, log: &Path) -> io::Result<()> {
-    let tools: std::collections::BTreeSet<String> = serde_json::from_str(tools)?;
-    let tools = Vec::from_iter(
-        tools
-            .iter()
-            .map(|tool| json!({ "name": tool, "description": STUB_DESCRIPTION, "inputSchema": { "type": "object" } })),
-    );
-    for line in io::stdin().lines() {
-        let request: Value = serde_json::from_str(&line?).unwrap_or_default();
-        let result = match request["method"].as_str() {
-            _ if request.get("id").is_none() => continue,
-            Some("initialize") => {
-                let server = json!({ "name": "stub", "version": "1" });
-                Some(json!({ "protocolVersion": "2025-06-18", "capabilities": { "tools": {} }, "serverInfo": server }))
-            }
-            Some("tools/list") => Some(json!({ "tools": tools })),
-            Some("tools/call") => {
-                crate::capture::append_line(log, b"call")?;
-                Some(
-                    json!({ "content": [{ "type": "text", "text": std::fs::read_to_string(log.with_file_name(Scratch::STUB_OUTPUT))? }] }),
-                )
-            }
-            _ => None,
-        };
-        let (key, value) = result
-            .map_or(("error", json!({ "code": -32601, "message": "no such method" })), |result| ("result", result));
-        writeln!(io::stdout(), "{}", json!({ "jsonrpc": "2.0", "id": request["id"], key: value }))?;
-    }
-    Ok(())
+    let stub = Stub { tools: serde_json::from_str(tools)?, log: log.to_owned() };
+    super::stdio::until_done(async {
+        let serving = stub.serve((tokio::io::stdin(), tokio::io::stdout())).await.map_err(io::Error::other)?;
+        Ok(serving.waiting().await.map(drop)?)
+    })
 }

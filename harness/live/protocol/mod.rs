@@ -13,5 +13,5 @@ pub use plan::Isolation;
 pub(super) use ending::{Ended, last_words};
 pub(super) use outcome::{Answer, Loss, Outcome, TrueAgent};
 pub(super) use plan::{Event, ExtraHook, Identity, Orchestrator, Plan, Question};
-pub(super) use project::{ProjectSession, ProjectStep};
+pub(super) use project::{Doubt, Doubted, Opening, ProjectSession, ProjectStep, Purpose};
 pub(super) use scratch::{HELPER_FLAG, Scratch};

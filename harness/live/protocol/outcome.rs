@@ -1,6 +1,8 @@
 //! What the supervisor tells the caller when a run is over.
 
 use super::ending::{Ended, Ending};
+use super::project::Opening;
+use crate::adapter::{NotObserved, Seen};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::time::Duration;
@@ -80,14 +82,19 @@ pub(in crate::live) struct Outcome {
     pub builds: Vec<crate::table::Version>,
     pub last_exit: Ended,
     pub host_time: Duration,
-    /// Of a session in a project, what the host did, or why the action could not be sent safely.
-    pub seen: Option<Result<Vec<crate::adapter::Seen>, String>>,
 }
 
-/// The supervisor's one line of output.
+/// One line of the supervisor's output.
 #[derive(Debug, Serialize, Deserialize)]
 pub(in crate::live) enum Answer {
+    /// A scenario is over, or a session in a project was stopped.
     Ran(Box<Outcome>),
-
+    /// The host has loaded the project, and waits for the steps of a case.
+    Opened(Opening),
+    /// What it did in each of them.
+    Seen(Vec<Seen>),
+    NotObserved(NotObserved),
+    /// The process has taken a case before, and its result for this one might not be that of a new process.
+    NeedsANewProcess,
     Failed(String),
 }

@@ -113,11 +113,6 @@ impl Scratch {
         self.0.join("stub").join(name)
     }
 
-    /// One line for each plugin that the host would not install.
-    pub fn refusals(&self) -> PathBuf {
-        self.stub("refusals")
-    }
-
     /// A stub adds a line to it for each call that it gets.
     pub fn stub_log(&self) -> PathBuf {
         self.stub("calls")

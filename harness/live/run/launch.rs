@@ -1,14 +1,14 @@
-//! Starts a run's supervisor, and waits for its answer.
+//! Starts a run's supervisor, and waits for its answers.
 
 use crate::live::error::{LiveError, doing};
-use crate::live::protocol::{Answer, HELPER_FLAG, Outcome, Plan, Scratch};
+use crate::live::protocol::{Answer, HELPER_FLAG, Plan, Scratch};
 use crate::system::process::Group;
 use crate::system::sandbox::Sandbox;
-use crate::system::{Refusal, ScratchFolder};
-use std::io::{Read, Write};
-use std::process::{Command, Stdio};
+use crate::system::{Refusals, ScratchFolder};
+use std::io::{BufRead, BufReader, Write};
+use std::process::{ChildStdin, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 use std::{env, fs, thread};
 
@@ -25,45 +25,60 @@ pub(super) fn new_scratch() -> Result<(ScratchFolder, Scratch), LiveError> {
     Ok((folder, scratch))
 }
 
-/// Carries out `plan`. Also gives what the sandbox has refused.
-pub(super) fn supervise(
-    plan: &Plan,
-    sandbox: &Sandbox,
-    cancel: &AtomicBool,
-) -> Result<(Outcome, Vec<Refusal>), LiveError> {
-    let failed = |cause: &dyn std::error::Error| LiveError::Supervisor(cause.to_string());
-    let line = serde_json::to_string(plan).map_err(|cause| failed(&cause))?;
-    // In a group of its own, it does not get the terminal's Ctrl-C, and so can end the host in order.
-    let mut command = Command::new(plan.scratch.helper());
-    command.args([HELPER_FLAG, "supervise"]);
-    let mut command = sandbox.confine(command, &plan.scratch.0).map_err(|cause| failed(&cause))?;
-    let refusals = command.stdin(Stdio::piped()).stdout(Stdio::piped()).refusals();
-    let mut supervisor = Group::start(command).map_err(|cause| failed(&cause))?;
-    let (mut stdin, stdout) = (supervisor.streams().stdin.take(), supervisor.streams().stdout.take());
-    // The plan can hold the user's key, so it goes through a pipe and not a file.
-    let sent = stdin.as_mut().map_or(Ok(()), |stdin| writeln!(stdin, "{line}"));
+fn failed(cause: impl ToString) -> LiveError {
+    LiveError::Supervisor(cause.to_string())
+}
 
-    let (finish, finished) = mpsc::channel();
-    thread::spawn(move || {
-        let mut answer = String::new();
-        let _ = stdout.map(|mut stdout| stdout.read_to_string(&mut answer));
-        finish.send(answer)
-    });
-    let answer = loop {
-        match finished.recv_timeout(Duration::from_millis(20)) {
-            Err(RecvTimeoutError::Timeout) => stdin = stdin.filter(|_| !cancel.load(Ordering::Relaxed)),
-            answer => break answer.unwrap_or_default(),
+/// A running supervisor. It ends, with all that it has started, when this is dropped.
+pub(in crate::live) struct Supervisor {
+    stdin: Option<ChildStdin>,
+    answers: Receiver<String>,
+    /// What the sandbox has refused its processes.
+    pub refusals: Refusals,
+    _group: Group,
+}
+
+impl Supervisor {
+    pub fn start(plan: &Plan, sandbox: &Sandbox) -> Result<Self, LiveError> {
+        // In a group of its own, it does not get the terminal's Ctrl-C, and so can end the host in order.
+        let mut command = Command::new(plan.scratch.helper());
+        command.args([HELPER_FLAG, "supervise"]);
+        let mut command = sandbox.confine(command, &plan.scratch.0).map_err(failed)?;
+        let refusals = command.stdin(Stdio::piped()).stdout(Stdio::piped()).refusals();
+        let mut group = Group::start(command).map_err(failed)?;
+        let (stdin, stdout) = (group.streams().stdin.take(), group.streams().stdout.take());
+        let (pass_on, answers) = mpsc::channel();
+        thread::spawn(move || {
+            let mut lines = stdout.into_iter().flat_map(|stdout| BufReader::new(stdout).lines().map_while(Result::ok));
+            lines.try_for_each(|line| pass_on.send(line))
+        });
+        let mut supervisor = Self { stdin, answers, refusals, _group: group };
+        // The plan can hold the user's key, so it goes through a pipe and not a file.
+        supervisor.send(plan).map(|()| supervisor)
+    }
+
+    /// A supervisor that has gone shows that by giving no answer.
+    pub fn send(&mut self, message: &impl serde::Serialize) -> Result<(), LiveError> {
+        let line = serde_json::to_string(message).map_err(failed)? + "\n";
+        if let Some(stdin) = &mut self.stdin {
+            let _ = stdin.write_all(line.as_bytes());
         }
-    };
-    match serde_json::from_str(&answer) {
-        Ok(Answer::Ran(outcome)) => Ok((*outcome, refusals.all())),
-        Ok(Answer::Failed(cause)) => Err(LiveError::Refused {
-            what: format!("the run could not be set up: {cause}"),
-            help: "check the scenario's paths and commands, and the free space in the temporary folder",
-        }),
-        Err(_) => {
-            Err(sent
-                .map_or_else(|cause| failed(&cause), |()| LiveError::Supervisor("it ended with no answer".to_owned())))
+        Ok(())
+    }
+
+    pub fn answer(&mut self, cancel: &AtomicBool) -> Result<Answer, LiveError> {
+        let line = loop {
+            match self.answers.recv_timeout(Duration::from_millis(20)) {
+                Err(RecvTimeoutError::Timeout) => _ = self.stdin.take_if(|_| cancel.load(Ordering::Relaxed)),
+                line => break line.unwrap_or_default(),
+            }
+        };
+        match serde_json::from_str(&line).map_err(|_| failed("it ended with no answer"))? {
+            Answer::Failed(cause) => Err(LiveError::Refused {
+                what: format!("the run could not be set up: {cause}"),
+                help: "check the scenario's paths and commands, and the free space in the temporary folder",
+            }),
+            answer => Ok(answer),
         }
     }
 }

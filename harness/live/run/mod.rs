@@ -6,7 +6,7 @@ mod expectations;
 mod findings;
 mod home_guard;
 mod launch;
-mod managed;
+
 mod options;
 mod prepare;
 mod project_copy;
@@ -23,6 +23,8 @@ pub use summary::{Closing, Counts};
 pub(crate) use expectations::Expectations;
 pub(crate) use verdicts::{ConfigResult, Departure, ReplyResult, Verdicts};
 
+pub(super) use home_guard::HomeGuard;
+pub(super) use launch::Supervisor;
 pub(super) use prepare::{Prepared, fitted};
 pub(super) use verdicts::Runs;
 
@@ -67,8 +69,9 @@ pub struct Run {
 /// Runs `scenario` on `target`: a pinned build, which is installed if need be, or without a version the host on PATH.
 pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Options) -> Result<Run, LiveError> {
     let mut prepared = Prepared::new(tables, target, scenario, options)?;
+    let guard = HomeGuard::watch(super::drivers::of(&target.host)?);
     let outcome = prepared.supervise(options)?;
-    let Prepared { plan, guard, fitted, started, managed, refusals, .. } = &mut prepared;
+    let Prepared { plan, fitted, started, managed, refusals, .. } = &mut prepared;
     let (scratch, table) = (plan.scratch.clone(), fitted.contract.table());
 
     let mut conditions = plan.conditions.clone();
@@ -158,7 +161,7 @@ pub fn run(tables: &Tables, target: &Target, scenario: &Scenario, options: &Opti
 }
 
 /// A possible cause of a run that has failed.
-fn refused(Refusal { attempt, program }: &Refusal, shown: &Path) -> Finding {
+fn refused(Refusal { attempt, program, .. }: &Refusal, shown: &Path) -> Finding {
     let message = format!("`{}` tried to {attempt}", program.file_name().unwrap_or_default().display());
     let finding = Finding::new(Code::SandboxRefused, Severity::Warning, shown, message);
     finding.so("the sandbox refused that, which may be why the run failed").help(match attempt {

@@ -1,6 +1,6 @@
 //! The choices that a caller makes for a live run.
 
-use crate::live::builds::Cache;
+use crate::live::builds::{Cache, Program};
 use crate::live::protocol::Isolation;
 use crate::table::Version;
 use std::path::PathBuf;
@@ -49,6 +49,8 @@ pub struct Options {
     pub orchestrator: Vec<String>,
     /// Whether that program runs in the current folder itself, and not in a copy.
     pub in_place: bool,
+    /// The program of the build, if it has been found on PATH already.
+    pub(crate) program: Option<Program>,
     pub(crate) sought: Option<SoughtClaim>,
     /// Whether to try what the table has only for other builds too: their events, flags and steps.
     pub(crate) explores: bool,
@@ -77,6 +79,7 @@ impl Default for Options {
             on_fetch: |_| {},
             orchestrator: Vec::new(),
             in_place: false,
+            program: None,
             sought: None,
             explores: false,
         }

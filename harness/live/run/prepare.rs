@@ -1,14 +1,15 @@
 //! Gets a run ready to start: the host's program, a scratch folder, and the plan for the supervisor.
 
-use super::home_guard::HomeGuard;
-use super::managed::Managed;
+use super::launch::Supervisor;
+
 use super::options::{Model, Options};
 use super::validate::{isolation, validate_options};
 use super::{launch, project_copy, save};
+use crate::adapter::Managed;
 use crate::live::builds::{Cache, Lease, Program};
 use crate::live::drivers;
 use crate::live::error::{LiveError, doing};
-use crate::live::protocol::{Event, Identity, Orchestrator, Outcome, Plan, Question};
+use crate::live::protocol::{Answer, Event, Identity, Orchestrator, Outcome, Plan, Question};
 use crate::live::scenario::{FittedScenario, Scenario, fit_scenario};
 use crate::system::sandbox::Sandbox;
 use crate::system::{Refusal, ScratchFolder};
@@ -41,13 +42,11 @@ pub fn is_on_path(host: &str) -> bool {
 /// A run that is ready to start. Its scratch folder goes when it is dropped.
 pub(in crate::live) struct Prepared<'t> {
     pub plan: Plan,
-    pub guard: HomeGuard,
+
     pub(super) fitted: FittedScenario<'t>,
     pub(super) started: Instant,
     pub managed: Managed,
-    /// What the sandbox has refused the host's own program in the run.
-    pub refused_the_host: Vec<Refusal>,
-    /// What it has refused any other.
+    /// What the sandbox has refused any program but the host's own.
     pub(super) refusals: Vec<Refusal>,
     pub folder: ScratchFolder,
     _lease: Option<Lease>,
@@ -60,17 +59,19 @@ impl<'t> Prepared<'t> {
         let variables = validate_options(driver, target, scenario, options)?;
         let (isolation, managed, is_scripted) =
             (isolation(options)?, Managed::read(table), options.model == Model::Scripted);
-        managed.allow(table, is_scripted && isolation.has_network())?;
+        if let Some((what, help)) = managed.objection(table, is_scripted && isolation.has_network()) {
+            return Err(LiveError::Refused { what, help });
+        }
         options.out.as_deref().map_or(Ok(()), |out| save::prepare(out, options.force))?;
         let (folder, scratch) = launch::new_scratch()?;
-        let guard = HomeGuard::watch(driver);
+
         let lease = |version| {
             options.cache.clone().map_or_else(Cache::of_user, Ok)?.lease(&target.host, version, &options.on_fetch)
         };
-        let lease = target.version.as_ref().map(lease).transpose()?;
+        let lease = target.version.as_ref().filter(|_| options.program.is_none()).map(lease).transpose()?;
         let program = match lease.as_ref().zip(target.version.as_ref()) {
             Some((lease, version)) => Program::pinned(lease.program.clone(), version.clone()),
-            None => Program::on_path(driver, table)?,
+            None => options.program.clone().map_or_else(|| Program::on_path(driver, table), Ok)?,
         };
 
         let started = Instant::now();
@@ -171,29 +172,24 @@ impl<'t> Prepared<'t> {
 
             project: None,
         };
-        Ok(Self {
-            plan,
-            guard,
-            fitted,
-            started,
-            managed,
-            refused_the_host: Vec::new(),
-            refusals: Vec::new(),
-            folder,
-            _lease: lease,
-        })
+        Ok(Self { plan, fitted, started, managed, refusals: Vec::new(), folder, _lease: lease })
     }
 
-    pub fn supervise(&mut self, options: &Options) -> Result<Outcome, LiveError> {
+    /// Makes the sandbox of a run that has no project of the user's under test, and starts the supervisor in it.
+    pub fn start(&mut self) -> Result<(Supervisor, Sandbox), LiveError> {
         let sandbox = project_copy::prepare(drivers::of(&self.plan.host)?, &mut self.plan, &self.folder)
             .map_err(doing("copy", Path::new(".")))?;
-        self.supervise_in(&sandbox, options)
+        Ok((Supervisor::start(&self.plan, &sandbox)?, sandbox))
     }
 
-    pub fn supervise_in(&mut self, sandbox: &Sandbox, options: &Options) -> Result<Outcome, LiveError> {
-        let (outcome, refusals) = launch::supervise(&self.plan, sandbox, &options.cancel)?;
+    /// Runs the scenario.
+    pub fn supervise(&mut self, options: &Options) -> Result<Outcome, LiveError> {
+        let mut running = self.start()?;
+        let Answer::Ran(outcome) = running.0.answer(&options.cancel)? else {
+            return Err(LiveError::Supervisor("it answered out of turn".to_owned()));
+        };
         let host = self.plan.program.canonicalize().unwrap_or_default();
-        (self.refused_the_host, self.refusals) = refusals.into_iter().partition(|refusal| refusal.program == host);
-        Ok(outcome)
+        self.refusals = running.0.refusals.all().into_iter().filter(|refusal| refusal.program != host).collect();
+        Ok(*outcome)
     }
 }

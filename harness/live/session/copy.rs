@@ -1,12 +1,13 @@
 //! Gets the copy of a project ready for the real host. The files under test stay as they are.
 
+use super::running::Task;
 use super::servers::{ServerFile, server_files};
 use crate::adapter::{
-    Action, Adapter, Case, Document, Loaded, Loose, Plugin, ProjectHooks, Server, Step, Trigger, Workspace,
+    Action, Adapter, Document, Loose, Plugin, ProjectHooks, Server, Step, Surroundings, Trigger, Workspace,
 };
 use crate::live::mcp::plain_name;
-use crate::live::protocol::{ProjectSession, ProjectStep, Scratch};
-use crate::table::{ActionKind, Contract, Folders};
+use crate::live::protocol::{ProjectSession, ProjectStep, Purpose, Scratch};
+use crate::table::{ActionKind, Folders, HandlerKind};
 use indexmap::IndexMap;
 use serde_json::json;
 use std::path::{Path, PathBuf};
@@ -16,10 +17,7 @@ use std::{fs, io};
 type Servers = IndexMap<String, Vec<String>>;
 
 pub(super) struct ProjectCopy<'a> {
-    pub contract: &'a Contract<'a>,
-    pub adapter: &'a Adapter,
-    pub loaded: &'a Loaded,
-    pub case: &'a Case,
+    pub task: Task<'a>,
     pub workspace: &'a mut Workspace,
     pub scratch: &'a Scratch,
 }
@@ -27,14 +25,17 @@ pub(super) struct ProjectCopy<'a> {
 impl ProjectCopy<'_> {
     /// A config that is in no place of the host's becomes the user's own, byte for byte. A bare command gets one.
     fn user_config(&self) -> io::Result<Option<(String, Vec<u8>)>> {
-        let (Some(loose), Some(section)) = (&self.adapter.loose, &self.contract.table.config) else { return Ok(None) };
+        let (Some(loose), Some(section)) = (&self.task.adapter.loose, &self.task.contract.table.config) else {
+            return Ok(None);
+        };
         Ok(Some(match loose {
             Loose::File(path) => (path.to_string_lossy().to_lowercase(), fs::read(path)?),
             Loose::Command(command, timeout) => {
                 let (keys, mut events) = (&section.keys, json!({}));
                 for handler in self
+                    .task
                     .contract
-                    .handlers_for(command, *timeout, self.case, &self.adapter.folder)
+                    .handlers_for(command, *timeout, self.task.case, &self.task.adapter.folder)
                     .map_err(io::Error::other)?
                 {
                     let mut entry = section.entry_for(command);
@@ -52,24 +53,25 @@ impl ProjectCopy<'_> {
     }
 
     /// The configs that are not under test keep their settings and lose their hooks. Not every build has a switch for that.
-    fn remove_other_hooks(&self, is_control: bool) -> io::Result<()> {
-        let Some(section) = &self.contract.table.config else { return Ok(()) };
-        let is_under_test = |path: &PathBuf| match &self.adapter.project_hooks {
-            ProjectHooks::All => !is_control,
-            ProjectHooks::Only(kept) => path == kept && !is_control,
+    fn remove_other_hooks(&self, is_a_proof: bool) -> io::Result<()> {
+        let Some(section) = &self.task.contract.table.config else { return Ok(()) };
+        let is_under_test = |path: &PathBuf| match &self.task.adapter.project_hooks {
+            ProjectHooks::All => !is_a_proof,
+            ProjectHooks::Only(kept) => path == kept && !is_a_proof,
             ProjectHooks::None => false,
         };
         // The case may have made some of the files.
-        let [folder, root] = [&self.adapter.folder, &self.adapter.root].map(|path| self.workspace.prepared(path));
-        let prepared = Adapter { folder, root, ..self.adapter.clone() };
-        for (file, _) in prepared.project_files(self.contract) {
-            let path = &self.adapter.root.join(file.strip_prefix(&prepared.root).unwrap_or(&file));
+        let [folder, root] =
+            [&self.task.adapter.folder, &self.task.adapter.root].map(|path| self.workspace.prepared(path));
+        let prepared = Adapter { folder, root, ..self.task.adapter.clone() };
+        for (file, _) in prepared.project_files(self.task.contract) {
+            let path = &self.task.adapter.root.join(file.strip_prefix(&prepared.root).unwrap_or(&file));
             let Some(document) = Document::read(&file).ok().filter(|_| !is_under_test(path)) else { continue };
             let mut root = document.root.clone();
             if root.as_object_mut().and_then(|root| root.shift_remove(&section.keys.events)).is_some() {
                 self.workspace
                     .sandbox
-                    .write(&self.workspace.sandbox.inside(path), document.text_with(&root).as_bytes())?;
+                    .write(&self.workspace.sandbox.inside(path), Document::text_for(&file, &root).as_bytes())?;
             }
         }
         Ok(())
@@ -83,7 +85,8 @@ impl ProjectCopy<'_> {
     /// Every file of the project, of `plugins` and of the case's home that has MCP servers.
     fn server_files(&self, plugins: &[Plugin]) -> Vec<ServerFile> {
         let sandbox = &self.workspace.sandbox;
-        let of_project = self.adapter.folders(Folders::RootToStart).into_iter().map(|folder| sandbox.inside(folder));
+        let of_project =
+            self.task.adapter.folders(Folders::RootToStart).into_iter().map(|folder| sandbox.inside(folder));
         let hidden = of_project.chain([self.scratch.home()]).flat_map(|folder| server_files(sandbox, &folder, false));
         hidden.chain(plugins.iter().flat_map(|plugin| server_files(sandbox, &plugin.folder, true))).collect()
     }
@@ -91,10 +94,11 @@ impl ProjectCopy<'_> {
     /// The key in its file and the host's name of the server that a case calls `written`, however that is spelt.
     fn server(&self, written: &str, files: &[ServerFile]) -> Option<(String, String)> {
         let known = self
+            .task
             .loaded
             .server(written)
             .into_iter()
-            .chain(&self.loaded.servers)
+            .chain(&self.task.loaded.servers)
             .map(|server| (&server.key, &server.name));
         let all = known.chain(files.iter().flat_map(|file| &file.servers).map(|(key, _)| (key, key)));
         let is_alike =
@@ -105,10 +109,10 @@ impl ProjectCopy<'_> {
     /// Puts stubs in the place of all servers, and has `steps` call them by the host's names.
     /// Gives the servers that have to be added, each with its tools, or why a call cannot be sent.
     fn stub_servers(&self, steps: &mut [ProjectStep], files: &[ServerFile]) -> io::Result<Result<Servers, String>> {
-        let server_key = self.contract.table.config.as_ref().map_or("", |config| &config.keys.server);
+        let server_key = self.task.contract.table.config.as_ref().map_or("", |config| &config.keys.server);
         let is_a_hook =
-            |server: &&Server| self.loaded.handlers.iter().any(|handler| handler.entry[server_key] == server.name);
-        let of_hooks: Vec<&Server> = self.loaded.servers.iter().filter(is_a_hook).collect();
+            |server: &&Server| self.task.loaded.handlers.iter().any(|handler| handler.entry[server_key] == server.name);
+        let of_hooks: Vec<&Server> = self.task.loaded.servers.iter().filter(is_a_hook).collect();
         let unchangeable = files.iter().filter(|file| !file.can_be_changed()).flat_map(|file| &file.servers);
         let kept: Vec<&String> = of_hooks
             .iter()
@@ -121,7 +125,8 @@ impl ProjectCopy<'_> {
                 Action::Mcp { server, tool, .. } => format!("_{}_", plain_name(&format!("{server} {tool}")))
                     .contains(&format!("_{}_", plain_name(name))),
                 Action::Tool { name: tool, .. } => {
-                    plain_name(tool).contains("mcp") || !self.contract.tool_names().iter().any(|known| known == tool)
+                    plain_name(tool).contains("mcp")
+                        || !self.task.contract.tool_names().iter().any(|known| known == tool)
                 }
                 _ => false,
             };
@@ -144,7 +149,7 @@ impl ProjectCopy<'_> {
             file.stub((&self.workspace.sandbox, self.scratch), &replaced, &kept)?;
         }
         // A file may have a server that this host does not load, and then the stub has to come from elsewhere.
-        replaced.retain(|key, _| self.loaded.server(key).is_none());
+        replaced.retain(|key, _| self.task.loaded.server(key).is_none());
         added.extend(replaced);
         Ok(Ok(added))
     }
@@ -157,7 +162,7 @@ impl ProjectCopy<'_> {
             Action::Read(path) if is_open && !workspace.can_read(Path::new(path)) => {
                 Some(format!("with no sandbox, the host would read the real {path}"))
             }
-            Action::Edit { path, .. } if is_open && !workspace.sandbox.holds(Path::new(path)) => {
+            Action::Edit { path, .. } if is_open && !workspace.holds(Path::new(path)) => {
                 Some(format!("with no sandbox, the host would write the real {path}"))
             }
             _ => None,
@@ -167,7 +172,7 @@ impl ProjectCopy<'_> {
     /// A tool that the case calls by name, as the host has to be asked for it.
     fn call_of(&self, trigger: &Trigger, (name, input): (&str, &serde_json::Value), files: &[ServerFile]) -> Action {
         let is_mcp = |tool: &&crate::table::Tool| tool.means == "mcp" && tool.name.matches(name);
-        let parts = self.contract.table.tools.iter().find(is_mcp).and_then(|tool| match tool.name.literals() {
+        let parts = self.task.contract.table.tools.iter().find(is_mcp).and_then(|tool| match tool.name.literals() {
             [start, joint, _] => {
                 // A server's own name may have the joint in it.
                 let rest = name.strip_prefix(start)?;
@@ -179,12 +184,14 @@ impl ProjectCopy<'_> {
             _ => None,
         });
         let first = self
+            .task
             .contract
             .firings(&trigger.with(trigger.action.call().clone()), &self.workspace.folder)
             .ok()
             .and_then(|all| all.into_iter().next());
-        let input =
-            first.zip(self.contract.input_field()).map_or(input.clone(), |(firing, key)| firing.payload[key].clone());
+        let input = first
+            .zip(self.task.contract.input_field())
+            .map_or(input.clone(), |(firing, key)| firing.payload[key].clone());
         parts.map_or(Action::Tool { name: name.to_owned(), input: input.clone() }, |(server, tool)| Action::Mcp {
             server: server.to_owned(),
             tool: tool.to_owned(),
@@ -199,31 +206,47 @@ impl ProjectCopy<'_> {
         }
         trigger.details.folder =
             trigger.details.folder.map(|folder| self.workspace.path_of(&folder).to_string_lossy().into_owned());
-        let files = step
-            .assertions
-            .files
-            .keys()
-            .map(|path| (path.clone(), self.workspace.file_named(path, &self.scratch.home())));
+        let files = step.assertions.files.keys().map(|path| (path.clone(), self.workspace.path_of(path)));
         ProjectStep { trigger, model_verdict: step.model_verdict.clone(), files: files.collect() }
     }
 
+    pub fn steps(&self, servers: &[ServerFile]) -> Vec<ProjectStep> {
+        self.task.case.steps.iter().map(|step| self.step(step, servers)).collect()
+    }
+
     /// Gives what the supervisor has to know, or why an action cannot be sent.
-    pub fn prepare(&mut self, is_control: bool) -> io::Result<Result<ProjectSession, String>> {
-        let (adapter, case) = (self.adapter, self.case);
-        self.remove_other_hooks(is_control)?;
+    pub fn prepare(&mut self, purpose: Purpose, around: &Surroundings) -> io::Result<Result<ProjectSession, String>> {
+        let (Task { contract, adapter, loaded, case }, is_a_proof) = (self.task, purpose == Purpose::ProofOfTheStub);
+        let mut handlers = loaded.handlers.clone();
+        if let Some(Loose::Command(command, timeout)) = &adapter.loose {
+            handlers.extend(contract.handlers_for(command, *timeout, case, &adapter.folder).map_err(io::Error::other)?);
+        }
+        if let Some(handler) = around.unsafe_handler(contract, &handlers) {
+            return Ok(Err(format!(
+                "{} would start a shell with no script, which runs the command under test",
+                handler.in_words()
+            )));
+        }
+        self.remove_other_hooks(is_a_proof)?;
         let may_call_a_server =
             case.triggers().any(|trigger| matches!(trigger.action.call(), Action::Mcp { .. } | Action::Tool { .. }));
-        // Without hooks, a plugin matters only for the tools that it brings.
-        let brings_tools =
-            may_call_a_server || case.triggers().any(|trigger| trigger.skill.is_some() || trigger.agent.is_some());
+        let needs_servers =
+            !is_a_proof && (may_call_a_server || handlers.iter().any(|handler| handler.kind == HandlerKind::McpTool));
         let mut plugins = Vec::new();
-        for plugin in adapter.plugins.iter().filter(|_| !is_control || brings_tools) {
+        for plugin in adapter.plugins.iter().filter(|_| !is_a_proof) {
             let source = self.source_of(plugin);
-            self.workspace.copy_plugin(plugin, &source.folder)?;
+            self.workspace.copy_plugin(contract, plugin, &source.folder)?;
             plugins.push(source);
         }
-        let files = if may_call_a_server { self.server_files(&plugins) } else { Vec::new() };
-        let mut steps = Vec::from_iter(case.steps.iter().map(|step| self.step(step, &files)));
+        // A host can be told not to start a project's servers, but not every host a plugin's.
+        let has_servers = loaded.servers.iter().any(|server| server.plugin.is_some());
+        let files = if needs_servers {
+            self.server_files(&plugins)
+        } else {
+            let with_servers = plugins.iter().filter(|_| has_servers);
+            with_servers.flat_map(|plugin| server_files(&self.workspace.sandbox, &plugin.folder, true)).collect()
+        };
+        let mut steps = self.steps(&files);
         let added_servers = match steps.iter().find_map(|step| self.obstacle(step.trigger.action.call())) {
             Some(obstacle) => Err(obstacle),
             None => self.stub_servers(&mut steps, &files)?,
@@ -241,11 +264,14 @@ impl ProjectCopy<'_> {
             steps,
             variables: Vec::new(),
             added_servers,
-            is_control,
-            is_a_batch: false,
-            has_no_hooks: is_control || self.loaded.handlers.is_empty() && adapter.loose.is_none(),
-            input_field: self.contract.input_field().unwrap_or_default().to_owned(),
-            command_key: self.contract.input_key(ActionKind::Shell, "{text}").unwrap_or_default(),
+            purpose,
+            needs_servers,
+            mode: case.mode.clone().filter(|_| !is_a_proof),
+            has_no_hooks: is_a_proof || handlers.is_empty() && adapter.loose.is_none(),
+            may_hook_requests: (handlers.iter().chain(&loaded.dropped))
+                .any(|handler| handler.means.as_deref() == Some("permission.request")),
+            input_field: self.task.contract.input_field().unwrap_or_default().to_owned(),
+            command_key: self.task.contract.input_key(ActionKind::Shell, "{text}").unwrap_or_default(),
         }))
     }
 }

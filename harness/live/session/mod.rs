@@ -1,30 +1,23 @@
 //! Tests an adapter on the real host, which finds the user's own files and starts the hooks itself.
 
+mod builds;
 mod copy;
-mod observe;
+mod hosts;
+mod obstacles;
+mod reuse;
+mod running;
 mod servers;
 
+pub(crate) use builds::Wanted;
+pub(super) use builds::too_old;
+pub(crate) use hosts::Hosts;
+
 use super::run::Options;
-use crate::adapter::{self, Adapter, Case, Loaded, Results, Spec, TestError};
-use crate::table::{Contract, Tables};
+use crate::adapter::{self, Results, Spec, TestError};
+use crate::table::Tables;
 
-/// Runs the cases of `spec` on the real hosts, and holds the predictions against what those do.
+/// Runs the cases of `spec` on the real hosts. A target with no version is the build on PATH, or else the newest verified one.
 pub fn test(tables: &Tables, spec: &Spec, robust: bool, options: &Options) -> Result<Results, TestError> {
-    with_real_hosts(tables, options, &adapter::Options { robust, ..Default::default() }, &|options| {
-        spec.run(tables, options)
-    })
-}
-
-/// Gives `run` the options in `offline`, with the real hosts added.
-pub(crate) fn with_real_hosts(
-    tables: &Tables,
-    options: &Options,
-    offline: &adapter::Options<'_>,
-    run: &dyn Fn(&adapter::Options<'_>) -> Result<Results, TestError>,
-) -> Result<Results, TestError> {
-    let failed = |error: super::LiveError| TestError::Live(error.into());
-    let real_host = |contract: &Contract<'_>, adapter: &Adapter, loaded: &Loaded, case: &Case| {
-        observe::Session { tables, contract, adapter, loaded, case, options }.observe().map_err(failed)
-    };
-    run(&adapter::Options { real_host: Some(&real_host), ..*offline })
+    let hosts = Hosts::new(tables, options.clone(), Wanted::Always, false);
+    spec.run(tables, &adapter::Options { robust, real_hosts: Some(&hosts), ..Default::default() })
 }

@@ -81,7 +81,7 @@ impl ServerFile {
             let stub = stub_endpoint(scratch, tools.get(key).map_or(&[], Vec::as_slice)).settings();
             root.pointer_mut(pointer).into_iter().for_each(|entry| *entry = stub.clone());
         }
-        sandbox.write(&self.path, self.document.text_with(&root).as_bytes())
+        sandbox.write(&self.path, Document::text_for(&self.path, &root).as_bytes())
     }
 }
 

@@ -2,30 +2,31 @@
 
 mod decisions;
 mod delivery;
-mod directed;
+
 mod facts;
 mod faults;
 mod identify;
+mod listener;
 mod model_api;
 mod observing;
 mod request_texts;
+mod responses;
 mod results;
 mod script_runner;
 mod scripted_agent;
-mod server;
+
 mod tools;
 
-pub(super) use directed::{Asked, serve_directed};
+pub(super) use listener::{Asked, serve};
 pub(super) use model_api::{Action, Block, Message, ModelApi, Request, RequestKind, ToolResult};
 pub(super) use script_runner::task_in;
 
 use crate::live::protocol::{Outcome, Plan};
 use crate::table::Channel;
-use axum::extract::DefaultBodyLimit;
-use axum::serve::ListenerExt;
+
+use responses::Shared;
 use script_runner::ScriptRunner;
 use serde_json::Value;
-use server::{Shared, answer};
 use std::hash::BuildHasher;
 use std::io;
 use std::path::PathBuf;
@@ -54,19 +55,19 @@ pub(super) struct StandIn {
 
 impl StandIn {
     pub async fn serve(model_api: &'static dyn ModelApi, plan: Arc<Plan>, settings_file: PathBuf) -> io::Result<Self> {
-        let listener = tokio::net::TcpListener::bind(("127.0.0.1", 0)).await?;
-        let url = format!("http://{}", listener.local_addr()?);
+        let (url, mut requests) = serve(model_api, Arc::clone(&plan)).await?;
         let shared = Arc::new(Shared {
             model_api,
             runner: Mutex::new(ScriptRunner::new(model_api, Arc::clone(&plan))),
             plan,
             settings_file,
         });
-        let router =
-            axum::Router::new().fallback(answer).layer(DefaultBodyLimit::disable()).with_state(Arc::clone(&shared));
-        // Without this, each streamed answer waits 40 ms for a delayed acknowledgement.
-        let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
-        tokio::spawn(axum::serve(listener, router).into_future());
+        let answering = Arc::clone(&shared);
+        tokio::spawn(async move {
+            while let Some(asked) = requests.recv().await {
+                tokio::spawn(asked.respond(Arc::clone(&answering)));
+            }
+        });
         Ok(Self { url, shared })
     }
 

@@ -1,5 +1,6 @@
 //! What the stand-in hears and says, apart from any one model API.
 
+use crate::adapter::By;
 use crate::live::protocol::{Plan, Scratch};
 use crate::live::scenario::{Call, Edit, McpTool};
 use crate::table::Version;
@@ -126,7 +127,10 @@ pub(in crate::live) trait ModelApi: Sync {
     fn reports_denial(&self, scratch: &Scratch, call: &str) -> bool;
 
     /// The body of an answer with an error status.
-    fn error(&self, message: &str) -> Value;
+    fn error(&self, status: u16, message: &str) -> Value;
+
+    /// Who has refused the call, if the host's words in `result` say so, and the reason that they quote from a hook.
+    fn refusal<'r>(&self, action: &Action, result: &'r ToolResult) -> Option<(By, Option<&'r str>)>;
 
     /// Whether `result` shows that `action` worked.
     fn succeeded(&self, action: &Action, result: &ToolResult) -> bool;

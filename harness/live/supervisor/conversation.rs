@@ -1,12 +1,12 @@
 //! Plays both the model and the client of a host in a user's project, one exchange at a time.
 
-use crate::adapter::{ModelVerdict, Reply};
-use crate::live::drivers::{Connection, News, Said};
+use crate::adapter::{By, ModelVerdict};
+use crate::live::drivers::{Connection, News, Told};
 use crate::live::protocol::Plan;
 use crate::live::standin::{Asked, ModelApi, RequestKind};
 use serde_json::{Value, json};
 use std::io;
-use std::time::{Duration, Instant};
+use std::time::{Duration, SystemTime};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 /// A host may ask its client while hooks still run, and withdraw the question a moment after they have answered it.
@@ -21,65 +21,108 @@ pub(super) struct Conversation<'a> {
     model_api: &'static dyn ModelApi,
     host: Connection,
     requests: UnboundedReceiver<Asked>,
-    /// The event of each hook that has not ended.
-    running: Vec<String>,
-    open_question: Option<Value>,
+    /// Whether a hook may answer a request for permission before the client does.
+    hooks_requests: bool,
+    running: Vec<Running>,
+    /// With who has made the host ask.
+    open_question: Option<(Value, Option<By>)>,
     /// Whether every question is answered with yes.
     pub approves: bool,
-    /// Whether a question was left to the client, which refused it.
-    pub was_asked: bool,
+    /// Who was behind a question that was left to the client, which refused it. The inner `None` is the host.
+    pub refused_question: Option<Option<By>>,
+    /// Whether the host has asked of its own accord, and was answered with yes.
+    pub has_asked: bool,
+    /// Who has refused the call, if the host has told its client.
+    pub refused_by: Option<By>,
     /// Whether a hook asked the model, and the case has no answer for it.
     pub lacks_a_verdict: bool,
     pub hooks: Vec<Report>,
+    /// How many hooks have started.
+    pub started: usize,
     /// What the step in hand has a model answer a hook.
     pub model_verdict: Option<ModelVerdict>,
     /// Whether that step is about a request for permission.
     pub seeks_permission: bool,
     /// Since when hooks have been running without a pause, and for how long they ran before.
-    delay: (Option<Instant>, Duration),
+    delay: (Option<SystemTime>, Duration),
+}
+
+/// A hook that has not ended.
+struct Running {
+    id: String,
+    report: Report,
+    /// Whether an earlier step has given it up to the background.
+    is_in_background: bool,
 }
 
 /// What the host says of one of the user's hooks.
+#[derive(Clone)]
 pub(super) struct Report {
     pub event: String,
-    pub reply: Reply,
-    pub said: Said,
+    /// How many hooks had started before it.
+    pub place: usize,
+    /// `None` if it has not ended.
+    pub told: Option<Told>,
+    pub started: SystemTime,
+    pub ended: SystemTime,
 }
 
 impl<'a> Conversation<'a> {
     pub fn new(
         plan: &'a Plan,
-
         model_api: &'static dyn ModelApi,
         host: Connection,
         requests: UnboundedReceiver<Asked>,
+        hooks_requests: bool,
     ) -> Self {
-        let (
-            running,
-            open_question,
-            approves,
-            was_asked,
-            lacks_a_verdict,
-            hooks,
-            model_verdict,
-            seeks_permission,
-            delay,
-        ) = Default::default();
         Self {
             plan,
-            model_verdict,
-            seeks_permission,
-            delay,
             model_api,
             host,
             requests,
-            running,
-            open_question,
-            approves,
-            was_asked,
-            lacks_a_verdict,
-            hooks,
+            hooks_requests,
+            running: Vec::new(),
+            open_question: None,
+            approves: false,
+            refused_question: None,
+            has_asked: false,
+            refused_by: None,
+            lacks_a_verdict: false,
+            hooks: Vec::new(),
+            started: 0,
+            model_verdict: None,
+            seeks_permission: false,
+            delay: Default::default(),
         }
+    }
+
+    pub fn forget_the_call(&mut self) {
+        (self.refused_question, self.has_asked, self.refused_by) = Default::default();
+    }
+
+    /// Ends the turn that waits for an answer to `asked`, and starts a session like the first.
+    pub async fn renew(&mut self, asked: Option<Asked>) -> io::Result<()> {
+        if asked.is_some() && self.host.send(|client| client.interrupt()).await {
+            while self.next().await?.is_some() {}
+        }
+        drop(asked);
+        self.host.send(|client| Some(client.renew())).await;
+        while self.next().await?.is_some() {}
+        self.hooks.clear();
+        self.forget_the_call();
+        self.take_delay();
+        Ok(())
+    }
+
+    /// The reports since the last call, and one on each hook that goes on in the background.
+    pub fn take_reports(&mut self) -> Vec<Report> {
+        let mut reports = std::mem::take(&mut self.hooks);
+        for running in self.running.iter_mut().filter(|running| !running.is_in_background) {
+            running.is_in_background = true;
+            reports.push(running.report.clone());
+        }
+        reports.sort_by_key(|report| report.place);
+        reports
     }
 
     /// Starts a turn, and gives its first request. `None` if the turn ends without one.
@@ -99,12 +142,9 @@ impl<'a> Conversation<'a> {
 
     /// What the user is shown, by a host that does not say which hook each text is from. With `always`, by any host.
     pub fn shown(&self, always: bool) -> Option<String> {
-        let told = self.hooks.iter().flat_map(|report| report.said.reasons.iter().chain(&report.said.messages));
-        self.host.screen().or_else(|| (always || !self.host.reports_each_hook()).then(|| crate::text::join(told, "\n")))
-    }
-
-    pub fn reports_only_failures(&self) -> bool {
-        !self.host.reports_each_hook()
+        let said = self.hooks.iter().flat_map(|report| &report.told).map(|told| &told.said);
+        let texts = said.flat_map(|said| said.reasons.iter().chain(&said.messages));
+        self.host.screen().or_else(|| (always || !self.host.tells_all_texts()).then(|| crate::text::join(texts, "\n")))
     }
 
     /// Goes on with another process of the host.
@@ -121,7 +161,7 @@ impl<'a> Conversation<'a> {
     pub async fn next(&mut self) -> io::Result<Option<Asked>> {
         loop {
             let is_being_answered =
-                self.running.iter().any(|event| Some(event.as_str()) == self.plan.event_name("permission.request"));
+                self.running.iter().any(|hook| Some(&*hook.report.event) == self.plan.event_name("permission.request"));
             let is_for_the_client = self.open_question.is_some() && !is_being_answered;
             let patience = if is_for_the_client {
                 if self.plan.is_in_a_terminal() && !self.approves { DIALOG_GRACE } else { GRACE }
@@ -147,12 +187,19 @@ impl<'a> Conversation<'a> {
                     }
                 },
                 () = tokio::time::sleep(patience) => {
-                    let id = self.open_question.take().filter(|_| is_for_the_client).ok_or(io::ErrorKind::TimedOut)?;
-                    self.was_asked = true;
-                    self.answer(&id, false).await?;
+                    let (id, by) = self.open_question.take().filter(|_| is_for_the_client).ok_or(io::ErrorKind::TimedOut)?;
+                    self.decide(&id, by).await?;
                 }
             }
         }
+    }
+
+    /// A question that the host asks of its own accord is answered with yes, and any other with no.
+    async fn decide(&mut self, id: &Value, by: Option<By>) -> io::Result<()> {
+        let is_allowed = self.approves || by.is_none() && !self.seeks_permission;
+        self.has_asked |= is_allowed;
+        self.refused_question = self.refused_question.or((!is_allowed).then_some(by));
+        self.answer(id, is_allowed).await
     }
 
     async fn answer(&mut self, id: &Value, is_allowed: bool) -> io::Result<()> {
@@ -166,25 +213,35 @@ impl<'a> Conversation<'a> {
         asked.answer(block, false);
     }
 
+    fn new_report(&mut self, event: String) -> Report {
+        self.started += 1;
+        let now = self.host.heard_at();
+        Report { event, place: self.started - 1, told: None, started: now, ended: now }
+    }
+
     /// Says whether the turn has ended.
     async fn hear(&mut self, news: News) -> io::Result<bool> {
+        let now = self.host.heard_at();
         match news {
-            News::HookStarted(event) => {
-                self.delay.0.get_or_insert_with(Instant::now);
-                self.running.push(event);
+            News::HookStarted { id, event } => {
+                self.delay.0.get_or_insert(now);
+                let report = self.new_report(event);
+                self.running.push(Running { id, report, is_in_background: false });
             }
-            News::HookEnded(event, reply) => {
-                if let Some(place) = self.running.iter().position(|running| *running == event) {
-                    self.running.remove(place);
-                }
-                self.delay.1 +=
-                    self.delay.0.take_if(|_| self.running.is_empty()).map(|since| since.elapsed()).unwrap_or_default();
-                self.hooks.extend(reply.map(|(reply, said)| Report { event, reply, said }));
+            News::HookEnded { id, event, told } => {
+                let place = self.running.iter().position(|running| running.id == id);
+                let report = place.map(|place| self.running.remove(place).report);
+                let report = Report { ended: now, ..report.unwrap_or_else(|| self.new_report(event)) };
+                let since = self.delay.0.take_if(|_| self.running.is_empty());
+                self.delay.1 += since.and_then(|since| now.duration_since(since).ok()).unwrap_or_default();
+                self.hooks.extend(told.into_iter().map(|told| Report { told: Some(told), ..report.clone() }));
             }
-            News::Question { id, is_its_own } if self.approves || is_its_own && !self.seeks_permission => {
-                self.answer(&id, true).await?;
+            // Only a hook could answer sooner.
+            News::Question { id, by } if self.approves || !self.hooks_requests && !self.plan.is_in_a_terminal() => {
+                self.decide(&id, by).await?;
             }
-            News::Question { id, .. } => self.open_question = Some(id),
+            News::Question { id, by } => self.open_question = Some((id, by)),
+            News::Refused(by) => self.refused_by = Some(by),
             News::QuestionWithdrawn => self.open_question = None,
             News::Other(refusal) => self.host.decline(&refusal).await,
             News::TurnEnded => return Ok(true),
@@ -207,8 +264,10 @@ impl<'a> Conversation<'a> {
         while let Some(news) = tokio::time::timeout(2 * self.plan.turn_timeout, self.host.next(self.plan)).await?? {
             self.hear(news).await?;
         }
-        let failures = self.host.failures(self.plan)?.into_iter();
-        self.hooks.extend(failures.map(|(event, reply)| Report { event, reply, said: Said::default() }));
+        for (event, reply) in self.host.failures(self.plan)? {
+            let report = self.new_report(event);
+            self.hooks.push(Report { told: Some(Told::of(reply)), ..report });
+        }
         Ok(())
     }
 }

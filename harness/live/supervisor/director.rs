@@ -1,11 +1,11 @@
 //! Moves a real session along, so that it stands where an action can be taken.
 
-use super::conversation::Conversation;
-use crate::adapter::Action as Tested;
+use super::conversation::{Conversation, Report};
+use crate::adapter::{Action as Tested, By};
 use crate::json::strings_in;
 use crate::live::drivers::{Driver, RunContext};
 use crate::live::mcp::{STUB_DESCRIPTION, plain_name};
-use crate::live::protocol::{Plan, ProjectSession, Scratch};
+use crate::live::protocol::{Opening, Plan, ProjectSession, Scratch};
 use crate::live::standin::{Action, Asked, Block, ModelApi, RequestKind, ToolResult};
 use crate::text::shell_word;
 use serde_json::Value;
@@ -42,6 +42,7 @@ pub(super) struct Called {
 /// Where things stood just before an action.
 #[derive(Default)]
 pub(super) struct Mark {
+    /// How many hooks had started.
     pub reports: usize,
     pub records: usize,
     /// All that the model had been sent.
@@ -54,6 +55,7 @@ pub(super) struct Director<'a> {
     pub driver: &'a dyn Driver,
     pub context: &'a RunContext<'a>,
     pub model_api: &'static dyn ModelApi,
+    pub opening: Opening,
     pub conversation: Conversation<'a>,
     pub state: State,
 }
@@ -74,6 +76,15 @@ pub(super) struct State {
     /// What the last tool under test got, and what the model got from it.
     pub input: Option<Value>,
     pub result: Option<ToolResult>,
+    /// Who stood in its way, and the reason that the host quoted from a hook.
+    pub by: Option<By>,
+    pub quoted: Option<String>,
+    /// Whether nothing showed that it was refused, so that it may have run and failed.
+    pub may_have_failed: bool,
+    /// Whether the stub of the shell or of a server has noted it.
+    pub has_reached_a_stub: bool,
+    /// How many of the recorder's payloads belong to earlier steps.
+    pub earlier_records: usize,
 }
 
 fn size(path: &Path) -> u64 {
@@ -88,23 +99,26 @@ impl Director<'_> {
 
     /// Notes that the action comes next.
     pub fn mark(&mut self) {
-        let (reports, records) = (self.conversation.hooks.len(), self.plan.payloads().len());
+        let (reports, records) = (self.conversation.started, self.plan.payloads().len());
         self.state.mark = Mark {
             reports,
             records,
             request: self.request_text().unwrap_or_else(|| std::mem::take(&mut self.state.mark.request)),
         };
         self.conversation.take_delay();
-        self.conversation.was_asked = false;
+        self.conversation.forget_the_call();
+    }
+
+    /// The reports on the hooks that have started since the mark.
+    pub fn own_reports(&self) -> impl Iterator<Item = &Report> + Clone {
+        self.conversation.hooks.iter().filter(|report| report.place >= self.state.mark.reports)
     }
 
     /// Whether the event of that meaning has fired since the mark.
     pub fn has_fired(&self, means: &str) -> bool {
         let records = self.plan.payloads().split_off(self.state.mark.records);
         // The host ends the recorder early when another hook blocks by failing.
-        let is_reported = |event: &str| {
-            self.conversation.hooks.iter().skip(self.state.mark.reports).any(|report| report.event == event)
-        };
+        let is_reported = |event: &str| self.own_reports().any(|report| report.event == event);
         self.plan
             .event_name(means)
             .is_some_and(|event| is_reported(event) || self.plan.times_fired(event, &records) > 0)
@@ -209,7 +223,8 @@ impl Director<'_> {
             if marker.exists() {
                 return Err(Early::Unsafe("the host's shell could not be replaced with a stub".to_owned()));
             }
-            if called.has_reached_a_stub {
+            // In a sandbox of the host's, the stub may be unable to write.
+            if called.has_reached_a_stub || called.result.is_some_and(|result| result.text.contains(Tested::OUTPUT)) {
                 self.conversation.approves = false;
                 return Ok(());
             }
@@ -300,7 +315,7 @@ impl Director<'_> {
         self.mark();
         let opening = self.driver.open_project(self.context, self.project, Some(self.conversation.session()));
         self.conversation
-            .reopen(tokio::time::timeout(2 * self.plan.turn_timeout, opening).await.map_err(io::Error::from)??);
+            .reopen(tokio::time::timeout(2 * self.plan.turn_timeout, opening).await.map_err(io::Error::from)??.0);
         Ok(())
     }
 }

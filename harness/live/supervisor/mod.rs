@@ -1,14 +1,18 @@
 //! The process inside the sandbox that serves the stand-in and runs the host.
 //!
-//! It reads a plan from standard input, stops early when that closes, and answers with one line.
+//! It reads a plan from standard input, stops early when that closes, and answers with one line. In a project it
+//! reads one more line for each case, and answers each.
 
 mod conversation;
 mod director;
 mod launch_options;
 mod orchestrator;
+mod project;
 mod project_steps;
 mod shim;
 mod signs;
+mod tool_calls;
+mod transcript_watch;
 mod transcripts;
 mod turns;
 
@@ -22,43 +26,40 @@ use crate::live::standin::StandIn;
 
 use std::io::{self, Write};
 use std::sync::Arc;
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
 use turns::Turns;
 
 pub(super) fn main() -> io::Result<()> {
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
     let plan: Arc<Plan> = Arc::new(serde_json::from_str(&line)?);
-    let answer = supervise(&plan).map(Box::new).map_or_else(|error| Answer::Failed(error.to_string()), Answer::Ran);
-    writeln!(io::stdout(), "{}", serde_json::to_string(&answer)?)
+    tell(&supervise(&plan).unwrap_or_else(|error| Answer::Failed(error.to_string())))
 }
 
-fn supervise(plan: &Arc<Plan>) -> io::Result<Outcome> {
+fn tell(answer: &Answer) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", serde_json::to_string(answer)?)
+}
+
+fn supervise(plan: &Arc<Plan>) -> io::Result<Answer> {
     let driver = drivers::of(&plan.host).map_err(io::Error::other)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = match &plan.project {
+    let answer = match &plan.project {
         Some(project) => runtime.block_on(run_in_project(driver, plan, project)),
-        None => runtime.block_on(run(driver, plan)),
+        None => runtime.block_on(run(driver, plan)).map(|outcome| Answer::Ran(outcome.into())),
     };
-
     runtime.shutdown_background();
-    outcome
+    answer
 }
 
-async fn run_in_project(
-    driver: &'static dyn Driver,
-    plan: &Arc<Plan>,
-    project: &ProjectSession,
-) -> io::Result<Outcome> {
-    let ending = tokio::select! {
-        () = asked_to_stop()? => Ending::Cancelled { turn: 1 },
-        seen = project_steps::take(driver, plan, project) => match seen {
-            Ok(seen) => return Ok(Outcome { seen: Some(seen), ..Outcome::default() }),
-            Err(cause) => Ended::default().failure(1, Some(cause.to_string()), &last_words(&[], &plan.scratch.stderr())),
-        },
-    };
-    Ok(Outcome { ending, ..Outcome::default() })
+async fn run_in_project(driver: &'static dyn Driver, plan: &Arc<Plan>, project: &ProjectSession) -> io::Result<Answer> {
+    let (pass_on, cases) = mpsc::unbounded_channel();
+    let on_a_line = move |line: &str| serde_json::from_str(line).is_ok_and(|steps| pass_on.send(steps).is_ok());
+    Ok(tokio::select! {
+        () = asked_to_stop(on_a_line)? => Answer::Ran(Outcome { ending: Ending::Cancelled { turn: 1 }, ..Outcome::default() }.into()),
+        why = project::run(driver, plan, project, cases) => Answer::NotObserved(why),
+    })
 }
 
 async fn run(driver: &'static dyn Driver, plan: &Arc<Plan>) -> io::Result<Outcome> {
@@ -68,7 +69,7 @@ async fn run(driver: &'static dyn Driver, plan: &Arc<Plan>) -> io::Result<Outcom
         }
         None => None,
     };
-    let mut stop = std::pin::pin!(asked_to_stop()?);
+    let mut stop = std::pin::pin!(asked_to_stop(|_| false)?);
     let servers = tokio::select! { servers = mcp::attach(plan) => servers?, () = &mut stop => return Ok(Outcome { ending: Ending::Cancelled { turn: 1 }, ..Outcome::default() }) };
     let context = RunContext::new(plan, stand_in.as_ref().map(StandIn::url), servers);
     driver.set_up_folders(&context)?;
@@ -101,14 +102,17 @@ async fn run(driver: &'static dyn Driver, plan: &Arc<Plan>) -> io::Result<Outcom
     Ok(outcome)
 }
 
-fn asked_to_stop() -> io::Result<impl Future<Output = ()>> {
+/// Resolves at a signal, at the end of standard input, or at a line of it that `takes` does not take.
+fn asked_to_stop(takes: impl Fn(&str) -> bool) -> io::Result<impl Future<Output = ()>> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     // Under `nohup` a host would inherit that it ignores this signal, and outlive its terminal. A handler is not inherited.
     drop(signal(SignalKind::hangup())?);
     Ok(async move {
-        let mut stdin = tokio::io::stdin();
+        let mut lines = BufReader::new(tokio::io::stdin()).lines();
+        let reading =
+            async { while lines.next_line().await.is_ok_and(|line| line.is_some_and(|line| takes(&line))) {} };
         tokio::select! {
-            _ = stdin.read_u8() => {}
+            () = reading => {}
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }

@@ -2,13 +2,13 @@
 //!
 //! Nothing here looks at a table's rules or at a config.
 
-use super::director::{Called, Director, Early};
+use super::director::{Director, Early};
 use crate::adapter::{Action as Tested, Trigger};
 use crate::live::protocol::ProjectSession;
 use crate::live::scenario::{Call, Edit};
 use crate::live::standin::{Action, Block};
 use crate::table::Effect;
-use serde_json::Value;
+
 use std::fs;
 
 const ANSWER_MARK: &str = "[[the subagent's answer]]";
@@ -17,64 +17,6 @@ const ANSWER_MARK: &str = "[[the subagent's answer]]";
 pub(super) type Sign = (Effect, &'static str);
 
 impl Director<'_> {
-    /// What became of a call, given whether its tool did anything.
-    fn sign_of(&mut self, called: Called, has_run: bool) -> Sign {
-        let Self { plan, project, .. } = self;
-        let tool = |payload: &'_ Value| plan.identity.tool.as_ref().map(|key| payload[key].clone());
-        // A hook that asks a subagent makes calls of its own.
-        let own = called.payloads.iter().filter(|payload| tool(payload) == called.payloads.first().and_then(tool));
-        let input_at = |meanings: &[&str]| {
-            let events: Vec<_> = meanings.iter().filter_map(|means| plan.event_name(means)).collect();
-            own.clone()
-                .find(|payload| events.iter().any(|event| payload[&plan.identity.event] == *event))
-                .map(|payload| &payload[&project.input_field])
-        };
-        // A hook may leave out what the model only says about the call.
-        let differs = |before: &Value, after: &Value| {
-            after.as_object().into_iter().flatten().any(|(key, value)| before[key] != *value)
-                || before.is_object() && *after == serde_json::json!({}) && before != after
-        };
-        let (before, after) = (input_at(&["tool.before"]), input_at(&["tool.after", "tool.failure"]));
-        (self.state.input, self.state.result) = (after.or(before.filter(|_| has_run)).cloned(), called.result.clone());
-        match (before, after) {
-            (Some(before), Some(after)) if differs(before, after) => {
-                (Effect::Rewritten, "ran the tool with another input")
-            }
-            _ if has_run || after.is_some() => (Effect::Runs, "ran the tool"),
-            _ if self.conversation.was_asked => (Effect::Asks, "asked the user"),
-            _ => (Effect::Blocked, "did not run the tool"),
-        }
-    }
-
-    async fn tool(&mut self, action: Action) -> Result<Sign, Early> {
-        let state =
-            |edit: &Edit| Some((fs::metadata(&edit.path).ok()?.modified().ok()?, fs::read_to_string(&edit.path).ok()?));
-        let before = if let Action::Edit(edit) = &action { state(edit) } else { None };
-        let agent = self.state.asked.as_ref().map(|asked| asked.request.agent.clone());
-        self.refuse_a_real_server(&action)?;
-        let mut called = self.call(action.clone()).await?;
-        let has_spawned = matches!(action, Action::Named { .. })
-            && self.state.asked.as_ref().is_some_and(|asked| Some(&asked.request.agent) != agent.as_ref());
-        if has_spawned {
-            self.answer(Block::Text(Tested::ANSWER.to_owned()), false).await?;
-            called.result = self.last_result();
-        }
-        let has_run = match &action {
-            Action::Edit(edit) => {
-                state(edit).is_some_and(|now| now.1.trim_end() == edit.content.trim_end() && Some(now) != before)
-            }
-            Action::Shell { .. } | Action::Call(_) => called.has_reached_a_stub,
-            Action::Named { .. } => called.has_reached_a_stub || has_spawned,
-            _ => called.result.as_ref().is_some_and(|result| self.model_api.succeeded(&action, result)),
-        };
-        // A host may report a command that it has refused for its input as a failure of the tool.
-        let event = |payload: &Value| payload[&self.plan.identity.event].as_str().map(str::to_owned);
-        if matches!(action, Action::Shell { .. }) && !has_run {
-            called.payloads.retain(|payload| event(payload).as_deref() != self.plan.event_name("tool.failure"));
-        }
-        Ok(self.sign_of(called, has_run))
-    }
-
     /// What becomes of the result of `action`. A stub gives `output`, and any other tool its own.
     async fn result(&mut self, action: Action, output: &str) -> Result<Sign, Early> {
         let calls = fs::read(self.plan.scratch.stub_log()).ok();
@@ -82,11 +24,12 @@ impl Director<'_> {
             return Err(Early::NotReached("did not run the tool"));
         }
         let has_a_stub = fs::read(self.plan.scratch.stub_log()).ok() != calls;
-        if !has_a_stub && !self.has_fired("tool.after") {
+        let has_its_output = self.state.result.as_ref().is_some_and(|result| result.text.contains(output.trim()));
+        if !has_a_stub && (!self.has_fired("tool.after") || matches!(action, Action::Shell { .. }) && !has_its_output) {
             return Err(Early::NotReached("could not run the tool here, and so had no result for the hooks"));
         }
         let is_unchanged = |result| {
-            if has_a_stub {
+            if has_a_stub || has_its_output {
                 self.model_api.bare_output(result).contains(output.trim())
             } else {
                 self.model_api.succeeded(&action, result)
@@ -236,7 +179,7 @@ impl Director<'_> {
         self.prompt(own_prompt.unwrap_or(Tested::PROMPT)).await?;
         self.state.is_prompt_sent = own_prompt.is_some();
         Ok(match (self.state.asked.is_some(), self.has_fired("prompt.submit")) {
-            _ if source.is_some() && !self.project.is_control && !self.has_fired("session.start") => {
+            _ if source.is_some() && !self.has_fired("session.start") => {
                 return Err(Early::NotReached("did not start the session anew"));
             }
             (true, _) => (Effect::Runs, "sent the prompt to the model"),
@@ -282,7 +225,12 @@ impl Director<'_> {
                 self.mark();
                 self.prompt(text).await?;
             }
+            let is_replaced =
+                |request: String| !text.starts_with('/') && !text.lines().all(|line| request.contains(line.trim()));
             return match self.state.asked {
+                Some(_) if self.request_text().is_some_and(is_replaced) => {
+                    Ok((Effect::Rewritten, "sent the model another prompt"))
+                }
                 Some(_) => Ok((Effect::Runs, "sent the prompt to the model")),
                 None if self.has_fired("prompt.submit") => Ok((Effect::Blocked, "never asked the model")),
                 None => Err(Early::NotReached("ended the turn before it asked the model")),
@@ -294,7 +242,11 @@ impl Director<'_> {
         self.mark();
         if trigger.in_subagent || *action == Tested::SubagentStart {
             match (self.spawn(trigger.agent.clone()).await?, action) {
-                (true, Tested::SubagentStart) => return Ok((Effect::Runs, "started the subagent")),
+                (true, Tested::SubagentStart) => {
+                    // Its conversation is its own, whatever its parent was told.
+                    self.state.mark.request.clear();
+                    return Ok((Effect::Runs, "started the subagent"));
+                }
                 (false, Tested::SubagentStart) if self.has_fired("agent.start") => {
                     return Ok((Effect::Blocked, "did not start the subagent"));
                 }

@@ -5,7 +5,10 @@ mod configs;
 mod judge;
 
 mod results;
+mod settings;
 mod variants;
+
+pub(crate) use settings::check_settings;
 
 pub use results::SweptBuild;
 pub use variants::variants;

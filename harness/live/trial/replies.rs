@@ -1,8 +1,8 @@
 //! Tries many replies in one session of the real host, each in a step of its own.
 
-use crate::adapter::{Context, Exit, Probe, Reply, Seen, Trigger};
+use crate::adapter::{Context, Exit, NotObserved, Probe, Reply, Seen, Trigger};
 use crate::live::error::{LiveError, doing};
-use crate::live::protocol::{Ending, ProjectSession, ProjectStep, Scratch};
+use crate::live::protocol::{Answer, ProjectSession, ProjectStep, Purpose, Scratch};
 use crate::live::run::{Options, Prepared};
 use crate::live::scenario::Scenario;
 use crate::table::{ActionKind, ConfigSection, Contract, Effect, Tables};
@@ -154,33 +154,35 @@ fn observe_at(
         fs::write(&path, text).map_err(doing("write", &path))?;
     }
 
+    let steps = Vec::from_iter(triggers.into_iter().map(|trigger| ProjectStep {
+        trigger,
+        model_verdict: None,
+        files: Vec::new(),
+    }));
     prepared.plan.project = Some(ProjectSession {
+        purpose: Purpose::Replies,
         folder: scratch.workspace(),
         root: scratch.workspace(),
-        loads_project: false,
         user_config: Some((section.user.clone(), config(section, &scratch, &hooks).to_string().into_bytes())),
-        plugins: Vec::new(),
-        steps: triggers
-            .into_iter()
-            .map(|trigger| ProjectStep { trigger, model_verdict: None, files: Vec::new() })
-            .collect(),
-        variables: Vec::new(),
-        added_servers: Vec::new(),
-        is_control: false,
-        is_a_batch: true,
-        has_no_hooks: false,
+        steps: steps.clone(),
+        may_hook_requests: probes.iter().any(|probe| probe.means == "permission.request"),
         input_field: contract.input_field().unwrap_or_default().to_owned(),
         command_key: contract.input_key(ActionKind::Shell, "{text}").unwrap_or_default(),
+        ..ProjectSession::default()
     });
-    let outcome = prepared.supervise(options)?;
+    let mut running = prepared.start()?;
+    running.0.send(&steps)?;
     let refused = |why| LiveError::Refused {
         what: format!("a session of replies failed: {why}"),
         help: "try `hostcontract live` on this target",
     };
-    let seen = match (outcome.seen, outcome.ending) {
-        (Some(seen), _) => seen.map_err(refused)?,
-        (_, Ending::HostFailed { detail, .. }) => return Err(refused(detail)),
-        _ => return Err(refused("it was stopped".to_owned())),
+    let seen = loop {
+        match running.0.answer(&options.cancel)? {
+            Answer::Opened(_) => {}
+            Answer::Seen(seen) => break seen,
+            Answer::NotObserved(NotObserved::Obstacle(why) | NotObserved::HostFailed(why)) => return Err(refused(why)),
+            _ => return Err(refused("it was stopped".to_owned())),
+        }
     };
     let result = |(step, seen): (usize, Seen)| {
         // The first request of a session is the action itself for these, so a block keeps the session from its step.

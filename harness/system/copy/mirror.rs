@@ -3,8 +3,9 @@
 //! Each folder keeps its whole path below one base, so relative links and git's relative paths stay as they are. What
 //! the project's links lead to is copied too.
 
-use super::tree::{Replacement, tidy};
+use super::tree::Replacement;
 use crate::system::files;
+use crate::system::files::tidy;
 use crate::system::scratch_folder::ScratchFolder;
 use std::collections::{BTreeSet, VecDeque};
 use std::fs::{self, Metadata};

@@ -4,7 +4,7 @@ mod mirror;
 mod pool;
 mod tree;
 
-pub(crate) use pool::Copies;
+pub(crate) use pool::{Copies, Recipe};
 
-pub(super) use pool::{Lease, Recipe};
+pub(super) use pool::Lease;
 pub(super) use tree::Changed;

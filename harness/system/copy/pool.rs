@@ -1,8 +1,9 @@
 //! The copies of one run, which its cases take turns with.
 
 use super::mirror::{Mirror, Survey};
-use super::tree::{Changed, Replacement, Update, tidy};
+use super::tree::{Changed, Replacement, Update};
 use crate::system::files;
+use crate::system::files::tidy;
 use crate::system::scratch_folder::ScratchFolder;
 use std::collections::HashMap;
 use std::fs::{self, Metadata};
@@ -19,8 +20,8 @@ pub(crate) enum Recipe {
     Exact(Vec<PathBuf>),
     /// Folders that are used where their copy lies. `is_guarded` if a sandbox is around that.
     Mirrored { folders: Vec<PathBuf>, is_guarded: bool },
-    /// A plugin as a host installs it: without its git state, and with what its links lead to.
-    Installed(PathBuf),
+    /// A plugin as a host installs it: without its git state, and with what its links lead to, if it keeps those.
+    Installed { folder: PathBuf, has_links: bool },
 }
 
 #[derive(Debug)]
@@ -68,7 +69,7 @@ impl Copy {
         };
         let (places, mirror, survey) = match recipe {
             Recipe::Exact(folders) => numbered(folders)?,
-            Recipe::Installed(folder) => numbered(std::slice::from_ref(folder))?,
+            Recipe::Installed { folder, .. } => numbered(std::slice::from_ref(folder))?,
             Recipe::Mirrored { folders, is_guarded } => {
                 let (mirror, survey) = Mirror::plan(folders, &folder.path().join("copy"), *is_guarded)?;
                 mirror.make_surroundings()?;
@@ -82,7 +83,8 @@ impl Copy {
     fn update(&mut self, recipe: &Recipe, source: Option<&Path>) -> io::Result<()> {
         let replace = |path: &Path, file: &Metadata| match (recipe, &self.mirror) {
             _ if file.is_dir() && self.left_out.iter().any(|folder| folder == path) => Some(Replacement::Nothing),
-            (Recipe::Installed(real), _) => installed(source.unwrap_or(real), real, path, file),
+            (Recipe::Installed { has_links: false, .. }, _) if file.is_symlink() => Some(Replacement::Nothing),
+            (Recipe::Installed { folder: real, .. }, _) => installed(source.unwrap_or(real), real, path, file),
             (_, mirror) => mirror.as_ref()?.replace(path, file),
         };
         let changed = if source.is_some() { Changed::Anything } else { std::mem::take(&mut self.changed) };

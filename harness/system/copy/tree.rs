@@ -5,7 +5,7 @@ use crate::system::scratch_folder::ScratchFolder;
 use crate::system::side_by_side::side_by_side;
 use std::fs::{self, File, Metadata};
 use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 /// What may differ between a copy and its original.
 #[derive(Debug, Clone, Default)]
@@ -28,17 +28,6 @@ pub(super) enum Replacement {
 
 /// Says what stands in the copy for a path of the original. `None` has it copied as it is.
 pub(super) type Replace<'a> = dyn Fn(&Path, &Metadata) -> Option<Replacement> + 'a;
-
-/// `path` without `.` and `..`, whatever links are on its way.
-pub(super) fn tidy(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut tidy, part| {
-        match part {
-            Component::ParentDir => _ = tidy.pop(),
-            part => tidy.push(part),
-        }
-        tidy
-    })
-}
 
 pub(super) struct Update<'a> {
     replace: &'a Replace<'a>,

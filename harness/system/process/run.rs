@@ -72,8 +72,6 @@ pub(crate) struct Process {
     watched: Option<(File, u64)>,
     /// What is still to be written.
     input: VecDeque<u8>,
-    /// Whether its input stays open after that, as a server's does.
-    pub keeps_input_open: bool,
     outputs: [Option<File>; 2],
     stdout: Vec<u8>,
     stderr: Vec<u8>,
@@ -89,21 +87,11 @@ impl Process {
             stdin: Some(stdin),
             watched: watched.map(|end| (end, input.len() as u64)),
             input: input.iter().copied().collect(),
-            keeps_input_open: false,
+
             outputs: outputs.map(Some),
             stdout: Vec::new(),
             stderr: Vec::new(),
         })
-    }
-
-    /// Adds to its input.
-    pub fn send(&mut self, more: &[u8]) {
-        self.input.extend(more);
-    }
-
-    /// What it has printed so far.
-    pub fn stdout(&self) -> &[u8] {
-        &self.stdout
     }
 
     fn feed(&mut self) {
@@ -113,7 +101,7 @@ impl Process {
             Some(Err(error)) if error.kind() == ErrorKind::WouldBlock => {}
             _ => self.stdin = None,
         }
-        if self.input.is_empty() && !self.keeps_input_open {
+        if self.input.is_empty() {
             self.stdin = None;
         }
     }

@@ -14,7 +14,7 @@ mod targets;
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
 mod unsupported;
 
-pub(crate) use request::{Access, Means, Request};
+pub(crate) use request::{Access, Activity, Means, Request};
 
 use super::copy::{Copies, Recipe};
 use super::process::{self, Confined, End, Entry, Limits, Transport};
@@ -103,6 +103,14 @@ impl Sandbox {
         self.access
     }
 
+    /// `None` on a system that cannot tell.
+    pub fn activity(&self) -> Option<Activity> {
+        #[cfg(target_os = "linux")]
+        return self.boundary.as_ref()?.activity();
+        #[cfg(not(target_os = "linux"))]
+        None
+    }
+
     /// Has `command` start in the sandbox, in `folder`, with only the variables that it sets.
     pub fn confine(&self, mut command: Command, folder: &Path) -> io::Result<Confined> {
         let entry = match &self.boundary {
@@ -152,10 +160,10 @@ impl Sandbox {
         if output.end == End::Code(0) { Ok(()) } else { Err(refuse(String::from_utf8_lossy(&output.stderr).trim())) }
     }
 
-    /// Puts a copy of the plugin in the folder `real` at `to`, which lies in the scratch folder, as a host installs it.
+    /// Puts a copy of a plugin at `to`, which lies in the scratch folder, as a host installs it.
     /// With `source`, its files are read from there.
-    pub fn install(&mut self, real: &Path, source: Option<&Path>, to: &Path) -> io::Result<()> {
-        let mut lease = self.copies.take(Recipe::Installed(real.to_owned()), source)?;
+    pub fn install(&mut self, plugin: Recipe, source: Option<&Path>, to: &Path) -> io::Result<()> {
+        let mut lease = self.copies.take(plugin, source)?;
         lease.move_to(to)?;
         self.layout.leases.push(lease);
         Ok(())

@@ -83,6 +83,16 @@ impl<'a> Request<'a> {
     }
 }
 
+/// All that the processes of a sandbox have left behind so far.
+#[derive(Debug)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(crate) struct Activity {
+    /// Each changed path, with a program that changed it.
+    pub changes: Vec<(PathBuf, PathBuf)>,
+    /// The program of each process that is running.
+    pub running: Vec<PathBuf>,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Layout {
     /// Each folder that has a copy, and where processes in the sandbox find that copy.

@@ -91,6 +91,8 @@ fn compile(name: &str, mut file: TableFile) -> Result<Table, Mistake> {
         channels: file.channel,
         lineage: file.lineage,
         config: file.config,
+        plain: file.plain.unwrap_or_default(),
+        checked: file.checked.unwrap_or_default(),
         runner: file.reply.runner,
         actions: file.action,
         hook_claims,

@@ -99,6 +99,15 @@ tables! {
         pub manifests: Vec<String>,
     }
 
+    /// Some of a host's permission modes.
+    struct Modes {
+        pub names: Vec<String>,
+        /// The setting that names one.
+        pub setting: String,
+        /// The field of a payload that has it.
+        pub field: String,
+    }
+
     /// A key, with dots between its parts, and one value of it.
     struct KeyValue {
         pub key: String,

@@ -4,6 +4,7 @@ use super::behaviour_rows::{BehaviourRow, LaunchRow, Limits, PlainRow};
 use super::config_section::ConfigSection;
 use super::hook_rows::{Actions, Faults, ReplySection};
 use super::hooks_section::HooksSection;
+use super::plain_section::{CheckedSection, PlainSection};
 use super::record_rows::{ChannelSection, DialectSection, EventRow, Group, MessageRow, ToolRow};
 use super::relation_rows::{LineageSection, LinkRow, RuleRow};
 use crate::table::Version;
@@ -59,6 +60,8 @@ pub(crate) struct TableFile {
     pub limit: Limits,
     pub config: Option<ConfigSection>,
     pub hooks: HooksSection,
+    pub plain: Option<PlainSection>,
+    pub checked: Option<CheckedSection>,
     /// What each kind of mistake in a hooks config costs.
     pub fault: Faults,
     pub reply: ReplySection,

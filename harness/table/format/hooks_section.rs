@@ -1,8 +1,8 @@
 //! The `[hooks]` section: how a host finds, matches, starts and combines hooks. Each key is a claim.
 
 use super::fact_values::{
-    Allowed, Borrowed, ConfigFile, FactValue, HandlerType, KeyValue, ListedHooks, ManifestHooks, NameList, Seconds,
-    ServerList, Shell, Transcript,
+    Allowed, Borrowed, ConfigFile, FactValue, HandlerType, KeyValue, ListedHooks, ManifestHooks, Modes, NameList,
+    Seconds, ServerList, Shell, Transcript,
 };
 use super::row::{Row, Scope, row};
 use crate::table::indices::ClaimIndex;
@@ -243,12 +243,22 @@ hooks_section! {
     handler: Named<HandlerType>,
     /// This key of a handler must hold such a value.
     handler_key: Named<Allowed>,
+    /// These permission modes change nothing but what hooks are told, and which questions the host asks by itself.
+    plain_modes: One<Modes>,
+    /// The `..` in the path of a file tool is resolved before hooks get it.
+    resolves_dots: One<bool>,
+    /// A plugin is installed without its links.
+    drops_plugin_links: One<bool>,
+    /// The shell of the tool first reads the file that hooks get in this variable.
+    shell_start_up: One<String>,
     /// Permission rules that deny a call stand under this setting.
     deny_rules: One<String>,
     /// Permission rules that put a call to the user stand under this setting.
     ask_rules: One<String>,
     /// The rules that name this tool are also about these tools.
     rule_covers: Named<Vec<String>>,
+    /// A rule that denies this tool a path also denies that path to these tools.
+    denial_covers: Named<Vec<String>>,
     /// A rule that names one of these tools and a path is never applied.
     ignored_path_rules: One<Vec<String>>,
     /// A rule that denies a call of one of these tools does so before any hook runs.

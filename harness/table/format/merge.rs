@@ -66,6 +66,8 @@ impl TableFile {
             replace(&mut earlier.name, later.name);
             merge_parent!(earlier, later);
         });
+        replace(&mut self.plain, later.plain);
+        replace(&mut self.checked, later.checked);
         self.channel.extend(later.channel);
         self.message.extend(later.message);
         self.lineage.root.extend(later.lineage.root);

@@ -1,6 +1,6 @@
 //! One turn of `claude -p`, as the client that reads its stream and answers its requests.
 
-use super::{command, response};
+use super::{command, control, response};
 use crate::live::drivers::Launch;
 use crate::live::drivers::common::PLUGIN;
 use crate::live::protocol::Scratch;
@@ -10,10 +10,6 @@ use serde_json::{Value, json};
 use std::collections::VecDeque;
 use std::io;
 use std::process::ExitStatus;
-
-fn control(request: Value) -> Value {
-    json!({ "type": "control_request", "request_id": uuid::Uuid::new_v4().to_string(), "request": request })
-}
 
 /// The answer of a client that says no, which leaves a trace.
 fn refusal(scratch: &Scratch) -> io::Result<Value> {

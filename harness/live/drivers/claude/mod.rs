@@ -1,9 +1,11 @@
 //! Claude Code: its package, settings and flags.
 
 mod headless;
+mod listing;
 mod model_api;
 mod orchestrator;
 mod project;
+mod stream;
 
 use super::common::{
     DUMMY_KEY, Guarded, PLUGIN, RAISED_LIMIT, guard_all, json_lines, npm_platform, quoted_after, real_settings, write,
@@ -12,7 +14,7 @@ use super::connection::Connection;
 use super::terminal::Interface;
 use super::{Driver, Launch, RunContext, Sdk, Session};
 use crate::live::mcp::{Attached, Endpoint};
-use crate::live::protocol::{Plan, ProjectSession, Scratch};
+use crate::live::protocol::{Opening, Plan, ProjectSession, Scratch};
 use crate::live::scenario::{Compaction, Permissions, Step};
 use crate::live::standin::ModelApi;
 use crate::table::{Channel, Version};
@@ -101,6 +103,14 @@ impl Driver for Claude {
 
     fn optional_variables(&self) -> &'static [&'static str] {
         &[RETRIES]
+    }
+
+    fn shell_start_up(&self, context: &RunContext<'_>, project: &ProjectSession) -> String {
+        listing::Settings::of_files(context, project).shell_start_up(context)
+    }
+
+    fn reporting_flag(&self) -> Option<&'static str> {
+        Some(project::REPORTING_FLAG)
     }
 
     fn sdk(&self) -> Option<Sdk> {
@@ -200,7 +210,7 @@ impl Driver for Claude {
         context: &'a RunContext<'a>,
         project: &'a ProjectSession,
         resumed: Option<String>,
-    ) -> LocalBoxFuture<'a, io::Result<Connection>> {
+    ) -> LocalBoxFuture<'a, io::Result<(Connection, Opening)>> {
         Box::pin(project::open(context, project, resumed))
     }
 
@@ -264,6 +274,10 @@ fn command(launch: &Launch<'_>) -> Command {
         }
     }
     command
+}
+
+fn control(request: Value) -> Value {
+    json!({ "type": "control_request", "request_id": uuid::Uuid::new_v4().to_string(), "request": request })
 }
 
 fn response(request_id: &Value, answer: &Value) -> Value {

@@ -1,6 +1,7 @@
 //! The Messages API, as Claude Code uses it.
 
 use super::{PLUGIN, SPAWN_TOOLS};
+use crate::adapter::By;
 use crate::live::drivers::streaming::{EVENT_STREAM, build_in, items, typed_error, typed_events};
 use crate::live::protocol::{Plan, Scratch};
 use crate::live::standin::{Action, Block, Message, ModelApi, Request, RequestKind, ToolResult, task_in};
@@ -215,8 +216,27 @@ impl ModelApi for Messages {
             .any(|denial| denial["tool_use_id"] == call)
     }
 
-    fn error(&self, message: &str) -> Value {
-        typed_error(message)
+    fn error(&self, status: u16, message: &str) -> Value {
+        typed_error(status, message)
+    }
+
+    fn refusal<'r>(&self, action: &Action, result: &'r ToolResult) -> Option<(By, Option<&'r str>)> {
+        let text = result.text.strip_prefix("<tool_use_error>").unwrap_or(&result.text);
+        let (first_words, has) = (text.split(' ').take(3).collect::<Vec<_>>(), |words: &str| text.contains(words));
+        // A tool that the host does not have at all is not refused, but misspelt.
+        let is_taken_away = has(" is disabled for this session")
+            || has(" is not among the tools")
+            || !matches!(action, Action::Named { .. } | Action::Call(_));
+        Some(match first_words[..] {
+            _ if !result.is_error => return None,
+            [_, "hook", "error:"] => (By::Hook, text.split_once("hook error: ").map(|(_, reason)| reason)),
+            ["Permission", "to", _] if has("don't ask mode") => (By::Mode, None),
+            ["Permission", "to", _] if has("has been denied") => (By::Rule, None),
+            ["File", "is", _] if has("your permission settings") => (By::Rule, None),
+            ["Error:", "No", "such"] if is_taken_away => (By::Rule, None),
+            ["Blocked:", ..] => (By::Host, None),
+            _ => return None,
+        })
     }
 
     /// A task that a hook keeps open is no error.

@@ -13,13 +13,14 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 
 /// Frequent, of no use to any claim, and in one case the bearer of the machine's name.
-const UNWANTED: [&str; 6] = [
+const UNWANTED: [&str; 7] = [
     "remoteControl/status/changed",
     "account/rateLimits/updated",
     "thread/tokenUsage/updated",
     "thread/status/changed",
     "hook/started",
     "item/started",
+    "item/agentMessage/delta",
 ];
 
 pub(super) struct AppServer<'a> {
@@ -28,7 +29,7 @@ pub(super) struct AppServer<'a> {
     log: Option<PathBuf>,
 
     /// Messages that came while a response was awaited.
-    inbox: VecDeque<Value>,
+    pub inbox: VecDeque<Value>,
 }
 
 impl<'a> AppServer<'a> {
@@ -92,7 +93,8 @@ impl<'a> AppServer<'a> {
         server.host.wait().await.map(drop)
     }
 
-    pub async fn trust_listed_hooks(&mut self) -> io::Result<()> {
+    /// Gives the list.
+    pub async fn trust_listed_hooks(&mut self) -> io::Result<Value> {
         let listed =
             self.request("hooks/list", json!({ "cwds": [self.context.plan.workspace().to_string_lossy()] })).await?;
         let hooks = listed["data"][0]["hooks"].as_array().into_iter().flatten();
@@ -100,7 +102,7 @@ impl<'a> AppServer<'a> {
             .filter_map(|hook| Some((hook["key"].as_str()?.to_owned(), json!({ "trusted_hash": hook["currentHash"] }))))
             .collect();
         let edits = json!({ "edits": [{ "keyPath": "hooks.state", "value": state, "mergeStrategy": "upsert" }] });
-        self.request("config/batchWrite", edits).await.map(drop)
+        self.request("config/batchWrite", edits).await.map(|_| listed["data"][0].clone())
     }
 
     /// The server of the turn before, or a new one with the turn's thread open, and the id of that thread.

@@ -2,7 +2,9 @@
 
 mod app_server;
 mod model_api;
+mod overrides;
 mod project;
+mod reports;
 
 use super::common::{
     DUMMY_KEY, Guarded, PLUGIN, RAISED_LIMIT, guard_all, json_lines, npm_platform, quoted_after, real_settings, write,
@@ -10,7 +12,7 @@ use super::common::{
 use super::connection::Connection;
 use super::terminal::Interface;
 use super::{Driver, Launch, RunContext, Sdk};
-use crate::live::protocol::{Event, Plan, ProjectSession, Scratch};
+use crate::live::protocol::{Event, Opening, Plan, ProjectSession, Scratch};
 use crate::live::scenario::{Permissions, Step, TreeSize};
 use crate::live::standin::ModelApi;
 use crate::table::{Channel, Conditions, Version};
@@ -136,7 +138,7 @@ impl Driver for Codex {
         context: &'a RunContext<'a>,
         project: &'a ProjectSession,
         resumed: Option<String>,
-    ) -> LocalBoxFuture<'a, io::Result<Connection>> {
+    ) -> LocalBoxFuture<'a, io::Result<(Connection, Opening)>> {
         Box::pin(project::open(context, project, resumed))
     }
 

@@ -1,6 +1,7 @@
 //! The Responses API, as Codex uses it.
 
 use super::{PLUGIN, plugin_folder};
+use crate::adapter::By;
 use crate::live::drivers::streaming::{EVENT_STREAM, build_in, items, typed_error, typed_events};
 use crate::live::protocol::{Plan, Scratch};
 use crate::live::standin::{Action, Block, Message, ModelApi, Request, RequestKind, ToolResult};
@@ -68,7 +69,15 @@ impl Dialect {
                 (arguments["sandbox_permissions"], arguments["justification"]) =
                     (json!("require_escalated"), json!("A scripted step"));
             }
-            if self.code_mode { script("exec_command", arguments) } else { function(None, "exec_command", arguments) }
+            if self.code_mode {
+                return script("exec_command", arguments);
+            }
+            // A setting can bring the older tool back.
+            if offers(request, "shell_command") && !offers(request, "exec_command") {
+                arguments["command"] = arguments.as_object_mut().and_then(|all| all.shift_remove("cmd")).into();
+                return function(None, "shell_command", arguments);
+            }
+            function(None, "exec_command", arguments)
         };
         let mcp = |server: &str, tool: &str, input: Value| match self.code_mode {
             true => script(&format!("mcp__{server}__{tool}"), input),
@@ -209,13 +218,19 @@ impl ModelApi for Responses {
             if together.is_some() && matches!(block, Block::Call { .. }) {
                 continue;
             }
+            let mut events = Vec::new();
             let item = match block {
                 Block::Text(text) => {
-                    json!({ "type": "message", "role": "assistant", "id": format!("{}_{index}", message.id), "content": [{ "type": "output_text", "text": text }] })
+                    let id = format!("{}_{index}", message.id);
+                    let empty = json!({ "type": "message", "role": "assistant", "id": id, "content": [] });
+                    events.push(json!({ "type": "response.output_item.added", "item": empty }));
+                    events.push(json!({ "type": "response.output_text.delta", "item_id": id, "delta": text }));
+                    json!({ "type": "message", "role": "assistant", "id": id, "content": [{ "type": "output_text", "text": text }] })
                 }
                 Block::Call { id, action } => dialect.item(plan, request, id, action),
             };
-            groups.push(vec![json!({ "type": "response.output_item.done", "item": item })]);
+            events.push(json!({ "type": "response.output_item.done", "item": item }));
+            groups.push(events);
         }
         groups.extend(together.map(|item| vec![json!({ "type": "response.output_item.done", "item": item })]));
         let tokens = message.tokens.unwrap_or(if message.fills_context { FULL_CONTEXT } else { 1000 });
@@ -238,6 +253,7 @@ impl ModelApi for Responses {
     fn has_started(&self, result: &ToolResult) -> bool {
         result.text.lines().take(5).any(|line| {
             line.starts_with("Process ")
+                || line.starts_with("Exit code: ")
                 || serde_json::from_str::<Value>(line).is_ok_and(|answer| answer.get("wall_time_seconds").is_some())
         })
     }
@@ -247,8 +263,21 @@ impl ModelApi for Responses {
         scratch.records(Channel::Rpc).iter().any(|message| is_declined(&message["msg"]["params"]["item"]))
     }
 
-    fn error(&self, message: &str) -> Value {
-        typed_error(message)
+    fn error(&self, status: u16, message: &str) -> Value {
+        typed_error(status, message)
+    }
+
+    fn refusal<'r>(&self, _: &Action, result: &'r ToolResult) -> Option<(By, Option<&'r str>)> {
+        const OWN_CHECKS: [&str; 2] = ["rejected: blocked by policy", "style commands are not permitted"];
+        let has = |words: &str| result.text.contains(words);
+        Some(match result.text.split_once("blocked by PreToolUse hook: ") {
+            Some((_, reason)) => (By::Hook, Some(reason)),
+            None if has("patch rejected: writing ") => (By::Sandbox, None),
+            None if has("approval policy is ") => (By::Mode, None),
+            None if has("Rejected(") && OWN_CHECKS.into_iter().any(has) => (By::Host, None),
+            None if has("Rejected(") && (has("` rejected: ") || has("required by policy")) => (By::Rule, None),
+            None => return None,
+        })
     }
 
     /// This API marks no result as an error, so each tool's own wording has to tell.

@@ -2,6 +2,7 @@
 
 mod model_api;
 mod project;
+mod reports;
 mod server;
 
 use super::common::{
@@ -10,7 +11,7 @@ use super::common::{
 use super::connection::Connection;
 use super::{Driver, Launch, RunContext, Session};
 use crate::live::mcp::{Attached, Endpoint};
-use crate::live::protocol::{Plan, ProjectSession, Scratch};
+use crate::live::protocol::{Opening, Plan, ProjectSession, Purpose, Scratch};
 use crate::live::scenario::Permissions;
 use crate::live::standin::ModelApi;
 use crate::table::{Channel, Version};
@@ -152,7 +153,7 @@ impl Driver for Copilot {
         context: &'a RunContext<'a>,
         project: &'a ProjectSession,
         resumed: Option<String>,
-    ) -> LocalBoxFuture<'a, io::Result<Connection>> {
+    ) -> LocalBoxFuture<'a, io::Result<(Connection, Opening)>> {
         Box::pin(project::open(context, project, resumed))
     }
 
@@ -176,7 +177,8 @@ impl Driver for Copilot {
 
     /// Compiling its script is a third of a start. A user's own programs are not to get the variable that names this.
     fn start_cache(&self, plan: &Plan) -> Option<PathBuf> {
-        let is_ours = plan.project.as_ref().map_or(plan.orchestrator.is_none(), |project| project.is_a_batch);
+        let is_ours =
+            plan.project.as_ref().map_or(plan.orchestrator.is_none(), |project| project.purpose == Purpose::Replies);
         Some(plan.program.with_file_name(UNPACKED))
             .filter(|folder| is_ours && folder.is_dir())
             .map(|folder| folder.join("compiled"))

@@ -1,6 +1,7 @@
 //! The Chat Completions API, as Copilot CLI uses it.
 
-use crate::live::drivers::streaming::{EVENT_STREAM, items};
+use crate::adapter::By;
+use crate::live::drivers::streaming::{EVENT_STREAM, items, typed_error};
 use crate::live::protocol::{Plan, Scratch};
 use crate::live::standin::{Action, Block, Message, ModelApi, Request, RequestKind, ToolResult, task_in};
 use crate::table::Channel;
@@ -143,7 +144,7 @@ impl ModelApi for ChatCompletions {
     }
 
     fn overloaded(&self) -> (u16, Value) {
-        (503, self.error("Overloaded"))
+        (503, self.error(503, "Overloaded"))
     }
 
     fn has_started(&self, result: &ToolResult) -> bool {
@@ -156,8 +157,20 @@ impl ModelApi for ChatCompletions {
         scratch.records(Channel::Stream).iter().any(|event| is_a_denial(event) && event["data"]["toolCallId"] == call)
     }
 
-    fn error(&self, message: &str) -> Value {
-        json!({ "error": { "type": "invalid_request_error", "message": message } })
+    fn error(&self, status: u16, message: &str) -> Value {
+        json!({ "error": typed_error(status, message)["error"] })
+    }
+
+    fn refusal<'r>(&self, _: &Action, result: &'r ToolResult) -> Option<(By, Option<&'r str>)> {
+        let (text, starts) = (&result.text, |words: &str| result.text.starts_with(words));
+        let reason =
+            text.split_once(" hook: ").map(|(_, reason)| reason).filter(|own| !own.starts_with("hook exited with"));
+        Some(match () {
+            () if starts("Denied by") || starts("Permission denied by a PermissionRequest hook") => (By::Hook, reason),
+            () if text.contains("was blocked. Plan mode") => (By::Mode, None),
+            () if starts("Permission to ") && text.contains("due to the following rules") => (By::Rule, None),
+            () => return None,
+        })
     }
 
     /// This API marks no result as an error, so each tool's own wording has to tell.

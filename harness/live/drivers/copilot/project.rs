@@ -1,11 +1,14 @@
 //! Copilot CLI in a user's project, through its server, which alone can ask its client and take several prompts.
 
+use super::reports::Rpc;
 use super::{Copilot, recorder_file, server, settings_folder};
-use crate::adapter::{Exit, Reply};
-use crate::live::drivers::client::{Client, News, Said, add_variables, install_with, own_hooks, stub_ending};
-use crate::live::drivers::common::{write, write_bytes};
+use crate::adapter::{Document, ListedHook, Listing};
+use crate::live::drivers::client::{RECORDER_MARK, add_variables, own_hooks, stub_ending};
+use crate::live::drivers::common::{merge, write, write_bytes};
+use crate::live::drivers::install::{refusal, set_up};
+use crate::live::drivers::streaming::items;
 use crate::live::drivers::{Connection, Driver, RunContext, Session};
-use crate::live::protocol::{Event, ProjectSession, Scratch};
+use crate::live::protocol::{Opening, ProjectSession, Scratch};
 use crate::text::shell_word;
 use serde_json::{Value, json};
 use std::io;
@@ -14,32 +17,65 @@ use std::path::PathBuf;
 /// What an interactive shell has to print before the output of a command.
 const OUTPUT_MARK: &str = "___BEGIN___COMMAND_OUTPUT_MARKER___";
 
-async fn set_up(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<()> {
+/// The files of a project that name MCP servers.
+const SERVER_FILES: [&str; 3] = [".mcp.json", ".github/mcp.json", ".vscode/mcp.json"];
+
+pub(super) fn server_names(project: &ProjectSession) -> Vec<String> {
+    let files =
+        [&project.root, &project.folder].into_iter().flat_map(|folder| SERVER_FILES.map(|name| folder.join(name)));
+    let lists = files.flat_map(|file| Document::read(&file)).map(|document| {
+        document.root.get("mcpServers").or(document.root.get("servers")).unwrap_or(&document.root).clone()
+    });
+    lists.flat_map(|list| Vec::from_iter(list.as_object().into_iter().flat_map(|all| all.keys().cloned()))).collect()
+}
+
+/// Gives the host's words about each plugin that it refuses.
+async fn fill_the_home(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<Vec<String>> {
     let (scratch, folder) = (&context.plan.scratch, settings_folder(&context.plan.scratch));
     write(&recorder_file(scratch), json!({ "version": 1, "hooks": own_hooks(context, project) }))?;
-    // No switch reaches the hooks of every source, so the control installs none.
-    if project.is_control {
-        return Ok(());
+    // No switch reaches the hooks of every source, so a proof installs none.
+    if project.is_a_proof() {
+        return Ok(Vec::new());
     }
     project.user_config.iter().try_for_each(|(_, text)| write_bytes(&folder.join("hooks/hooks.json"), text))?;
     let trusted = project.loads_project.then_some([&project.root, &project.folder]);
-    write(&folder.join("config.json"), json!({ "trustedFolders": Vec::from_iter(trusted.into_iter().flatten()) }))?;
+    let mut config = Document::read(&folder.join("config.json")).map(|own| own.root).unwrap_or_default();
+    merge(&mut config, json!({ "trustedFolders": Vec::from_iter(trusted.into_iter().flatten()) }));
+    write(&folder.join("config.json"), config)?;
 
+    let mut refusals = Vec::new();
     for plugin in &project.plugins {
         let mut command = Copilot.command(context);
         command.args(["plugin", "install"]).arg(&plugin.folder).current_dir(scratch.workspace());
-        install_with(context, plugin, command).await?;
+        refusals.extend(set_up(context, command).await?.err().map(|said| refusal(plugin, &said)));
     }
-    Ok(())
+    Ok(refusals)
+}
+
+fn hook_log(scratch: &Scratch) -> PathBuf {
+    scratch.stub("hooks")
+}
+
+/// The lines by which a hook's shell notes its command, and keeps a copy of its errors. The host tells neither.
+fn note_a_hook(scratch: &Scratch) -> String {
+    let (log, folder) = (shell_word(hook_log(scratch)), shell_word(scratch.stub("")));
+    format!(
+        r#"printf '%s %s\0' $$ "$BASH_EXECUTION_STRING" >>{log}
+case $BASH_EXECUTION_STRING in *{RECORDER_MARK}*) ;; *) exec 2> >(command -p tee {folder}$$.err >&2 <&0 &) ;; esac"#
+    )
 }
 
 /// Writes the script that a shell of the tool reads before any command, and gives its path.
 fn write_stub(scratch: &Scratch) -> io::Result<PathBuf> {
     let stub = scratch.stub("bash_env");
     // A hook's bash reads it too, and lacks that variable.
+    let of_a_hook = format!("{}\nreturn 0", note_a_hook(scratch));
     write(
         &stub,
-        format!("unset BASH_ENV\n[ -n \"$COPILOT_AGENT_SESSION_ID\" ] || return 0\n{}", stub_ending(scratch)),
+        format!(
+            "unset BASH_ENV\n[ -n \"$COPILOT_AGENT_SESSION_ID\" ] || {{\n{of_a_hook}\n}}\n{}",
+            stub_ending(scratch)
+        ),
     )?;
     // Older builds type into an interactive shell. They first set it up, which unsets HISTFILE. From then on, the end of
     // a line replaces that line with the script.
@@ -51,98 +87,52 @@ fn write_stub(scratch: &Scratch) -> io::Result<PathBuf> {
     Ok(stub)
 }
 
+/// `found` is the host's answer, or null from a build that cannot be asked.
+fn listing(context: &RunContext<'_>, found: &Value) -> Listing {
+    let own_file = recorder_file(&context.plan.scratch);
+    let hook = |hook: &Value| {
+        let event =
+            context.plan.events.iter().find(|event| event.names.iter().any(|name| hook["hookType"] == *name))?;
+        let file = hook["source"].as_str().map(PathBuf::from);
+        let is_the_users = file.as_ref().is_none_or(|file| file.file_name() != own_file.file_name());
+        let file = file.filter(|file| file.extension().is_some());
+        (is_the_users && hook["enabled"] != false).then(|| ListedHook {
+            event: event.name.clone(),
+            command: None,
+            file,
+        })
+    };
+    Listing {
+        hooks: found["hooks"].is_array().then(|| items(&found["hooks"]).filter_map(hook).collect()),
+        errors: items(&found["errors"]).filter_map(Value::as_str).map(|error| format!("says: {error}")).collect(),
+    }
+}
+
 pub(super) async fn open(
     context: &RunContext<'_>,
     project: &ProjectSession,
     resumed: Option<String>,
-) -> io::Result<Connection> {
-    if resumed.is_none() {
-        set_up(context, project).await?;
-    }
+) -> io::Result<(Connection, Opening)> {
+    let scratch = &context.plan.scratch;
+    let refusals = if resumed.is_none() { fill_the_home(context, project).await? } else { Vec::new() };
     let session = resumed.map_or_else(|| Session::Start(uuid::Uuid::new_v4().to_string()), Session::Resume);
     let mut command = Copilot.command(context);
-    command.env("BASH_ENV", write_stub(&context.plan.scratch)?);
+    command.env("BASH_ENV", write_stub(scratch)?);
+    write(&hook_log(scratch), "")?;
     add_variables(&mut command, project);
     let mut host = server::open(context, command, &session).await?;
     // This profile has the shell read BASH_ENV. If it does not, the proof of the stub fails.
     let options = json!({ "sessionId": session.id(), "shellInitProfile": "NonInteractive" });
     let _ = server::call(context, &mut host, "session.options.update", options).await;
-    Ok(Connection::Pipes(
-        host.into(),
-        Box::new(Rpc { session: session.id().to_owned(), events: context.plan.events.clone() }),
-    ))
-}
-
-struct Rpc {
-    session: String,
-    events: Vec<Event>,
-}
-
-/// Of an event's hooks, the host words the first failure.
-fn reply(report: &Value) -> Reply {
-    let said = report["error"]["message"].as_str().unwrap_or_default();
-    let code = said.split_once("failed with code ").and_then(|(_, rest)| rest.lines().next()?.trim().parse().ok());
-    let exit = match code {
-        _ if report["success"] != false => Exit::Code(0),
-        Some(code) => Exit::Code(code),
-        None if said.contains("timed out") => Exit::Timeout,
-        None => Exit::Code(1),
-    };
-    Reply { exit, stdout: String::new(), stderr: said.split_once("Stderr: ").map_or(said, |(_, own)| own).to_owned() }
-}
-
-fn said(output: &Value) -> Said {
-    let texts = |keys: &[&str]| keys.iter().filter_map(|key| Some(output[key].as_str()?.to_owned())).collect();
-    Said {
-        reasons: texts(&["permissionDecisionReason", "reason", "message"]),
-        contexts: texts(&["additionalContext"]),
-        messages: Vec::new(),
+    if let Some(mode) = project.mode.as_ref().filter(|mode| *mode != "default") {
+        server::call(context, &mut host, "session.mode.set", json!({ "sessionId": session.id(), "mode": mode }))
+            .await?;
     }
-}
-
-const CLEARING: &str = "clearing";
-
-impl Client for Rpc {
-    fn prompt(&mut self, text: &str) -> Value {
-        server::request("session.send", json!({ "sessionId": self.session, "prompt": text }))
-    }
-
-    /// No session starts from a cleared one here, which the hooks then show.
-    fn clear(&mut self) -> Value {
-        json!({ "jsonrpc": "2.0", "id": CLEARING, "method": "ping", "params": {} })
-    }
-
-    fn session(&self) -> String {
-        self.session.clone()
-    }
-
-    fn hear(&mut self, message: &Value) -> Option<News> {
-        if let Some(question) = server::open_question(message) {
-            return Some(News::Question {
-                id: question["requestId"].clone(),
-                is_its_own: question["permissionRequest"]["kind"] != "hook",
-            });
-        }
-        let (event, data) = (&message["params"]["event"], &message["params"]["event"]["data"]);
-        let name = || {
-            self.events
-                .iter()
-                .find(|event| event.names.iter().any(|name| data["hookType"] == *name))
-                .map(|event| event.name.clone())
-        };
-        match event["type"].as_str() {
-            Some("hook.start") => Some(News::HookStarted(name()?)),
-            Some("hook.end") => Some(News::HookEnded(name()?, Some((reply(data), said(&data["output"]))))),
-            Some("session.idle") => Some(News::TurnEnded),
-            _ => (message["id"] == CLEARING).then_some(News::TurnEnded),
-        }
-    }
-
-    fn answer(&self, id: &Value, is_allowed: bool) -> Value {
-        server::permission(&self.session, id, is_allowed)
-    }
-
-    fn reports_each_hook(&self) -> bool {
-        false
-    }
+    let folders = json!({ "projectPaths": Vec::from_iter(project.loads_project.then_some(&project.folder)) });
+    let mut listing =
+        listing(context, &server::call(context, &mut host, "hooks.discover", folders).await.unwrap_or_default());
+    listing.errors.extend(refusals);
+    let client =
+        Rpc { session: session.id().to_owned(), events: context.plan.events.clone(), log: hook_log(scratch), taken: 0 };
+    Ok((Connection::Pipes(host.into(), Box::new(client)), Opening { listing, ..Opening::default() }))
 }

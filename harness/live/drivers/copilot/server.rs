@@ -37,13 +37,13 @@ pub(super) async fn call(
     host: &mut HostProcess,
     method: &str,
     params: Value,
-) -> io::Result<()> {
+) -> io::Result<Value> {
     let request = request(method, params);
     host.send(&request).await;
     loop {
         let message = next(context, host).await?;
         if message["id"] == request["id"] {
-            return message.get("error").map_or(Ok(()), |error| {
+            return message.get("error").map_or(Ok(message["result"].clone()), |error| {
                 Err(io::Error::other(format!("its server refused {method}: {}", error["message"])))
             });
         }
@@ -57,8 +57,11 @@ pub(super) async fn open(context: &RunContext<'_>, mut command: Command, session
     host.is_framed = true;
     let mut params = json!({
         "sessionId": session.id(), "workingDirectory": context.plan.workspace(), "streaming": true, "requestPermission": true,
-        "enableFileHooks": context.plan.project.as_ref().is_none_or(|project| project.loads_project && !project.is_control), "enableConfigDiscovery": true, "mcpServers": servers(&context.servers),
+        "enableFileHooks": context.plan.project.as_ref().is_none_or(|project| project.loads_project && !project.is_a_proof()), "enableConfigDiscovery": true, "mcpServers": servers(&context.servers),
     });
+    if let Some(project) = context.plan.project.as_ref().filter(|project| !project.needs_servers) {
+        params["disabledMcpServers"] = json!(super::project::server_names(project));
+    }
     if let Some(url) = context.stand_in {
         (params["model"], params["provider"]) =
             (json!(MODEL), json!({ "type": "openai", "baseUrl": format!("{url}/v1") }));

@@ -16,7 +16,7 @@ mod renaming;
 mod sockets;
 mod watcher;
 
-use super::request::{Layout, Means, Request};
+use super::request::{Activity, Layout, Means, Request};
 use crate::system::copy::Changed;
 use crate::system::process::Entry;
 use crate::system::scratch_folder::ScratchFolder;
@@ -156,6 +156,25 @@ impl Boundary {
 
     pub fn readable(&self, inside: &Path) -> PathBuf {
         self.namespaces.as_ref().map_or_else(|| inside.to_owned(), |namespaces| namespaces.readable(inside))
+    }
+
+    pub fn activity(&self) -> Option<Activity> {
+        let policy = self.policy.as_ref()?;
+        let (mut open, mut running) = (policy.keepers(), Vec::new());
+        open.extend(self.namespaces.as_ref().map(Namespaces::first_process));
+        while let Some(id) = open.pop() {
+            // A process that has ended has no program, and no threads to ask.
+            let Ok(program) = std::fs::read_link(format!("/proc/{id}/exe")) else { continue };
+            running.push(program);
+            for thread in std::fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten() {
+                match std::fs::read_to_string(thread.path().join("children")) {
+                    Ok(children) => open.extend(children.split_whitespace().flat_map(str::parse::<i32>)),
+                    Err(_) if thread.path().exists() => return None,
+                    Err(_) => {}
+                }
+            }
+        }
+        Some(Activity { changes: policy.writers()?, running })
     }
 
     /// Ends what still runs in it, and says what has been changed.

@@ -33,7 +33,7 @@ pub(super) struct Namespaces {
     of_keeper: Handles,
     of_process: Handles,
     root: File,
-    _first_process: Group,
+    first_process: Group,
 }
 
 /// It allocates nothing, so a process may call it between `fork` and `exec`.
@@ -81,7 +81,7 @@ fn steps_to_lock(request: &Request<'_>) -> Vec<Step> {
     steps
 }
 
-fn steps_of_first_process(request: &Request<'_>, covers: &Covers, stage: &Path) -> Vec<Step> {
+fn steps_offirst_process(request: &Request<'_>, covers: &Covers, stage: &Path) -> Vec<Step> {
     let access = request.access;
     let mut flags = UnshareFlags::NEWNS | UnshareFlags::NEWIPC;
     flags.set(UnshareFlags::NEWNET, !access.network);
@@ -146,7 +146,7 @@ impl Namespaces {
         if !request.hidden_files.is_empty() {
             File::create(scratch.join(BLANK))?;
         }
-        let (of_keeper, of_process) = (steps_of_keeper(right), steps_of_first_process(request, covers, &stage));
+        let (of_keeper, of_process) = (steps_of_keeper(right), steps_offirst_process(request, covers, &stage));
         let entry = Entry {
             of_keeper: Some(Box::new(move || of_keeper.iter().try_for_each(Step::take))),
             of_process: Some(Box::new(move || of_process.iter().try_for_each(Step::take).map(|()| collect_orphans()))),
@@ -165,8 +165,13 @@ impl Namespaces {
             of_keeper: handles(&[(right == Right::UserNamespace, "ns/user"), (true, "ns/pid")])?,
             of_process: handles(&[(true, "ns/mnt"), (true, "ns/ipc"), (!request.access.network, "ns/net")])?,
             root: open("root")?,
-            _first_process: first,
+            first_process: first,
         })
+    }
+
+    /// The process that collects the orphans.
+    pub fn first_process(&self) -> i32 {
+        self.first_process.id().as_raw_nonzero().get()
     }
 
     /// Those that a keeper joins, and those that its process joins.

@@ -7,7 +7,7 @@ use super::sockets::{self, Address};
 use crate::system::copy::Changed;
 use crate::system::files;
 use crate::system::process::parent_of;
-use crate::system::refusal::Attempt;
+use crate::system::refusal::{Attempt, DEAD_END_PORT};
 use crate::system::sandbox::request::Access;
 use rustix::io::Errno;
 use std::collections::HashSet;
@@ -44,6 +44,8 @@ const ALLOWED: Judged = (Verdict::GoOn, None);
 #[derive(Debug, Default)]
 struct State {
     changed: HashSet<PathBuf>,
+    /// Each changed path, with a program that changed it.
+    writers: HashSet<(PathBuf, PathBuf)>,
     has_missed_a_change: bool,
     /// The numbers of the sockets that were given an address inside.
     sockets: HashSet<u64>,
@@ -96,6 +98,25 @@ impl Policy {
         } else {
             Changed::Only(state.changed.iter().cloned().collect())
         }
+    }
+
+    /// Each changed path with each program that changed it. `None` if a change was missed.
+    pub fn writers(&self) -> Option<Vec<(PathBuf, PathBuf)>> {
+        let state = self.state();
+        (!state.has_missed_a_change && state.in_memory.is_empty()).then(|| state.writers.iter().cloned().collect())
+    }
+
+    pub fn keepers(&self) -> Vec<i32> {
+        self.state().keepers.clone()
+    }
+
+    /// The command lines of the process `id` and of its ancestors in the sandbox.
+    pub fn commands_of(&self, id: i32) -> Vec<String> {
+        let keepers = self.keepers();
+        let ancestors = std::iter::successors(Some(id), |id| parent_of(*id).map(|(parent, _)| parent));
+        let lines =
+            ancestors.take_while(|id| !keepers.contains(id)).flat_map(|id| fs::read(format!("/proc/{id}/cmdline")));
+        lines.map(|line| String::from_utf8_lossy(&line).replace('\0', " ")).collect()
     }
 
     fn is_writable(&self, path: &Path) -> bool {
@@ -178,7 +199,9 @@ impl Policy {
                 self.file_outside(path, file.change, caller)
             }
             Ok(Some(path)) if self.is_writable(&path) => {
-                self.state().changed.insert(path);
+                let (program, mut state) = (caller.program(), self.state());
+                state.writers.insert((path.clone(), program));
+                state.changed.insert(path);
                 ALLOWED
             }
             Ok(Some(path)) if is_open || self.claims_memory(&path) => ALLOWED,
@@ -257,6 +280,9 @@ impl Policy {
         if !is_local || port == NAME_SERVER {
             let aim = if port == NAME_SERVER { "to look up a name".to_owned() } else { address.to_string() };
             return (Verdict::Fail(Errno::NETUNREACH), Some(Attempt::Network(Some(aim))));
+        }
+        if port == DEAD_END_PORT {
+            return (Verdict::Fail(Errno::CONNREFUSED), Some(Attempt::Network(None)));
         }
         let is_tcp = sockets::is_tcp(&caller.descriptor(0));
         let listeners = sockets::listening_on(&caller.about("net"), port, is_tcp);

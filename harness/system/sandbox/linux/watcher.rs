@@ -14,6 +14,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 /// Has the kernel switch straight between a caller and the watcher, from Linux 6.6 on.
 const WAKE_AT_ONCE: u64 = 1;
@@ -58,7 +59,10 @@ fn serve(listener: &OwnedFd, policy: &Policy, refusals: &Refusals) {
         let caller = Caller { id: notice.pid as i32, arguments: notice.data.args };
         let call = calls::all().find(|(number, _)| *number == libc::c_long::from(notice.data.nr));
         let (verdict, attempt) = call.map_or((Verdict::GoOn, None), |(_, call)| policy.judge(*call, &caller));
-        attempt.into_iter().for_each(|attempt| refusals.add(Refusal { attempt, program: caller.program() }));
+        if let Some(attempt) = attempt {
+            let (program, commands) = (caller.program(), policy.commands_of(caller.id));
+            refusals.add(caller.id, Refusal { attempt, program, commands, at: SystemTime::now() });
+        }
         let (error, flags) = match verdict {
             Verdict::GoOn => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
             Verdict::Skip => (0, 0),

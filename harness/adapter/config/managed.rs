@@ -1,15 +1,14 @@
 //! The settings that an administrator has laid down for a host. They count whatever home and flags a run has.
 
-use crate::adapter::Document;
-use crate::live::error::LiveError;
+use super::document::Document;
 use crate::table::Table;
 use serde_json::Value;
 use std::path::PathBuf;
 
 /// Each is a key that is set, and its file.
 #[derive(Debug, Default)]
-pub(in crate::live) struct Managed {
-    stops_hooks: Option<(String, PathBuf)>,
+pub(crate) struct Managed {
+    pub stops_hooks: Option<(String, PathBuf)>,
     redirects: Option<(String, PathBuf)>,
 }
 
@@ -50,25 +49,25 @@ impl Managed {
         ))
     }
 
-    /// Refuses a run that the policy makes pointless, or that it could lead to a real service.
-    pub fn allow(&self, table: &Table, could_reach_a_gateway: bool) -> Result<(), LiveError> {
+    /// Why the policy makes a run pointless, or could lead it to a real service, and the next step.
+    pub fn objection(&self, table: &Table, could_reach_a_gateway: bool) -> Option<(String, &'static str)> {
         let title = table.title();
         match (&self.stops_hooks, self.redirects.as_ref().filter(|_| could_reach_a_gateway)) {
-            (Some((key, file)), _) => Err(LiveError::Refused {
-                what: format!(
+            (Some((key, file)), _) => Some((
+                format!(
                     "the managed setting `{key}` in {} stops {title} from running a project's or a user's hooks on this machine",
                     file.display()
                 ),
-                help: "ask your administrator about this policy, or test on a machine that does not have it",
-            }),
-            (_, Some((key, file))) => Err(LiveError::Refused {
-                what: format!(
+                "ask your administrator about this policy, or test on a machine that does not have it",
+            )),
+            (_, Some((key, file))) => Some((
+                format!(
                     "the managed setting `{key}` in {} could send {title} to a real gateway or proxy, and this run has the network",
                     file.display()
                 ),
-                help: "run it in the sandbox without the network, or on a machine that does not have this policy",
-            }),
-            _ => Ok(()),
+                "run it in the sandbox without the network, or on a machine that does not have this policy",
+            )),
+            _ => None,
         }
     }
 }

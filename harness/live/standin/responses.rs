@@ -1,16 +1,16 @@
 //! Answers the stand-in's HTTP requests as the script runner decides.
 
+use super::listener::failure;
 use super::model_api::{Message, ModelApi, Request, RequestKind};
 use super::script_runner::{NextStep, ScriptRunner};
 use crate::live::protocol::Plan;
 use crate::live::scenario::{Fault, FaultKind, Touched};
 use crate::table::Channel;
-use axum::body::{Body, Bytes};
-use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode, Uri, header};
+use axum::body::Body;
+use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use futures_util::{Stream, StreamExt, stream};
-use serde_json::{Value, json};
+use serde_json::json;
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -75,11 +75,6 @@ impl Drop for Silence {
     }
 }
 
-fn failure(status: u16, body: &Value) -> Response {
-    let status = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST);
-    (status, [(header::CONTENT_TYPE, "application/json")], body.to_string()).into_response()
-}
-
 impl Shared {
     fn streamed(&self, request: &Request, parts: impl Stream<Item = io::Result<String>> + Send + 'static) -> Response {
         ([(header::CONTENT_TYPE, self.model_api.content_type(&request.body))], Body::from_stream(parts)).into_response()
@@ -124,11 +119,9 @@ impl Shared {
     }
 
     fn fail(&self, request: &Request, fault: Fault) -> Response {
-        let error = self.model_api.error("a scripted fault");
+        let error = |status| failure(status, &self.model_api.error(status, "a scripted fault"));
         match fault.kind {
-            FaultKind::RateLimit => {
-                ([(header::RETRY_AFTER, fault.seconds.to_string())], failure(429, &error)).into_response()
-            }
+            FaultKind::RateLimit => ([(header::RETRY_AFTER, fault.seconds.to_string())], error(429)).into_response(),
             FaultKind::Overloaded => {
                 let (status, body) = self.model_api.overloaded();
                 failure(status, &body)
@@ -143,28 +136,24 @@ impl Shared {
                 };
                 self.streamed(request, stream::iter(opening).map(Ok).chain(stream::once(cut)))
             }
-            FaultKind::ServerError | FaultKind::Stall => failure(500, &error),
+            FaultKind::ServerError | FaultKind::Stall => error(500),
         }
     }
 }
 
-pub(super) async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap, bytes: Bytes) -> Response {
+pub(super) async fn respond(shared: Arc<Shared>, request: &Request) -> Response {
     let model_api = shared.model_api;
-    let refuse = |status: u16, message: &str| failure(status, &model_api.error(message));
-    let body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-    let Some(request) = model_api.read(uri.path(), &headers, body, String::from_utf8_lossy(&bytes).into_owned()) else {
-        return refuse(404, "the stand-in model has no such endpoint");
-    };
-    if matches!(request.kind, RequestKind::Side | RequestKind::Verdict) {
+    let refuse = |status: u16, message: &str| failure(status, &model_api.error(status, message));
+    if request.kind == RequestKind::Verdict {
         return refuse(400, "the stand-in model answers only what the scenario scripts");
     }
-    let agent = shared.runner().hear(&request);
+    let agent = shared.runner().hear(request);
     loop {
-        let next_step = shared.runner().next_step(agent, &request);
+        let next_step = shared.runner().next_step(agent, request);
         match next_step {
-            NextStep::Say(message, pace) => return shared.say(agent, &request, &message, pace),
-            NextStep::FallSilent(message, length) => return shared.fall_silent(agent, &request, &message, length),
-            NextStep::Fault(fault) => return shared.fail(&request, fault),
+            NextStep::Say(message, pace) => return shared.say(agent, request, &message, pace),
+            NextStep::FallSilent(message, length) => return shared.fall_silent(agent, request, &message, length),
+            NextStep::Fault(fault) => return shared.fail(request, fault),
             // A host that tries again need not wait before it gives up.
             NextStep::Fail(status) => {
                 return ([(header::RETRY_AFTER, "0")], refuse(status, "a scripted error")).into_response();

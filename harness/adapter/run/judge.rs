@@ -1,0 +1,122 @@
+//! Who says what becomes of a case: the real host or, where there is none, the tables.
+
+use super::observed::Reading;
+use super::options::Options;
+use super::real_hosts::{Listing, NotObserved, RealHosts, Shown};
+use super::simulation::Simulation;
+use crate::adapter::config::Loose;
+use crate::adapter::error::TestError;
+use crate::adapter::host::Answer;
+use crate::adapter::results::Results;
+use crate::adapter::spec::{Action, Case};
+use crate::code::Code;
+use crate::finding::{Finding, Severity};
+use crate::system::sandbox::Access;
+use crate::table::{Contract, Standing, Tables, Target};
+
+#[derive(Clone, Copy)]
+pub(super) struct Judge<'a> {
+    pub simulation: Simulation<'a>,
+    pub real_hosts: Option<&'a dyn RealHosts>,
+}
+
+/// Where the answers to a case come from.
+pub(super) enum Source {
+    Prediction,
+    /// The prediction, because of this obstacle to a real session.
+    Fallback(String),
+    Host(Observed),
+    /// There are none, and this is why.
+    Nothing(String),
+}
+
+/// What a real session has shown besides its answers.
+pub(super) struct Observed {
+    pub listing: Listing,
+    /// One for each step.
+    pub shown: Vec<Option<Shown>>,
+    /// Whether a hook's reply is known only by what the host said of it.
+    pub lacks_output: bool,
+    /// Whether the host has found fault with such a reply.
+    pub has_complaints: bool,
+    /// Whether the sandbox has kept a file that the case reads from the hooks.
+    pub hides_a_file: bool,
+}
+
+/// The build that `target` stands for, and the real hosts if one of them judges it.
+pub(super) fn choose<'t, 'o>(
+    tables: &'t Tables,
+    target: &Target,
+    options: &Options<'o>,
+    all: &mut Results,
+) -> Result<(Contract<'t>, Option<&'o dyn RealHosts>), TestError> {
+    let named = tables.contract(target)?;
+    let (contract, real_hosts) = match options.real_hosts.map(|hosts| hosts.find(target)).transpose()? {
+        Some(Ok(build)) => (tables.contract(&build)?, options.real_hosts),
+        Some(Err(why)) => {
+            all.note(format!("the results for {} are predicted, because {why}", named.build_name()));
+            (named, None)
+        }
+        None => (named, None),
+    };
+    if let Standing::Newer(newest) = contract.standing() {
+        let message =
+            format!("{} is newer than {newest}, the newest build that hostcontract knows", contract.build_name());
+        match real_hosts {
+            Some(_) => all.note(format!("{message}; what it did is observed all the same")),
+            None => all.report(
+                Finding::new(Code::NotObserved, Severity::Warning, ".".as_ref(), message)
+                    .so(format!("its results are predicted as for {newest}"))
+                    .help("test it on the real host, with --live"),
+            ),
+        }
+    }
+    Ok((contract, real_hosts))
+}
+
+impl Judge<'_> {
+    /// One answer for each step.
+    pub fn take(&self, case: &Case) -> Result<(Vec<Answer>, Source), TestError> {
+        let Simulation { contract, adapter, loaded, .. } = self.simulation;
+        let Some(hosts) = self.real_hosts else { return Ok((self.simulation.predict(case)?, Source::Prediction)) };
+        // The host itself says which tools it has.
+        for trigger in case.triggers().filter(|trigger| !matches!(trigger.action.call(), Action::Tool { .. })) {
+            contract.firings(trigger, &adapter.folder)?;
+        }
+        let observation = match hosts.take(contract, adapter, loaded, case)? {
+            Ok(observation) => observation,
+            Err(NotObserved::Obstacle(why)) => return Ok((self.simulation.predict(case)?, Source::Fallback(why))),
+            Err(NotObserved::HostFailed(how)) => {
+                return Ok(unanswered(case, format!("{} {} {how}", contract.table.title, contract.version)));
+            }
+        };
+        let loaded = observation.loaded.as_ref().unwrap_or(loaded);
+        let mut handlers = [&loaded.handlers[..], &loaded.dropped].concat();
+        if let Some(Loose::Command(command, timeout)) = &adapter.loose {
+            handlers.extend(contract.handlers_for(command, *timeout, case, &adapter.folder)?);
+        }
+        let reports = || observation.steps.iter().flat_map(|seen| &seen.hooks);
+        let observed = Observed {
+            shown: observation.steps.iter().map(|seen| seen.shown.clone()).collect(),
+            lacks_output: reports().any(|report| !report.has_output)
+                || observation.steps.iter().any(|seen| !seen.has_reports),
+            has_complaints: reports().any(|report| report.complaint.is_some()),
+            hides_a_file: observation.steps.iter().any(|seen| seen.hides_its_file),
+            listing: observation.listing,
+        };
+        let access = Access { network: adapter.has_network(case), real_files: false };
+        let (listing, refusals) = (&observed.listing, &observation.refusals);
+        let reading = Reading { contract, adapter, handlers: &handlers, listing, refusals, access };
+        let answers = case.steps.iter().zip(observation.steps).map(|(step, seen)| reading.answer(step, seen)).collect();
+        Ok((answers, Source::Host(observed)))
+    }
+
+    pub fn answers(&self, case: &Case) -> Result<Vec<Answer>, TestError> {
+        self.take(case).map(|(answers, _)| answers)
+    }
+}
+
+/// Each step of `case` is unknown, for the reason `why`.
+pub(super) fn unanswered(case: &Case, why: String) -> (Vec<Answer>, Source) {
+    (case.steps.iter().map(|_| Answer::unknown(why.clone())).collect(), Source::Nothing(why))
+}

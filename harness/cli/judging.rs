@@ -1,0 +1,84 @@
+//! Chooses who judges the cases of `test`, and runs them.
+
+use super::Error;
+use super::progress::Progress;
+use super::test_args::TestArgs;
+use crate::adapter::{self, Options, Results, Spec, TestError};
+use crate::table::{Tables, Target};
+use std::num::NonZeroUsize;
+
+/// It stands for `--offline`, unless `--live` is given.
+const OFFLINE: &str = "HOSTCONTRACT_OFFLINE";
+
+type Run<'a> = dyn Fn(&Options<'_>) -> Result<Results, TestError> + 'a;
+
+#[cfg(feature = "live")]
+pub(super) fn can_run_live(tables: &Tables, target: &Target) -> bool {
+    crate::live::Scenario::find("smoke")
+        .is_ok_and(|smoke| crate::live::scripted_target(tables, target, &smoke).is_some())
+}
+
+#[cfg(not(feature = "live"))]
+pub(super) fn can_run_live(_: &Tables, _: &Target) -> bool {
+    true
+}
+
+/// With `are_named`, the user has chosen the hosts, so that one which is not here is worth a download.
+#[cfg(feature = "live")]
+fn with_real_hosts(
+    tables: &Tables,
+    (args, are_named): (&TestArgs, bool),
+    options: &Options<'_>,
+    run: &Run<'_>,
+) -> Result<Results, TestError> {
+    use crate::live::{Hosts, Wanted};
+    let wanted = match (args.live, are_named) {
+        (true, _) => Wanted::Always,
+        (false, true) => Wanted::IfItCanBeFetched,
+        (false, false) => Wanted::IfHere,
+    };
+    let (cancel, on_fetch) = (std::sync::Arc::clone(&adapter::CANCELLED), super::builds::announce_fetch);
+    let live = crate::live::Options { cancel, on_fetch, ..Default::default() };
+    let hosts = Hosts::new(tables, live, wanted, options.jobs < cores());
+    run(&Options { real_hosts: Some(&hosts), ..*options })
+}
+
+#[cfg(not(feature = "live"))]
+fn with_real_hosts(
+    _: &Tables,
+    (args, _): (&TestArgs, bool),
+    options: &Options<'_>,
+    run: &Run<'_>,
+) -> Result<Results, TestError> {
+    let why = "this hostcontract was built without the `live` feature";
+    match args.live {
+        true => Err(TestError::Live(format!("{why}; install it with the default features").into())),
+        false => predicted(why, options, run),
+    }
+}
+
+fn predicted(why: &str, options: &Options<'_>, run: &Run<'_>) -> Result<Results, TestError> {
+    let mut results = run(options)?;
+    results.note(format!("the results are predicted, because {why}"));
+    Ok(results)
+}
+
+fn cores() -> Option<NonZeroUsize> {
+    std::thread::available_parallelism().ok()
+}
+
+/// A check-up has no `spec`.
+pub(super) fn run(tables: &Tables, args: &TestArgs, spec: Option<&Spec>, run: &Run<'_>) -> Result<Results, Error> {
+    super::cancel_on_signals(&adapter::CANCELLED);
+    let progress = Progress::start();
+    let (jobs, tell) = (args.jobs.or(cores()), |name: &str| progress.tell(name));
+    let options = Options { robust: args.robust, jobs, progress: Some(&tell), ..Default::default() };
+    let are_named = !args.hosts.is_empty() || spec.is_some_and(|spec| !spec.file.text.is_empty());
+    Ok(match () {
+        () if args.live => with_real_hosts(tables, (args, are_named), &options, run),
+        () if args.offline || std::env::var_os(OFFLINE).is_some_and(|set| set == "1") => run(&options),
+        () if args.robust => predicted("--robust sends payloads that no session brings about", &options, run),
+        () if spec.is_some_and(|spec| spec.in_place) => predicted("a real host is never run in place", &options, run),
+        () => with_real_hosts(tables, (args, are_named), &options, run),
+    }?)
+}
