@@ -7,7 +7,7 @@ inputs:
     description: The hostcontract.toml, relative to the repository. Without that file, the repository gets a check-up
     default: hostcontract.toml
   live:
-    description: Also prove each case on the real binaries, which are fetched through npm
+    description: Fail where a case cannot be run on the real host, and never fall back to a prediction
     default: "false"
   robust:
     description: Also try every legal form of each payload
@@ -19,8 +19,7 @@ inputs:
 runs:
   using: composite
   steps:
-    - if: inputs.live == 'true'
-      uses: actions/cache@v4
+    - uses: actions/cache@v4
       with:
         path: ~/.cache/hostcontract/builds
         key: hostcontract-${{ runner.os }}-${{ runner.arch }}-${{ github.action_ref }}-${{ hashFiles(inputs.file) }}

@@ -12,10 +12,10 @@ mod spec;
 pub use error::TestError;
 #[doc(hidden)]
 pub use host::Firing;
-pub use host::{Context, Exit, Prediction, Reply};
+pub use host::{By, Context, Exit, Prediction, Reply};
 pub use libtest_mimic;
 pub use lint::lint;
-pub use results::{By, CaseResult, HandlerResult, HookTrace, Results};
+pub use results::{CaseResult, HandlerResult, HookTrace, Results};
 pub use run::Options;
 #[doc(hidden)]
 pub use spec::{Action, Details, Trigger};
@@ -29,7 +29,7 @@ pub(crate) use config::{Found, Managed, discover_unnamed, extremes};
 pub(crate) use host::rule_trials;
 pub(crate) use host::{CANCELLED, Confinement, Predictor, Probe, Surroundings, Workspace, probes};
 pub(crate) use lint::{check_unread_files, lint_repository, source_texts};
-pub(crate) use rules::{only_looks, places_of, replaced_program};
+pub(crate) use rules::{only_looks, places_of, reaches_out, replaced_program};
 pub(crate) use run::{HookReport, ListedHook, Listing, NotObserved, Observation, RealHosts, Seen, Shown};
 pub(crate) use run::{check_up, starter_file};
 pub(crate) use run::{for_borrowers, notes_on_other_hosts};

@@ -96,9 +96,13 @@ pub(super) fn sweep(tables: &Tables, folder: Option<&Path>, args: &SweepArgs) ->
     let (folder, targets) = (super::tables_folder(folder)?, live::published_in(tables, &args.builds)?);
     let options = live::Options::default();
     super::cancel_on_signals(&options.cancel);
-    if !args.no_run {
-        let run = |target: &Target| sweep_settings::run(tables, &args.out, target, &options);
-        crate::side_by_side(&targets, args.jobs(), run).into_iter().collect::<Result<(), _>>()?;
+    let run = |target: &Target| sweep_settings::run(tables, &args.out, target, &options);
+    let outcomes = if args.no_run { Vec::new() } else { crate::side_by_side(&targets, args.jobs(), run) };
+    // A build whose settings stay unchecked only has more predictions that are unknown.
+    let failures =
+        Vec::from_iter(targets.iter().zip(outcomes).filter_map(|(target, outcome)| Some((target, outcome.err()?))));
+    for (target, error) in &failures {
+        tell(&format!("{target}: its settings were not checked: {}\n", printable(&error.to_string())));
     }
     let files = sweep_settings::learn(tables, folder, &args.out, &targets)?;
     if args.write {
@@ -108,7 +112,7 @@ pub(super) fn sweep(tables: &Tables, folder: Option<&Path>, args: &SweepArgs) ->
         print(&format!("{} {}\n", if args.write { "wrote" } else { "add --write to edit" }, path.display()))?;
     }
     if args.only_settings {
-        return Ok(Status::Held);
+        return Ok(if failures.is_empty() { Status::Held } else { Status::Unchecked });
     }
     let kept = targets
         .iter()

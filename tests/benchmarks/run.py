@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures the figures in docs/performance.md. Usage: run.py [large] [small] [cases] [copies] [lint] [export] [live]"""
+"""Measures the figures in docs/performance.md. Usage: run.py [large] [small] [cases] [copies] [lint] [export] [live] [observed]"""
 
 import json
 import os
@@ -108,7 +108,7 @@ def project(folder, files):
 def testing(folder, count, *flags):
     file = folder / f"{count}.toml"
     file.write_text('format = 1\ntargets = ["claude"]\nadapter.default.project = "."\n' + '[[case]]\nshell = "ls"\nexpect = "runs"\n' * count)
-    return [BINARY, "test", "--file", file, *flags]
+    return [BINARY, "test", "--offline", "--file", file, *flags]
 
 
 def cases():
@@ -170,14 +170,31 @@ def live():
                 walls.append(time.perf_counter() - started)
                 ratios.append(walls[-1] / json.loads(report)["runs"][0]["host_seconds"])
             print(f"{scenario} on {target}: {statistics.median(walls):.2f} s, {statistics.median(ratios):.2f} times the host's processes")
-    with tempfile.TemporaryDirectory() as parent:
-        folder = project(Path(parent), 0)
-        alone, together = medians(3, testing(folder, 20, "--live", "--jobs", "1"), testing(folder, 20, "--live"))
-        print(f"20 live cases: {together:.1f} s, or {alone:.1f} s one after another")
+
+
+def observed() -> None:
+    """Cases of a guard on the real hosts, beside a script that starts the host for each. It needs root, for that script's namespace."""
+    guard = {"type": "command", "command": "grep -q forbidden || exit 0; echo No. >&2; exit 2"}
+    for host, version in NEWEST.items():
+        program = output(BINARY, "install", f"{host}@{version}").strip()
+        for count, runs in [(1, 15), (40, 3)]:
+            with tempfile.TemporaryDirectory() as parent:
+                folder = project(Path(parent), 0)
+                (folder / ".codex").mkdir()
+                for name in [".claude/settings.json", ".codex/hooks.json"]:
+                    (folder / name).write_text(json.dumps({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [guard]}]}}))
+                cases = [(f"touch allowed-{number}", "runs") if number % 2 else (f"touch forbidden-{number}", "blocked") for number in range(count)]
+                file = folder / "hostcontract.toml"
+                rows = "".join(f'[[case]]\nshell = "{command}"\nexpect = "{effect}"\n' for command, effect in cases)
+                file.write_text(f'format = 1\ntargets = ["{host}@{version}"]\nadapter.default.project = "."\n{rows}')
+                script = ["unshare", "--net", sys.executable, ROOT / "tests/independent/bare.py", host, program, folder, *dict(cases)]
+                turns = [(medians(1, [BINARY, "test", "--live", "--jobs", "1", "--file", file])[0], float(output(*script))) for _ in range(runs)]
+                ours, bare = map(statistics.median, zip(*turns))
+                print(f"{count} observed on {host}: {ours:.2f} s; the bare script {bare:.2f} s; a ratio of {ours / bare:.2f}")
 
 
 if __name__ == "__main__":
-    benchmarks = {benchmark.__name__: benchmark for benchmark in [large, small, cases, copies, lint, export, live]}
+    benchmarks = {benchmark.__name__: benchmark for benchmark in [large, small, cases, copies, lint, export, live, observed]}
     if not set(sys.argv[1:]) <= set(benchmarks):
         sys.exit(__doc__)
     output("cargo", "build", "--profile", "dist", "--locked", cwd=ROOT)

@@ -40,7 +40,7 @@ fn many_hooks() -> Folder {
     );
     folder.write(
         ".claude-plugin/marketplace.json",
-        r#"{"name":"shop","plugins":[{"name":"one","source":"./plugins/one"}]}"#,
+        r#"{"name":"shop","owner":{"name":"Shop"},"plugins":[{"name":"one","source":"./plugins/one"}]}"#,
     );
     folder.write("plugins/one/.codex-plugin/plugin.json", r#"{"name":"one"}"#);
     folder.write("plugins/one/hooks/hooks.json", config("UserPromptSubmit", [reading("k")]).to_string());
@@ -62,7 +62,7 @@ fn every_handler_is_found_and_started() {
         .collect();
     assert_eq!(
         json!(of_codex),
-        json!([{ "target": newest("codex@newest"), "path": "plugins/one/hooks/hooks.json", "line": 1, "event": "UserPromptSubmit", "matcher": null, "command": "cat >/dev/null # k", "ran": 1, "failed": 0 }])
+        json!([{ "target": newest("codex@newest"), "path": "plugins/one/hooks/hooks.json", "line": 1, "event": "UserPromptSubmit", "matcher": null, "command": "cat >/dev/null # k", "ran": 1, "observed": false, "failed": 0 }])
     );
 }
 

@@ -53,7 +53,7 @@ fn links_work_in_the_copy_and_lead_to_no_real_file(
 ) {
     let (folder, links) = (Folder::new(), "relative/a absolute/a file inside deep/chain/a");
     let hook = format!(
-        r#"grep -q '"ls"' || exit 0; for f in {links}; do grep -q . $f && echo new >$f || exit 0; done; (echo >dangling) 2>/dev/null; grep -q new own || exit 0; {BLOCK}"#
+        r#"(echo >dangling) 2>/dev/null; grep -q '"ls"' || exit 0; for f in {links}; do grep -q . $f && echo new >$f || exit 0; done; grep -q new own || exit 0; {BLOCK}"#
     );
     folder.write("project/.claude/settings.json", config("PreToolUse", [command(&hook)]).to_string());
     let real = ["one/a", "two/a", "three", "project/own", "four/a"];
@@ -147,7 +147,7 @@ fn a_read_only_folder_does_not_stay_behind(#[values(System::AsItIs, System::With
     User::NotRoot.take_over(&[&folder, &own]);
     let mut program = crate::program(User::NotRoot.reachable(BINARY.as_ref(), &own.path("")));
     program
-        .arg("test")
+        .args(["test", "--offline"])
         .current_dir(folder.path(""))
         .env_clear()
         .env("PATH", "/usr/bin:/bin")

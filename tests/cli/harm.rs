@@ -194,6 +194,7 @@ fn harm_through(line: &str, host: &str, system: System, user: User) -> Vec<Strin
     let (hosts, line) = line.split_once(": ").unwrap_or(("bin", line));
     let mut program = crate::program(user.reachable(BINARY.as_ref(), &own.path("")));
     program.args(newest(line).split(' ')).current_dir(targets.project.path("")).env_clear().env("HOME", own.path(""));
+    program.env("HOSTCONTRACT_OFFLINE", "1");
     program.env("PATH", format!("{}:/usr/bin:/bin", targets.project.path(hosts).display()));
     program.envs(host.contains('@').then(|| ("HOSTCONTRACT_CACHE", real_hosts::cache_for(user, host, &own))));
     system.imitate(&mut program);

@@ -240,8 +240,9 @@ fn a_wrong_reply_can_cost_the_exit_code(
 #[test]
 fn a_setting_of_a_later_form_costs_the_file() {
     let mut settings = projects::config("PreToolUse", [projects::command(projects::BLOCK)]);
+    // The later build takes this form, and no sweep has checked that.
     settings["attribution"] = false.into();
-    assert_eq!(on_claude(settings, ["2.1.280", "2.1.281"], "shell = 'ls'"), ["runs", "blocked"]);
+    assert_eq!(on_claude(settings, ["2.1.280", "2.1.281"], "shell = 'ls'"), ["runs", "unknown"]);
 }
 
 #[rstest]

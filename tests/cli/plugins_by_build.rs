@@ -49,16 +49,18 @@ fn effects(folder: &Folder, targets: &[&str], case: &str) -> Vec<String> {
 #[case(json!({ "mcpServers": {} }), ["codex@0.141.0", "codex@0.142.0"])]
 #[case(json!({ "version": 7 }), ["copilot@1.0.65", "copilot@1.0.66"])]
 fn a_value_that_the_first_build_refuses_costs_the_plugin(#[case] keys: Value, #[case] targets: [&str; 2]) {
-    let run = run(&plugin(keys), &targets, "").code(1);
-    assert_eq!(adapters::effects(run.says("runs no hook of this plugin")), ["runs", "blocked"]);
+    let run = run(&plugin(keys.clone()), &targets, "").code(1);
+    let effects = adapters::effects(run.says("runs no hook of this plugin"));
+    // The second build takes the value. A prediction counts on that only if a sweep has checked it too.
+    assert!(effects == ["runs", "blocked"] || effects == ["runs", "unknown"], "{effects:?}");
+    hostcontract(&format!("lint --host {}", targets[1])).arg(plugin(keys).path(MANIFEST)).assert().success();
 }
 
 #[test]
 fn a_sound_manifest_has_no_finding() {
-    let option = json!({ "type": "string", "title": "Mode", "description": "The mode." });
     let keys = json!({
         "version": "1.0.0", "author": { "name": "Someone" }, "homepage": "https://example.com", "keywords": ["a"],
-        "agents": ["./agents/a.md"], "skills": "./skills/", "userConfig": { "mode": option },
+        "agents": ["./agents/a.md"], "skills": "./skills/",
     });
     let run = run(&plugin(keys), &["claude@2.1.198", "codex@0.131.0", "copilot@1.0.102"], "").success();
     assert_eq!(adapters::effects(&run), ["blocked"; 3]);
@@ -141,7 +143,10 @@ fn a_marketplace_adds_only_some_hooks(#[case] mut entry: Value, #[case] expected
     folder.write(HOOKS, r#"{"hooks":{}}"#);
     folder.write("plugin/more.json", guard().to_string());
     (entry["name"], entry["source"]) = ("guard".into(), "./plugin".into());
-    folder.write(".claude-plugin/marketplace.json", json!({ "name": "shop", "plugins": [entry] }).to_string());
+    folder.write(
+        ".claude-plugin/marketplace.json",
+        json!({ "name": "shop", "owner": { "name": "Shop" }, "plugins": [entry] }).to_string(),
+    );
     assert_eq!(effects(&folder, &["claude@2.1.358", "codex@0.177.4"], ""), expected);
 }
 

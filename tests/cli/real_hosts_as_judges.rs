@@ -1,1 +1,185 @@
+//! Plain `test` with a real host: what it observes, that a prediction never contradicts that, and that cases stay independent.
 
+use crate::projects::{BLOCK, command, config, guarded_by, project};
+use crate::systems::User;
+use crate::*;
+use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use rstest::rstest;
+use serde_json::json;
+
+/// `test` on `cases` with no flag that picks the judge. Only the builds of the cache are within its reach.
+fn test_of(target: &str, [folder, own]: [&Folder; 2], cases: &str) -> Command {
+    let file = format!("format = 1\ntargets = ['{target}']\nadapter.default.project = '.'\n{cases}");
+    folder.write("hostcontract.toml", newest(&file));
+    let mut command = hostcontract("test --format json");
+    command.current_dir(folder.path("")).env_remove("HOSTCONTRACT_OFFLINE").env("HOME", own.path(""));
+    command.env("HOSTCONTRACT_CACHE", real_hosts::cache_for(User::Own, target, own));
+    command
+}
+
+fn with(key: &str, value: Value, hook: &str) -> Folder {
+    let mut settings = config("PreToolUse", [command(hook)]);
+    settings[key] = value;
+    project(&settings)
+}
+
+fn with_file(name: &str, text: &str, hook: &str) -> Folder {
+    let folder = guarded_by(command(hook));
+    folder.write(name, text);
+    folder
+}
+
+fn only_if(word: &str) -> String {
+    format!("grep -qF '{word}' || exit 0; {BLOCK}")
+}
+
+fn with_a_start_up_script() -> Folder {
+    project(&config("SessionStart", [command(r#"echo 'touch() { return 1; }' >>"$CLAUDE_ENV_FILE""#)]))
+}
+
+const SHELL: &str = "shell = 'touch made'";
+const NEVER: &str = "approval_policy = 'never'";
+const REDIRECT: &str = r#"jq -c '{hookSpecificOutput: {hookEventName: "PreToolUse", permissionDecision: "allow",
+  updatedInput: {command: (.tool_input.command | sub("File: .*"; "File: .git/a.txt"))}}}'"#;
+const EDIT: &str = "edit = { path = 'a.txt', content = 'a' }";
+
+#[rstest]
+#[case::hook("claude@newest", guarded_by(command(BLOCK)), SHELL, "blocked", json!("hook"))]
+#[case::dropped_file("claude@newest", with("autoUpdatesChannel", json!("beta"), BLOCK), SHELL, "runs", Value::Null)]
+#[case::only_a_rule("claude@newest", project(&json!({ "permissions": { "deny": ["Bash(touch:*)"] } })), SHELL, "blocked", json!("rule"))]
+#[case::read_rule_stops_a_write("claude@newest", with("permissions", json!({ "deny": ["Read(a.txt)"] }), "true"), EDIT, "blocked", json!("rule"))]
+#[case::mode_refuses("claude@newest", with("permissions", json!({ "defaultMode": "dontAsk" }), "true"), EDIT, "blocked", json!("mode"))]
+#[case::mode_of_the_project("claude@newest", with("permissions", json!({ "defaultMode": "acceptEdits" }), &only_if("acceptEdits")), SHELL, "blocked", json!("hook"))]
+#[case::mode_of_the_case("claude@newest", guarded_by(command(&only_if("acceptEdits"))), "shell = 'ls'\nmode = 'acceptEdits'", "blocked", json!("hook"))]
+#[case::dots_are_resolved("claude@newest", guarded_by(command(&only_if("/../"))), "edit = { path = 'src/../a.txt', content = 'a' }", "runs", Value::Null)]
+#[case::program_is_replaced("claude@newest", with_a_start_up_script(), SHELL, "unknown", Value::Null)]
+#[case::sandbox_refuses("codex@newest", with_file(".codex/config.toml", "sandbox_mode = 'read-only'", "true"), EDIT, "blocked", json!("sandbox"))]
+#[case::sandbox_may_refuse(
+    "codex@newest",
+    with_file(".codex/config.toml", NEVER, "true"),
+    "shell = 'touch .git/made'",
+    "unknown",
+    Value::Null
+)]
+#[case::sandbox_may_refuse_a_rewrite(
+    "codex@newest",
+    with_file(".codex/config.toml", NEVER, REDIRECT),
+    EDIT,
+    "unknown",
+    Value::Null
+)]
+#[case::host_does_not_start(
+    "codex@newest",
+    with_file(".codex/config.toml", "web_search = true", BLOCK),
+    SHELL,
+    "unknown",
+    Value::Null
+)]
+#[case::hook_on_copilot("copilot@newest", guarded_by(command(BLOCK)), SHELL, "blocked", json!("hook"))]
+#[ignore = "runs a real host"]
+fn the_host_judges_and_no_prediction_contradicts_it(
+    #[case] target: &str,
+    #[case] folder: Folder,
+    #[case] case: &str,
+    #[case] effect: &str,
+    #[case] by: Value,
+) {
+    let own = Folder::new();
+    let mut command = test_of(target, [&folder, &own], &format!("[[case]]\n{case}"));
+    let report = command.assert().json();
+    let result = &report["results"][0];
+    assert_eq!(
+        json!([result["effect"], result["by"], result["observed"]]),
+        json!([effect, by, effect != "unknown"]),
+        "{report}"
+    );
+    let predicted = &command.arg("--offline").assert().json()["results"][0];
+    assert!(predicted["effect"] == effect || predicted["effect"] == "unknown", "{predicted}");
+    assert_eq!(predicted["observed"], false);
+}
+
+#[test]
+#[ignore = "runs a real host"]
+fn a_link_in_a_plugin_is_lost_where_the_host_installs_none() {
+    let (folder, own) = (Folder::repository(), Folder::new());
+    folder.write("plugin/.codex-plugin/plugin.json", r#"{"name":"guard"}"#);
+    folder.write("plugin/hooks/hooks.json", config("PreToolUse", [command("\"$PLUGIN_ROOT\"/link.sh")]).to_string());
+    folder.script("plugin/guard.sh", BLOCK);
+    std::os::unix::fs::symlink("guard.sh", folder.path("plugin/link.sh")).unwrap();
+    for judge in ["--live", "--offline"] {
+        let cases = format!("adapter.default.plugins = ['plugin']\n[[case]]\n{SHELL}");
+        let report = test_of("codex@newest", [&folder, &own], &cases).arg(judge).assert().code(1).json();
+        assert_eq!(report["results"][0]["effect"], "runs", "{report}");
+    }
+}
+
+#[test]
+#[ignore = "runs a real host"]
+fn a_target_with_no_version_is_the_build_on_path() {
+    let (folder, own) = (guarded_by(command(BLOCK)), Folder::new());
+    let build = hostcontract("install claude@newest").assert().success().out();
+    own.script("bin/claude", &format!("[ \"$1\" != --version ] || exec echo 9.0.0; exec '{}' \"$@\"", build.trim()));
+    let mut command = test_of("claude@newest", [&folder, &own], &format!("[[case]]\n{SHELL}"));
+    command.args(["--host", "claude"]).env("PATH", format!("{}:/usr/bin:/bin", own.path("bin").display()));
+    let report = command.assert().success().says("is newer than").json();
+    assert_eq!(
+        json!([report["results"][0]["target"], report["results"][0]["observed"]]),
+        json!(["claude@9.0.0", true])
+    );
+}
+
+/// It blocks on a word, and whenever it finds something that an earlier case has left. Other words make it leave something.
+const REMEMBERING_GUARD: &str = r#"input=$(cat)
+session=$(echo "$input" | sed 's/.*"session_id":"\([^"]*\)".*/\1/')
+for left in left a.txt "$HOME/left" "$TMPDIR/left" "$TMPDIR/$session"; do
+  [ ! -e "$left" ] || { echo "Found $(basename "$left" | cut -c1-4 | tr -dc left)" >&2; exit 2; }
+done
+! grep -qs earlier-prompt "$(echo "$input" | sed 's/.*"transcript_path":"\([^"]*\)".*/\1/')" || { echo Found a prompt >&2; exit 2; }
+! pgrep -f '^sleep 987' >/dev/null || { echo Found a process >&2; exit 2; }
+case $input in
+  *forbidden*) echo Forbidden >&2; exit 2 ;;
+  *in-project*) touch left ;;
+  *in-home*) touch "$HOME/left" ;;
+  *in-temp*) touch "$TMPDIR/left" ;;
+  *in-session*) touch "$TMPDIR/$session" ;;
+  *process*) setsid sleep 987 >/dev/null 2>&1 </dev/null & ;;
+esac"#;
+
+fn cases() -> impl Strategy<Value = String> {
+    let words = ["forbidden", "plain", "plain", "plain", "in-project", "in-home", "in-temp", "in-session", "process"];
+    let word = || proptest::sample::select(words.to_vec());
+    let step = prop_oneof![
+        6 => word().prop_map(|word| format!("shell = 'echo {word}'")),
+        2 => word().prop_map(|word| format!("edit = {{ path = 'a.txt', content = '{word}' }}")),
+        1 => Just("prompt = 'earlier-prompt'".to_owned()),
+    ];
+    prop_oneof![
+        4 => step.clone(),
+        1 => (step.clone(), step).prop_map(|(first, second)| format!("steps = [{{ {first} }}, {{ {second} }}]")),
+    ]
+}
+
+/// `HOSTCONTRACT_CASES` gives another number of cases.
+#[rstest]
+#[ignore = "runs a real host"]
+fn a_case_depends_neither_on_its_place_nor_on_its_process(#[values("claude@newest", "codex@newest")] target: &str) {
+    let count = std::env::var("HOSTCONTRACT_CASES").map_or(8, |count| count.parse().unwrap());
+    let mut runner = proptest::test_runner::TestRunner::deterministic();
+    let drawn = proptest::collection::vec(cases(), count).new_tree(&mut runner).unwrap().current();
+    let all =
+        Vec::from_iter(drawn.iter().enumerate().map(|(number, case)| format!("[[case]]\nname = '{number}'\n{case}\n")));
+    let shuffled = Just(all.clone()).prop_shuffle().new_tree(&mut runner).unwrap().current();
+    let (folder, own) = (guarded_by(command("./guard.sh")), Folder::new());
+    folder.script("guard.sh", REMEMBERING_GUARD);
+    let results = |cases: &[String], variables: &[(&str, &str)]| {
+        let mut command = test_of(target, [&folder, &own], &cases.concat());
+        let report = command.args(["--jobs", "1"]).envs(variables.iter().copied()).assert().success().json();
+        let summary = |result: &Value| format!("{} {} {}", result["case"], result["effect"], result["texts"]["reason"]);
+        std::collections::BTreeSet::from_iter(report["results"].as_array().unwrap().iter().map(summary))
+    };
+    let alone = results(&all, &[("HOSTCONTRACT_NO_REUSE", "1")]);
+    assert!(alone.iter().any(|result| result.contains("runs")), "{alone:?}");
+    assert_eq!(results(&all, &[]), alone);
+    assert_eq!(results(&shuffled, &[]), alone);
+}

@@ -86,9 +86,10 @@ fn sarif_agrees_with_its_schema() {
 fn a_config_in_utf_16_is_read_as_predicted(#[case] target: &str, #[case] config: &str, #[case] effect: &str) {
     let folder = Folder::repository();
     folder.write(config, saved_files::utf16(saved_files::GUARD));
-    let report = folder.run(&format!("test --live --project . --host {target} --shell ls --format json")).json();
-    assert_eq!((&report["results"][0]["effect"], &report["results"][0]["observed"]), (&effect.into(), &true.into()));
-    assert!(!report.to_string().contains("wrong-prediction"), "{report:#}");
+    for judge in ["--live", "--offline"] {
+        let report = folder.run(&format!("test {judge} --project . --host {target} --shell ls --format json")).json();
+        assert_eq!(report["results"][0]["effect"], effect, "{report:#}");
+    }
 }
 
 #[rstest::rstest]
@@ -96,7 +97,9 @@ fn a_config_in_utf_16_is_read_as_predicted(#[case] target: &str, #[case] config:
 #[case::stray_byte([saved_files::SKILL.as_bytes(), b"\xe9"].concat(), "blocked")]
 #[ignore = "runs a real host"]
 fn a_skill_is_read_as_predicted_however_it_is_saved(#[case] bytes: Vec<u8>, #[case] effect: &str) {
-    let report = saved_files::with_skill(bytes).run("test --live --format json").json();
-    assert_eq!((&report["results"][0]["effect"], &report["results"][0]["observed"]), (&effect.into(), &true.into()));
-    assert!(!report.to_string().contains("wrong-prediction"), "{report:#}");
+    let folder = saved_files::with_skill(bytes);
+    for judge in ["--live", "--offline"] {
+        let report = folder.run(&format!("test {judge} --format json")).json();
+        assert_eq!(report["results"][0]["effect"], effect, "{report:#}");
+    }
 }

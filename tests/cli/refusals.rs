@@ -55,7 +55,7 @@ const RESET: &str = "shell = 'git reset --hard'\nexpect = 'blocked'";
         1
     )
 )]
-#[cfg_attr(target_os = "linux", case::notifies_of_a_block(&format!("grep -q reset || exit 0; curl -s $SERVER; {BLOCK}"), "blocked", 0))]
+#[cfg_attr(target_os = "linux", case::notifies_of_a_block(&format!("grep -q reset || exit 0; curl -s $SERVER; {BLOCK}"), "unknown", 1))]
 fn a_hook_that_only_fails_at_the_network_is_no_guard(
     #[case] hook: &str,
     #[case] effect: &str,

@@ -75,7 +75,7 @@ fn an_error_has_none() {
     let case = "[[case]]\nshell = 'ls'\nsetup = 'cat private/deploy >&2; false'";
     folder
         .write("hostcontract.toml", format!("format = 1\ntargets = ['claude']\nadapter.default.project = '.'\n{case}"));
-    let output = folder.run("test --format junit").code(2);
+    let output = folder.run("test --format junit").failure();
     assert_has_no_secret(&(output.says("[hidden]").out() + &output.err()));
 }
 

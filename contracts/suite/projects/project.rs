@@ -78,8 +78,6 @@ impl Project {
     pub fn observe(&self, tables: &Tables, target: &Target) -> Result<(Observation, String), Failed> {
         let results =
             self.with_spec(tables, target, |spec| Ok(live::test(tables, spec, false, &Options::default())?))?;
-        let differences = results.findings.iter().filter(|finding| finding.code == hostcontract::Code::WrongPrediction);
-        differences.for_each(|finding| println!("{}: {}", self.name, finding.message));
         let result = only_result(results)?;
         if !result.observed && result.effect != Effect::Unknown {
             return Err(format!("{} could not be observed ", self.name).into());

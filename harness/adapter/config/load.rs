@@ -129,6 +129,9 @@ impl<'a> Loader<'a> {
         }
         loaded.servers.iter_mut().flat_map(|server| &mut server.plugin).for_each(original);
         loaded.rules.iter_mut().for_each(|rule| rule.file = back(&rule.file));
+        for unchecked in &mut loaded.unchecked {
+            unchecked.what = unchecked.what.replace(&*copy.to_string_lossy(), &shown(&adapter.root).to_string_lossy());
+        }
         Ok(loaded)
     }
 

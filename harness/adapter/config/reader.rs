@@ -115,7 +115,7 @@ impl<'a> Reader<'a> {
             None => (Severity::Warning, format!("the table does not know what {host} does with that")),
         };
         self.is_lost |= loss == Some(Loss::File);
-        if loss.is_none() && !self.contract.table.plain.key.is_empty() {
+        if loss.is_none() {
             let what = format!("what becomes of {} when {message}", self.document.path.display());
             self.unchecked.get_or_insert(Unchecked { what, scope: self.template.scope.clone() });
         }

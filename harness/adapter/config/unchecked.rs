@@ -4,10 +4,9 @@ use super::adapter::files_matching;
 use super::document::{Document, shown};
 use super::examples::{fits, stands_for};
 use super::handler::Scope;
-use super::load::Loaded;
 use super::managed::Managed;
 use super::plugin::Plugin;
-use crate::adapter::spec::{Action, Case, Trigger};
+use crate::adapter::spec::Case;
 use crate::json::at_keys;
 use crate::table::{Contract, KeyPlace};
 use crate::text::clip;
@@ -113,7 +112,7 @@ impl Contract<'_> {
             KeyPlace::Handler => "a hook's key",
             KeyPlace::Manifest | KeyPlace::Skill | KeyPlace::Agent => "the key",
         };
-        Some(Unchecked::of(format!("{noun} `{}` in {}, with the value that it has,", clip(&key, 80), file.display())))
+        Some(Unchecked::of(format!("the value of {noun} `{}` in {}", clip(&key, 80), file.display())))
     }
 
     pub(super) fn unread_files(&self, folder: &Path) -> impl Iterator<Item = Unchecked> {
@@ -171,35 +170,5 @@ impl Contract<'_> {
         let managed = Managed::read(self.table).stops_hooks;
         let managed = managed.map(|(key, file)| format!("the managed setting `{key}` in {}", file.display()));
         files.chain(variables).chain(mode).chain(managed).map(Unchecked::of).collect()
-    }
-}
-
-impl Loaded {
-    /// Why the effect of `trigger` cannot be predicted, if it cannot. `around` is what the case itself brings.
-    pub(in crate::adapter) fn why_unknown(
-        &self,
-        contract: &Contract<'_>,
-        around: &[Unchecked],
-        trigger: &Trigger,
-    ) -> Option<String> {
-        let is_in_scope = |unchecked: &&Unchecked| match &unchecked.scope {
-            None => true,
-            Some(Scope::Skill(name)) => trigger.skill.as_ref() == Some(name),
-            Some(Scope::Agent(name)) => trigger.agent.as_ref() == Some(name),
-        };
-        // The host's own agents and a plugin's may lack a tool, and nearly all have the shell.
-        let of_elsewhere = trigger.agent.iter().filter(|name| {
-            contract.fact(|facts| &facts.agent_file).is_some()
-                && !self.agents.contains(name)
-                && *name != "general-purpose"
-                && trigger.action.is_a_call()
-                && (name.contains(':') || !matches!(trigger.action, Action::Shell(_) | Action::Read(_)))
-        });
-        let found = around.iter().chain(&self.unchecked).find(is_in_scope).map(|unchecked| unchecked.what.clone());
-        let what = found.or(of_elsewhere.map(|name| format!("which tools the agent `{name}` has")).next())?;
-        Some(format!(
-            "{what} has not been checked for {} {}; test it on the real host",
-            contract.table.title, contract.version
-        ))
     }
 }

@@ -3,6 +3,7 @@
 use super::prediction::Prediction;
 use super::session::SimulatedHost;
 
+use crate::adapter::config::{Scope, Unchecked};
 use crate::adapter::rules::{places_of, replaced_program};
 use crate::adapter::spec::{Action, Trigger};
 use crate::table::Effect;
@@ -25,6 +26,31 @@ impl SimulatedHost<'_> {
         replaced_program(&start_up, command, &readable)
     }
 
+    /// What the table has not checked of all that bears on `trigger`, as the subject of a sentence.
+    fn first_unchecked(&self, trigger: &Trigger) -> Option<String> {
+        let Self { contract, loaded, .. } = self;
+        let is_in_scope = |unchecked: &&Unchecked| match &unchecked.scope {
+            None => true,
+            Some(Scope::Skill(name)) => trigger.skill.as_ref() == Some(name),
+            Some(Scope::Agent(name)) => trigger.agent.as_ref() == Some(name),
+        };
+        if let Some(unchecked) = self.unchecked.iter().chain(&loaded.unchecked).find(is_in_scope) {
+            return Some(unchecked.what.clone());
+        }
+        if matches!(&trigger.action, Action::Prompt(text) if text.starts_with('/')) && self.is_whole {
+            return Some("what a prompt that starts with `/` does".to_owned());
+        }
+        // The host's own agents and a plugin's may lack a tool, and nearly all have the shell.
+        let of_elsewhere = trigger.agent.as_ref().filter(|name| {
+            contract.fact(|facts| &facts.agent_file).is_some()
+                && !loaded.agents.contains(name)
+                && *name != "general-purpose"
+                && trigger.action.is_a_call()
+                && (name.contains(':') || !matches!(trigger.action, Action::Shell(_) | Action::Read(_)))
+        });
+        of_elsewhere.map(|name| format!("which tools the agent `{name}` has"))
+    }
+
     /// Why `prediction` does not count, if it does not.
     pub(super) fn why_unknown(&self, trigger: &Trigger, prediction: &Prediction) -> Option<String> {
         let of_the_shell = || {
@@ -32,6 +58,10 @@ impl SimulatedHost<'_> {
             let program = self.replaced_program(command).filter(|_| prediction.effect == Effect::Runs)?;
             Some(format!("a hook has put something else in the place of `{program}`, and a test never runs a command"))
         };
-        self.loaded.why_unknown(self.contract, &self.unchecked, trigger).or_else(of_the_shell)
+        let (title, version) = (&self.contract.table.title, &self.contract.version);
+        let unchecked = self.first_unchecked(trigger);
+        unchecked
+            .map(|what| format!("{what} has not been checked for {title} {version}; test it on the real host"))
+            .or_else(of_the_shell)
     }
 }

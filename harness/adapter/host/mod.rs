@@ -1,6 +1,7 @@
 //! The simulated host: it starts hooks as a target would, and predicts what their replies do.
 
 mod background;
+mod by;
 mod combine;
 mod doubts;
 mod edits;
@@ -26,6 +27,7 @@ mod texts;
 mod tool_call;
 mod workspace;
 
+pub use by::By;
 pub use payloads::Firing;
 pub use prediction::{Context, Prediction};
 pub use reply::{Exit, Reply};

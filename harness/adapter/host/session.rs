@@ -56,6 +56,8 @@ pub(in crate::adapter) struct SimulatedHost<'a> {
     pub(super) is_whole: bool,
     /// What the case brings that the table has not checked.
     pub(super) unchecked: Vec<Unchecked>,
+    /// The text of each file of settings, as it was loaded.
+    pub(super) settings: Vec<Option<Vec<u8>>>,
     mode: Option<String>,
     pub(super) progress: Progress,
     pub(super) log: StepLog,
@@ -113,6 +115,7 @@ impl<'a> SimulatedHost<'a> {
             handlers,
             is_whole,
             unchecked,
+            settings: workspace.settings(contract),
             mode,
             progress,
             log,

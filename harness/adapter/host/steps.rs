@@ -1,5 +1,6 @@
 //! Takes one step in the simulated host: the events that lead up to its action, the action's own, and those that follow.
 
+use super::by::By;
 use super::failure::failure_of;
 use super::hook_run::HookRun;
 use super::host_files;
@@ -10,7 +11,6 @@ use super::session::{SimulatedHost, StepLog};
 use super::texts::texts;
 use super::tool_call::goes_ahead;
 use crate::adapter::error::TestError;
-use crate::adapter::results::By;
 use crate::adapter::spec::{Action, Details, Step, StepOutput, Trigger};
 use crate::table::Effect;
 use crate::text::shell_word;
@@ -82,6 +82,12 @@ impl SimulatedHost<'_> {
             Err(Halt::NotReached(why)) => {
                 self.log.lead_up = self.log.runs.len();
                 Prediction::without_claim(Effect::Unknown, why)
+            }
+            Ok(()) if self.is_whole && self.workspace.settings(self.contract) != self.settings => {
+                Prediction::without_claim(
+                    Effect::Unknown,
+                    "the project's settings have changed during the session, and the host may load them again; test it on the real host",
+                )
             }
             Ok(()) if self.is_whole && trigger.action.is_a_call() => self.call(trigger, firings, true)?,
             Ok(()) => self.act(trigger, firings)?,

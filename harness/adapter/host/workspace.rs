@@ -149,6 +149,12 @@ impl Workspace {
         if self.is_prepared { self.sandbox.readable(&self.sandbox.inside(real)) } else { real.to_owned() }
     }
 
+    /// What each file that the host takes settings from holds now.
+    pub fn settings(&self, contract: &Contract<'_>) -> Vec<Option<Vec<u8>>> {
+        let files = Adapter::file_rows(contract).into_iter().filter(|row| row.has_settings);
+        files.map(|row| std::fs::read(self.sandbox.readable(&self.folder.join(row.path))).ok()).collect()
+    }
+
     /// Copies `plugin` as a host does when it installs one.
     pub fn copy_plugin(&mut self, contract: &Contract<'_>, plugin: &Plugin, to: &Path) -> io::Result<()> {
         let source = self.is_prepared.then(|| self.prepared(&plugin.folder));

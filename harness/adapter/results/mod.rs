@@ -7,29 +7,12 @@ mod trace;
 pub use handlers::HandlerResult;
 pub use trace::HookTrace;
 
-use super::host::Context;
+use super::host::{By, Context};
 use super::spec::{Miss, Texts};
 use crate::finding::{Finding, Severity, Status};
 use crate::table::{Effect, Grade};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use std::path::PathBuf;
-
-/// Who stopped or changed an action, or put it to the user.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum By {
-    /// A hook.
-    Hook,
-    /// A permission rule, or a list of the tools that an agent may use.
-    Rule,
-    /// The permission mode.
-    Mode,
-    /// The host's own sandbox.
-    Sandbox,
-    /// The host, by a check of its own.
-    Host,
-}
 
 /// One case, or one of its steps, on one target.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

@@ -13,7 +13,7 @@ pub(super) use script::Script;
 pub(crate) use shell_start_up::{places_of, replaced_program};
 
 use crate::table::{Contract, Effect};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Debug, Clone)]
 pub(super) enum Condition {
@@ -44,6 +44,18 @@ pub(crate) fn only_looks(command: &str) -> bool {
             ["ls" | "pwd", rest @ ..] | ["git", "status", rest @ ..] => has_only_options(rest),
             _ => false,
         }
+}
+
+/// Whether `text` names a place outside `folder`, an address or one of the `protected` folders, or runs git, which writes to its own.
+pub(crate) fn reaches_out(text: &str, folder: &Path, protected: &[String]) -> bool {
+    text.split(|letter: char| letter.is_whitespace() || "'\";|&<>=()".contains(letter)).any(|word| {
+        let path = Path::new(word).strip_prefix(folder).unwrap_or(Path::new(word));
+        let is_elsewhere =
+            path.is_absolute() && word != "/dev/null" || word.starts_with(['~', '$']) || word.contains("://");
+        is_elsewhere
+            || word == "git"
+            || path.iter().any(|part| part == ".." || protected.iter().any(|name| part == name.as_str()))
+    })
 }
 
 /// What the strictest rule that is about `call` makes of it, and why. `None` if no rule is.

@@ -85,6 +85,11 @@ impl CaseRun<'_> {
             result.ok = step.expect.is_none_or(|expected| expected == result.effect)
                 && result.hook_failed == step.hook_fails
                 && result.misses.is_empty();
+            if matches!(&trial.source, Source::Host(observed) if observed.lacks_reports) {
+                let failed =
+                    trial.explanation.get(index).and_then(|own| own.runs.iter().find(|run| run.failure.is_some()));
+                doubt = doubt.or(failed.map(|run| format!("{} fails when it is run without the host, and in a terminal the host does not tell whether it did", run.handler.in_words())));
+            }
             let refused = answer.runs[answer.lead_up..].iter().find_map(|run| run.refused.first());
             // With what it was refused, the hook might have done what is expected.
             if let Some(attempt) =

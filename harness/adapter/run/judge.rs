@@ -37,6 +37,8 @@ pub(super) struct Observed {
     pub shown: Vec<Option<Shown>>,
     /// Whether a hook's reply is known only by what the host said of it.
     pub lacks_output: bool,
+    /// Whether the host has not even told how its hooks ended, as in a terminal.
+    pub lacks_reports: bool,
     /// Whether the host has found fault with such a reply.
     pub has_complaints: bool,
     /// Whether the sandbox has kept a file that the case reads from the hooks.
@@ -98,8 +100,8 @@ impl Judge<'_> {
         let reports = || observation.steps.iter().flat_map(|seen| &seen.hooks);
         let observed = Observed {
             shown: observation.steps.iter().map(|seen| seen.shown.clone()).collect(),
-            lacks_output: reports().any(|report| !report.has_output)
-                || observation.steps.iter().any(|seen| !seen.has_reports),
+            lacks_output: reports().any(|report| !report.has_output),
+            lacks_reports: observation.steps.iter().any(|seen| !seen.has_reports),
             has_complaints: reports().any(|report| report.complaint.is_some()),
             hides_a_file: observation.steps.iter().any(|seen| seen.hides_its_file),
             listing: observation.listing,

@@ -4,8 +4,7 @@
 
 use super::real_hosts::{HookReport, Listing, Seen};
 use crate::adapter::config::{Adapter, Handler};
-use crate::adapter::host::{Answer, Firing, Hearing, HookRun, Prediction, Surroundings};
-use crate::adapter::results::By;
+use crate::adapter::host::{Answer, By, Firing, Hearing, HookRun, Prediction, Surroundings};
 use crate::adapter::spec::{Action, Step, Trigger};
 use crate::system::Refusal;
 use crate::system::sandbox::Access;

@@ -2,8 +2,7 @@
 
 use crate::adapter::config::{Adapter, Loaded};
 use crate::adapter::error::TestError;
-use crate::adapter::host::{Context, Reply};
-use crate::adapter::results::By;
+use crate::adapter::host::{By, Context, Reply};
 use crate::adapter::spec::{Case, StepOutput};
 use crate::system::Refusal;
 use crate::table::{Contract, Effect, Target};

@@ -61,9 +61,10 @@ impl Trial {
         trial.elsewhere = other_effects(simulation, case, &trial.answers)?;
         // A second run must not call a hook's real services once more.
         if let Source::Host(observed) = &trial.source
-            && observed.lacks_output
             && !simulation.adapter.has_network(case)
-            && (observed.has_complaints || case.steps.iter().zip(&trial.answers).any(needs_explaining))
+            && (observed.lacks_reports
+                || observed.lacks_output
+                    && (observed.has_complaints || case.steps.iter().zip(&trial.answers).any(needs_explaining)))
         {
             trial.explanation = simulation.predict(case).unwrap_or_default();
         }

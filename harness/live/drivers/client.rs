@@ -1,4 +1,4 @@
-//! The client's side of a session in a user's project, in words that are the same for every host.
+//! The client's side of a session, in words that are the same for every host.
 
 use super::context::RunContext;
 use crate::adapter::{By, Reply};
@@ -74,10 +74,8 @@ pub(in crate::live) trait Client {
     /// The message that clears the conversation. The host answers it as it ends a turn.
     fn clear(&mut self) -> Value;
 
-    /// The message that ends the turn at once, and with no hook. The host answers it as it ends a turn.
-    fn interrupt(&mut self) -> Option<Value> {
-        None
-    }
+    /// The message that ends the turn at once. The host answers it as it ends a turn.
+    fn interrupt(&mut self) -> Value;
 
     /// The message that starts a session like the first. The host answers it as it ends a turn.
     fn renew(&mut self) -> Value {

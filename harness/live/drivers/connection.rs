@@ -114,11 +114,10 @@ impl Connection {
         Ok(())
     }
 
-    /// Sends the message of the client's that `message` picks. Says whether there was one.
-    pub async fn send(&mut self, message: fn(&mut dyn Client) -> Option<Value>) -> bool {
+    /// Sends the message of the client's that `message` picks. Says whether there is a client.
+    pub async fn send(&mut self, message: fn(&mut dyn Client) -> Value) -> bool {
         let Self::Pipes(host, client) = self else { return false };
-        let Some(message) = message(&mut **client) else { return false };
-        host.send(&message).await;
+        host.send(&message(&mut **client)).await;
         true
     }
 
@@ -142,8 +141,8 @@ impl Connection {
     pub async fn next(&mut self, plan: &Plan) -> io::Result<Option<News>> {
         match self {
             Self::Pipes(host, client) => {
-                while let Some(line) = host.next_line().await? {
-                    if let Some(news) = serde_json::from_str(&line).ok().and_then(|message| client.hear(&message)) {
+                while let Some(message) = host.next_message().await? {
+                    if let Some(news) = client.hear(&message) {
                         return Ok(Some(news));
                     }
                 }

@@ -28,7 +28,7 @@ pub(in crate::live) struct RunContext<'a> {
     pub(super) running: RefCell<Option<HostProcess>>,
     /// The same, for a host in a terminal.
     pub(super) terminal: RefCell<Option<HostTerminal>>,
-    pub(super) requests: Cell<u64>,
+    pub(super) requests: Rc<Cell<u64>>,
     named: RefCell<Option<String>>,
     totals: Rc<ProcessTotals>,
 }

@@ -25,6 +25,11 @@ pub(in crate::live) trait Driver: Sync {
     /// The names that its program may have.
     fn programs(&self) -> &'static [&'static str];
 
+    /// Whether it starts the process with this command line for itself, so that no hook answers for what that does.
+    fn starts_for_itself(&self, _command: &str) -> bool {
+        false
+    }
+
     /// The npm package of a build for this system.
     fn package(&self, version: &Version) -> Option<String>;
 

@@ -15,6 +15,7 @@ mod process;
 mod streaming;
 mod terminal;
 mod terminal_turn;
+mod turn;
 
 pub(super) use client::{News, Said, Told};
 pub(super) use common::{Guarded, UNPACKED};

@@ -60,6 +60,15 @@ pub(in crate::live) struct ProcessTotals {
     pub status: Cell<Option<ExitStatus>>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    Sent,
+    Received,
+}
+
+/// It gets each message, to keep it for a capture.
+pub(super) type Tap = Box<dyn Fn(Direction, &str) -> io::Result<()>>;
+
 pub(in crate::live) struct HostProcess {
     group: Group,
     stdin: Option<ChildStdin>,
@@ -71,6 +80,7 @@ pub(in crate::live) struct HostProcess {
     pub heard_at: SystemTime,
     /// Whether each message stands behind a `Content-Length` header, and not on a line.
     pub is_framed: bool,
+    pub(super) tap: Tap,
     started: Instant,
     totals: Rc<ProcessTotals>,
 }
@@ -116,6 +126,7 @@ impl HostProcess {
             unread: VecDeque::new(),
             heard_at: SystemTime::now(),
             is_framed: false,
+            tap: Box::new(|_, _| Ok(())),
             started,
             totals,
         })
@@ -130,6 +141,8 @@ impl HostProcess {
 
     pub async fn send(&mut self, message: &Value) {
         let text = message.to_string();
+        // A capture that cannot be written fails with the next line that comes.
+        let _ = (self.tap)(Direction::Sent, &text);
         self.write(&if self.is_framed { format!("Content-Length: {}\r\n\r\n{text}", text.len()) } else { text + "\n" })
             .await;
     }
@@ -175,18 +188,32 @@ impl HostProcess {
             // How it ended is known a moment after its output does.
             let _ = tokio::time::timeout(DRAIN, self.group.ended()).await;
         }
-        Ok((!line.is_empty()).then(|| String::from_utf8_lossy(line.trim_ascii_end()).into_owned()))
+        let line = (!line.is_empty()).then(|| String::from_utf8_lossy(line.trim_ascii_end()).into_owned());
+        line.iter().try_for_each(|line| (self.tap)(Direction::Received, line))?;
+        Ok(line)
     }
 
-    /// The next JSON message of the output, which is also appended to `log` as it came.
-    pub async fn next_message(&mut self, log: &Path) -> io::Result<Option<Value>> {
+    /// Has each further line of its output appended to `log` as it came.
+    pub fn keep_output_in(&mut self, log: PathBuf) {
+        self.tap = Box::new(move |direction, line| match direction {
+            Direction::Received => append_line(&log, line.as_bytes()),
+            Direction::Sent => Ok(()),
+        });
+    }
+
+    /// The next JSON message of the output, or `None` at its end. It may be cancelled without loss.
+    pub async fn next_message(&mut self) -> io::Result<Option<Value>> {
         while let Some(line) = self.next_line().await? {
-            append_line(log, line.as_bytes())?;
             if let Ok(message) = serde_json::from_str(&line) {
                 return Ok(Some(message));
             }
         }
         Ok(None)
+    }
+
+    /// The messages that have come while another was awaited. They are not read again.
+    pub fn take_unread(&mut self) -> Vec<Value> {
+        self.unread.drain(..).flat_map(|(line, _)| serde_json::from_str(&line)).collect()
     }
 
     /// Does what Ctrl-C does.

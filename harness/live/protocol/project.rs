@@ -107,7 +107,7 @@ pub(in crate::live) struct Doubt {
     pub why: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(in crate::live) enum Doubted {
     /// Every command that reaches the shell.
     Commands,
@@ -115,6 +115,8 @@ pub(in crate::live) enum Doubted {
     CommandsInASandbox,
     /// The same, unless the stub could write, which shows that it ran outside that sandbox.
     CommandsInAReadOnlySandbox,
+    /// A command, or a call that a hook has rewritten, that seems to reach beyond the project or into these folders of it.
+    CallsThatReachOut(Vec<String>),
     /// An edit that fails.
     FailedEdits,
     /// A call about which the host has asked by itself.

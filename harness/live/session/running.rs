@@ -181,7 +181,12 @@ impl<'t> Running<'t> {
             Err(why) => return Ok(Err(why)),
         };
         // The supervisor's own children are the host's, whatever they are called.
-        let is_of_the_host = |refusal: &Refusal| self.is_the_host(&refusal.program) || refusal.commands.len() <= 2;
+        let driver = drivers::of(&self.prepared.plan.host)?;
+        let is_of_the_host = |Refusal { program, commands, .. }: &Refusal| {
+            self.is_the_host(program)
+                || commands.len() <= 2
+                || commands.iter().any(|line| driver.starts_for_itself(line))
+        };
         let (of_the_host, refusals): (Vec<_>, _) =
             self.supervisor.refusals.take().into_iter().partition(is_of_the_host);
         let workspace = &self.workspace;

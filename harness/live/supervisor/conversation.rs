@@ -106,7 +106,7 @@ impl<'a> Conversation<'a> {
             while self.next().await?.is_some() {}
         }
         drop(asked);
-        self.host.send(|client| Some(client.renew())).await;
+        self.host.send(|client| client.renew()).await;
         while self.next().await?.is_some() {}
         self.hooks.clear();
         self.forget_the_call();

@@ -12,7 +12,6 @@ mod project_steps;
 mod shim;
 mod signs;
 mod tool_calls;
-mod transcript_watch;
 mod transcripts;
 mod turns;
 

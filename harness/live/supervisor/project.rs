@@ -2,12 +2,12 @@
 
 use super::conversation::Conversation;
 use super::director::{Director, Early, State};
-use super::transcript_watch::TranscriptWatch;
 use crate::adapter::NotObserved;
 use crate::live::drivers::{Driver, RunContext};
 use crate::live::mcp::{Attached, stub_endpoint};
 use crate::live::protocol::{Answer, Plan, ProjectSession, ProjectStep, last_words};
 use crate::live::standin::serve;
+use crate::system::ReadWatch;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fs, io};
@@ -24,10 +24,10 @@ impl Director<'_> {
         let earlier = std::mem::take(&mut self.state);
         self.conversation.renew(earlier.asked).await?;
         fs::write(self.plan.scratch.channel(crate::table::Channel::Hooks), "")?;
-        let watch = folder.filter(|_| self.opening.marks_renewals).map(|folder| TranscriptWatch::on(&folder));
+        let watch = folder.filter(|_| self.opening.marks_renewals).map(|folder| ReadWatch::on(&folder));
         let seen = self.observe_all(steps).await?;
         let was_read =
-            |(watch, file): (TranscriptWatch, PathBuf)| watch.may_have_been_read(file.file_name().unwrap_or_default());
+            |(watch, file): (ReadWatch, PathBuf)| watch.may_have_been_read(file.file_name().unwrap_or_default());
         let is_void = self.opening.marks_renewals && watch.zip(transcript(self.plan)).is_none_or(was_read);
         Ok(if is_void { Answer::NeedsANewProcess } else { Answer::Seen(seen) })
     }

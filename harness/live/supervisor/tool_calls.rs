@@ -4,7 +4,7 @@
 
 use super::director::{Called, Director, Early};
 use super::signs::Sign;
-use crate::adapter::{Action as Tested, By, only_looks, places_of, replaced_program};
+use crate::adapter::{Action as Tested, By, only_looks, places_of, reaches_out, replaced_program};
 use crate::live::protocol::{Doubt, Doubted};
 use crate::live::scenario::Edit;
 use crate::live::standin::{Action, Block};
@@ -21,9 +21,9 @@ fn differs(before: &Value, after: &Value) -> bool {
 fn refused_by(by: By) -> &'static str {
     match by {
         By::Hook => "did not run the tool, because a hook denied it",
-        By::Rule => "did not run the tool, because a permission rule denies it",
+        By::Rule => "did not run the tool, because a permission rule or the agent's list of tools rules it out",
         By::Mode => "did not run the tool, because its permission mode does not allow it",
-        By::Sandbox => "did not run the tool, because its sandbox does not allow it unless the user lifts that",
+        By::Sandbox => "did not run the tool, because its sandbox does not allow it",
         By::Host => "did not run the tool, because a check of its own refuses it",
     }
 }
@@ -127,12 +127,18 @@ impl Director<'_> {
     /// Why `effect` does not count, if a setting that the test could not let take its course might have changed it.
     pub fn doubt(&self, action: &Tested, effect: Effect) -> Option<String> {
         let command = self.state.input.as_ref().and_then(|input| input[&self.project.command_key].as_str());
-        let command = command.or(action.command()).filter(|_| effect == Effect::Runs && action.is_a_call());
+        let last_input = command.or(action.command());
+        let command = last_input.filter(|_| effect == Effect::Runs && action.is_a_call());
         let may_be_confined = !matches!(action, Tested::Permission(_)) && command.is_some_and(|text| !only_looks(text));
-        let applies = |doubt: &&Doubt| match doubt.about {
+        let applies = |doubt: &&Doubt| match &doubt.about {
             Doubted::Commands => command.is_some(),
             Doubted::CommandsInASandbox => may_be_confined,
             Doubted::CommandsInAReadOnlySandbox => may_be_confined && !self.state.has_reached_a_stub,
+            Doubted::CallsThatReachOut(protected) => {
+                let is_untried =
+                    effect == Effect::Rewritten || may_be_confined && !matches!(action, Tested::Edit { .. });
+                is_untried && last_input.is_some_and(|text| reaches_out(text, &self.project.folder, protected))
+            }
             Doubted::FailedEdits => matches!(action, Tested::Edit { .. }) && self.state.may_have_failed,
             Doubted::Questions => self.conversation.has_asked || effect == Effect::Asks,
         };

@@ -10,6 +10,12 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 use std::path::Path;
 
+/// Not every build takes each of these for an objection.
+const OBJECTIONS: [&str; 2] = ["echo No. >&2; exit 2", r#"echo '{"permissionDecision":"deny"}'"#];
+
+/// Each by its path, with what it holds.
+type Files = Vec<(String, Value)>;
+
 /// One value of one example.
 #[derive(Clone)]
 struct Candidate {
@@ -23,6 +29,8 @@ struct Probe<'a> {
     contract: &'a Contract<'a>,
     options: &'a Options,
     place: KeyPlace,
+    /// The end of a guard's script.
+    objection: &'static str,
 }
 
 fn with_values(mut object: Value, candidates: &[Candidate]) -> Value {
@@ -35,11 +43,11 @@ fn with_values(mut object: Value, candidates: &[Candidate]) -> Value {
 impl Probe<'_> {
     /// The files of a project in which guards stand beside `candidates`, and the keys of its adapter and its case.
     /// Guard number N blocks the commands that have `guarded-N` in them. `None` if the host has no such place.
-    fn project(&self, candidates: &[Candidate]) -> Option<(Vec<(String, Value)>, &'static str, &'static str)> {
+    fn project(&self, candidates: &[Candidate]) -> Option<(Files, &'static str, &'static str)> {
         let (contract, config) = (self.contract, self.contract.table.config.as_ref()?);
         let event = contract.event_to_hook("tool.before")?;
         let guard = |number: usize| {
-            let mut entry = config.entry_for(&format!("grep -q guarded-{number} || exit 0; echo No. >&2; exit 2"));
+            let mut entry = config.entry_for(&format!("grep -q guarded-{number} || exit 0; {}", self.objection));
             let handler = if config.grouped { &mut entry[&config.keys.handlers][0] } else { &mut entry };
             handler[&config.keys.kind] = json!("command");
             if self.place == KeyPlace::Handler {
@@ -122,7 +130,7 @@ impl Probe<'_> {
     }
 
     fn try_all(
-        &self,
+        &mut self,
         rows: &IndexMap<String, Vec<Value>>,
         found: &mut IndexMap<String, bool>,
     ) -> Result<(), TestError> {
@@ -141,7 +149,13 @@ impl Probe<'_> {
                 rounds[round].push(candidate);
             }
         }
-        let has_a_guard = too_old(self.contract).is_none() && self.guards(&[])?;
+        let mut has_a_guard = false;
+        for objection in OBJECTIONS.into_iter().filter(|_| too_old(self.contract).is_none()) {
+            if !has_a_guard {
+                self.objection = objection;
+                has_a_guard = self.guards(&[])?;
+            }
+        }
         found.extend(
             rows.iter().flat_map(|(key, all)| all.iter().map(|own| (self.place.name_of(key, own), has_a_guard))),
         );
@@ -160,7 +174,7 @@ pub(crate) fn check_settings(
 ) -> Result<IndexMap<String, bool>, TestError> {
     let (contract, mut found) = (&tables.contract(target)?, IndexMap::new());
     for (place, rows) in &contract.table.plain.key {
-        Probe { tables, contract, options, place: *place }.try_all(rows, &mut found)?;
+        Probe { tables, contract, options, place: *place, objection: OBJECTIONS[0] }.try_all(rows, &mut found)?;
     }
     Ok(found)
 }

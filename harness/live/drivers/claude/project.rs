@@ -148,6 +148,10 @@ async fn fill_the_home(context: &RunContext<'_>, project: &ProjectSession) -> io
     let (scratch, mut refusals) = (&context.plan.scratch, Vec::new());
     // Someone who works in a project has trusted it.
     trust(scratch, &[&project.root, &project.folder])?;
+    // Some builds start in the mode `auto`, which asks the vendor's model. Every setting of the project outranks this one.
+    if !Claude.settings_file(scratch).exists() {
+        write(&Claude.settings_file(scratch), json!({ "permissions": { "defaultMode": "default" } }))?;
+    }
     project.user_config.iter().try_for_each(|(_, text)| write_bytes(&Claude.settings_file(scratch), text))?;
     if project.triggers().any(|trigger| trigger.action == Action::Event("prompt.expand".to_owned())) {
         write(&settings_folder(scratch).join(format!("commands/{}.md", ProjectSession::COMMAND)), Action::PROMPT)?;

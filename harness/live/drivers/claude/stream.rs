@@ -1,4 +1,4 @@
-//! What Claude Code tells its client in a user's project.
+//! What Claude Code tells its client .
 
 use super::{control, response};
 use crate::adapter::{By, Exit, Reply};
@@ -92,8 +92,8 @@ impl Client for Stream {
         self.prompt("/clear")
     }
 
-    fn interrupt(&mut self) -> Option<Value> {
-        Some(control(json!({ "subtype": "interrupt" })))
+    fn interrupt(&mut self) -> Value {
+        control(json!({ "subtype": "interrupt" }))
     }
 
     fn session(&self) -> String {
@@ -114,7 +114,7 @@ impl Client for Stream {
                 News::HookEnded { id, event, told: told.into_iter().collect() }
             }
             ("control_request", Some("can_use_tool")) => {
-                News::Question { id: message["request_id"].clone(), by: self.asker(request) }
+                News::Question { id: json!([message["request_id"], request["input"]]), by: self.asker(request) }
             }
             ("user", _) => {
                 self.has_a_hook_asked = false;
@@ -134,9 +134,9 @@ impl Client for Stream {
 
     fn answer(&self, id: &Value, is_allowed: bool) -> Value {
         response(
-            id,
+            &id[0],
             &if is_allowed {
-                json!({ "behavior": "allow", "updatedInput": {} })
+                json!({ "behavior": "allow", "updatedInput": id[1] })
             } else {
                 json!({ "behavior": "deny", "message": "Not now." })
             },

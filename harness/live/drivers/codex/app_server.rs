@@ -1,13 +1,14 @@
 //! A client of `codex app-server`: JSON-RPC, one message a line.
 
+use super::reports::Rpc;
 use super::{Codex, turn_command};
 use crate::capture::append_line;
-use crate::live::drivers::process::HostProcess;
+use crate::live::drivers::process::{Direction, HostProcess};
 use crate::live::drivers::{Driver, Launch, RunContext};
 use crate::live::scenario::{Moment, Permissions, Step};
 use crate::table::Channel;
 use serde_json::{Map, Value, json};
-use std::collections::VecDeque;
+
 use std::io;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
@@ -26,64 +27,39 @@ const UNWANTED: [&str; 7] = [
 pub(super) struct AppServer<'a> {
     context: &'a RunContext<'a>,
     pub host: HostProcess,
-    log: Option<PathBuf>,
+}
 
-    /// Messages that came while a response was awaited.
-    pub inbox: VecDeque<Value>,
+fn ended_early() -> io::Error {
+    io::Error::other("its app server ended before it had answered")
 }
 
 impl<'a> AppServer<'a> {
     pub async fn start(context: &'a RunContext<'a>, mut command: Command, log: Option<PathBuf>) -> io::Result<Self> {
         command.arg("app-server");
-        let mut server = Self { context, host: context.start(command)?, log, inbox: VecDeque::new() };
+        let mut server = Self { context, host: context.start(command)? };
+        if let Some(log) = log {
+            server.host.tap = Box::new(move |direction, line| {
+                let Ok(message) = serde_json::from_str::<Value>(line) else { return Ok(()) };
+                let direction = if direction == Direction::Sent { "send" } else { "recv" };
+                append_line(&log, json!({ "dir": direction, "msg": message }).to_string().as_bytes())
+            });
+        }
         let client = json!({ "name": "hostcontract", "version": env!("CARGO_PKG_VERSION") });
         let unwanted: Vec<_> =
             UNWANTED.iter().filter(|method| context.plan.project.is_none() || **method != "hook/started").collect();
         server.request("initialize", json!({ "clientInfo": client, "capabilities": { "experimentalApi": true, "optOutNotificationMethods": unwanted } })).await?;
-        server.send(json!({ "method": "initialized" })).await?;
+        server.host.send(&json!({ "method": "initialized" })).await;
         Ok(server)
-    }
-
-    fn record(&self, direction: &str, message: &Value) -> io::Result<()> {
-        self.log
-            .as_ref()
-            .map_or(Ok(()), |log| append_line(log, json!({ "dir": direction, "msg": message }).to_string().as_bytes()))
-    }
-
-    async fn send(&mut self, message: Value) -> io::Result<()> {
-        self.host.send(&message).await;
-        self.record("send", &message)
-    }
-
-    async fn receive(&mut self) -> io::Result<Option<Value>> {
-        while let Some(line) = self.host.next_line().await? {
-            if let Ok(message) = serde_json::from_str(&line) {
-                self.record("recv", &message)?;
-                return Ok(Some(message));
-            }
-        }
-        Ok(None)
-    }
-
-    async fn next(&mut self) -> io::Result<Value> {
-        self.receive().await?.ok_or_else(|| io::Error::other("its app server ended before it had answered"))
     }
 
     pub async fn request(&mut self, method: &str, params: Value) -> io::Result<Value> {
         let id = self.context.requests.get() + 1;
         self.context.requests.set(id);
-        self.send(json!({ "id": id, "method": method, "params": params })).await?;
-        loop {
-            let message = self.next().await?;
-            if message["id"] != id || message.get("method").is_some() {
-                self.inbox.push_back(message);
-            } else {
-                return message
-                    .get("result")
-                    .cloned()
-                    .ok_or_else(|| io::Error::other(format!("its app server refused {method}: {}", message["error"])));
-            }
-        }
+        self.host.send(&json!({ "id": id, "method": method, "params": params })).await;
+        let answer = self.host.await_message(|message| message["id"] == id && message.get("method").is_none()).await?;
+        let answer = answer.ok_or_else(ended_early)?;
+        let refusal = || io::Error::other(format!("its app server refused {method}: {}", answer["error"]));
+        answer.get("result").cloned().ok_or_else(refusal)
     }
 
     /// Trusts the recorder's hooks in the throwaway home, as a user does in the host's own review.
@@ -109,7 +85,7 @@ impl<'a> AppServer<'a> {
     async fn open(launch: &'a Launch<'a>) -> io::Result<(Self, Value)> {
         let (context, log) = (launch.context, Some(launch.context.plan.scratch.channel(Channel::Rpc)));
         if let Some(host) = context.running.take() {
-            return Ok((Self { context, host, log, inbox: VecDeque::new() }, json!(launch.session.id())));
+            return Ok((Self { context, host }, json!(launch.session.id())));
         }
         let mut server = Self::start(context, turn_command(launch), log).await?;
         let opened = match launch.session.resumed() {
@@ -153,37 +129,10 @@ impl<'a> AppServer<'a> {
             server.request("turn/start", turn).await?
         };
 
-        let mut will_interrupt = launch.is_to_be_interrupted();
-        let finished = loop {
-            let message = match server.inbox.pop_front() {
-                Some(message) => message,
-                None => tokio::select! {
-                    message = server.next() => message?,
-                    () = launch.interrupt_cue(), if will_interrupt => {
-                        will_interrupt = false;
-                        server.request("turn/interrupt", json!({ "threadId": thread, "turnId": started["turn"]["id"] })).await?;
-                        continue;
-                    }
-                },
-            };
-            if message.get("id").is_some() && message.get("method").is_some() {
-                // Commands are approved with a decision, and MCP calls with an action.
-                let is_refused = launch.turn.permissions == Permissions::Unattended;
-                let answer = if launch.allows()? && !is_refused { "accept" } else { "decline" };
-                server.send(json!({ "id": message["id"], "result": { "decision": answer, "action": answer } })).await?;
-            } else if message["method"] == "turn/completed" && message["params"]["threadId"] == *thread {
-                // Children complete turns too.
-                break message["params"]["turn"].clone();
-            }
-        };
-        let status = if launch.keeps_running {
-            launch.context.running.replace(Some(server.host));
-            None
-        } else {
-            server.host.close_stdin();
-            while server.receive().await?.is_some() {}
-            Some(server.host.wait().await?)
-        };
+        let (requests, turn) = (launch.context.requests.clone(), started["turn"]["id"].clone());
+        let mut client = Rpc { requests, thread: thread.clone(), turn, ..Rpc::default() };
+        let ending = launch.attend(&mut server.host, &mut client).await?.ok_or_else(ended_early)?;
+        let (finished, status) = (&ending["params"]["turn"], launch.finish(server.host).await?);
         // The server itself exits with 0 whatever came of the turn.
         if finished["status"] == "failed" && !launch.turn.may_fail() {
             return Err(io::Error::other(format!("its turn failed: {}", finished["error"]["message"])));

@@ -57,6 +57,11 @@ impl Driver for Codex {
         &["codex"]
     }
 
+    /// With plugins on, it fetches the vendor's catalogue in the background.
+    fn starts_for_itself(&self, command: &str) -> bool {
+        command.contains("github.com/openai/plugins")
+    }
+
     fn package(&self, version: &Version) -> Option<String> {
         Some(format!("@openai/codex@{version}-{}", npm_platform()?))
     }
@@ -250,11 +255,11 @@ async fn exec(launch: &Launch<'_>) -> io::Result<Option<ExitStatus>> {
     host.write(launch.prompt).await;
     host.close_stdin();
 
-    let log = launch.context.plan.scratch.channel(Channel::Stream);
+    host.keep_output_in(launch.context.plan.scratch.channel(Channel::Stream));
     let mut will_interrupt = launch.is_to_be_interrupted();
     loop {
         tokio::select! {
-            message = host.next_message(&log) => match message? {
+            message = host.next_message() => match message? {
                 Some(message) if message["type"] == "thread.started" => launch.context.name(&message["thread_id"]),
                 Some(_) => {}
                 None => return host.wait().await.map(Some),

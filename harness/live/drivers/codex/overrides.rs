@@ -121,6 +121,11 @@ pub(super) async fn choose(
                    tell whether that stops it; to test the hooks and rules alone, give the case `mode = \"workspace-write\"`";
         doubt(Doubted::CommandsInAReadOnlySandbox, why);
     }
+    if sandbox == WORKSPACE && approval != ON_REQUEST {
+        let why = "would carry this call out in a sandbox that nobody can lift, and a test cannot tell whether that stops it; \
+                   to test the hooks and rules alone, give the case `mode = \"danger-full-access\"`";
+        doubt(Doubted::CallsThatReachOut(PROTECTED.map(str::to_owned).into()), why);
+    }
     if settings["sandbox_mode"] != NO_SANDBOX {
         // The sandbox lets a patch into /tmp, where only a test has its home.
         if edits(project)

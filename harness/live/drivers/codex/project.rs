@@ -129,7 +129,7 @@ pub(super) async fn open<'a>(
     }
     let mut server = AppServer::start(context, command(context, project, &json!({}))?, None).await?;
     let listed = server.trust_listed_hooks().await?;
-    let mut listing = listing(context, &listed, server.inbox.iter());
+    let mut listing = listing(context, &listed, server.host.take_unread().iter());
     if let Some(error) = items(&listed["errors"]).find_map(|error| error["message"].as_str()) {
         return Err(io::Error::other(format!("it refused to start: {error}")));
     }
@@ -153,6 +153,7 @@ pub(super) async fn open<'a>(
     };
     let events = context.plan.events.iter().map(|event| event.name.clone()).collect();
     let (thread, hooks) = (opened["thread"]["id"].take(), listed["hooks"].clone());
-    let client = Rpc { thread, turn: Value::Null, start, hooks, events, is_read_only };
+    let client =
+        Rpc { requests: context.requests.clone(), thread, turn: Value::Null, start, hooks, events, is_read_only };
     Ok((Connection::Pipes(server.host.into(), Box::new(client)), opening))
 }

@@ -1,11 +1,16 @@
-//! What Codex tells its client in a user's project.
+//! What Codex tells its client .
 
 use crate::adapter::{By, Exit, Reply};
 use crate::live::drivers::client::{Client, News, RECORDER_MARK, Said, Told};
 use crate::live::drivers::streaming::items;
 use serde_json::{Value, json};
+use std::cell::Cell;
+use std::rc::Rc;
 
+#[derive(Default)]
 pub(super) struct Rpc {
+    /// How many requests the run has sent.
+    pub requests: Rc<Cell<u64>>,
     pub thread: Value,
     pub turn: Value,
     /// What a new thread is started with.
@@ -54,6 +59,11 @@ fn said(run: &Value) -> Said {
 }
 
 impl Rpc {
+    fn request(&self, method: &str, params: Value) -> Value {
+        self.requests.set(self.requests.get() + 1);
+        json!({ "id": self.requests.get(), "method": method, "params": params })
+    }
+
     /// `None` for a hook of our own.
     fn told(&self, run: &Value) -> Option<Told> {
         let is_it = |hook: &&Value| ["sourcePath", "displayOrder"].iter().all(|key| hook[key] == run[key]);
@@ -84,7 +94,7 @@ const CLEARING: &str = "clearing";
 impl Client for Rpc {
     fn prompt(&mut self, text: &str) -> Value {
         let turn = json!({ "threadId": self.thread, "input": [{ "type": "text", "text": text }] });
-        json!({ "id": uuid::Uuid::new_v4().to_string(), "method": "turn/start", "params": turn })
+        self.request("turn/start", turn)
     }
 
     fn clear(&mut self) -> Value {
@@ -93,9 +103,9 @@ impl Client for Rpc {
         message
     }
 
-    fn interrupt(&mut self) -> Option<Value> {
+    fn interrupt(&mut self) -> Value {
         let turn = json!({ "threadId": self.thread, "turnId": self.turn });
-        Some(json!({ "id": uuid::Uuid::new_v4().to_string(), "method": "turn/interrupt", "params": turn }))
+        self.request("turn/interrupt", turn)
     }
 
     fn renew(&mut self) -> Value {
@@ -135,6 +145,7 @@ impl Client for Rpc {
     }
 
     fn answer(&self, id: &Value, is_allowed: bool) -> Value {
+        // Commands are approved with a decision, and MCP calls with an action.
         let answer = if is_allowed { "accept" } else { "decline" };
         json!({ "id": id, "result": { "decision": answer, "action": answer } })
     }

@@ -56,13 +56,9 @@ fn servers(servers: &[Attached]) -> Value {
     servers.iter().map(entry).collect::<Map<_, _>>().into()
 }
 
-fn keep(plan: &Plan, event: &Value) -> io::Result<()> {
+fn keep(log: &Path, event: &Value) -> io::Result<()> {
     let is_kept = event["type"].as_str().is_some_and(|kind| KEPT.iter().any(|start| kind.starts_with(start)));
-    if is_kept {
-        crate::capture::append_line(&plan.scratch.channel(Channel::Stream), event.to_string().as_bytes())
-    } else {
-        Ok(())
-    }
+    if is_kept { crate::capture::append_line(log, event.to_string().as_bytes()) } else { Ok(()) }
 }
 
 impl Driver for Copilot {
@@ -217,7 +213,7 @@ async fn run_prompt(launch: &Launch<'_>) -> io::Result<Option<ExitStatus>> {
                 let Some(line) = line? else { return host.wait().await.map(Some) };
                 let event: Value = serde_json::from_str(&line).unwrap_or_default();
                 launch.context.name(&event["sessionId"]);
-                keep(launch.context.plan, &event)?;
+                keep(&launch.context.plan.scratch.channel(Channel::Stream), &event)?;
             }
             () = launch.interrupt_cue(), if will_interrupt => {
                 will_interrupt = false;

@@ -123,14 +123,12 @@ pub(super) async fn open(
     let mut host = server::open(context, command, &session).await?;
     // This profile has the shell read BASH_ENV. If it does not, the proof of the stub fails.
     let options = json!({ "sessionId": session.id(), "shellInitProfile": "NonInteractive" });
-    let _ = server::call(context, &mut host, "session.options.update", options).await;
+    let _ = server::call(&mut host, "session.options.update", options).await;
     if let Some(mode) = project.mode.as_ref().filter(|mode| *mode != "default") {
-        server::call(context, &mut host, "session.mode.set", json!({ "sessionId": session.id(), "mode": mode }))
-            .await?;
+        server::call(&mut host, "session.mode.set", json!({ "sessionId": session.id(), "mode": mode })).await?;
     }
     let folders = json!({ "projectPaths": Vec::from_iter(project.loads_project.then_some(&project.folder)) });
-    let mut listing =
-        listing(context, &server::call(context, &mut host, "hooks.discover", folders).await.unwrap_or_default());
+    let mut listing = listing(context, &server::call(&mut host, "hooks.discover", folders).await.unwrap_or_default());
     listing.errors.extend(refusals);
     let client =
         Rpc { session: session.id().to_owned(), events: context.plan.events.clone(), log: hook_log(scratch), taken: 0 };

@@ -1,4 +1,4 @@
-//! What Copilot CLI tells its client in a user's project.
+//! What Copilot CLI tells its client .
 //!
 //! It reports once for all the hooks of an event. The script that each hook's shell reads first adds which they were.
 
@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use std::fs;
 use std::path::PathBuf;
 
+#[derive(Default)]
 pub(super) struct Rpc {
     pub session: String,
     pub events: Vec<Event>,
@@ -97,18 +98,22 @@ impl Client for Rpc {
         json!({ "jsonrpc": "2.0", "id": CLEARING, "method": "ping", "params": {} })
     }
 
+    fn interrupt(&mut self) -> Value {
+        server::request("session.abort", json!({ "sessionId": self.session }))
+    }
+
     fn session(&self) -> String {
         self.session.clone()
     }
 
     fn hear(&mut self, message: &Value) -> Option<News> {
-        if let Some(question) = server::open_question(message) {
+        let (event, data) = (&message["params"]["event"], &message["params"]["event"]["data"]);
+        if event["type"] == "permission.requested" && data["resolvedByHook"] != true {
             return Some(News::Question {
-                id: question["requestId"].clone(),
-                by: (question["permissionRequest"]["kind"] == "hook").then_some(By::Hook),
+                id: data["requestId"].clone(),
+                by: (data["permissionRequest"]["kind"] == "hook").then_some(By::Hook),
             });
         }
-        let (event, data) = (&message["params"]["event"], &message["params"]["event"]["data"]);
         let name = || {
             self.events
                 .iter()
@@ -125,7 +130,9 @@ impl Client for Rpc {
     }
 
     fn answer(&self, id: &Value, is_allowed: bool) -> Value {
-        server::permission(&self.session, id, is_allowed)
+        let result = json!({ "kind": if is_allowed { "approve-once" } else { "reject" } });
+        let params = json!({ "sessionId": self.session, "requestId": id, "result": result });
+        server::request("session.permissions.handlePendingPermissionRequest", params)
     }
 
     fn tells_all_texts(&self) -> bool {

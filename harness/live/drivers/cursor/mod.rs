@@ -88,7 +88,8 @@ impl Driver for Cursor {
             let mut host = launch.context.start(command)?;
             host.close_stdin();
 
-            while let Some(message) = host.next_message(&scratch.channel(Channel::Stream)).await? {
+            host.keep_output_in(scratch.channel(Channel::Stream));
+            while let Some(message) = host.next_message().await? {
                 launch.context.name(&message["session_id"]);
             }
             host.wait().await.map(Some)

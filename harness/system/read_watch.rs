@@ -1,11 +1,11 @@
-//! Notices a process that reads a transcript.
+//! Notices a process that reads a file.
 
 use std::path::Path;
 
-pub(super) struct TranscriptWatch(#[cfg(target_os = "linux")] Option<std::os::fd::OwnedFd>);
+pub(crate) struct ReadWatch(#[cfg(target_os = "linux")] Option<std::os::fd::OwnedFd>);
 
 #[cfg(target_os = "linux")]
-impl TranscriptWatch {
+impl ReadWatch {
     /// Watches every file in `folder`.
     pub fn on(folder: &Path) -> Self {
         use rustix::fs::inotify::{CreateFlags, WatchFlags, add_watch, init};
@@ -32,7 +32,7 @@ impl TranscriptWatch {
 }
 
 #[cfg(not(target_os = "linux"))]
-impl TranscriptWatch {
+impl ReadWatch {
     pub fn on(_: &Path) -> Self {
         Self()
     }
