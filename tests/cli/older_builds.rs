@@ -146,7 +146,7 @@ fn with_file(name: &str, hooks: Value) -> Folder {
 #[case::and_not_the_usual_one("tool_input", json!({}), ["runs", "blocked"])]
 #[case::the_own_name_replaces_it("ls", json!({ "preToolUse": [{ "bash": "true" }] }), ["runs", "blocked"])]
 #[case::a_group_costs_the_file("ls", json!({ "PostToolUse": [{ "hooks": [] }] }), ["runs", "blocked"])]
-#[case::but_not_on_a_stop("ls", json!({ "Stop": [{ "hooks": [] }] }), ["blocked", "blocked"])]
+#[case::but_not_on_a_stop("ls", json!({ "Stop": [{ "hooks": [] }] }), ["unknown", "blocked"])]
 fn a_flat_guard_in_the_settings(#[case] wanted: &str, #[case] mut hooks: Value, #[case] effects: [&str; 2]) {
     hooks["PreToolUse"] = json!([{ "bash": format!("ONLY_IF={wanted}; {DENY}") }]);
     let run = at_a_command(&with_file(".claude/settings.json", hooks), ["1.0.65", "1.0.66"]);

@@ -181,5 +181,5 @@ fn a_case_can_replace_a_file_of_the_plugin() {
 
 #[test]
 fn a_plugin_that_another_needs_is_named() {
-    run(&plugin(json!({ "dependencies": ["base@shop"] })), &["claude@2.1.358"], "").success().says("the plugin `base`");
+    run(&plugin(json!({ "dependencies": ["base@shop"] })), &["claude@2.1.358"], "").code(2).says("the plugin `base`");
 }

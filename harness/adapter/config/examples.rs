@@ -2,12 +2,14 @@
 
 use serde_json::Value;
 
-/// Whether `text` fits `pattern`, in which `*` stands for any text and `%` for a word. Neither may be empty.
+/// Whether `text` fits `pattern`, in which `*` stands for any text, `%` for a word and `#` for one with no dot. None may be empty.
 pub(super) fn fits(pattern: &str, text: &str) -> bool {
-    let Some(place) = pattern.find(['*', '%']) else { return pattern == text };
+    let Some(place) = pattern.find(['*', '%', '#']) else { return pattern == text };
     let Some(rest) = text.strip_prefix(&pattern[..place]) else { return false };
-    let is_of_it =
-        |letter: char| pattern[place..].starts_with('*') || letter.is_ascii_alphanumeric() || "-_.".contains(letter);
+    let is_of_it = |letter: char| match &pattern[place..=place] {
+        "*" => true,
+        wildcard => letter.is_ascii_alphanumeric() || "-_".contains(letter) || letter == '.' && wildcard == "%",
+    };
     let mut ends = rest.char_indices().take_while(|(_, letter)| is_of_it(*letter));
     ends.any(|(start, letter)| fits(&pattern[place + 1..], &rest[start + letter.len_utf8()..]))
 }
@@ -41,9 +43,8 @@ pub(crate) fn extremes(example: &Value) -> [Value; 2] {
     match example {
         Value::Bool(true) => [false.into(), true.into()],
         Value::Number(_) => [1.into(), example.clone()],
-        Value::String(pattern) => {
-            ["probe", "A probe, with: signs"].map(|text| pattern.replace('%', "probe-1.a").replace('*', text).into())
-        }
+        Value::String(pattern) => ["probe", "A probe, with: signs"]
+            .map(|text| pattern.replace('%', "probe-1.a").replace('#', "probe-1_a").replace('*', text).into()),
         Value::Array(items) => [Value::Array(Vec::new()), items.iter().flat_map(extremes).collect()],
         Value::Object(members) => [0, 1].map(|end| {
             let members = members.iter().filter(|(key, _)| end == 1 || !key.ends_with('?'));
@@ -62,6 +63,7 @@ mod tests {
     #[rstest]
     #[case(json!("https://*"), json!("https://é"), json!("http://a"))]
     #[case(json!("%"), json!("a-b.c"), json!("a b"))]
+    #[case(json!("#"), json!("a-b"), json!("a.b"))]
     #[case(json!("*"), json!("a b"), json!(""))]
     #[case(json!(30), json!(30), json!(0))]
     #[case(json!(30), json!(1), json!(1.5))]

@@ -34,6 +34,8 @@ impl Contract<'_> {
         let mut keys = vec![config.keys.events.as_str()];
         match place {
             KeyPlace::Setting => {
+                // The table says what an event costs that stands outside the hooks.
+                keys.extend(self.events());
                 keys.extend(config.required.keys().chain(&config.off_switch).map(String::as_str));
                 keys.extend(self.facts(|facts| &facts.off_switch, None).into_iter().map(|row| &*row.value.key));
             }

@@ -1,14 +1,14 @@
 //! The stand-in's HTTP server. It hands each request to its caller, who answers it.
 
 use super::model_api::{Block, Message, ModelApi, Request, RequestKind};
-use super::responses::{Shared, respond};
+use super::responses::{Shared, failure, respond};
 use crate::live::protocol::Plan;
 use axum::body::Bytes;
 use axum::extract::DefaultBodyLimit;
-use axum::http::{HeaderMap, StatusCode, Uri, header};
+use axum::http::{HeaderMap, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
-use serde_json::Value;
+
 use std::io;
 use std::sync::Arc;
 use tokio::sync::{mpsc, oneshot};
@@ -39,11 +39,6 @@ impl Asked {
             () = self.answer.closed() => {}
         }
     }
-}
-
-pub(super) fn failure(status: u16, body: &Value) -> Response {
-    let status = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST);
-    (status, [(header::CONTENT_TYPE, "application/json")], body.to_string()).into_response()
 }
 
 /// Gives the stand-in's URL, and the requests as they come. The questions that a host asks for itself are refused.

@@ -1,16 +1,15 @@
 //! Answers the stand-in's HTTP requests as the script runner decides.
 
-use super::listener::failure;
 use super::model_api::{Message, ModelApi, Request, RequestKind};
 use super::script_runner::{NextStep, ScriptRunner};
 use crate::live::protocol::Plan;
 use crate::live::scenario::{Fault, FaultKind, Touched};
 use crate::table::Channel;
 use axum::body::Body;
-use axum::http::header;
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::{Stream, StreamExt, stream};
-use serde_json::json;
+use serde_json::{Value, json};
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -20,6 +19,11 @@ const POLL: Duration = Duration::from_millis(5);
 /// A watcher starts late and waits for a file to settle, so a file is changed again after this long, this often.
 const TOUCH_PATIENCE: Duration = Duration::from_secs(2);
 const TOUCHES: u32 = 5;
+
+pub(super) fn failure(status: u16, body: &Value) -> Response {
+    let status = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST);
+    (status, [(header::CONTENT_TYPE, "application/json")], body.to_string()).into_response()
+}
 
 pub(super) struct Shared {
     pub model_api: &'static dyn ModelApi,

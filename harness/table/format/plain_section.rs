@@ -28,7 +28,7 @@ pub(crate) enum KeyPlace {
 pub(crate) struct PlainSection {
     /// By place and key, examples of the values. A key has dots between its parts, and `*` stands for any text in one.
     ///
-    /// In a string, `*` stands for any text and `%` for a word. `true` stands for both booleans, and a number for
+    /// In a string, `*` stands for any text, `%` for a word and `#` for one with no dot. `true` stands for both booleans, and a number for
     /// each from 1 up to it. A list stands for any number of its items. A key of a table that ends in `?` may be left out.
     pub key: IndexMap<KeyPlace, IndexMap<String, Vec<Value>>>,
     /// The settings that a `*` in a key does not stand for.

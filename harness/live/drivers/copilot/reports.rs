@@ -2,7 +2,6 @@
 //!
 //! It reports once for all the hooks of an event. The script that each hook's shell reads first adds which they were.
 
-use super::server;
 use crate::adapter::{By, Exit, Reply};
 use crate::live::drivers::client::{Client, News, RECORDER_MARK, Said, Told};
 use crate::live::protocol::Event;
@@ -18,6 +17,10 @@ pub(super) struct Rpc {
     pub log: PathBuf,
     /// How many of those entries have been told.
     pub taken: usize,
+}
+
+pub(super) fn request(method: &str, params: Value) -> Value {
+    json!({ "jsonrpc": "2.0", "id": uuid::Uuid::new_v4().to_string(), "method": method, "params": params })
 }
 
 /// Of an event's hooks, the host words the first failure.
@@ -90,7 +93,7 @@ const CLEARING: &str = "clearing";
 
 impl Client for Rpc {
     fn prompt(&mut self, text: &str) -> Value {
-        server::request("session.send", json!({ "sessionId": self.session, "prompt": text }))
+        request("session.send", json!({ "sessionId": self.session, "prompt": text }))
     }
 
     /// No session starts from a cleared one here, which the hooks then show.
@@ -99,7 +102,7 @@ impl Client for Rpc {
     }
 
     fn interrupt(&mut self) -> Value {
-        server::request("session.abort", json!({ "sessionId": self.session }))
+        request("session.abort", json!({ "sessionId": self.session }))
     }
 
     fn session(&self) -> String {
@@ -132,7 +135,7 @@ impl Client for Rpc {
     fn answer(&self, id: &Value, is_allowed: bool) -> Value {
         let result = json!({ "kind": if is_allowed { "approve-once" } else { "reject" } });
         let params = json!({ "sessionId": self.session, "requestId": id, "result": result });
-        server::request("session.permissions.handlePendingPermissionRequest", params)
+        request("session.permissions.handlePendingPermissionRequest", params)
     }
 
     fn tells_all_texts(&self) -> bool {

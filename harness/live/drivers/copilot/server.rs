@@ -1,6 +1,6 @@
 //! A client of `copilot --headless`, the JSON-RPC server that GitHub's SDK starts.
 
-use super::reports::Rpc;
+use super::reports::{Rpc, request};
 use super::{MODEL, keep, servers, turn_command};
 use crate::live::drivers::client::Client;
 use crate::live::drivers::process::HostProcess;
@@ -9,10 +9,6 @@ use crate::table::Channel;
 use serde_json::{Value, json};
 use std::io;
 use std::process::{Command, ExitStatus};
-
-pub(super) fn request(method: &str, params: Value) -> Value {
-    json!({ "jsonrpc": "2.0", "id": uuid::Uuid::new_v4().to_string(), "method": method, "params": params })
-}
 
 fn ended_early() -> io::Error {
     io::Error::other("its server ended before it had answered")
