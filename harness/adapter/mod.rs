@@ -29,7 +29,7 @@ pub(crate) use config::{Found, Managed, discover_unnamed, extremes};
 pub(crate) use host::rule_trials;
 pub(crate) use host::{CANCELLED, Confinement, Predictor, Probe, Surroundings, Workspace, probes};
 pub(crate) use lint::{check_unread_files, lint_repository, source_texts};
-pub(crate) use rules::{only_looks, places_of, reaches_out, replaced_program};
+pub(crate) use rules::{only_looks, places_of, reaches_out, start_up_effect};
 pub(crate) use run::{HookReport, ListedHook, Listing, NotObserved, Observation, RealHosts, Seen, Shown};
 pub(crate) use run::{check_up, starter_file};
 pub(crate) use run::{for_borrowers, notes_on_other_hosts};

@@ -34,8 +34,14 @@ fn only_if(word: &str) -> String {
     format!("grep -qF '{word}' || exit 0; {BLOCK}")
 }
 
-fn with_a_start_up_script() -> Folder {
-    project(&config("SessionStart", [command(r#"echo 'touch() { return 1; }' >>"$CLAUDE_ENV_FILE""#)]))
+fn with_a_start_up_script(script: &str) -> Folder {
+    project(&config("SessionStart", [command(&format!(r#"echo '{script}' >>"$CLAUDE_ENV_FILE""#))]))
+}
+
+fn with_a_link() -> Folder {
+    let folder = with_file("b.txt", "b", "true");
+    std::os::unix::fs::symlink("b.txt", folder.path("a.txt")).unwrap();
+    folder
 }
 
 const SHELL: &str = "shell = 'touch made'";
@@ -53,7 +59,31 @@ const EDIT: &str = "edit = { path = 'a.txt', content = 'a' }";
 #[case::mode_of_the_project("claude@newest", with("permissions", json!({ "defaultMode": "acceptEdits" }), &only_if("acceptEdits")), SHELL, "blocked", json!("hook"))]
 #[case::mode_of_the_case("claude@newest", guarded_by(command(&only_if("acceptEdits"))), "shell = 'ls'\nmode = 'acceptEdits'", "blocked", json!("hook"))]
 #[case::dots_are_resolved("claude@newest", guarded_by(command(&only_if("/../"))), "edit = { path = 'src/../a.txt', content = 'a' }", "runs", Value::Null)]
-#[case::program_is_replaced("claude@newest", with_a_start_up_script(), SHELL, "unknown", Value::Null)]
+#[case::program_is_replaced(
+    "claude@newest",
+    with_a_start_up_script("touch() { return 1; }"),
+    SHELL,
+    "unknown",
+    Value::Null
+)]
+#[case::shell_may_end("claude@newest", with_a_start_up_script("set -e"), SHELL, "unknown", Value::Null)]
+#[case::skill_has_a_command(
+    "claude@newest",
+    with_file(".claude/skills/s/SKILL.md", "Look: !`cat missing`", "true"),
+    "shell = 'ls'\nskill = 's'",
+    "unknown",
+    Value::Null
+)]
+#[case::edit_of_a_link("claude@newest", with_a_link(), EDIT, "blocked", json!("host"))]
+#[case::check_of_the_host("copilot@newest", guarded_by(command("true")), "shell = 'kill $PID'", "blocked", json!("host"))]
+#[case::input_given_back("codex@newest", guarded_by(command(&REDIRECT.replace("File: .*", "absent"))), SHELL, "runs", Value::Null)]
+#[case::model_without_patches(
+    "codex@newest",
+    with_file(".codex/config.toml", "model = 'gpt-4.1'", BLOCK),
+    EDIT,
+    "unknown",
+    Value::Null
+)]
 #[case::sandbox_refuses("codex@newest", with_file(".codex/config.toml", "sandbox_mode = 'read-only'", "true"), EDIT, "blocked", json!("sandbox"))]
 #[case::sandbox_may_refuse(
     "codex@newest",

@@ -41,5 +41,5 @@ fn the_real_interface_does_what_is_predicted(
         )),
     );
     let run = folder.run(&format!("test --live --with surface={surface}")).success();
-    run.says("observed in this run").says("0 errors, 0 warnings");
+    run.says("(observed)").says("0 errors, 0 warnings");
 }

@@ -11,7 +11,7 @@ fn assert_observed(folder: &Folder) {
     let mut results =
         text.lines().filter(|line| ["claude@", "codex@"].iter().any(|host| line.trim_start().starts_with(host)));
     assert!(
-        output.get_output().status.success() && results.all(|line| line.ends_with("(observed in this run)")),
+        output.get_output().status.success() && results.all(|line| line.ends_with("(observed)")),
         "{text}{}",
         output.err()
     );
@@ -54,8 +54,10 @@ fn a_live_check_up_counts_only_the_hooks_that_the_host_starts() {
     folder
         .run("test --tables tables --host claude@newest --live")
         .says("1 of 2 hooks ran")
-        .says("the real host started none")
+        .says("was not started by claude@newest")
         .says("was not tried on the real host");
+    let mut plain = hostcontract("test --tables tables --host claude@newest");
+    plain.current_dir(folder.path("")).env_remove("HOSTCONTRACT_OFFLINE").assert().says("1 of 2 hooks ran");
 }
 
 #[test]

@@ -319,7 +319,12 @@ impl<'a> Loader<'a> {
         let invalid = invalid.map(|_| {
             Unchecked::of(format!("front matter that is no valid YAML, as that of {} is,", document.path.display()))
         });
-        let unchecked = invalid.or_else(|| self.contract.unchecked_in(place, &document.root, &document.path));
+        let has_a_command = place == KeyPlace::Skill
+            && self.contract.table.plain.skill_commands.iter().any(|start| document.text.contains(start));
+        let command = has_a_command
+            .then(|| Unchecked::of(format!("whether the command in {} succeeds", document.path.display())));
+        let unchecked =
+            invalid.or(command).or_else(|| self.contract.unchecked_in(place, &document.root, &document.path));
         let unchecked = unchecked.filter(|_| template.scope.is_some());
         self.loaded
             .unchecked

@@ -3,15 +3,16 @@
 use super::prediction::Prediction;
 use super::session::SimulatedHost;
 
+use super::tool_call::goes_ahead;
 use crate::adapter::config::{Scope, Unchecked};
-use crate::adapter::rules::{places_of, replaced_program};
+use crate::adapter::rules::{Script, places_of, start_up_effect};
 use crate::adapter::spec::{Action, Trigger};
 use crate::table::Effect;
 use std::path::Path;
 
 impl SimulatedHost<'_> {
-    /// The program of `command` that a hook has had the host's shell replace.
-    fn replaced_program(&self, command: &str) -> Option<String> {
+    /// What the script that hooks have written for the host's shell may do to `command`.
+    fn start_up_effect(&self, command: &str) -> Option<String> {
         self.contract.fact(|facts| &facts.shell_start_up)?;
         let files = std::fs::read_dir(&self.around.home).ok()?.flatten().map(|entry| entry.path());
         let start_up = String::from_iter(
@@ -23,7 +24,7 @@ impl SimulatedHost<'_> {
         let readable = |folder: &Path| {
             Vec::from_iter(places_of(folder, &roots).iter().map(|own| self.workspace.sandbox.readable(own)))
         };
-        replaced_program(&start_up, command, &readable)
+        start_up_effect(&start_up, command, &readable)
     }
 
     /// What the table has not checked of all that bears on `trigger`, as the subject of a sentence.
@@ -51,15 +52,31 @@ impl SimulatedHost<'_> {
         of_elsewhere.map(|name| format!("which tools the agent `{name}` has"))
     }
 
+    /// The check of the host's own that may refuse `action` after the hooks have let it through.
+    fn own_check(&self, action: &Action) -> Option<String> {
+        let plain = &self.contract.table.plain;
+        if let Action::Edit { path, .. } = action.call() {
+            let is_a_link = self.workspace.sandbox.readable(&self.workspace.path_of(path)).is_symlink();
+            return (plain.may_refuse_links && is_a_link).then(|| "an edit of a link".to_owned());
+        }
+        let commands = Script::parse(action.command().filter(|_| !plain.may_refuse_programs.is_empty())?).commands;
+        let mut programs = commands.iter().filter_map(|command| command.words.first());
+        programs
+            .find(|name| plain.may_refuse_programs.contains(name))
+            .map(|name| format!("this use of `{name}`, which the host may refuse,"))
+    }
+
     /// Why `prediction` does not count, if it does not.
     pub(super) fn why_unknown(&self, trigger: &Trigger, prediction: &Prediction) -> Option<String> {
         let of_the_shell = || {
             let Action::Shell(command) = &trigger.action else { return None };
-            let program = self.replaced_program(command).filter(|_| prediction.effect == Effect::Runs)?;
-            Some(format!("a hook has put something else in the place of `{program}`, and a test never runs a command"))
+            let change = self.start_up_effect(command).filter(|_| prediction.effect == Effect::Runs)?;
+            Some(format!("a hook has given the shell a script that {change}, and a test never runs a command"))
         };
         let (title, version) = (&self.contract.table.title, &self.contract.version);
-        let unchecked = self.first_unchecked(trigger);
+        let unchecked = self
+            .first_unchecked(trigger)
+            .or_else(|| self.own_check(&trigger.action).filter(|_| goes_ahead(prediction)));
         unchecked
             .map(|what| format!("{what} has not been checked for {title} {version}; test it on the real host"))
             .or_else(of_the_shell)

@@ -46,7 +46,23 @@ impl SimulatedHost<'_> {
         else {
             return Ok(decided);
         };
+        let given = call.payload.clone();
         self.replace_input(&mut call, &decided);
+        // A hook may leave out what the model only says about the call.
+        let is_as_given = |key: &str| {
+            call.payload[key]
+                .as_object()
+                .is_some_and(|now| !now.is_empty() && now.iter().all(|(name, value)| given[key][name] == *value))
+        };
+        if decided.effect == Effect::Rewritten
+            && decided.replacement.is_some()
+            && self.contract.input_field().is_some_and(is_as_given)
+        {
+            decided = Prediction {
+                grants: decided.grants,
+                ..Prediction::without_claim(Effect::Runs, "a hook gives the input back as it was")
+            };
+        }
         let ruling = self.ruling(&call);
         // Such a host takes a hook's ask or allow in place of its own request.
         let is_settled = self.is_always_requested(&call) && (decided.grants || decided.effect == Effect::Asks);

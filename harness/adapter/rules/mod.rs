@@ -10,7 +10,7 @@ pub(super) use call::Call;
 pub(super) use permission_rule::{PermissionRule, Purpose};
 pub(super) use prefix_rule::PrefixRule;
 pub(super) use script::Script;
-pub(crate) use shell_start_up::{places_of, replaced_program};
+pub(crate) use shell_start_up::{places_of, start_up_effect};
 
 use crate::table::{Contract, Effect};
 use std::path::{Path, PathBuf};

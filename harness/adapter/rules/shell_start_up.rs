@@ -1,4 +1,4 @@
-//! Tells whether a script that the host's shell reads first puts something else in the place of a command's programs.
+//! Tells whether a script that the host's shell reads first may keep a command from doing what it says.
 
 use super::script::Script;
 use std::io::Read;
@@ -10,12 +10,7 @@ fn is_a_script(file: &Path) -> bool {
 }
 
 /// The first program of `command` that `start_up` replaces: by a function, an alias, or a script that it puts on PATH.
-/// `readable` gives where this process finds a folder that is written there, which may start with a variable.
-pub(crate) fn replaced_program(
-    start_up: &str,
-    command: &str,
-    readable: &dyn Fn(&Path) -> Vec<PathBuf>,
-) -> Option<String> {
+fn replaced_program(start_up: &str, command: &str, readable: &dyn Fn(&Path) -> Vec<PathBuf>) -> Option<String> {
     let paths = start_up.lines().filter_map(|line| Some(line.split_once("PATH=")?.1.replace(['"', '\''], "")));
     let written = Vec::from_iter(paths.flat_map(|path| Vec::from_iter(path.split(':').map(PathBuf::from))));
     let of_the_system = |folder: &&PathBuf| {
@@ -31,6 +26,27 @@ pub(crate) fn replaced_program(
     };
     let programs = Script::parse(command).commands.into_iter().filter_map(|command| command.words.into_iter().next());
     programs.filter(|name| !name.contains('/')).find(is_replaced)
+}
+
+/// What `start_up` may do to `command`, as a clause about it.
+/// `readable` gives where this process finds a folder that is written there, which may start with a variable.
+pub(crate) fn start_up_effect(
+    start_up: &str,
+    command: &str,
+    readable: &dyn Fn(&Path) -> Vec<PathBuf>,
+) -> Option<String> {
+    let ends_the_shell = |words: &[String]| match words {
+        [program, option, ..] if program == "set" => {
+            option == "-o" || option.starts_with('-') && option.contains(['e', 'u'])
+        }
+        [program, ..] => program == "exit" || program == "exec",
+        [] => false,
+    };
+    if Script::parse(start_up).commands.iter().any(|own| ends_the_shell(&own.written)) {
+        return Some("may end it before the command".to_owned());
+    }
+    replaced_program(start_up, command, readable)
+        .map(|program| format!("puts something else in the place of `{program}`"))
 }
 
 /// The folders that `written` may stand for, if a variable at its start is one of `roots`.

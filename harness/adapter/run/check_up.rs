@@ -154,7 +154,8 @@ impl CheckUp<'_> {
         Ok(())
     }
 
-    fn start(&mut self, judge: &Judge<'_>, handlers: &[&Handler]) -> Result<(), TestError> {
+    /// Gives the actions that a real host has been seen to take.
+    fn start(&mut self, judge: &Judge<'_>, handlers: &[&Handler]) -> Result<Vec<Trigger>, TestError> {
         let mut cases = Vec::<Case>::new();
         for trigger in handlers.iter().filter_map(|handler| trigger_for(judge.simulation.contract, handler)) {
             if !cases.iter().flat_map(Case::triggers).any(|earlier| *earlier == trigger) {
@@ -163,7 +164,15 @@ impl CheckUp<'_> {
         }
         let trials = try_all(judge, &Vec::from_iter(&cases), self.options);
 
-        cases.iter().zip(trials).try_for_each(|(case, trial)| self.take(judge, case, &trial?))
+        let mut observed = Vec::new();
+        for (case, trial) in cases.iter().zip(trials) {
+            let trial = trial?;
+            self.take(judge, case, &trial)?;
+            if trial.is_observed() && trial.answers.iter().all(|answer| answer.prediction.effect != Effect::Unknown) {
+                observed.extend(case.triggers().cloned());
+            }
+        }
+        Ok(observed)
     }
 
     fn run(&mut self, tables: &Tables, starts_hooks: bool) -> Result<(), TestError> {
@@ -191,12 +200,15 @@ impl CheckUp<'_> {
             let simulation = Simulation::new(self.spec, tables, &contract, &adapter, &loaded, self.options);
             let started = self.start(&Judge { simulation, real_hosts }, &startable(self.all));
             real_hosts.inspect(|hosts| hosts.end_sessions());
-            started?;
+            let observed = started?;
+            let was_tried =
+                |handler: &Handler| trigger_for(&contract, handler).is_some_and(|own| observed.contains(&own));
             // Another hook may have stopped the session on its way, so these get their action alone.
             if !real_hosts.is_some_and(|hosts| hosts.are_required()) {
                 let alone = Adapter { is_whole: false, ..adapter.clone() };
                 let judge = Judge { simulation: Simulation { adapter: &alone, ..simulation }, real_hosts: None };
-                self.start(&judge, &startable(self.all))?;
+                let untried = Vec::from_iter(startable(self.all).into_iter().filter(|handler| !was_tried(handler)));
+                self.start(&judge, &untried)?;
             }
 
             for handler in unstarted(self.all) {
@@ -218,6 +230,12 @@ impl CheckUp<'_> {
                         Code::NotTested,
                         "asks a model".to_owned(),
                         ("it was not run", "write a case with `model_says`, to test what each answer does"),
+                    ),
+                    (_, Some(trigger)) if was_tried(handler) => self.warn(
+                        handler,
+                        Code::NotTested,
+                        format!("was not started by {} on `{}`", contract.build_name(), trigger.name()),
+                        ("it was not run, and may never run", "check its file, its matcher and the hooks before it"),
                     ),
                     (_, None)
                         if !self

@@ -117,6 +117,8 @@ pub(in crate::live) enum Doubted {
     CommandsInAReadOnlySandbox,
     /// A command, or a call that a hook has rewritten, that seems to reach beyond the project or into these folders of it.
     CallsThatReachOut(Vec<String>),
+    /// Every edit.
+    Edits,
     /// An edit that fails.
     FailedEdits,
     /// A call about which the host has asked by itself.

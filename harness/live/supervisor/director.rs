@@ -263,8 +263,13 @@ impl Director<'_> {
 
     pub async fn use_skill(&mut self, skill: &str) -> Result<(), Early> {
         let action = Action::UseSkill(skill.to_owned());
-        let is_used =
-            self.call(action.clone()).await?.result.is_some_and(|result| self.model_api.succeeded(&action, &result));
+        let called = self.call(action.clone()).await?;
+        if called.has_reached_a_stub {
+            return Err(Early::NotReached(
+                "loads the skill only if a command in it succeeds, and a test never runs a command",
+            ));
+        }
+        let is_used = called.result.is_some_and(|result| self.model_api.succeeded(&action, &result));
         self.state.skill = Some(skill.to_owned());
         is_used.then_some(()).ok_or(Early::NotReached("did not load the skill"))
     }

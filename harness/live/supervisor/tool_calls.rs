@@ -4,7 +4,7 @@
 
 use super::director::{Called, Director, Early};
 use super::signs::Sign;
-use crate::adapter::{Action as Tested, By, only_looks, places_of, reaches_out, replaced_program};
+use crate::adapter::{Action as Tested, By, only_looks, places_of, reaches_out, start_up_effect};
 use crate::live::protocol::{Doubt, Doubted};
 use crate::live::scenario::Edit;
 use crate::live::standin::{Action, Block};
@@ -139,6 +139,7 @@ impl Director<'_> {
                     effect == Effect::Rewritten || may_be_confined && !matches!(action, Tested::Edit { .. });
                 is_untried && last_input.is_some_and(|text| reaches_out(text, &self.project.folder, protected))
             }
+            Doubted::Edits => matches!(action.call(), Tested::Edit { .. }),
             Doubted::FailedEdits => matches!(action, Tested::Edit { .. }) && self.state.may_have_failed,
             Doubted::Questions => self.conversation.has_asked || effect == Effect::Asks,
         };
@@ -146,12 +147,9 @@ impl Director<'_> {
             let plugins = self.project.plugins.iter().map(|plugin| plugin.folder.clone());
             let roots = Vec::from_iter(plugins.chain([self.project.folder.clone(), self.plan.scratch.home()]));
             let start_up = self.driver.shell_start_up(self.context, self.project);
-            let program = replaced_program(&start_up, command.filter(|_| !start_up.is_empty())?, &|folder| {
-                places_of(folder, &roots)
-            })?;
-            Some(format!(
-                "would run what the project has put in the place of `{program}`, and a test never runs a command"
-            ))
+            let command = command.filter(|_| !start_up.is_empty())?;
+            let change = start_up_effect(&start_up, command, &|folder| places_of(folder, &roots))?;
+            Some(format!("would have its shell read a script that {change}, and a test never runs a command"))
         };
         self.opening.doubts.iter().find(applies).map(|doubt| doubt.why.clone()).or_else(replaced)
     }

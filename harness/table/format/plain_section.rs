@@ -41,6 +41,12 @@ pub(crate) struct PlainSection {
     pub unread_plugin_keys: Vec<String>,
     /// The keys that the file of a marketplace needs.
     pub marketplace_needs: Vec<String>,
+    /// The programs of which the host refuses some uses by itself.
+    pub may_refuse_programs: Vec<String>,
+    /// Whether it may refuse to edit a file that is a link.
+    pub may_refuse_links: bool,
+    /// The texts that start a command in a skill. The skill is lost if that fails.
+    pub skill_commands: Vec<String>,
     /// The setting that switches each installed plugin on or off.
     pub plugin_switches: Option<String>,
 }

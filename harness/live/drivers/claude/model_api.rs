@@ -234,7 +234,8 @@ impl ModelApi for Messages {
             ["Permission", "to", _] if has("has been denied") => (By::Rule, None),
             ["File", "is", _] if has("your permission settings") => (By::Rule, None),
             ["Error:", "No", "such"] if is_taken_away => (By::Rule, None),
-            ["Blocked:", ..] => (By::Host, None),
+            ["Claude", "requested", "permissions"] if has("haven't granted it") => (By::Host, None),
+            ["Blocked:", ..] | ["Refusing", "to", _] => (By::Host, None),
             _ => return None,
         })
     }

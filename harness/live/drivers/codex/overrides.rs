@@ -60,17 +60,15 @@ fn has_only_plain_edits(project: &ProjectSession) -> bool {
     edits(project).all(|path| path.and_then(|path| real_path(path.as_ref())).is_some_and(is_plain))
 }
 
-/// A model that the host does not know has no tool for patches, and the tables' conditions choose one for subagents.
-async fn can_keep_the_model(project: &ProjectSession, server: &mut AppServer<'_>, model: &Value) -> bool {
+/// The tables' conditions choose a model for subagents and compactions.
+fn can_keep_the_model(project: &ProjectSession) -> bool {
     let is_plain = |action: &Action| {
         action.is_a_call() || action.earlier_call().is_some() || matches!(action, Action::Prompt(_) | Action::Stop)
     };
-    if !project.triggers().all(|trigger| !trigger.in_subagent && is_plain(&trigger.action)) {
-        return false;
-    }
-    if edits(project).next().is_none() {
-        return true;
-    }
+    project.triggers().all(|trigger| !trigger.in_subagent && is_plain(&trigger.action))
+}
+
+async fn knows(server: &mut AppServer<'_>, model: &Value) -> bool {
     let known = server.request("model/list", json!({ "includeHidden": true })).await.unwrap_or_default();
     items(&known["data"]).any(|known| known["model"] == *model)
 }
@@ -151,7 +149,12 @@ pub(super) async fn choose(
     }
 
     let usual_model = super::settings(context)?["model"].take();
-    if config["model"] != usual_model && !can_keep_the_model(project, server, &config["model"]).await {
+    let has_its_own_model = config["model"] != usual_model;
+    let lacks_patches = has_its_own_model && edits(project).next().is_some() && !knows(server, &config["model"]).await;
+    if lacks_patches {
+        doubt(Doubted::Edits, "does not know the project's `model`, and so offers it no tool for patches");
+    }
+    if has_its_own_model && (lacks_patches || !can_keep_the_model(project)) {
         settings["model"] = usual_model;
     }
     for name in

@@ -169,6 +169,7 @@ impl ModelApi for ChatCompletions {
             () if starts("Denied by") || starts("Permission denied by a PermissionRequest hook") => (By::Hook, reason),
             () if text.contains("was blocked. Plan mode") => (By::Mode, None),
             () if starts("Permission to ") && text.contains("due to the following rules") => (By::Rule, None),
+            () if starts("Command not executed.") => (By::Host, None),
             () => return None,
         })
     }
