@@ -38,6 +38,12 @@ fn with_a_start_up_script(script: &str) -> Folder {
     project(&config("SessionStart", [command(&format!(r#"echo '{script}' >>"$CLAUDE_ENV_FILE""#))]))
 }
 
+fn with_a_rule_on_a_key() -> Folder {
+    let folder = with("permissions", json!({ "deny": ["Read(/app/*.key)"] }), "true");
+    folder.write("app/a.key", "key");
+    folder
+}
+
 fn with_a_link() -> Folder {
     let folder = with_file("b.txt", "b", "true");
     std::os::unix::fs::symlink("b.txt", folder.path("a.txt")).unwrap();
@@ -48,6 +54,8 @@ const SHELL: &str = "shell = 'touch made'";
 const NEVER: &str = "approval_policy = 'never'";
 const REDIRECT: &str = r#"jq -c '{hookSpecificOutput: {hookEventName: "PreToolUse", permissionDecision: "allow",
   updatedInput: {command: (.tool_input.command | sub("File: .*"; "File: .git/a.txt"))}}}'"#;
+const NUMBER_AS_TEXT: &str = r#"echo '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow",
+  "updatedInput": {"command": "ls", "timeout": "60000"}}}'"#;
 const EDIT: &str = "edit = { path = 'a.txt', content = 'a' }";
 
 #[rstest]
@@ -84,6 +92,10 @@ const EDIT: &str = "edit = { path = 'a.txt', content = 'a' }";
     "unknown",
     Value::Null
 )]
+#[case::patch_of_a_file_that_exists("codex@newest", with_file("a.txt", "old\n", &only_if("Update File")), EDIT, "blocked", json!("hook"))]
+#[case::edit_of_a_file_that_exists("copilot@newest", with_file("a.txt", "old\n", &only_if("old_str")), EDIT, "blocked", json!("hook"))]
+#[case::number_as_text("claude@newest", guarded_by(command(NUMBER_AS_TEXT)), SHELL, "rewritten", json!("hook"))]
+#[case::rule_after_a_cd("claude@newest", with_a_rule_on_a_key(), "shell = 'cat a.key'\ncd = 'app'", "blocked", json!("rule"))]
 #[case::sandbox_refuses("codex@newest", with_file(".codex/config.toml", "sandbox_mode = 'read-only'", "true"), EDIT, "blocked", json!("sandbox"))]
 #[case::sandbox_may_refuse(
     "codex@newest",

@@ -6,7 +6,7 @@ use super::handler::{Handler, Scope};
 use super::plugin::Plugin;
 use super::reader::Reader;
 use super::settings;
-use super::unchecked::Unchecked;
+use super::unchecked::{Unchecked, unread_files};
 use crate::adapter::rules::{Condition, PrefixRule, Rule};
 use crate::code::Code;
 use crate::file_error::FileError;
@@ -271,7 +271,7 @@ impl<'a> Loader<'a> {
                 continue;
             }
             self.skills(folder, None)?;
-            self.loaded.unchecked.extend(contract.unread_files(folder));
+            self.loaded.unchecked.extend(unread_files(folder, &contract.table.plain.unread_files));
             for path in matching(contract.fact(|facts| &facts.agent_file)) {
                 let document = Document::read(&path)?;
                 let stated = document.root["name"].as_str();

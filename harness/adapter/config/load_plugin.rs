@@ -5,7 +5,7 @@ use super::load::Loader;
 use super::plugin::Plugin;
 use super::plugin_hooks::Named;
 use super::reader::Reader;
-use super::unchecked::Unchecked;
+use super::unchecked::{Unchecked, unread_files};
 use crate::code::Code;
 use crate::file_error::FileError;
 use crate::finding::{Finding, Severity};
@@ -44,6 +44,7 @@ impl Loader<'_> {
             return Ok(());
         }
         self.loaded.unchecked.extend(contract.unchecked_listing(plugin));
+        self.loaded.unchecked.extend(unread_files(&plugin.folder, &contract.table.plain.unread_plugin_files));
         if plugin.manifest.is_none() && contract.fact(|facts| &facts.needs_manifest) == Some(&true) {
             if let Some((file, _)) = &plugin.listing {
                 let what = format!("whether the entry in {} can stand in for a manifest", shown(file).display());

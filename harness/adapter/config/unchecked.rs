@@ -27,6 +27,12 @@ impl Unchecked {
     }
 }
 
+/// The files in `folder` that match one of `patterns`.
+pub(super) fn unread_files(folder: &Path, patterns: &[String]) -> impl Iterator<Item = Unchecked> {
+    let files = patterns.iter().flat_map(move |pattern| files_matching(folder, pattern));
+    files.map(|file| Unchecked::of(format!("the file {}", shown(&file).display())))
+}
+
 impl Contract<'_> {
     /// The keys at `place` that the prediction reads itself.
     fn predicted_keys(&self, place: KeyPlace) -> Vec<&str> {
@@ -115,11 +121,6 @@ impl Contract<'_> {
             KeyPlace::Manifest | KeyPlace::Skill | KeyPlace::Agent => "the key",
         };
         Some(Unchecked::of(format!("the value of {noun} `{}` in {}", clip(&key, 80), file.display())))
-    }
-
-    pub(super) fn unread_files(&self, folder: &Path) -> impl Iterator<Item = Unchecked> {
-        let files = self.table.plain.unread_files.iter().flat_map(move |pattern| files_matching(folder, pattern));
-        files.map(|file| Unchecked::of(format!("the file {}", shown(&file).display())))
     }
 
     /// What keeps the entry of `plugin` in its marketplace from being a plain one.

@@ -66,6 +66,15 @@ impl SimulatedHost<'_> {
             .map(|name| format!("this use of `{name}`, which the host may refuse,"))
     }
 
+    /// Whether a hook may hear `action` as another call than the table has, because its file exists.
+    pub(super) fn changes_a_file_by_another_call(&self, action: &Action) -> bool {
+        let Action::Edit { path, .. } = action else { return false };
+        let file = self.workspace.sandbox.readable(&self.workspace.path_of(path));
+        self.contract.table.plain.changes_files_by_another_call
+            && file.metadata().is_ok_and(|file| file.len() > 0)
+            && self.handlers().iter().any(|handler| handler.means.as_deref() == Some("tool.before"))
+    }
+
     /// Why `prediction` does not count, if it does not.
     pub(super) fn why_unknown(&self, trigger: &Trigger, prediction: &Prediction) -> Option<String> {
         let of_the_shell = || {

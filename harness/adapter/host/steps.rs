@@ -74,6 +74,7 @@ impl SimulatedHost<'_> {
     pub fn take_with(&mut self, step: &Step, trigger: &Trigger, firings: &[Firing]) -> Result<Answer, TestError> {
         self.log = StepLog { model_verdict: step.model_verdict.clone(), ..StepLog::default() };
         let were_files_unknown = self.progress.are_files_unknown;
+        let is_another_call = self.changes_a_file_by_another_call(&trigger.action);
         let mut prediction = match self.lead_up(trigger) {
             Err(Halt::Error(error)) => return Err(error),
             _ if self.loaded.is_fatal => {
@@ -97,6 +98,10 @@ impl SimulatedHost<'_> {
                 Effect::Unknown,
                 "what a tool of this case does to the files is not simulated; test it on the real host, or use `edit`",
             );
+        }
+        if is_another_call {
+            let why = "the file exists, and only the call that creates one is predicted; test it on the real host";
+            prediction = Prediction::without_claim(Effect::Unknown, why);
         }
         if let Some(why) = self.why_unknown(trigger, &prediction).filter(|_| !self.loaded.is_fatal) {
             prediction = Prediction::without_claim(Effect::Unknown, why);

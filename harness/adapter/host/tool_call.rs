@@ -124,6 +124,7 @@ impl SimulatedHost<'_> {
         let mut call = Call::of(self.contract, &firing.payload, &self.workspace.folder)?;
         let target = call.path.as_ref().and_then(|path| self.workspace.target_of(path));
         (call.home, call.target) = (Some(self.workspace.home.clone()), target);
+        call.current = self.around.current_folder.clone();
         Some(call)
     }
 

@@ -17,6 +17,8 @@ pub(in crate::adapter) struct Call {
     pub keys: Vec<String>,
     /// The project's folder.
     pub folder: PathBuf,
+    /// The one that the agent has changed to.
+    pub current: PathBuf,
 }
 
 impl Call {
@@ -35,6 +37,7 @@ impl Call {
             command: field(ActionKind::Shell, "{text}").filter(|_| is_shell).map(str::to_owned),
             path: field(ActionKind::Edit, "{path}").map(|path| folder.join(path)),
             folder: folder.to_owned(),
+            current: folder.to_owned(),
             target: None,
             home: None,
             keys: contract

@@ -230,7 +230,7 @@ impl PermissionRule {
                 let mut words =
                     script.commands.iter().flat_map(|command| command.words.iter().skip(1)).chain(&script.redirections);
                 words
-                    .all(|word| path_matches(pattern, &call.folder.join(word), &call.folder, reading) == Some(false))
+                    .all(|word| path_matches(pattern, &call.current.join(word), &call.folder, reading) == Some(false))
                     .then_some(false)
             }
             (Some(pattern), _, Some(path)) if is_named || is_covered => {

@@ -37,6 +37,8 @@ pub(crate) struct PlainSection {
     pub unread_files: Vec<String>,
     /// The same in the user's home.
     pub unread_home_files: Vec<String>,
+    /// The same in a plugin.
+    pub unread_plugin_files: Vec<String>,
     /// The keys of a plugin's hooks file that bring hooks of another kind.
     pub unread_plugin_keys: Vec<String>,
     /// The keys that the file of a marketplace needs.
@@ -45,6 +47,8 @@ pub(crate) struct PlainSection {
     pub may_refuse_programs: Vec<String>,
     /// Whether it may refuse to edit a file that is a link.
     pub may_refuse_links: bool,
+    /// Whether an agent changes a file that exists by another call than the one that creates a file.
+    pub changes_files_by_another_call: bool,
     /// The texts that start a command in a skill. The skill is lost if that fails.
     pub skill_commands: Vec<String>,
     /// The setting that switches each installed plugin on or off.

@@ -4,11 +4,13 @@ use super::{PLUGIN, plugin_folder};
 use crate::adapter::By;
 use crate::live::drivers::streaming::{EVENT_STREAM, build_in, items, typed_error, typed_events};
 use crate::live::protocol::{Plan, Scratch};
+use crate::live::scenario::Edit;
 use crate::live::standin::{Action, Block, Message, ModelApi, Request, RequestKind, ToolResult};
 use crate::table::Channel;
 use crate::text::shell_word;
 use axum::http::HeaderMap;
 use serde_json::{Value, json};
+use std::path::PathBuf;
 
 const COMPACTION_CUE: &str = "CONTEXT CHECKPOINT COMPACTION";
 const FULL_CONTEXT: u32 = 900_000;
@@ -32,9 +34,18 @@ fn identifier(tool: &str) -> String {
     tool.replace(|character: char| !character.is_ascii_alphanumeric(), "_")
 }
 
-pub(super) fn patch_that_adds(path: &str, content: &str) -> String {
-    let lines: String = content.lines().map(|line| format!("+{line}\n")).collect();
-    format!("*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n")
+/// A file of the user's project that exists is updated, as an agent would do it. One outside the project is never read.
+fn patch_for(plan: &Plan, Edit { path, content }: &Edit) -> String {
+    let marked = |mark: char, text: &str| String::from_iter(text.lines().map(|line| format!("{mark}{line}\n")));
+    let is_in_the_project =
+        |real: &PathBuf| plan.project.as_ref().is_some_and(|project| real.starts_with(&project.root));
+    let old =
+        std::fs::canonicalize(path).ok().filter(is_in_the_project).and_then(|real| std::fs::read_to_string(real).ok());
+    let start = match old.filter(|old| !old.is_empty()) {
+        Some(old) => format!("Update File: {path}\n@@\n{}", marked('-', &old)),
+        None => format!("Add File: {path}\n"),
+    };
+    format!("*** Begin Patch\n*** {start}{}*** End Patch\n", marked('+', content))
 }
 
 /// How one build and model want tools to be called.
@@ -95,7 +106,7 @@ impl Dialect {
         match action {
             Action::Shell { command, asks } => shell(command, *asks),
             Action::Edit(edit) => {
-                let patch = patch_that_adds(&edit.path, &edit.content);
+                let patch = patch_for(plan, edit);
                 if self.code_mode { script("apply_patch", json!(patch)) } else { custom("apply_patch", patch) }
             }
             Action::Mcp { tool, tag } => mcp("probe", tool.name(), json!({ "tag": tag })),
