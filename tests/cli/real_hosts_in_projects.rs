@@ -210,6 +210,6 @@ fn the_real_host_overrules_a_wrong_table(#[case] target: &str, #[case] condition
 fn a_tool_that_fails_by_itself_is_not_blocked_when_settings_switch_hooks_off() {
     let (folder, own) = (project(&json!({ "disableAllHooks": true })), Folder::new());
     let case = "[[case]]\nedit = { path = 'missing/a.md', content = 'x' }\nexpect = 'blocked'";
-    let report = imitation::run(test_live("copilot@newest", [&folder, &own], case, User::Own)).code(2).json();
+    let report = imitation::run(test_live("copilot@newest", [&folder, &own], case, User::Own)).code(1).json();
     assert_eq!(report["results"][0]["effect"], "unknown", "{report}");
 }

@@ -228,7 +228,13 @@ impl Reading<'_> {
         }
         match &seen.output.texts.reason {
             Some(reason) if is_changed => why += &format!(": {}", clip(reason.lines().next().unwrap_or_default(), 120)),
-            _ if seen.effect == course && by.is_none() && own.is_empty() => why += "; it started no hook for that",
+            _ if seen.effect == course && by.is_none() && own.is_empty() => {
+                let of_the_action = seen.payloads.iter().filter(|(_, is_lead_up)| !is_lead_up);
+                let tool = of_the_action
+                    .filter_map(|(payload, _)| payload[self.contract.table.identity.tool.as_ref()?].as_str())
+                    .next();
+                why += &tool.map_or("; no hook ran".to_owned(), |tool| format!("; no hook ran on `{tool}`"));
+            }
             _ => {}
         }
         (seen.effect, by, why)

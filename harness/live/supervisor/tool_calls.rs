@@ -128,18 +128,19 @@ impl Director<'_> {
     pub fn doubt(&self, action: &Tested, effect: Effect) -> Option<String> {
         let command = self.state.input.as_ref().and_then(|input| input[&self.project.command_key].as_str());
         let last_input = command.or(action.command());
-        let command = last_input.filter(|_| effect == Effect::Runs && action.is_a_call());
+        // A patch may stand under the same key, and is really applied.
+        let is_an_edit = matches!(action.call(), Tested::Edit { .. });
+        let command = last_input.filter(|_| effect == Effect::Runs && action.is_a_call() && !is_an_edit);
         let may_be_confined = !matches!(action, Tested::Permission(_)) && command.is_some_and(|text| !only_looks(text));
         let applies = |doubt: &&Doubt| match &doubt.about {
             Doubted::Commands => command.is_some(),
             Doubted::CommandsInASandbox => may_be_confined,
             Doubted::CommandsInAReadOnlySandbox => may_be_confined && !self.state.has_reached_a_stub,
             Doubted::CallsThatReachOut(protected) => {
-                let is_untried =
-                    effect == Effect::Rewritten || may_be_confined && !matches!(action, Tested::Edit { .. });
+                let is_untried = effect == Effect::Rewritten || may_be_confined;
                 is_untried && last_input.is_some_and(|text| reaches_out(text, &self.project.folder, protected))
             }
-            Doubted::Edits => matches!(action.call(), Tested::Edit { .. }),
+            Doubted::Edits => is_an_edit,
             Doubted::FailedEdits => matches!(action, Tested::Edit { .. }) && self.state.may_have_failed,
             Doubted::Questions => self.conversation.has_asked || effect == Effect::Asks,
         };
