@@ -173,11 +173,11 @@ fn a_target_with_no_version_is_the_build_on_path() {
 
 /// It blocks on a word, and whenever it finds something that an earlier case has left. Other words make it leave something.
 const REMEMBERING_GUARD: &str = r#"input=$(cat)
-session=$(echo "$input" | sed 's/.*"session_id":"\([^"]*\)".*/\1/')
+session=$(printf %s "$input" | sed 's/.*"session_id":"\([^"]*\)".*/\1/')
 for left in left a.txt "$HOME/left" "$TMPDIR/left" "$TMPDIR/$session"; do
-  [ ! -e "$left" ] || { echo "Found $(basename "$left" | cut -c1-4 | tr -dc left)" >&2; exit 2; }
+  [ ! -e "$left" ] || { echo Found a file >&2; exit 2; }
 done
-! grep -qs earlier-prompt "$(echo "$input" | sed 's/.*"transcript_path":"\([^"]*\)".*/\1/')" || { echo Found a prompt >&2; exit 2; }
+! grep -qs earlier-prompt "$(printf %s "$input" | sed 's/.*"transcript_path":"\([^"]*\)".*/\1/')" || { echo Found a prompt >&2; exit 2; }
 ! pgrep -f '^sleep 987' >/dev/null || { echo Found a process >&2; exit 2; }
 case $input in
   *forbidden*) echo Forbidden >&2; exit 2 ;;
