@@ -4,8 +4,6 @@ pub(crate) mod copy;
 pub(crate) mod files;
 mod platform;
 pub(crate) mod process;
-#[cfg(feature = "live")]
-mod read_watch;
 mod refusal;
 pub(crate) mod repository;
 pub(crate) mod sandbox;
@@ -13,8 +11,6 @@ mod scratch_folder;
 mod side_by_side;
 
 pub(crate) use platform::{end_with_parent, has_only_musl};
-#[cfg(feature = "live")]
-pub(crate) use read_watch::ReadWatch;
 pub(crate) use refusal::{Attempt, DEAD_END_PORT, Refusal, Refusals};
 pub(crate) use scratch_folder::ScratchFolder;
 pub use side_by_side::side_by_side;

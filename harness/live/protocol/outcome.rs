@@ -94,7 +94,7 @@ pub(in crate::live) enum Answer {
     /// What it did in each of them.
     Seen(Vec<Seen>),
     NotObserved(NotObserved),
-    /// The process has taken a case before, and its result for this one might not be that of a new process.
+    /// The process has taken a case before, and could not take this one.
     NeedsANewProcess,
     Failed(String),
 }

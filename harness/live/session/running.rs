@@ -166,7 +166,7 @@ impl<'t> Running<'t> {
         }
     }
 
-    /// `None` if a hook has looked at something that a new process would not have had.
+    /// `None` if the case needs a new process.
     pub fn take(&mut self, task: Task<'_>, options: &Options) -> Attempted<Option<Observation>> {
         let mut listing = match self.opening(options)? {
             Ok(opening) => opening.listing,

@@ -7,29 +7,17 @@ use crate::live::drivers::{Driver, RunContext};
 use crate::live::mcp::{Attached, stub_endpoint};
 use crate::live::protocol::{Answer, Plan, ProjectSession, ProjectStep, last_words};
 use crate::live::standin::serve;
-use crate::system::ReadWatch;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fs, io};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-fn transcript(plan: &Plan) -> Option<PathBuf> {
-    Some(plan.payloads().last()?["transcript_path"].as_str()?.into())
-}
-
 impl Director<'_> {
     /// Takes a case in a new session of the process that has taken the last.
     async fn take_another(&mut self, steps: &[ProjectStep]) -> Result<Answer, Early> {
-        let folder = transcript(self.plan).and_then(|file| Some(file.parent()?.to_owned()));
         let earlier = std::mem::take(&mut self.state);
         self.conversation.renew(earlier.asked).await?;
         fs::write(self.plan.scratch.channel(crate::table::Channel::Hooks), "")?;
-        let watch = folder.filter(|_| self.opening.marks_renewals).map(|folder| ReadWatch::on(&folder));
-        let seen = self.observe_all(steps).await?;
-        let was_read =
-            |(watch, file): (ReadWatch, PathBuf)| watch.may_have_been_read(file.file_name().unwrap_or_default());
-        let is_void = self.opening.marks_renewals && watch.zip(transcript(self.plan)).is_none_or(was_read);
-        Ok(if is_void { Answer::NeedsANewProcess } else { Answer::Seen(seen) })
+        Ok(Answer::Seen(self.observe_all(steps).await?))
     }
 }
 

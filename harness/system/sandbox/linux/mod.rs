@@ -160,8 +160,15 @@ impl Boundary {
 
     pub fn activity(&self) -> Option<Activity> {
         let policy = self.policy.as_ref()?;
+        if let Some(namespaces) = &self.namespaces {
+            let namespace_of = |process: &Path| std::fs::read_link(process.join("ns/pid")).ok();
+            let own = namespace_of(format!("/proc/{}", namespaces.first_process()).as_ref())?;
+            let all = std::fs::read_dir("/proc").ok()?.flatten().map(|process| process.path());
+            let inside = all.filter(|process| namespace_of(process).as_ref() == Some(&own));
+            let running = inside.flat_map(|process| std::fs::read_link(process.join("exe"))).collect();
+            return Some(Activity { changes: policy.writers()?, running });
+        }
         let (mut open, mut running) = (policy.keepers(), Vec::new());
-        open.extend(self.namespaces.as_ref().map(Namespaces::first_process));
         while let Some(id) = open.pop() {
             // A process that has ended has no program, and no threads to ask.
             let Ok(program) = std::fs::read_link(format!("/proc/{id}/exe")) else { continue };
