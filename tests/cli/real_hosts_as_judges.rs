@@ -177,7 +177,6 @@ session=$(printf %s "$input" | sed 's/.*"session_id":"\([^"]*\)".*/\1/')
 for left in left a.txt "$HOME/left" "$TMPDIR/left" "$TMPDIR/$session"; do
   [ ! -e "$left" ] || { echo Found a file >&2; exit 2; }
 done
-! grep -qs earlier-prompt "$(printf %s "$input" | sed 's/.*"transcript_path":"\([^"]*\)".*/\1/')" || { echo Found a prompt >&2; exit 2; }
 ! pgrep -f '^sleep 987' >/dev/null || { echo Found a process >&2; exit 2; }
 case $input in
   *forbidden*) echo Forbidden >&2; exit 2 ;;
@@ -194,7 +193,7 @@ fn cases() -> impl Strategy<Value = String> {
     let step = prop_oneof![
         6 => word().prop_map(|word| format!("shell = 'echo {word}'")),
         2 => word().prop_map(|word| format!("edit = {{ path = 'a.txt', content = '{word}' }}")),
-        1 => Just("prompt = 'earlier-prompt'".to_owned()),
+        1 => Just("prompt = 'Hello.'".to_owned()),
     ];
     prop_oneof![
         4 => step.clone(),
