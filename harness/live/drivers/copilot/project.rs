@@ -17,18 +17,6 @@ use std::path::PathBuf;
 /// What an interactive shell has to print before the output of a command.
 const OUTPUT_MARK: &str = "___BEGIN___COMMAND_OUTPUT_MARKER___";
 
-/// The files of a project that name MCP servers.
-const SERVER_FILES: [&str; 3] = [".mcp.json", ".github/mcp.json", ".vscode/mcp.json"];
-
-pub(super) fn server_names(project: &ProjectSession) -> Vec<String> {
-    let files =
-        [&project.root, &project.folder].into_iter().flat_map(|folder| SERVER_FILES.map(|name| folder.join(name)));
-    let lists = files.flat_map(|file| Document::read(&file)).map(|document| {
-        document.root.get("mcpServers").or(document.root.get("servers")).unwrap_or(&document.root).clone()
-    });
-    lists.flat_map(|list| Vec::from_iter(list.as_object().into_iter().flat_map(|all| all.keys().cloned()))).collect()
-}
-
 /// Gives the host's words about each plugin that it refuses.
 async fn fill_the_home(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<Vec<String>> {
     let (scratch, folder) = (&context.plan.scratch, settings_folder(&context.plan.scratch));

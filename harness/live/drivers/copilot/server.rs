@@ -2,13 +2,27 @@
 
 use super::reports::{Rpc, request};
 use super::{MODEL, keep, servers, turn_command};
+use crate::adapter::Document;
 use crate::live::drivers::client::Client;
 use crate::live::drivers::process::HostProcess;
 use crate::live::drivers::{Launch, RunContext, Session};
+use crate::live::protocol::ProjectSession;
 use crate::table::Channel;
 use serde_json::{Value, json};
 use std::io;
 use std::process::{Command, ExitStatus};
+
+/// The files of a project that name MCP servers.
+const SERVER_FILES: [&str; 3] = [".mcp.json", ".github/mcp.json", ".vscode/mcp.json"];
+
+fn server_names(project: &ProjectSession) -> Vec<String> {
+    let files =
+        [&project.root, &project.folder].into_iter().flat_map(|folder| SERVER_FILES.map(|name| folder.join(name)));
+    let lists = files.flat_map(|file| Document::read(&file)).map(|document| {
+        document.root.get("mcpServers").or(document.root.get("servers")).unwrap_or(&document.root).clone()
+    });
+    lists.flat_map(|list| Vec::from_iter(list.as_object().into_iter().flat_map(|all| all.keys().cloned()))).collect()
+}
 
 fn ended_early() -> io::Error {
     io::Error::other("its server ended before it had answered")
@@ -39,7 +53,7 @@ pub(super) async fn open(context: &RunContext<'_>, mut command: Command, session
         "enableFileHooks": context.plan.project.as_ref().is_none_or(|project| project.loads_project && !project.is_a_proof()), "enableConfigDiscovery": true, "mcpServers": servers(&context.servers),
     });
     if let Some(project) = context.plan.project.as_ref().filter(|project| !project.needs_servers) {
-        params["disabledMcpServers"] = json!(super::project::server_names(project));
+        params["disabledMcpServers"] = json!(server_names(project));
     }
     if let Some(url) = context.stand_in {
         (params["model"], params["provider"]) =
