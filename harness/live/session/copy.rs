@@ -1,7 +1,7 @@
 //! Gets the copy of a project ready for the real host. The files under test stay as they are.
 
-use super::running::Task;
 use super::servers::{ServerFile, server_files};
+use super::task::Task;
 use crate::adapter::{
     Action, Adapter, Document, Loose, Plugin, ProjectHooks, Server, Step, Surroundings, Trigger, Workspace,
 };

@@ -3,7 +3,8 @@
 use super::builds::{self, Build, Wanted};
 use super::obstacles::obstacle;
 use super::reuse::Needs;
-use super::running::{Attempted, Running, Task};
+use super::running::{Attempted, Running};
+use super::task::Task;
 use crate::adapter::{Action, Adapter, Case, Loaded, NotObserved, Observation, RealHosts, TestError};
 use crate::live::error::LiveError;
 use crate::live::protocol::{ProjectSession, Purpose};

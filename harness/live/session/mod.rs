@@ -7,6 +7,7 @@ mod obstacles;
 mod reuse;
 mod running;
 mod servers;
+mod task;
 
 pub(crate) use builds::Wanted;
 pub(super) use builds::too_old;

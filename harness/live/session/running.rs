@@ -2,9 +2,10 @@
 
 use super::copy::ProjectCopy;
 use super::reuse::{Needs, has_left_nothing};
+use super::task::Task;
 use crate::adapter::{
-    Action, Adapter, Assertions, Case, Confinement, Loaded, Loader, NotObserved, Observation, Seen, Step, Surroundings,
-    TestError, Workspace, source_texts,
+    Action, Assertions, Confinement, Loaded, Loader, NotObserved, Observation, Seen, Step, Surroundings, TestError,
+    Workspace, source_texts,
 };
 use crate::live::drivers;
 use crate::live::error::{LiveError, doing};
@@ -13,20 +14,11 @@ use crate::live::run::{HomeGuard, Options, Prepared, Supervisor};
 use crate::live::scenario::Scenario;
 use crate::system::sandbox::Activity;
 use crate::system::{Attempt, Refusal, files};
-use crate::table::{Contract, Effect, Tables};
+use crate::table::{Effect, Tables};
 use std::path::Path;
 
 /// A host keeps its earlier sessions in memory.
 const MOST_CASES: usize = 50;
-
-/// A case, and all that it is about.
-#[derive(Clone, Copy)]
-pub(super) struct Task<'a> {
-    pub contract: &'a Contract<'a>,
-    pub adapter: &'a Adapter,
-    pub loaded: &'a Loaded,
-    pub case: &'a Case,
-}
 
 pub(super) type Attempted<T> = Result<Result<T, NotObserved>, TestError>;
 

@@ -1,0 +1,13 @@
+//! What a real host is given to do.
+
+use crate::adapter::{Adapter, Case, Loaded};
+use crate::table::Contract;
+
+/// A case, and all that it is about.
+#[derive(Clone, Copy)]
+pub(super) struct Task<'a> {
+    pub contract: &'a Contract<'a>,
+    pub adapter: &'a Adapter,
+    pub loaded: &'a Loaded,
+    pub case: &'a Case,
+}
