@@ -59,6 +59,23 @@ fn a_users_server_is_compared_and_its_results_are_judged(
     assert_eq!(run.out().contains(lost), target.starts_with("codex"), "{}", run.out());
 }
 
+#[rstest]
+#[case("claude@newest", "claude --bare -p hello --allowedTools Bash", 1)]
+#[case("claude@2.1.48", r#"claude -p hello --settings {"disableAllHooks":true} --allowedTools Bash"#, 1)]
+// Without hooks, nothing shows which build of OpenCode has run.
+#[case("opencode@1.19.6", "opencode run --pure hello", 2)]
+#[ignore = "runs a real host"]
+fn a_command_that_fails_is_noticed_with_hooks_off(#[case] target: &str, #[case] program: &str, #[case] code: i32) {
+    let folder = Folder::new();
+    let lines =
+        ["test -f f", "echo a >f", "test -f f", r#"cat f | grep "b c""#, "cat f | grep a", "trap : EXIT; test -f g"];
+    let steps = lines.map(|line| format!("{{ shell = '{line}' }}")).join(", ");
+    folder.write("mine.toml", format!("format = 1\n[[turn]]\nsteps = [{steps}]"));
+    let run = live(&folder, target, &format!("--scenario mine.toml -- {program}")).code(code);
+    run.prints(" 3 of 6 steps happened").prints("its exit code is not known");
+    assert_eq!(run.out().matches("its command exited with an error").count(), 2, "{}", run.out());
+}
+
 #[test]
 #[ignore = "runs a real host"]
 fn an_orchestrator_fails_until_it_mints_a_fresh_id() {

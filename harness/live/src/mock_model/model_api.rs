@@ -146,9 +146,14 @@ pub trait ModelApi: Sync {
     /// Whether `result` shows that `action` worked.
     fn succeeded(&self, action: &Action, result: &ToolResult) -> bool;
 
-    /// Whether this hook payload shows that the command of the call `id` exited with an error that its result hides.
-    fn hides_a_failed_command(&self, _payload: &Value, _id: &str) -> bool {
-        false
+    /// The shell tools whose result can look like a success although their command has exited with an error.
+    fn tools_that_hide_exit_codes(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Whether the command of the call `id` has exited with an error. `None` if this hook payload does not say.
+    fn has_failed(&self, _payload: &Value, _id: &str) -> Option<bool> {
+        None
     }
 
     /// `result` without what the host has put around it.

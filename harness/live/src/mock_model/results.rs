@@ -5,9 +5,10 @@ use super::script_runner::ScriptRunner;
 use super::scripted_agent::{AgentState, Pending};
 use super::{failing_word, skill_marker};
 use crate::mcp::{Exchange, Traffic, answer_to, value_of_text};
+use crate::protocol::ShellExits;
 use crate::scenario::{Call, Permissions, Step};
 use hostcontract_base::text::clip;
-use hostcontract_tables::Meaning;
+use hostcontract_tables::{Channel, Meaning};
 use serde_json::{Value, json};
 
 impl ScriptRunner {
@@ -46,19 +47,40 @@ impl ScriptRunner {
                 && (is_data() || self.new_results(index).iter().any(is_a_success))
     }
 
-    /// Whether `call` is a command that has exited with an error, which the host tells only its hooks.
-    fn has_failed_unseen(&self, call: &Pending) -> bool {
-        let payloads = || self.plan.scratch.records(hostcontract_tables::Channel::Hooks);
-        matches!(call.action, Action::Shell { .. } | Action::Named { .. })
-            && payloads().iter().any(|payload| self.model_api.hides_a_failed_command(payload, &call.id))
-    }
-
-    /// As [`has_worked`](Self::has_worked), and for a command also that it has exited with 0.
-    pub(super) fn has_succeeded(&self, index: usize, call: &Pending, result: &ToolResult) -> bool {
-        self.has_worked(index, &call.action, result) && !self.has_failed_unseen(call)
+    /// For a call that the host reports as a success: why its command cannot count as one.
+    fn hidden_failure(&self, call: &Pending) -> Option<&'static str> {
+        let tools = self.model_api.tools_that_hide_exit_codes();
+        let command = match &call.action {
+            Action::Shell { command, .. } if !tools.is_empty() => command,
+            // A command in the background has no exit code yet.
+            Action::Named { name, input } if tools.contains(&name.as_str()) => {
+                let is_in_the_background =
+                    |(key, value): (&String, &Value)| key.contains("background") && value == true;
+                input["command"]
+                    .as_str()
+                    .filter(|_| !input.as_object().into_iter().flatten().any(is_in_the_background))?
+            }
+            _ => return None,
+        };
+        let payloads = self.plan.scratch.records(Channel::Hooks);
+        let has_failed = payloads.iter().filter_map(|payload| self.model_api.has_failed(payload, &call.id)).max();
+        match has_failed.or_else(|| ShellExits(&self.plan.scratch).has_failed(command, call.exits_before)) {
+            Some(true) => Some("its command exited with an error"),
+            None if self.plan.orchestrator.is_some() => Some(
+                "its exit code is not known, because hooks are off and its shell did not log it; that needs bash with \
+                 hostcontract's BASH_ENV, and an unchanged command without `exec` or `trap`",
+            ),
+            _ => None,
+        }
     }
 
     pub(super) fn take_result(&mut self, index: usize, call: &Pending, result: &ToolResult, request: &Request) {
+        let has_worked = self.has_worked(index, &call.action, result);
+        let hidden_failure = if has_worked { self.hidden_failure(call) } else { None };
+        let has_succeeded = has_worked && hidden_failure.is_none();
+        if self.plan.keeps_requests {
+            self.worked.insert(call.id.clone(), has_succeeded);
+        }
         let Some(step_index) = call.step else { return };
         let step = match self.agents[index].steps[step_index].clone() {
             Step::Approve(attempt) => attempt.into(),
@@ -68,8 +90,8 @@ impl ScriptRunner {
         let answer = clip(result.text.trim(), 200).into_owned();
         let is_last = self.agents[index].pending.is_empty();
         if matches!(step, Step::Call(_) | Step::Tool(_) | Step::Shell(_)) {
-            let (bytes, worked) = (self.model_api.bare_output(result).len(), self.has_succeeded(index, call, result));
-            self.note("result", index, json!({ "bytes": bytes, "worked": worked }));
+            let bytes = self.model_api.bare_output(result).len();
+            self.note("result", index, json!({ "bytes": bytes, "worked": has_succeeded }));
         }
         let observed = match &step {
             Step::Offered(server) => Some(self.compare_tools(index, server, request)),
@@ -124,16 +146,14 @@ impl ScriptRunner {
             }
             Action::Edit(edit) => std::fs::read_to_string(self.place_of(index, edit))
                 .is_ok_and(|content| content.trim_end() == edit.content.trim_end()),
-            action => self.has_worked(index, action, result),
+            _ => has_worked,
         };
         let permissions = self.permissions(index);
         let is_to_be_denied =
             matches!(step, Step::Shell(_)) && matches!(permissions, Permissions::Auto | Permissions::Unattended);
         let mut verdict = match &step {
             _ if worked == is_to_be_denied => Err(format!("the host answered: {answer}")),
-            Step::Shell(_) | Step::Tool(_) if worked && self.has_failed_unseen(call) => {
-                Err("its command exited with an error".to_owned())
-            }
+            Step::Shell(_) | Step::Tool(_) => hidden_failure.map_or(Ok(()), |why| Err(why.to_owned())),
             _ => Ok(()),
         };
         match (call.child.filter(|_| !worked), &step) {

@@ -6,7 +6,7 @@ use super::model_api::{Action, Block, Message, ModelApi, Request, RequestKind};
 use super::scripted_agent::{AgentState, Pending, ScriptedAgent};
 use super::{DECIDED_WORD, DENIED_WORD, failing_word, skill_marker};
 use crate::mcp::Traffic;
-use crate::protocol::{Loss, Outcome, Plan, TrueAgent};
+use crate::protocol::{Loss, Outcome, Plan, ShellExits, TrueAgent};
 use crate::scenario::{Call, Compaction, Fault, Moment, Opening, Permissions, Scripts, Spawn, Step, Touched};
 
 use hostcontract_base::text::shell_word;
@@ -173,11 +173,7 @@ impl ScriptRunner {
             self.introduce(index, request);
         }
         while let Some(call) = self.agents[index].take_answered(request) {
-            let result = &request.results[&call.id];
-            if self.plan.keeps_requests {
-                self.worked.insert(call.id.clone(), self.has_succeeded(index, &call, result));
-            }
-            self.take_result(index, &call, result, request);
+            self.take_result(index, &call, &request.results[&call.id], request);
         }
         for child in 0..self.agents.len() {
             let ScriptedAgent { parent, state, background, ref id, .. } = self.agents[child];
@@ -437,14 +433,14 @@ impl ScriptRunner {
             self.agents[index].results_before = self.results_of(index).len();
         }
         let texts = step.map(|step| self.take_text(index, step + 1)).unwrap_or_default();
-        let mut message = self.message(texts);
+        let (mut message, exits_before) = (self.message(texts), ShellExits(&self.plan.scratch).end());
         for (position, (action, child)) in calls.into_iter().enumerate() {
             let id = format!("call_{}_{position}", self.serial);
             if let Some(child) = child {
                 self.agents[child].call = Some(id.clone());
             }
             message.blocks.push(Block::Call { id: id.clone(), action: action.clone() });
-            self.agents[index].pending.push(Pending { id, action, step, child });
+            self.agents[index].pending.push(Pending { id, action, step, child, exits_before });
         }
         let agent = &mut self.agents[index];
         message.fills_context = step.is_some_and(|step| matches!(agent.steps[step], Step::Compact(_)));

@@ -15,6 +15,8 @@ pub(super) struct Pending {
     pub step: Option<usize>,
     /// The agent that it spawns.
     pub child: Option<usize>,
+    /// Where the log of ended shells stood when it went out.
+    pub exits_before: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -6,6 +6,7 @@ mod outcome;
 mod plan;
 mod project;
 mod scratch;
+mod shell_exits;
 
 pub use ending::Ending;
 pub use orders::{Disturbance, HostProcessInfo};
@@ -20,3 +21,4 @@ pub(crate) use plan::{Event, ExtraHook, Identity, Orchestrator, Plan, Question};
 pub(crate) use project::{CaseSteps, Doubt, Doubted, Opening, ProjectSession, ProjectStep, Purpose};
 pub(crate) use scratch::HELPER_FLAG;
 pub(crate) use scratch::Scratch;
+pub(crate) use shell_exits::ShellExits;

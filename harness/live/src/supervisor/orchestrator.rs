@@ -6,7 +6,7 @@ use crate::drivers::{CUE_POLL, Driver, RunContext};
 use crate::drivers::{isolated_command, isolated_variables};
 use crate::mock_model::StandIn;
 use crate::protocol::{Ended, last_words};
-use crate::protocol::{Ending, Orchestrator, Plan, Start};
+use crate::protocol::{Ending, Orchestrator, Plan, ShellExits, Start};
 use crate::scenario::Moment;
 use hostcontract_sandbox::process::Group;
 use hostcontract_tables::Meaning;
@@ -34,8 +34,11 @@ fn install_shim(driver: &dyn Driver, context: &RunContext<'_>) -> io::Result<Pat
     in_a_terminal.conditions.insert("surface".to_owned(), "terminal".to_owned());
     let mut terminal_variables = driver.variables(&RunContext::new(&in_a_terminal, context.stand_in, Vec::new()));
     terminal_variables.retain(|variable| !is_optional(variable));
-    let shim =
-        Shim { plan: own, variables, terminal_variables, defaults: [isolated_variables(plan), optional].concat() };
+    let mut defaults = [isolated_variables(plan), optional].concat();
+    if driver.model_api().is_some_and(|api| !api.tools_that_hide_exit_codes().is_empty()) {
+        defaults.extend(ShellExits(scratch).install()?);
+    }
+    let shim = Shim { plan: own, variables, terminal_variables, defaults };
     let folder = scratch.0.join("bin");
     fs::write(scratch.shim_spec(), serde_json::to_string(&shim)?)?;
     fs::create_dir(&folder)?;

@@ -204,8 +204,13 @@ impl ModelApi for Messages {
     }
 
     /// Exit code 1 of `test`, `grep`, `diff` and the like is no error to Claude Code, which explains it instead.
-    fn hides_a_failed_command(&self, payload: &Value, id: &str) -> bool {
-        payload["tool_use_id"] == id && payload["tool_response"]["returnCodeInterpretation"].is_string()
+    fn tools_that_hide_exit_codes(&self) -> &'static [&'static str] {
+        &["Bash"]
+    }
+
+    fn has_failed(&self, payload: &Value, id: &str) -> Option<bool> {
+        let response = payload.get("tool_response").filter(|_| payload["tool_use_id"] == id)?;
+        Some(response["returnCodeInterpretation"].is_string())
     }
 
     fn bare_output(&self, result: &ToolResult) -> String {

@@ -131,10 +131,15 @@ impl ModelApi for Messages {
         !result.is_error && !result.text.starts_with("The arguments provided to the tool are invalid")
     }
 
-    /// No exit code is an error to OpenCode. Its two major versions put the call's id and the code in different places.
-    fn hides_a_failed_command(&self, payload: &Value, id: &str) -> bool {
-        let exit = ["/metadata/exit", "/result/output/exit"].iter().find_map(|place| payload.pointer(place));
-        (payload["callID"] == id || payload["id"] == id) && exit.is_some_and(|code| code != 0)
+    /// No exit code is an error to OpenCode.
+    fn tools_that_hide_exit_codes(&self) -> &'static [&'static str] {
+        &["bash", "shell"]
+    }
+
+    /// The two major versions put the call's id and the code in different places.
+    fn has_failed(&self, payload: &Value, id: &str) -> Option<bool> {
+        let exit = ["/metadata/exit", "/result/output/exit"].iter().find_map(|place| payload.pointer(place))?;
+        (payload["callID"] == id || payload["id"] == id).then(|| exit != 0)
     }
 
     fn bare_output(&self, result: &ToolResult) -> String {
