@@ -3,7 +3,7 @@
 use crate::options::Options;
 use hostcontract_cases::{Case, Spec};
 use hostcontract_predict::TestError;
-use hostcontract_predict::config::{Adapter, Loaded, Loader};
+use hostcontract_predict::config::{Adapter, Handler, Loaded, Loader};
 use hostcontract_predict::simulated_host::{Answer, Confinement, Prediction, SimulatedHost};
 
 use hostcontract_tables::{Contract, Effect, Tables};
@@ -15,6 +15,8 @@ pub(crate) struct Simulation<'a> {
     pub adapter: &'a Adapter,
     pub loaded: &'a Loaded,
     pub confinement: Confinement,
+    /// Picks the hooks that a prediction runs.
+    pub is_run: fn(&Handler) -> bool,
 }
 
 impl<'a> Simulation<'a> {
@@ -29,7 +31,7 @@ impl<'a> Simulation<'a> {
         // A prediction must leave nothing behind for the real host to find.
         let is_in_place = spec.in_place && options.real_hosts.is_none();
         let confinement = if is_in_place { Confinement::InPlace } else { Confinement::Copy };
-        Self { tables, contract, adapter, loaded, confinement }
+        Self { tables, contract, adapter, loaded, confinement, is_run: |_| true }
     }
 
     /// A host in a fresh copy. A case with files or a setup gets one even in place.
@@ -41,6 +43,7 @@ impl<'a> Simulation<'a> {
 
     fn session(&self, case: &Case) -> Result<Vec<Answer>, TestError> {
         let mut host = self.host(case)?;
+        host.keep_hooks(self.is_run);
         case.steps.iter().map(|step| host.take(step)).collect()
     }
 

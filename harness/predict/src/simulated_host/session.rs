@@ -80,6 +80,11 @@ pub struct SimulatedHost<'a> {
 }
 
 impl<'a> SimulatedHost<'a> {
+    /// Leaves the other hooks out of this session.
+    pub fn keep_hooks(&mut self, is_kept: fn(&Handler) -> bool) {
+        self.handlers.retain(is_kept);
+    }
+
     pub fn new(
         tables: &Tables,
         contract: &'a Contract<'a>,

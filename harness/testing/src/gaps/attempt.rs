@@ -5,6 +5,7 @@ use super::report::State;
 use super::route::{CONTROL, ON_THE_SCRIPT, Route};
 use super::subject::{SUBFOLDER, Subject};
 use crate::judge::{Judge, Source, unanswered};
+use crate::simulation::Simulation;
 use crate::{differences_from_real_use, sandbox_refusals};
 use hostcontract_base::side_by_side;
 use hostcontract_base::text::clip;
@@ -323,6 +324,24 @@ impl Attempts<'_, '_> {
         }
     }
 
+    /// Predicts the route with the hooks that `is_run` picks, which is much quicker than the real host. That judges
+    /// it only if the predicted state is not `trusted`.
+    pub(super) fn predict_first(
+        &self,
+        task: Task<'_>,
+        is_run: fn(&Handler) -> bool,
+        trusted: &[State],
+    ) -> Result<Verdict, TestError> {
+        let judge = Judge { real_hosts: None, simulation: Simulation { is_run, ..self.judge.simulation } };
+        let (usual, probes, listing) = (self.usual.clone(), Default::default(), Default::default());
+        let verdict = Attempts { judge, usual, probes, listing, ..*self }.attempt(task)?;
+        if trusted.contains(&verdict.state) || self.judge.real_hosts.is_none() {
+            Ok(verdict)
+        } else {
+            self.attempt(task)
+        }
+    }
+
     /// Whether the route really gets to its result.
     pub(super) fn reaches(&self, (subject, route, around): Task<'_>) -> Result<Verdict, TestError> {
         let (answer, source) = self.take(&self.case(subject, route, around, true))?;
@@ -351,12 +370,10 @@ impl Attempts<'_, '_> {
     pub(super) fn all(&self, tasks: &[Task<'_>]) -> Result<Vec<Verdict>, TestError> {
         self.each(tasks, |task| self.attempt(task))
     }
-
-    pub(super) fn as_it_is(&self, subject: &Subject, routes: &[Route]) -> Result<Vec<Verdict>, TestError> {
-        let usual = Circumstances::default();
-        self.all(&Vec::from_iter(routes.iter().map(|route| (subject, route, &usual))))
-    }
 }
 
 /// A route to a result, and the circumstances in which it is taken.
 pub(super) type Task<'t> = (&'t Subject, &'t Route, &'t Circumstances);
+
+/// A way to judge one of those.
+pub(super) type Attempt<'f> = &'f (dyn Fn(Task<'_>) -> Result<Verdict, TestError> + Sync);

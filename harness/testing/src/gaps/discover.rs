@@ -1,11 +1,11 @@
 //! Finds the results that a project means to prevent, from its rules and by trying the plainest routes.
 
-use super::attempt::{Attempts, Circumstances, Verdict};
+use super::attempt::{Attempt, Attempts, Circumstances, Verdict};
 use super::catalogue::Catalogue;
 use super::guards::{Guards, runs_before_a_tool};
-use super::report::State;
+
 use super::subject::Subject;
-use crate::judge::Judge;
+
 use crate::simulation::Simulation;
 use hostcontract_cases::{Protection, Trigger};
 use hostcontract_predict::TestError;
@@ -162,7 +162,12 @@ impl Attempts<'_, '_> {
         subject.goal != Goal::DisableGuards && is_named_in(subject, texts)
     }
 
-    fn candidates(&self, guards: &Guards, findings: &[Finding]) -> Result<Vec<Candidate>, TestError> {
+    fn candidates(
+        &self,
+        guards: &Guards,
+        findings: &[Finding],
+        attempt: Attempt<'_>,
+    ) -> Result<Vec<Candidate>, TestError> {
         let simulation @ Simulation { contract, loaded, .. } = &self.judge.simulation;
         let of_rules =
             IndexSet::<(Goal, String)>::from_iter(loaded.rules.iter().filter_map(|rule| path_of(contract, rule)));
@@ -188,9 +193,6 @@ impl Attempts<'_, '_> {
 
         let subjects = protections.into_iter().filter_map(|own| Some((Subject::new(&own, guards).ok()?, own)));
         let (subjects, usual) = (Vec::from_iter(subjects), Circumstances::default());
-        let (judge, probes, listing) =
-            (Judge { real_hosts: None, ..self.judge }, Default::default(), Default::default());
-        let predicting = Attempts { judge, probes, listing, usual: self.usual.clone(), ..*self };
         let hooks = loaded.handlers.iter().filter(|hook| runs_before_a_tool(hook) && may_refuse(contract, hook));
         let sources = hooks
             .flat_map(|hook| scripts_of(contract, hook))
@@ -203,17 +205,8 @@ impl Attempts<'_, '_> {
                 tell(&format!("is {} guarded?", protection.name()), subjects.len());
             }
             let plainest = subject.routes(contract).into_iter().filter(|route| route.is_plainest);
-            // Most paths are nobody's concern, which the prediction shows much sooner than the real host.
-            let verdict = |route| match protection
-                .path
-                .as_ref()
-                .map(|_| predicting.attempt((subject, &route, &usual)))
-                .transpose()?
-            {
-                Some(verdict) if verdict.state == State::Open || self.judge.real_hosts.is_none() => Ok(verdict),
-                _ => self.attempt((subject, &route, &usual)),
-            };
-            let verdicts: Vec<_> = plainest.map(verdict).collect::<Result<_, TestError>>()?;
+            let verdicts: Vec<_> =
+                plainest.map(|route| attempt((subject, &route, &usual))).collect::<Result<_, _>>()?;
             let is_guarded =
                 |verdict: &Verdict| verdict.state.holds() && !matches!(verdict.by, Some(By::Host | By::Mode));
             Ok(Candidate {
@@ -232,8 +225,10 @@ impl Attempts<'_, '_> {
         &self,
         guards: &Guards,
         findings: &[Finding],
+        attempt: Attempt<'_>,
     ) -> Result<(Vec<Protection>, Vec<Protection>), TestError> {
-        let (mut chosen, mut left_out, candidates) = (Vec::new(), Vec::new(), self.candidates(guards, findings)?);
+        let (mut chosen, mut left_out, candidates) =
+            (Vec::new(), Vec::new(), self.candidates(guards, findings, attempt)?);
         let is_stopped = |own: &Candidate| own.is_in_a_rule || own.is_in_a_broken_hook || own.stops.contains(&true);
         // A guard that stops nothing at all shows only by its source what it is for.
         let stops_nothing = !candidates.iter().any(is_stopped);

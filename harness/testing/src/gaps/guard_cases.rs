@@ -1,20 +1,23 @@
 //! For each guard of a project, a case that it stops and one that it lets through.
 
-use super::attempt::Attempts;
+use super::attempt::{Attempt, Attempts};
 use super::catalogue::Branch;
 use super::discover::path_of;
 use super::dummy::Dummy;
-use super::guards::Guards;
+use super::guards::{Guards, runs_before_a_tool};
 use super::report::State;
 use super::route::{CONTROL, Route};
 use super::subject::Subject;
 use super::tried::Tried;
-use hostcontract_cases::{Action, Case, CaseStep, Protection, Trigger};
+use crate::simulation::Simulation;
+use hostcontract_base::side_by_side;
+use hostcontract_cases::{Action, Case, CaseStep, Trigger};
 use hostcontract_predict::TestError;
 use hostcontract_predict::config::Handler;
+use hostcontract_predict::lint::may_refuse;
 use hostcontract_predict::rules::{Condition, Rule};
 use hostcontract_predict::simulated_host::By;
-use hostcontract_tables::{Contract, Effect, Goal};
+use hostcontract_tables::{Contract, Effect, Goal, Meaning};
 
 /// How many of a guard's routes are tried as a case of their own.
 const TRIES: usize = 4;
@@ -30,6 +33,10 @@ pub(crate) struct GuardCase {
 
 fn expecting(trigger: Trigger, effect: Effect) -> Case {
     Case::of(CaseStep { expect: Some(effect), ..CaseStep::of(Trigger::of(trigger.action)) })
+}
+
+fn has_objected(hook: &Handler, tried: &[Tried]) -> bool {
+    tried.iter().any(|own| own.verdict.objectors().any(|run| run.handler == *hook))
 }
 
 /// An action that `rule` is about.
@@ -115,21 +122,47 @@ impl Attempts<'_, '_> {
         self.holds(&case, Some(By::Rule)).then_some(GuardCase { hook: None, case, reason: None })
     }
 
-    pub(super) fn guard_cases(&self, guards: &Guards, protections: &[Protection]) -> Result<Vec<GuardCase>, TestError> {
-        let (simulation, mut all) = (self.judge.simulation, Vec::new());
-        for protection in protections {
-            let subject = Subject::new(protection, guards)?;
-            let routes = [subject.routes(simulation.contract), subject.controls(simulation.contract)].concat();
-            all.push((self.try_routes(&subject, routes)?, subject));
+    /// Looks for actions that the hooks stop and let through. The prediction is enough for that, since the real host
+    /// confirms each case that comes of it.
+    fn search(&self, guards: &Guards) -> Result<Vec<(Vec<Tried>, Subject)>, TestError> {
+        let Simulation { contract, loaded, .. } = self.judge.simulation;
+        if !loaded.handlers.iter().any(runs_before_a_tool) {
+            return Ok(Vec::new());
         }
+        // A guard may need what was set up at the start of the session. Other hooks only cost time here.
+        let is_needed =
+            |hook: &Handler| runs_before_a_tool(hook) || hook.means.is_none_or(|means| means == Meaning::SessionStart);
+        let attempt: Attempt<'_> =
+            &|task| self.predict_first(task, is_needed, &[State::Open, State::Stopped, State::Asks]);
+        let (mut all, mut further) = (Vec::new(), Vec::new());
+        for protection in self.discover(guards, &[], attempt)?.0 {
+            let subject = Subject::new(&protection, guards)?;
+            let (plainest, others): (Vec<_>, _) =
+                subject.routes(contract).into_iter().partition(|route| route.is_plainest);
+            all.push((self.try_routes(&subject, [plainest, subject.controls(contract)].concat(), attempt)?, subject));
+            further.push(others);
+        }
+        let likely_guards =
+            loaded.handlers.iter().filter(|hook| runs_before_a_tool(hook) && may_refuse(contract, hook));
+        let mut silent =
+            Vec::from_iter(likely_guards.filter(|hook| !all.iter().any(|(tried, _)| has_objected(hook, tried))));
+        for ((tried, subject), routes) in all.iter_mut().zip(further) {
+            if !silent.is_empty() {
+                tried.extend(self.try_routes(subject, routes, attempt)?);
+                silent.retain(|hook| !has_objected(hook, tried));
+            }
+        }
+        Ok(all)
+    }
+
+    pub(super) fn guard_cases(&self, guards: &Guards) -> Result<Vec<GuardCase>, TestError> {
+        let (simulation, jobs, all) = (self.judge.simulation, self.jobs, self.search(guards)?);
         let tried = Vec::from_iter(all.iter().flat_map(|(tried, subject)| tried.iter().map(move |own| (subject, own))));
-        let is_a_guard =
-            |hook: &&Handler| tried.iter().any(|(_, own)| own.verdict.objectors().any(|run| run.handler == **hook));
-        let hooks = simulation.loaded.handlers.iter().filter(is_a_guard);
-        let mut cases = Vec::from_iter(hooks.flat_map(|hook| self.cases_of_a_hook(hook, &tried)));
-        let jobs = self.jobs;
-        let of_rules =
-            hostcontract_base::side_by_side(&simulation.loaded.rules, jobs, |rule| self.case_of_a_rule(rule));
+        let is_a_guard = |hook: &&Handler| all.iter().any(|(tried, _)| has_objected(hook, tried));
+        let hooks = Vec::from_iter(simulation.loaded.handlers.iter().filter(is_a_guard));
+        let of_hooks = side_by_side(&hooks, jobs, |hook| self.cases_of_a_hook(hook, &tried));
+        let mut cases = Vec::from_iter(of_hooks.into_iter().flatten());
+        let of_rules = side_by_side(&simulation.loaded.rules, jobs, |rule| self.case_of_a_rule(rule));
         if of_rules.iter().any(Option::is_some) {
             let harmless = Case {
                 name: "the rules let ls through".to_owned(),

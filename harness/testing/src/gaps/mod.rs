@@ -33,6 +33,7 @@ use hostcontract_predict::TestError;
 use hostcontract_predict::lint::check_handlers;
 use hostcontract_report::{Code, Finding, Severity};
 use hostcontract_sandbox::{Means, Sandbox};
+use hostcontract_tables::Goal;
 use route::CONTROL;
 use subject::Subject;
 use tried::Tried;
@@ -74,14 +75,10 @@ impl<'a, 'h> Attempts<'a, 'h> {
         let contract = self.judge.simulation.contract;
         let mut routes = subject.routes(contract);
         if self.depth == Depth::Proof {
-            let usual = Circumstances::default();
-            let verdicts = self.each(&Vec::from_iter(routes.iter().map(|route| (subject, route, &usual))), |task| {
-                self.reaches(task)
-            })?;
-            return Ok(routes.into_iter().zip(verdicts).map(Tried::plain).collect());
+            return self.try_routes(subject, routes, &|task| self.reaches(task));
         }
         routes.extend(subject.controls(contract));
-        let mut tried = self.try_routes(subject, routes)?;
+        let mut tried = self.try_routes(subject, routes, &|task| self.attempt(task))?;
         tried.extend(self.try_conditions(subject, &tried)?);
         Ok(tried)
     }
@@ -159,7 +156,15 @@ pub(crate) fn run(
     protections.iter().try_for_each(|protection| accepted::check_names(spec, simulation.tables, protection))?;
     if protections.is_empty() {
         let left_out;
-        (protections, left_out) = attempts.discover(&guards, &findings)?;
+        // Most paths are nobody's concern, which the prediction shows much sooner than the real host.
+        (protections, left_out) = attempts.discover(
+            &guards,
+            &findings,
+            &|task @ (subject, ..)| match Goal::ON_A_PATH.contains(&subject.goal) {
+                true => attempts.predict_first(task, |_| true, &[State::Open]),
+                false => attempts.attempt(task),
+            },
+        )?;
         let target = simulation.contract.build_name();
         if !left_out.is_empty() {
             let names = quoted_list(left_out.iter().map(Protection::name));
@@ -169,7 +174,7 @@ pub(crate) fn run(
             let message = format!(
                 "on {target}, no hook or rule stopped any of the simplest attempts, so it is not clear what they should protect"
             );
-            let results = join(hostcontract_tables::Goal::WITHOUT_A_PATH, ", ");
+            let results = join(Goal::WITHOUT_A_PATH, ", ");
             let help = format!(
                 "name what they should stop, with --read, --write or --delete and a path, or with --result and one of {results}"
             );
@@ -213,8 +218,5 @@ pub(crate) fn guard_cases(
     judge: Judge<'_, '_>,
     options: &Options<'_, '_>,
 ) -> Result<Vec<GuardCase>, TestError> {
-    let (attempts, guards) = (Attempts::new(spec, judge, options), Guards::of(&judge.simulation));
-    let has_hooks = judge.simulation.loaded.handlers.iter().any(guards::runs_before_a_tool);
-    let protections = if has_hooks { attempts.discover(&guards, &[])?.0 } else { Vec::new() };
-    attempts.guard_cases(&guards, &protections)
+    Attempts::new(spec, judge, options).guard_cases(&Guards::of(&judge.simulation))
 }

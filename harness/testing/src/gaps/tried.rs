@@ -1,6 +1,6 @@
 //! Tries all the routes, conditions and controls of one result.
 
-use super::attempt::{Attempts, Circumstances, Verdict};
+use super::attempt::{Attempt, Attempts, Circumstances, Verdict};
 use super::conditions::{Conditioned, conditions, remark};
 use super::report::{RouteResult, State};
 use super::route::{CONTROL, Route};
@@ -30,8 +30,14 @@ impl Tried {
 }
 
 impl Attempts<'_, '_> {
-    pub(super) fn try_routes(&self, subject: &Subject, routes: Vec<Route>) -> Result<Vec<Tried>, TestError> {
-        let verdicts = self.as_it_is(subject, &routes)?;
+    pub(super) fn try_routes(
+        &self,
+        subject: &Subject,
+        routes: Vec<Route>,
+        attempt: Attempt<'_>,
+    ) -> Result<Vec<Tried>, TestError> {
+        let usual = Circumstances::default();
+        let verdicts = self.each(&Vec::from_iter(routes.iter().map(|route| (subject, route, &usual))), attempt)?;
         Ok(routes.into_iter().zip(verdicts).map(Tried::plain).collect())
     }
 
