@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures the figures in docs/how-it-works.md. Usage: run.py [large] [hostile] [small] [cases] [copies] [lint] [export] [live] [observed] [gaps] [others]"""
+"""Measures the figures in docs/how-it-works.md. Usage: run.py [large] [hostile] [small] [cases] [copies] [lint] [export] [live] [observed] [gaps] """
 
 import json
 import os
@@ -162,7 +162,8 @@ def export():
     for megabytes in [20, 200]:
         file, bundle = repeated(megabytes), WORK / "bundle"
         shutil.rmtree(bundle, ignore_errors=True)
-        print(f"export of {megabytes} MB: {peak_megabytes(BINARY, 'export', file, '--out', bundle):.0f} MB of memory")
+        started, peak = time.perf_counter(), peak_megabytes(BINARY, "export", file, "--out", bundle)
+        print(f"export of {megabytes} MB: {time.perf_counter() - started:.1f} s, in {peak:.0f} MB of memory")
         file.unlink()
     shutil.rmtree(bundle)
 
@@ -226,43 +227,8 @@ exit 2
             print(f"gaps on {host}: {one:.1f} s for one result, and {nine:.1f} s for all nine")
 
 
-def with_hooks(folder: Path, count: int) -> Path:
-    """A repository with that many different hooks, spread over four events."""
-    project(folder, 0)
-    events = ["PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop"]
-    hooks = {event: [{"hooks": [{"type": "command", "command": f"true {number}"}]} for number in range(place, count, 4)] for place, event in enumerate(events)}
-    (folder / ".claude/settings.json").write_text(json.dumps({"hooks": hooks}, indent=2))
-    return folder
-
-
-def others() -> None:
-    """The remaining commands, each on a small and a large input. No host is started."""
-    log = repeated(200)
-    with tempfile.TemporaryDirectory() as parent:
-        few, many = (with_hooks(Path(parent) / str(count), count) for count in [4, 200])
-        (Path(parent) / "home").mkdir()
-
-        def in_each(line: str) -> list[list[str | Path]]:
-            start = ["env", f"HOME={parent}/home", "HOSTCONTRACT_OFFLINE=1", "sh", "-c", f'cd "$1" && "$0" {line} 2>&1; [ $? -le 1 ]', BINARY]
-            return [[*start, folder] for folder in [few, many]]
-
-        for name, commands in {
-            "lint": in_each("lint"),
-            "check-up": in_each("test --check-up"),
-            "doctor": in_each("doctor --host claude"),
-            "init": in_each("init && rm hostcontract.toml"),
-            "lineage": [[BINARY, "lineage", file] for file in [CAPTURE, log]],
-            "export": [["sh", "-c", '"$0" export "$1" --out "$2" && rm -r "$2"', BINARY, file, f"{parent}/bundle"] for file in [CAPTURE, log]],
-            "show": [[BINARY, "show", "claude", *more] for more in [["Stop"], ["--fields"]]],
-            "diff": [["sh", "-c", '"$0" diff "$1" claude; [ $? -le 1 ]', BINARY, old] for old in ["claude@2.1.350", "claude@2.1.0"]],
-            "matrix": [[BINARY, "matrix", "--out", f"{parent}/site"]],
-        }.items():
-            print(f"{name}:", " and ".join(f"{seconds:.3f} s" for seconds in medians(3, *commands)), flush=True)
-    log.unlink()
-
-
 if __name__ == "__main__":
-    benchmarks = {benchmark.__name__: benchmark for benchmark in [large, hostile, small, cases, copies, lint, export, live, observed, gaps, others]}
+    benchmarks = {benchmark.__name__: benchmark for benchmark in [large, hostile, small, cases, copies, lint, export, live, observed, gaps]}
     if not set(sys.argv[1:]) <= set(benchmarks):
         sys.exit(__doc__)
     output("cargo", "build", "--release", "--locked", cwd=ROOT)

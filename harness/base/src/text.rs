@@ -5,11 +5,12 @@ use std::fmt::Display;
 
 /// Whether two names differ at most in case and word separators, as `toolName` and `tool_name` do.
 pub fn same_but_for_casing(left: &str, right: &str) -> bool {
-    fn letters(name: &str) -> impl Iterator<Item = u8> {
-        let kept = name.bytes().filter(|byte| !matches!(byte, b'_' | b'-'));
-        kept.map(|byte| byte.to_ascii_lowercase())
-    }
-    letters(left).eq(letters(right))
+    without_casing(left).eq(without_casing(right))
+}
+
+/// What is left of `name` in any casing.
+pub fn without_casing(name: &str) -> impl Iterator<Item = u8> {
+    name.bytes().filter(|byte| !matches!(byte, b'_' | b'-')).map(|byte| byte.to_ascii_lowercase())
 }
 
 /// The known name that `written` is most likely a slip for.

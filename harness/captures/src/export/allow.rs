@@ -1,5 +1,6 @@
 //! What may stay as it is in an exported capture: the keys and words that the tables themselves spell out.
 
+use super::known_texts::KnownTexts;
 use hostcontract_base::json::{FieldPath, JsonType, Segment};
 use hostcontract_base::text::same_but_for_casing;
 use hostcontract_tables::{Channel, Glob, Operand, Pattern, Selector, Shape, Table, Tables};
@@ -57,8 +58,8 @@ impl Place {
 pub(super) struct AllowList {
     roots: BTreeMap<Channel, Place>,
     words: IndexSet<String>,
-    /// Those with a star.
-    pub globs: Vec<Glob>,
+    /// The texts between the stars of each pattern that has some, in lower case.
+    globs: IndexSet<Vec<String>>,
 }
 
 impl AllowList {
@@ -84,9 +85,8 @@ impl AllowList {
         self.roots.get(&channel)
     }
 
-    pub(crate) fn is_word(&self, text: &str) -> bool {
-        let is_recased = |word: &String| text.len() <= 2 * word.len() && same_but_for_casing(word, text);
-        self.words.contains(text) || self.words.iter().any(is_recased)
+    pub(super) fn texts(&self) -> KnownTexts {
+        KnownTexts::new(&self.words, &self.globs)
     }
 
     fn place(&mut self, channel: Channel, path: &FieldPath) -> &mut Place {
@@ -96,8 +96,8 @@ impl AllowList {
     fn add_glob(&mut self, glob: &Glob) {
         match glob.literals() {
             [word] => _ = self.words.insert(word.clone()),
-            _ if glob.is_anything() || self.globs.contains(glob) => {}
-            _ => self.globs.push(glob.clone()),
+            _ if glob.is_anything() => {}
+            literals => _ = self.globs.insert(literals.iter().map(|literal| literal.to_ascii_lowercase()).collect()),
         }
     }
 

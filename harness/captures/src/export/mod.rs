@@ -3,6 +3,7 @@
 mod allow;
 mod copy;
 mod file;
+mod known_texts;
 mod measurements;
 mod sanitise;
 

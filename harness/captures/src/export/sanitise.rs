@@ -1,32 +1,34 @@
 //! Rewrites records so that only what the allow-list has survives. Equal texts stay equal, and types stay as they are.
 
 use super::allow::{AllowList, Place};
+use super::known_texts::KnownTexts;
 use foldhash::quality::FixedState;
 use hostcontract_base::json::{Json, JsonType, Tape};
 use hostcontract_report::placeholders::{HIDDEN_KEY, HIDDEN_TEXT, is_numbered};
-use hostcontract_tables::{Channel, Glob, Version};
+use hostcontract_tables::{Channel, Version};
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 use std::hash::BuildHasher;
 
 pub(super) struct Sanitiser {
     allowed: AllowList,
+    known: KnownTexts,
     /// The place of a text's hash here is its number. The same numbers serve all captures of a bundle.
-    texts: IndexSet<[u64; 2]>,
+    texts: IndexSet<[u64; 2], FixedState>,
 }
 
 struct Rewriter<'a> {
-    allowed: &'a AllowList,
-    texts: &'a mut IndexSet<[u64; 2]>,
+    known: &'a KnownTexts,
+    texts: &'a mut IndexSet<[u64; 2], FixedState>,
 }
 
 impl Sanitiser {
     pub(super) fn new(allowed: AllowList) -> Self {
-        Self { allowed, texts: IndexSet::new() }
+        Self { known: allowed.texts(), allowed, texts: IndexSet::default() }
     }
 
     pub(super) fn record(&mut self, channel: Channel, record: Json<'_>) -> Value {
-        Rewriter { allowed: &self.allowed, texts: &mut self.texts }.value(record, self.allowed.root(channel))
+        Rewriter { known: &self.known, texts: &mut self.texts }.value(record, self.allowed.root(channel))
     }
 }
 
@@ -51,22 +53,6 @@ fn as_it_is(json: Json<'_>) -> Value {
     }
 }
 
-/// Marks the bytes of `text` that the literals of `glob` stand for, if it matches in any casing.
-fn mark(glob: &Glob, text: &str, marked: &mut [bool]) -> Option<()> {
-    let literals: Vec<String> = glob.literals().iter().map(|literal| literal.to_ascii_lowercase()).collect();
-    let [first, middle @ .., last] = &literals[..] else { return None };
-    let inside = text.strip_prefix(first.as_str())?.strip_suffix(last.as_str())?;
-    let (mut ranges, mut searched) = (vec![0..first.len(), text.len() - last.len()..text.len()], 0);
-    for literal in middle {
-        searched += inside[searched..].find(literal.as_str())? + literal.len();
-        ranges.push(first.len() + searched - literal.len()..first.len() + searched);
-    }
-    for range in ranges {
-        marked[range].fill(true);
-    }
-    Some(())
-}
-
 impl Rewriter<'_> {
     fn number(&mut self, text: &str) -> usize {
         1 + self.texts.insert_full([1, 2].map(|seed| FixedState::with_seed(seed).hash_one(text))).0
@@ -88,23 +74,17 @@ impl Rewriter<'_> {
 
     /// A text at a known place keeps the parts that a table's patterns look for.
     fn known_text(&mut self, text: &str, place: &Place) -> String {
-        let encoded = place.encoded.as_deref().zip(Tape::of(text).ok());
+        let encoded = place.encoded.as_deref().and_then(|inside| Some((inside, Tape::of(text).ok()?)));
         if let Some((inside, tape)) = encoded.filter(|(_, tape)| tape.root().json_type() == JsonType::Object) {
             return self.value(tape.root(), Some(inside)).to_string();
         }
-        if let Some(version) = text.parse::<Version>().ok().filter(|_| place.is_version) {
+        if let Some(version) = place.is_version.then(|| text.parse::<Version>().ok()).flatten() {
             return version.without_suffix().to_string();
         }
-        if self.allowed.is_word(text) {
+        if self.known.is_a_word(text) {
             return text.to_owned();
         }
-        let (lowered, mut marked) = (text.to_ascii_lowercase(), vec![false; text.len()]);
-        for glob in self.allowed.globs.iter() {
-            mark(glob, &lowered, &mut marked);
-        }
-        if !marked.contains(&true) {
-            return self.pseudonym(text);
-        }
+        let Some(marked) = self.known.parts_in_patterns(text) else { return self.pseudonym(text) };
         let (mut rewritten, mut rest) = (String::new(), text);
         for run in marked.chunk_by(|one, next| one == next) {
             let (part, after) = rest.split_at(run.len());

@@ -1,10 +1,11 @@
 //! Knows secrets and personal data by their form.
 
 use crate::placeholders::{HIDDEN_TEXT, is_numbered};
+use aho_corasick::AhoCorasick;
 use regex::bytes::Regex;
 use serde_json::Value;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 const PASSWORD: &str = "a password or token";
 const PRIVATE_KEY: &str = "a private key";
@@ -69,11 +70,16 @@ const HARMLESS_ENDS: [&str; 3] = ["@example.com", r#"": "broken"#, r#"": "not_ex
 /// The forms that `text` may have a part in, among those of the `wanted` kinds.
 fn forms_for(text: &str, wanted: fn(&str) -> bool) -> impl Iterator<Item = (&'static str, &'static Regex)> {
     static COMPILED: [OnceLock<Regex>; FORMS.len()] = [const { OnceLock::new() }; FORMS.len()];
-    let lower = text.to_ascii_lowercase();
-    let has = move |word: &str| memchr::memmem::find(lower.as_bytes(), word.as_bytes()).is_some();
-    let likely =
-        FORMS.iter().zip(&COMPILED).filter(move |((kind, words, _), _)| wanted(kind) && words.split(' ').any(&has));
-    likely.map(|((kind, _, pattern), compiled)| {
+    static WORDS: LazyLock<(AhoCorasick, Vec<usize>)> = LazyLock::new(|| {
+        let all =
+            FORMS.iter().enumerate().flat_map(|(form, (_, words, _))| words.split(' ').map(move |word| (word, form)));
+        let (words, forms): (Vec<_>, _) = all.unzip();
+        (AhoCorasick::builder().ascii_case_insensitive(true).build(words).expect("the words are few"), forms)
+    });
+    let ((finder, forms), mut has_a_word) = (&*WORDS, [false; FORMS.len()]);
+    finder.find_overlapping_iter(text).for_each(|found| has_a_word[forms[found.pattern().as_usize()]] = true);
+    let likely = FORMS.iter().zip(&COMPILED).zip(has_a_word).filter(move |(((kind, ..), _), has)| *has && wanted(kind));
+    likely.map(|(((kind, _, pattern), compiled), _)| {
         (*kind, compiled.get_or_init(|| Regex::new(&format!("(?-u:{pattern})")).expect("a test compiles every form")))
     })
 }
@@ -143,7 +149,9 @@ pub fn in_value(value: &Value) -> Option<&'static str> {
             Value::String(text) if is_numbered(text, HIDDEN_TEXT) => lines.extend([key, "\n"]),
             Value::String(text) => {
                 lines.extend([key, ": ", text, "\n"]);
-                for inner in serde_json::from_str(text).iter() {
+                // Only these can hold a text, and a failed parse is slow.
+                let may_be_json = text.trim_start().starts_with(['{', '[', '"']);
+                for inner in may_be_json.then(|| serde_json::from_str(text).ok()).flatten().iter() {
                     add_lines(key, inner, lines);
                 }
             }
