@@ -76,6 +76,18 @@ fn a_command_that_fails_is_noticed_with_hooks_off(#[case] target: &str, #[case] 
     assert_eq!(run.out().matches("its command exited with an error").count(), 2, "{}", run.out());
 }
 
+#[rstest]
+#[ignore = "runs a real host"]
+fn the_fields_of_a_shell_result_are_known(#[values("claude@2.1.269", "claude@2.1.352", "claude@newest")] target: &str) {
+    let folder = Folder::new();
+    let steps = "{ shell = 'git init -q' }, { shell = 'echo a >f' }, { shell = 'test -f g' }";
+    folder.write("mine.toml", format!("format = 1\n[[turn]]\nsteps = [{steps}]"));
+    let program = r#"claude -p hello --settings {"bashEditDiffEnabled":true} --allowedTools Bash"#;
+    live(&folder, target, &format!("--scenario mine.toml --out kept -- {program}")).prints("1 error, 0 warnings");
+    let log = folder.read("kept/hooks.ndjson");
+    assert!(log.contains("bashEditDiff") && log.contains("exitMeaning") != target.ends_with("269"), "{log}");
+}
+
 #[test]
 #[ignore = "runs a real host"]
 fn an_orchestrator_fails_until_it_mints_a_fresh_id() {

@@ -7,6 +7,7 @@ use hostcontract_predict::lint::source_texts;
 use hostcontract_predict::simulated_host::{Answer, Confinement, HookRun};
 
 use hostcontract_tables::{Contract, Effect};
+use std::cell::LazyCell;
 
 const CONDITION: &str = "surface";
 
@@ -19,15 +20,24 @@ pub(crate) struct Elsewhere {
     pub why: String,
 }
 
-/// Whether `run` rests on a row that differs between the two, which is when the hooks have to run again.
-fn may_differ(own: &Contract<'_>, other: &Contract<'_>, run: &HookRun) -> bool {
+/// Whether one of `runs` rests on a row that differs between the two, which is when the hooks have to run again.
+fn may_differ(own: &Contract<'_>, other: &Contract<'_>, runs: &[&HookRun], sources: &[String]) -> bool {
     let differs = |mask: hostcontract_tables::Mask| mask.meets(own.profile) != mask.meets(other.profile);
-    let is_used = |claim: usize| run.prediction.claims.contains(&own.table.claims[claim].id);
-    let is_read = |name: &str| {
-        source_texts(own, &run.handler).iter().chain([&run.handler.command]).any(|text| text.contains(name))
-    };
+    let is_used = |claim: usize| runs.iter().any(|run| run.prediction.claims.contains(&own.table.claims[claim].id));
+    let is_read = |name: &str| sources.iter().any(|text| text.contains(name));
     own.hook_claims.replies.iter().any(|(claim, mask, _)| differs(*mask) && is_used(*claim))
         || own.hook_claims.facts.variable.iter().any(|fact| differs(fact.mask) && is_read(&fact.name))
+}
+
+/// The commands and scripts of the hooks in `runs`. A hook that has run many times is read once.
+fn sources_of(contract: &Contract<'_>, runs: &[&HookRun]) -> Vec<String> {
+    let mut hooks = Vec::new();
+    for run in runs {
+        if !hooks.contains(&&run.handler) {
+            hooks.push(&run.handler);
+        }
+    }
+    hooks.iter().flat_map(|hook| source_texts(contract, hook).into_iter().chain([hook.command.clone()])).collect()
 }
 
 pub(crate) fn other_effects(
@@ -45,8 +55,10 @@ pub(crate) fn other_effects(
             .all(|(name, value)| (own.target().conditions.get(name) == Some(value)) != (name == CONDITION))
     };
     let all = if own_surface.is_some() { simulation.tables.contracts(&own.open_target())? } else { Vec::new() };
+    let runs = Vec::from_iter(answers.iter().flat_map(|answer| &answer.runs));
+    let sources = LazyCell::new(|| sources_of(own, &runs));
     for other in all.iter().filter(is_alike) {
-        if !answers.iter().flat_map(|answer| &answer.runs).any(|run| may_differ(own, other, run)) {
+        if !may_differ(own, other, &runs, &sources) {
             continue;
         }
         // The user's own files have had their one run.

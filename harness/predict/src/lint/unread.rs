@@ -171,6 +171,6 @@ pub fn why_nothing_is_loaded(tables: &Tables, root: &Path, targets: &[Target]) -
             );
         }
     }
-    let usual = "run this in the top folder of a repository that has hooks, test a single hook with `hostcontract test --shell COMMAND -- HOOK`, or check the hooks in your home folder with `hostcontract doctor`";
+    let usual = "run this in the top folder of a repository that has hooks, test a single hook with `hostcontract test --shell COMMAND -- HOOK`, or check the hooks in your home folder with `hostcontract doctor`; to test a program that starts a host, use `hostcontract live HOST -- PROGRAM`";
     (message.to_owned(), if installer.is_some() { by_installer } else { usual.to_owned() })
 }
