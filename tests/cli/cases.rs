@@ -117,7 +117,7 @@ fn each_assertion_can_fail(#[case] case: &str, #[case] words: &str) {
 #[case("shell = 'a'\nreason.matches = '('", "is not a valid regular expression")]
 #[case("shell = 'a'\nreason.iss = 'x'", "did you mean `is`?")]
 #[case("stop.sayd = 'x'", "did you mean `said`?")]
-#[case("shell = 'a'\noutput = 'x'", "`output` checks a tool's result")]
+#[case("shell = 'a'\noutput = 'x'", "the assertion `output` checks what the model gets")]
 #[case("shell = 'a'\nfiles.'../x' = ''", "is not inside the project")]
 #[case("expect = 'runs'\nsteps = [{ shell = 'a' }]", "is outside `steps`")]
 #[case("steps = [{ session_end = true }, { shell = 'a' }]", "no step can follow")]

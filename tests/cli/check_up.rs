@@ -292,3 +292,10 @@ fn real_hosts_that_report_once_for_an_event_have_the_right_hook_named() {
     assert_eq!(findings(&report), ["error reply-dropped", "warning stop-loop"]);
     assert!(report["findings"][1]["message"].as_str().unwrap().contains("decision"));
 }
+
+#[test]
+fn init_names_a_guard_that_it_has_not_seen_stop_anything() {
+    let folder = projects::project(&config("PreToolUse", [command("sh guard.sh")]));
+    folder.write("guard.sh", "grep -q terraform || exit 0; exit 2");
+    folder.run("init --offline").success().prints("looks like a guard, but stopped none of the usual actions");
+}

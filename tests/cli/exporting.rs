@@ -86,3 +86,13 @@ fn a_new_field_goes_out_only_as_far_as_it_is_asked_for(#[case] flag: &str, #[cas
     let exported = folder.read("bundle/capture/hooks.ndjson");
     assert_eq!((exported.contains("shoe_size"), exported.contains("enormous")), (name, value));
 }
+
+#[test]
+fn a_number_for_an_unknown_tool_is_hidden_even_under_a_known_key() {
+    let folder = Folder::new();
+    let mut payload = hostcontract("show claude PreToolUse --example").assert().json();
+    (payload["tool_name"], payload["tool_input"]) = ("mcp__bank__pay".into(), serde_json::json!({ "limit": 7654321 }));
+    export(&folder, &folder.write("log.json", payload.to_string()).display().to_string()).success();
+    let copy = folder.read("bundle/capture/hooks.ndjson");
+    assert!(copy.contains("limit") && !copy.contains("7654321"), "{copy}");
+}

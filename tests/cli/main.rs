@@ -50,6 +50,7 @@ mod projects;
 mod ranges;
 mod real_hosts;
 mod real_hosts_and_gaps;
+mod real_hosts_and_texts;
 mod real_hosts_as_judges;
 mod real_hosts_for_orchestrators;
 mod real_hosts_in_a_terminal;

@@ -60,18 +60,17 @@ fn a_users_server_is_compared_and_its_results_are_judged(
 }
 
 #[rstest]
-#[case("claude@newest", "claude --bare -p hello --allowedTools Bash", 1)]
-#[case("claude@2.1.48", r#"claude -p hello --settings {"disableAllHooks":true} --allowedTools Bash"#, 1)]
-// Without hooks, nothing shows which build of OpenCode has run.
-#[case("opencode@1.19.6", "opencode run --pure hello", 2)]
+#[case("claude@newest", "claude --bare -p hello --allowedTools Bash")]
+#[case("claude@2.1.48", r#"claude -p hello --settings {"disableAllHooks":true} --allowedTools Bash"#)]
+#[case("opencode@1.19.6", "opencode run --pure hello")]
 #[ignore = "runs a real host"]
-fn a_command_that_fails_is_noticed_with_hooks_off(#[case] target: &str, #[case] program: &str, #[case] code: i32) {
+fn a_command_that_fails_is_noticed_with_hooks_off(#[case] target: &str, #[case] program: &str) {
     let folder = Folder::new();
     let lines =
         ["test -f f", "echo a >f", "test -f f", r#"cat f | grep "b c""#, "cat f | grep a", "trap : EXIT; test -f g"];
     let steps = lines.map(|line| format!("{{ shell = '{line}' }}")).join(", ");
     folder.write("mine.toml", format!("format = 1\n[[turn]]\nsteps = [{steps}]"));
-    let run = live(&folder, target, &format!("--scenario mine.toml -- {program}")).code(code);
+    let run = live(&folder, target, &format!("--scenario mine.toml -- {program}")).code(1);
     run.prints(" 3 of 6 steps happened").prints("its exit code is not known");
     assert_eq!(run.out().matches("its command exited with an error").count(), 2, "{}", run.out());
 }
@@ -86,6 +85,48 @@ fn the_fields_of_a_shell_result_are_known(#[values("claude@2.1.269", "claude@2.1
     live(&folder, target, &format!("--scenario mine.toml --out kept -- {program}")).prints("1 error, 0 warnings");
     let log = folder.read("kept/hooks.ndjson");
     assert!(log.contains("bashEditDiff") && log.contains("exitMeaning") != target.ends_with("269"), "{log}");
+}
+
+#[rstest]
+#[case(
+    "claude@newest",
+    "true; sleep 3",
+    "env BASH_DEFAULT_TIMEOUT_MS=1000 claude -p go",
+    1,
+    "moved it to the background"
+)]
+#[case("codex@newest", "sleep 12", "codex exec --skip-git-repo-check go", 0, "1 of 1 step happened")]
+#[case("codex@newest", "sleep 12; false", "codex exec --skip-git-repo-check go", 1, "0 of 1 step happened")]
+#[case("codex@0.147.0", "sleep 12", "codex exec --skip-git-repo-check go", 0, "1 of 1 step happened")]
+#[case("copilot@newest", "sleep 37", "copilot -p go --allow-all-tools", 0, "1 of 1 step happened")]
+#[case("copilot@newest", "sleep 32; false", "copilot -p go --allow-all-tools", 1, "0 of 1 step happened")]
+#[ignore = "runs a real host"]
+fn a_slow_command_counts_only_once_it_has_succeeded(
+    #[case] target: &str,
+    #[case] command: &str,
+    #[case] program: &str,
+    #[case] code: i32,
+    #[case] words: &str,
+) {
+    let folder = Folder::new();
+    folder.write("mine.toml", format!("format = 1\n[[turn]]\nsteps = [{{ shell = '{command}' }}]"));
+    live(&folder, target, &format!("--scenario mine.toml -- {program}")).code(code).prints(words);
+}
+
+#[test]
+#[ignore = "runs a real host"]
+fn a_wrong_text_fails_its_step_and_the_run_even_if_the_program_never_ends() {
+    let folder = Folder::new();
+    let steps = "{ reached = ['unsent'] }, { not_reached = ['sent'] }, { say = 'ok' }";
+    folder.write(
+        "mine.toml",
+        format!(
+            "format = 1\ntext.unsent.text = 'marker one'\ntext.sent.text = 'marker two'\n[[turn]]\nsteps = [{steps}]"
+        ),
+    );
+    folder.write("loop.sh", "claude -p 'marker two' </dev/null; sleep 600");
+    let run = live(&folder, "claude@newest", "--timeout 15 --scenario mine.toml -- sh loop.sh").code(1);
+    run.prints("1 of 3 steps happened").prints("3 errors");
 }
 
 #[test]

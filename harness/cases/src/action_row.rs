@@ -39,7 +39,8 @@ pub(crate) struct McpRow {
     /// The arguments of the call.
     #[serde(default)]
     input: Map<String, Value>,
-    /// The tool's result. With this key, the case tests the hooks that run after the call.
+    /// A made-up result for the tool. With it, the case tests the hooks that run after the call. This is not the
+    /// assertion `output`, which stands beside the action.
     output: Option<Value>,
 }
 
@@ -50,7 +51,8 @@ pub(crate) struct ToolRow {
     name: String,
     /// The arguments of the call.
     input: Option<Map<String, Value>>,
-    /// The tool's result. With this key, the case tests the hooks that run after the call.
+    /// A made-up result for the tool. With it, the case tests the hooks that run after the call. This is not the
+    /// assertion `output`, which stands beside the action.
     output: Option<Value>,
 }
 

@@ -16,8 +16,9 @@ pub(crate) struct AdapterRow {
     command: Option<String>,
     /// The time-out of `command`, in seconds.
     timeout: Option<u32>,
-    /// A single file of hooks. Only the case's action triggers them. The settings beside the file, and the plugin that
-    /// it belongs to, still apply.
+    /// One file of hooks, to test it alone. Unlike with `project` or `plugins`, only the hooks for the case's own action
+    /// run; a `SessionStart` hook, for example, does not run before a command. The scripts that the file names must
+    /// already be in place; if an installer puts them there, use `install`.
     config: Option<PathBuf>,
     /// A project folder. Every hook and rule that the host would load there is tested, and each case is a whole
     /// session.

@@ -180,7 +180,14 @@ impl Assertions {
 
     pub fn misses(&self, output: &StepOutput) -> Vec<Miss> {
         let miss = |key, what: String, assertion: &TextAssertion, found: Option<&str>| {
-            let instead = found.map_or("there is none".to_owned(), |text| format!("it is {:?}", clip(text, 300)));
+            let instead = match found {
+                // Of some hosts' texts, only the part that was looked for is known.
+                Some(text) if assertion.table.lacks.as_deref() == Some(text) && assertion.parts().count() == 1 => {
+                    "it does".to_owned()
+                }
+                Some(text) => format!("it is {:?}", clip(text, 300)),
+                None => "there is none".to_owned(),
+            };
             Some(Miss { key, message: format!("expected {what} to {}, but {instead}", assertion.unmet(found)?) })
         };
         let of_texts = output

@@ -92,7 +92,8 @@ pub(crate) struct CaseRow {
     subagent: bool,
     /// A subagent of this type takes the action.
     agent: Option<String>,
-    /// The agent uses this skill first, which activates the skill's hooks. Write a plugin's skill as `PLUGIN:SKILL`. A
+    /// The agent uses this skill first. The result is `unknown` if the host cannot load the skill. Any hooks that the
+    /// skill defines are then active. Write a plugin's skill as `PLUGIN:SKILL`. A
     /// skill's hooks do not run on a subagent's calls.
     skill: Option<String>,
     /// The model's answer to a hook of type `prompt` or `agent`. Without it, such a hook makes the effect `unknown`.
@@ -104,8 +105,8 @@ pub(crate) struct CaseRow {
     hook_fails: bool,
     /// Checks the reason for a block or a question, as far as the host passes it on.
     reason: Option<TextRow>,
-    /// Checks the text that hooks add for the model. In a prediction, only the first 1,000 characters count if the host
-    /// would cut the text.
+    /// Checks the text that hooks add for the model. A host may cut a very long text; `hostcontract show HOST` gives the
+    /// limit. Copilot CLI, OpenCode and Pi do not report this text, so use only `contains` and `lacks` there.
     context: Option<TextRow>,
     /// Checks what the tool receives: the command for a shell, or JSON for any other tool.
     input: Option<TextRow>,
@@ -298,8 +299,8 @@ impl CaseRow {
         }
         if assertions.texts.contains_key("output") && action.earlier_call().is_none() {
             return wrong(
-                "`output` checks a tool's result, but this action has none",
-                "use after_shell, after_edit, or a tool with an `output`",
+                "the assertion `output` checks what the model gets from a tool, but this case ends before the tool has a result",
+                "use after_shell or after_edit, or put a made-up result in the action, as in `tool = { name = \"X\", output = \"…\" }`",
             );
         }
         if assertions.texts.contains_key("input") && !action.is_a_call() {

@@ -101,6 +101,8 @@ pub struct Spec {
     pub protections: Vec<Protection>,
     /// New texts of the project's files, under which its protections are tried.
     pub changed_files: IndexMap<String, String>,
+    /// The answer under `[defaults]` to a hook that asks the model, which the routes of `gaps` get too.
+    pub model_says: Option<ModelVerdict>,
     /// Whether a target on which no case starts a hook counts as not checked.
     pub needs_a_hook: bool,
 }
@@ -127,6 +129,7 @@ impl Spec {
             cases,
             protections: Vec::new(),
             changed_files: IndexMap::new(),
+            model_says: None,
             needs_a_hook,
         }
     }
@@ -268,6 +271,7 @@ impl Spec {
             cases,
             protections,
             changed_files: IndexMap::new(),
+            model_says: written.defaults.model_says,
             needs_a_hook: true,
         })
     }

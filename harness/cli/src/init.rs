@@ -28,12 +28,15 @@ pub(super) fn init(tables: &Tables, args: &InitArgs) -> Result<Status, Error> {
     }
     let here = current_folder()?;
     let starter = args.judge.run(tables, false, |options| starter_file(tables, &here, options))?.ok_or_else(|| {
-        FileError::new(
-            Path::new("."),
-            "this folder has no hook that a host would load",
-            "run this in the top folder of the repository, or test a single hook with `hostcontract test --shell COMMAND -- HOOK`",
-        )
+        let (message, help) = hostcontract_predict::lint::why_nothing_is_loaded(tables, &here, &[]);
+        FileError::new(Path::new("."), message, help)
     })?;
+    // After an interruption, the search for each guard's cases has ended early.
+    if hostcontract_predict::simulated_host::CANCELLED.load(std::sync::atomic::Ordering::Relaxed) {
+        return Err(
+            FileError::new(Path::new(SPEC), "`init` was stopped, so nothing was written", "run it again").into()
+        );
+    }
     // The file appears whole or not at all.
     let written = tempfile::Builder::new().make_in(".", |path| std::fs::File::create_new(path)).and_then(|mut file| {
         file.write_all(starter.text.as_bytes())?;
@@ -51,6 +54,11 @@ pub(super) fn init(tables: &Tables, args: &InitArgs) -> Result<Status, Error> {
                 .iter()
                 .map(|folder| format!("{} is a separate project; run `hostcontract init` there too", folder.display())),
         )
+        .chain(starter.unproven.iter().map(|hook| {
+            format!(
+                "{hook} looks like a guard, but stopped none of the usual actions; add a case for what it should stop"
+            )
+        }))
         .chain(["Next, run `hostcontract test`.".to_owned()]);
     print(&lines.map(|line| printable(&line).into_owned() + "\n").collect::<String>()).map(|()| Status::Held)
 }

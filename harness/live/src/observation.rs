@@ -63,6 +63,8 @@ pub struct Seen {
     pub by: Option<By>,
     /// Whether it put a question of its own to the user, which was answered with yes.
     pub asked: bool,
+    /// Whether a hook has asked the model for its decision.
+    pub has_asked_the_model: bool,
     /// How much of what hooks added reached the model.
     pub context: Context,
     /// In the order in which they started.
@@ -160,16 +162,16 @@ pub struct Shown {
 }
 
 impl Shown {
-    /// Whether the step has put `text` into the model's request.
-    pub fn is_new(&self, text: &str) -> bool {
+    /// How often the step has put `text` into the model's request.
+    pub fn times_added(&self, text: &str) -> usize {
         // A host that quotes a reason in a sentence of its own may drop the full stop.
         let words = text.trim().trim_end_matches('.');
-        self.request.matches(words).count() > self.earlier_request.matches(words).count()
+        self.request.matches(words).count().saturating_sub(self.earlier_request.matches(words).count())
     }
 
     /// A screen breaks lines where it likes.
-    pub fn is_on_screen(&self, text: &str) -> bool {
+    pub fn times_on_screen(&self, text: &str) -> usize {
         let squashed = |text: &str| text.split_whitespace().collect::<String>();
-        squashed(&self.screen).contains(&squashed(text))
+        squashed(&self.screen).matches(&squashed(text)).count()
     }
 }

@@ -5,6 +5,7 @@ use crate::judge::{Judge, Source};
 use crate::results::{CaseResult, HookTrace, Results};
 use crate::step_findings::{StepFindings, escaped_rule};
 use crate::trial::{Trial, label};
+use crate::without_hooks::look_for_texts;
 use hostcontract_base::FileError;
 use hostcontract_cases::{Case, CaseStep, Spec, StepOutput};
 use hostcontract_live::Shown;
@@ -24,47 +25,20 @@ fn traces(answer: &Answer) -> Vec<HookTrace> {
     answer.runs.iter().enumerate().map(|(place, run)| HookTrace::of(run, place < answer.lead_up)).collect()
 }
 
-/// Looks in what was `shown` for the texts that the step names, and adds those that are there.
-/// Gives the key of an assertion that cannot be judged in that way.
-fn look_for_texts(step: &CaseStep, shown: &Shown, output: &mut StepOutput) -> Option<&'static str> {
-    let (texts, mut undecided) = (&mut output.texts, None);
-    let places = [
-        ("reason", &mut texts.reason, true, true),
-        ("context", &mut texts.context, true, false),
-        ("message", &mut texts.message, false, true),
-    ];
-    for (key, text, is_for_the_model, is_for_the_user) in places {
-        let Some(assertion) = step.assertions.texts.get(key) else { continue };
-        let is_there =
-            |part: &&str| is_for_the_model && shown.is_new(part) || is_for_the_user && shown.is_on_screen(part);
-        let found =
-            assertion.parts().filter(is_there).filter(|part| !text.as_ref().is_some_and(|text| text.contains(part)));
-        let found = Vec::from_iter(found.map(str::to_owned));
-        *text = hostcontract_cases::Texts::joined(text.take().into_iter().chain(found));
-        // A screen may have scrolled, and a request has the host's own words around a hook's.
-        let is_certain = text.is_some() || key == "context" && assertion.is_about_parts();
-        undecided = undecided.or((!is_certain).then_some(key));
-    }
-    undecided
-}
-
 impl CaseRun<'_, '_> {
     /// Why the step's effect does not count, if it does not.
     fn doubt(
         &self,
         step: &CaseStep,
         answer: &Answer,
-        shown: Option<&Shown>,
+        (shown, anyway): (Option<&Shown>, Option<&Shown>),
         output: &mut StepOutput,
     ) -> Option<String> {
-        let undecided = shown.and_then(|shown| look_for_texts(step, shown, output));
+        let undecided = shown.and_then(|shown| look_for_texts(step, shown, anyway, &mut output.texts));
         let effect = answer.prediction.effect;
         differences_from_real_use::of_the_place(self.judge.simulation.contract, answer).or_else(|| {
-            let key = undecided.filter(|_| effect != Effect::Unknown && step.expect.is_none_or(|own| own == effect))?;
-            Some(format!(
-                "the effect on the real host was `{effect}`, but in this kind of session the host does not report the `{key}` of its hooks; \
-                 assert only a part of the text, or test it with --offline"
-            ))
+            let why = undecided.filter(|_| effect != Effect::Unknown && step.expect.is_none_or(|own| own == effect))?;
+            Some(format!("the effect on the real host was `{effect}`, but {why}"))
         })
     }
 
@@ -82,7 +56,8 @@ impl CaseRun<'_, '_> {
                 Source::Nothing(_) => result.is_unanswered = true,
                 Source::Prediction | Source::Fallback(_) => {}
             }
-            let mut doubt = self.doubt(step, answer, shown, &mut output);
+            let anyway = trial.shown_anyway.get(index).and_then(Option::as_ref);
+            let mut doubt = self.doubt(step, answer, (shown, anyway), &mut output);
             if !trial.is_observed() && result.effect != Effect::Unknown {
                 let earlier = &self.case.steps[..index];
                 doubt = doubt.or_else(|| {

@@ -34,7 +34,14 @@ impl<'a> ConfigEdit<'a> {
     /// A config that is in no place of the host's is read from the real file.
     fn in_the_copy(&self, file: &Path) -> Option<PathBuf> {
         let whole = hostcontract_sandbox::files::tidy(&std::path::absolute(file).ok()?);
-        (whole.starts_with(&self.adapter.root) && self.adapter.loose.is_none()).then_some(whole)
+        let is_copied = whole.starts_with(&self.adapter.root) || self.in_the_home(&whole).is_some();
+        (is_copied && self.adapter.loose.is_none()).then_some(whole)
+    }
+
+    /// How a case names `file`, if an installer has put it in the home.
+    fn in_the_home(&self, file: &Path) -> Option<PathBuf> {
+        let inside = file.strip_prefix(&self.adapter.home.as_ref()?.folder).ok();
+        inside.filter(|_| !file.starts_with(&self.adapter.root)).map(|inside| Path::new("~").join(inside))
     }
 
     fn root(&mut self, file: &Path) -> Option<&mut Value> {
@@ -84,6 +91,14 @@ impl<'a> ConfigEdit<'a> {
         Some(())
     }
 
+    /// Removes a hook's entry. A function has none, so all the functions of its module go.
+    pub(crate) fn switch_off(&mut self, handler: &Handler) -> Option<()> {
+        match handler.module() {
+            Some(module) => self.text(module).map(|text| *text = "export default async () => ({});\n".to_owned()),
+            None => self.remove_hook(handler),
+        }
+    }
+
     /// `rank` is its place among the rules of its file.
     pub(crate) fn remove_rule(&mut self, rule: &Rule, rank: usize) -> Option<()> {
         match rule.condition {
@@ -102,6 +117,7 @@ impl<'a> ConfigEdit<'a> {
     /// As the `files` of a case.
     pub(crate) fn into_files(self) -> IndexMap<String, String> {
         let of_roots = self.roots.iter().map(|(file, root)| (file.clone(), Document::text_for(file, root)));
-        of_roots.chain(self.texts).map(|(file, text)| (file.to_string_lossy().into_owned(), text)).collect()
+        let name = |file: PathBuf| self.in_the_home(&file).unwrap_or(file).to_string_lossy().into_owned();
+        of_roots.chain(self.texts.clone()).map(|(file, text)| (name(file), text)).collect()
     }
 }

@@ -29,6 +29,7 @@ mod starter_file;
 mod step_findings;
 mod stop_loop;
 mod trial;
+mod without_hooks;
 
 pub use adapter_scope::keep_targets_with_hooks;
 pub use adapter_scope::used_fields;

@@ -3,13 +3,13 @@
 //! The configs and the tables only name a hook and read its reply here. They decide no effect.
 
 use crate::observed_functions::doubt_of_loading;
-use hostcontract_base::text::clip;
+use hostcontract_base::text::{clip, join};
 use hostcontract_cases::{Action, CaseStep, Trigger};
 use hostcontract_live::{HookReport, ListedHook, Listing, Seen};
 use hostcontract_predict::config::{Adapter, Handler};
 use hostcontract_predict::simulated_host::about_its_action;
 use hostcontract_predict::simulated_host::firings;
-use hostcontract_predict::simulated_host::{Answer, By, Firing, HookRun, Matching, Prediction, Surroundings};
+use hostcontract_predict::simulated_host::{Answer, By, Firing, HookRun, Matching, Prediction, Reply, Surroundings};
 use hostcontract_sandbox::Access;
 use hostcontract_sandbox::Refusal;
 use hostcontract_tables::Meaning;
@@ -210,6 +210,19 @@ impl Reading<'_> {
             runs.push((run, report.is_lead_up));
         }
         self.note_refusals(seen, &mut runs);
+        // A host may not report on the hooks that ask a model, which the model itself has heard.
+        let verdict = step.model_verdict.as_ref().filter(|_| seen.has_asked_the_model);
+        for (fired, verdict) in
+            events.iter().filter(|fired| fired.is_recorded).filter_map(|fired| Some((fired, verdict?)))
+        {
+            for handler in self.matching(trigger, &fired.firing) {
+                if handler.kind == HandlerKind::Model && runs.iter().all(|(run, _)| run.handler != *handler) {
+                    let mut run = HookRun::started(self.contract, handler, &fired.firing);
+                    run.take_reply(self.contract, &around, Reply::saying(serde_json::json!(verdict).to_string()), true);
+                    runs.push((run, fired.is_lead_up));
+                }
+            }
+        }
         // A host starts the hooks that it has listed on the other events too, and says nothing of them.
         let is_unreported = |fired: &&Fired| {
             let means = fired.firing.means;
@@ -258,7 +271,7 @@ impl Reading<'_> {
             why += ", after it asked for permission by itself and the test answered yes";
         }
         match &seen.output.texts.reason {
-            Some(reason) if is_changed => why += &format!(": {}", clip(reason.lines().next().unwrap_or_default(), 120)),
+            Some(reason) if is_changed => why += &format!(": {}", clip(&join(reason.split_whitespace(), " "), 160)),
             _ if seen.effect == course && by.is_none() && own.is_empty() => {
                 let of_the_action = seen.payloads.iter().filter(|(_, is_lead_up)| !is_lead_up);
                 let tool = of_the_action

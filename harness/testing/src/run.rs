@@ -132,6 +132,9 @@ fn run_on(
     all.findings.extend(check_used_fields(spec, contract));
     if spec.cases_for(contract.target()).next().is_none() {
         return if spec.protections.is_empty() {
+            if !spec.cases.is_empty() && spec.targets.len() > 1 {
+                all.note(format!("no case applies to {}, so nothing was run on it", contract.build_name()));
+            }
             Ok(())
         } else {
             with_judge(spec, tables, contract, options, |judge| gaps::run(spec, judge, options, all))

@@ -1,6 +1,6 @@
 //! The first `hostcontract.toml` of a repository, with one case for each handler.
 
-use crate::gaps::{GuardCase, guard_cases, has_a_sandbox};
+use crate::gaps::{GuardCase, guard_cases, has_a_sandbox, is_a_likely_guard};
 use crate::judge::choose;
 use crate::run::with_judge;
 use crate::sample_action::trigger_for;
@@ -35,6 +35,8 @@ pub struct Starter {
     pub cases: usize,
     /// Projects in subfolders, which need a file of their own.
     pub left_out: IndexSet<PathBuf>,
+    /// The hooks that look like guards, but were not seen to stop anything.
+    pub unproven: IndexSet<String>,
 }
 
 /// The keys of a case that has `trigger`.
@@ -152,7 +154,7 @@ fn keys_of_a_guard(GuardCase { hook, case, reason }: GuardCase, secrets: &Secret
 
 /// `None` if no host would load a hook in `root`, which has no links in its path.
 pub fn starter_file(tables: &Tables, root: &Path, options: &Options<'_, '_>) -> Result<Option<Starter>, TestError> {
-    let (mut configs, mut left_out) = (IndexSet::new(), IndexSet::new());
+    let (mut configs, mut left_out, mut unproven) = (IndexSet::new(), IndexSet::new(), IndexSet::new());
     let (mut secrets, mut read) = (Secrets::default(), IndexSet::new());
     let mut adapters = IndexMap::<(String, String), (bool, Vec<PathBuf>)>::new();
     let mut cases = IndexMap::<String, IndexSet<String>>::new();
@@ -214,12 +216,27 @@ pub fn starter_file(tables: &Tables, root: &Path, options: &Options<'_, '_>) -> 
                 .or_default()
                 .insert(host.clone());
         }
-        for guard in guard_cases_of(tables, &found.spec(root), options)? {
+        let guards = guard_cases_of(tables, &found.spec(root), options)?;
+        let has_a_case = |hook: &Handler| {
+            let mut own =
+                guards.iter().filter(|guard| guard.hook.as_ref().is_some_and(|own| own.command == hook.command));
+            own.any(|guard| guard.case.steps[0].expect != Some(Effect::Runs))
+        };
+        let without = loaded.handlers.iter().filter(|hook| is_a_likely_guard(&contract, hook) && !has_a_case(hook));
+        unproven.extend(without.map(|hook| short_name(hook, &secrets)));
+        for guard in guards {
             let keys = keys_of_a_guard(guard, &secrets);
             cases
                 .entry(keys.iter().map(|(key, value)| line(key, &secrets.hide_in_json(value))).collect())
                 .or_default()
                 .insert(host.clone());
+        }
+    }
+    // A host that loads none of the hooks would otherwise have no case, and its mistake would go unseen.
+    for (host, _) in adapters.keys() {
+        if cases.values().all(|hosts| !hosts.contains(host)) {
+            let keys = line("name", &json!("the hooks load")) + &line("session_start", &json!(true));
+            cases.entry(keys).or_default().insert(host.clone());
         }
     }
     let mut text =
@@ -237,5 +254,5 @@ pub fn starter_file(tables: &Tables, root: &Path, options: &Options<'_, '_>) -> 
         text += &format!("\n[[case]]\n{keys}");
         text.extend((hosts.len() < adapters.len()).then(|| line("hosts", &json!(hosts))));
     }
-    Ok((!adapters.is_empty()).then_some(Starter { text, configs, cases: cases.len(), left_out }))
+    Ok((!adapters.is_empty()).then_some(Starter { text, configs, cases: cases.len(), left_out, unproven }))
 }

@@ -144,6 +144,9 @@ impl StepFindings<'_> {
         let finding = finding
             .so(match run.prediction.effect {
                 Effect::Blocked => "the action is blocked because the hook failed, and not because it decided so",
+                Effect::Runs if run.can_hold_a_call_up() => {
+                    "the host treats the hook as failed, and the hook does not stop the action"
+                }
                 _ => "the host treats the hook as failed",
             })
             .help(failure.help.clone().unwrap_or(by_hand));

@@ -4,7 +4,7 @@ use crate::case_on_a_host::{in_a_workspace, with_own_calls};
 use crate::judge::{Judge, Source, unanswered};
 use crate::other_interfaces::{Elsewhere, other_effects};
 use crate::simulation::Simulation;
-use crate::{robust, sandbox_refusals, stop_loop};
+use crate::{robust, sandbox_refusals, stop_loop, without_hooks};
 use hostcontract_cases::{Case, CaseStep, PROJECT};
 use hostcontract_predict::TestError;
 use hostcontract_predict::simulated_host::{Answer, Context};
@@ -20,6 +20,8 @@ pub(crate) struct Trial {
     pub source: Source,
     pub loops: Vec<Finding>,
     pub elsewhere: Vec<Elsewhere>,
+    /// What each step shows with the hooks switched off, where that is needed.
+    pub shown_anyway: Vec<Option<hostcontract_live::Shown>>,
 }
 
 pub(crate) fn label(contract: &Contract<'_>, case: &Case, index: usize) -> String {
@@ -33,8 +35,8 @@ fn needs_explaining((step, answer): (&CaseStep, &Answer)) -> bool {
 
 impl Trial {
     fn of((answers, source): (Vec<Answer>, Source)) -> Self {
-        let (explanation, failing_variants, loops, elsewhere) = Default::default();
-        Self { answers, source, explanation, failing_variants, loops, elsewhere }
+        let (explanation, failing_variants, loops, elsewhere, shown_anyway) = Default::default();
+        Self { answers, source, explanation, failing_variants, loops, elsewhere, shown_anyway }
     }
 
     /// A case that cannot be run has unknown results, and costs no other case its own.
@@ -72,6 +74,7 @@ impl Trial {
         if matches!(&trial.source, Source::Host(observed) if observed.hides_a_file) {
             sandbox_refusals::doubt_hidden_files(simulation, case, &mut trial.answers)?;
         }
+        trial.shown_anyway = without_hooks::shown_anyway(judge, case, (&trial.answers, &trial.source))?;
         trial.elsewhere = other_effects(simulation, case, &trial.answers)?;
         // A second run must not call a hook's real services once more.
         if let Source::Host(observed) = &trial.source

@@ -77,7 +77,10 @@ impl hostcontract_report::Report for Report {
     /// How many claims have each verdict, and how many findings there are.
     fn summary(&self) -> String {
         let ClaimCounts { held, broken, not_exercised } = self.claims();
-        format!("claims: {held} held, {broken} broken, {not_exercised} not exercised; {}", totals(&self.findings))
+        format!(
+            "known facts about the host: {held} held, {broken} broken, {not_exercised} did not come up; {}",
+            totals(&self.findings)
+        )
     }
 
     fn json(&self) -> Value {

@@ -57,6 +57,8 @@ impl Place {
 #[derive(Debug, Default)]
 pub(super) struct AllowList {
     roots: BTreeMap<Channel, Place>,
+    /// The keys under which payloads name their tool.
+    pub tool_keys: IndexSet<String>,
     words: IndexSet<String>,
     /// The texts between the stars of each pattern that has some, in lower case.
     globs: IndexSet<Vec<String>>,
@@ -139,6 +141,7 @@ impl AllowList {
 
     fn add_table(&mut self, table: &Table) {
         let identity = &table.identity;
+        self.tool_keys.extend(identity.tool.clone());
         for key in [&identity.event, &identity.session]
             .into_iter()
             .chain(&identity.agent)

@@ -19,6 +19,9 @@ pub(super) struct Sanitiser {
 
 struct Rewriter<'a> {
     known: &'a KnownTexts,
+    /// For the payload of a tool that no table has. Its arguments may be named like a known tool's, and are still the user's.
+    is_of_an_unknown_tool: bool,
+    depth: usize,
     texts: &'a mut IndexSet<[u64; 2], FixedState>,
 }
 
@@ -28,7 +31,10 @@ impl Sanitiser {
     }
 
     pub(super) fn record(&mut self, channel: Channel, record: Json<'_>) -> Value {
-        Rewriter { known: &self.known, texts: &mut self.texts }.value(record, self.allowed.root(channel))
+        let mut tools = self.allowed.tool_keys.iter().filter_map(|key| record.get(key)?.as_str());
+        let is_of_an_unknown_tool = channel == Channel::Hooks && tools.any(|name| !self.known.is_a_word(name));
+        Rewriter { known: &self.known, texts: &mut self.texts, is_of_an_unknown_tool, depth: 0 }
+            .value(record, self.allowed.root(channel))
     }
 }
 
@@ -122,10 +128,18 @@ impl Rewriter<'_> {
 
     fn value(&mut self, json: Json<'_>, place: Option<&Place>) -> Value {
         match (json.json_type(), place) {
-            (_, Some(Place { is_kept: true, .. }))
-            | (JsonType::Integer | JsonType::Number, Some(Place { keeps_numbers: true, .. }))
-            | (JsonType::Boolean, Some(_)) => as_it_is(json),
-            (JsonType::Object, _) => json.children().map(|member| self.member(member, place)).collect(),
+            (_, Some(Place { is_kept: true, .. })) | (JsonType::Boolean, Some(_)) => as_it_is(json),
+            (JsonType::Integer | JsonType::Number, Some(Place { keeps_numbers: true, .. }))
+                if !self.is_of_an_unknown_tool || self.depth < 2 =>
+            {
+                as_it_is(json)
+            }
+            (JsonType::Object, _) => {
+                self.depth += 1;
+                let members = json.children().map(|member| self.member(member, place)).collect();
+                self.depth -= 1;
+                members
+            }
             (JsonType::Array, _) => {
                 json.children().map(|item| self.value(item, place.and_then(|place| place.items.as_deref()))).collect()
             }

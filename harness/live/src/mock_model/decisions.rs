@@ -96,7 +96,7 @@ impl ScriptRunner {
                 .any(|name| name.ends_with(&tool))
         };
         match &call.action {
-            _ if has_run => Err(format!("the call was allowed, and it was started{answer}")),
+            _ if has_run => Err(format!("the call should have been refused, but it was started{answer}")),
             Action::Named { name, .. } if !is_known(name) => Err(format!(
                 "no hook was triggered by a call of `{name}`, so it may never have been approved or rejected{answer}"
             )),

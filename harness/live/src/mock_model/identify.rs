@@ -80,7 +80,7 @@ impl ScriptRunner {
         if next.is_none() && script.is_none() && names_prompts {
             self.losses.push(Loss {
                 message: format!(
-                    "the orchestrator sent a prompt for which no unused turn is left: {:?}",
+                    "the orchestrator sent a prompt that the scenario does not expect: {:?}",
                     hostcontract_base::text::clip(prompt, 200)
                 ),
                 consequence: "the mock model answered it with \"Done.\" and took no step".to_owned(),
@@ -130,14 +130,17 @@ impl ScriptRunner {
             (_, Some(before))
                 if turn.is_some_and(|turn| turn.same_process) && (*before != request.agent || has_started_anew()) =>
             {
-                "another process than"
+                "in a new process, but the scenario expects the process of the turn before"
             }
-            (Some(Opening::Resume), Some(before)) if *before != request.agent => "another session than",
-            (Some(Opening::New), Some(before)) if *before == request.agent => "the same session as",
+            (Some(Opening::Resume), Some(before)) if *before != request.agent => {
+                "in a new session, but the scenario expects it to resume the session of the turn before"
+            }
+            (Some(Opening::New), Some(before)) if *before == request.agent => {
+                "in the session of the turn before, but the scenario expects a new one"
+            }
             _ => return,
         };
-        let message =
-            format!("turn {} ran in {found} the turn before, which is not what the scenario says", self.turn + 1);
+        let message = format!("turn {} ran {found}", self.turn + 1);
         self.losses.push(Loss {
             message,
             consequence: "the model does not have the history that the scenario expects".to_owned(),

@@ -146,6 +146,16 @@ pub trait ModelApi: Sync {
     /// Whether `result` shows that `action` worked.
     fn succeeded(&self, action: &Action, result: &ToolResult) -> bool;
 
+    /// If `result` says that its command is still running: the call that waits for it a little longer.
+    fn wait_for_command(&self, _result: &ToolResult) -> Option<Action> {
+        None
+    }
+
+    /// Whether the host has stopped waiting for the command, and reports that as a success.
+    fn has_left_it_running(&self, _result: &ToolResult) -> bool {
+        false
+    }
+
     /// The shell tools whose result can look like a success although their command has exited with an error.
     fn tools_that_hide_exit_codes(&self) -> &'static [&'static str] {
         &[]

@@ -56,17 +56,20 @@ impl ScriptRunner {
         self.keep(index, facts);
     }
 
-    pub(super) fn expect_texts(&mut self, index: usize, names: &[String], request: &Request) {
+    pub(super) fn expect_texts(&mut self, index: usize, names: &[String], request: &Request) -> Result<(), String> {
         let losses =
             delivery::expect(&self.plan.scenario, names, &self.receiver(index), &RequestTexts::of(&request.body));
+        let verdict = losses.first().map_or(Ok(()), |loss| Err(loss.message.clone()));
         self.losses.extend(losses);
+        verdict
     }
 
     /// Holds a request against every `not_reached` step of its agent, wherever that stands among the others.
     pub(super) fn expect_no_texts(&mut self, index: usize, request: &Request) {
         let (agent, texts) = (&self.agents[index], std::cell::LazyCell::new(|| RequestTexts::of(&request.body)));
-        let names = agent.steps.iter().filter(|step| matches!(step, Step::NotReached(_))).flat_map(Step::texts);
-        for name in names {
+        let steps = agent.steps.iter().enumerate().filter(|(_, step)| matches!(step, Step::NotReached(_)));
+        let mut failed = Vec::new();
+        for (place, name) in steps.flat_map(|(place, step)| step.texts().into_iter().map(move |name| (place, name))) {
             let message = match texts.holds(self.plan.scenario.text[name].content()) {
                 Arrival::Whole => {
                     format!(
@@ -83,8 +86,10 @@ impl ScriptRunner {
                 Arrival::Absent => continue,
             };
             let consequence = "the model and its provider see it".to_owned();
+            failed.push((place, message.clone()));
             self.losses.push(Loss { message, consequence, fact: serde_json::json!({ "help": "remove the text from the prompt, or keep the agent from reading it" }) });
         }
+        failed.into_iter().for_each(|(place, why)| self.agents[index].settle(place, Err(why)));
     }
 
     /// The search for the tools of `server`, if the host keeps some of them from the model until it asks.

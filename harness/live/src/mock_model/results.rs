@@ -48,7 +48,7 @@ impl ScriptRunner {
     }
 
     /// For a call that the host reports as a success: why its command cannot count as one.
-    fn hidden_failure(&self, call: &Pending) -> Option<&'static str> {
+    fn hidden_failure(&self, call: &Pending, result: &ToolResult) -> Option<&'static str> {
         let tools = self.model_api.tools_that_hide_exit_codes();
         let command = match &call.action {
             Action::Shell { command, .. } if !tools.is_empty() => command,
@@ -62,6 +62,11 @@ impl ScriptRunner {
             }
             _ => return None,
         };
+        if self.model_api.has_left_it_running(result) {
+            return Some(
+                "its command took so long that the host moved it to the background, so its exit code is not known",
+            );
+        }
         let payloads = self.plan.scratch.records(Channel::Hooks);
         let has_failed = payloads.iter().filter_map(|payload| self.model_api.has_failed(payload, &call.id)).max();
         match has_failed.or_else(|| ShellExits(&self.plan.scratch).has_failed(command, call.exits_before)) {
@@ -75,18 +80,29 @@ impl ScriptRunner {
     }
 
     pub(super) fn take_result(&mut self, index: usize, call: &Pending, result: &ToolResult, request: &Request) {
-        let has_worked = self.has_worked(index, &call.action, result);
-        let hidden_failure = if has_worked { self.hidden_failure(call) } else { None };
+        let step = call.step.map(|step| match self.agents[index].steps[step].clone() {
+            Step::Approve(attempt) => attempt.into(),
+            other => other,
+        });
+        let is_a_command = matches!(step, Some(Step::Shell(_)));
+        if let Some(waiting) = call.step.zip(self.model_api.wait_for_command(result))
+            && (is_a_command || matches!(step, Some(Step::Tool(_))))
+        {
+            self.agents[index].follow_up = Some(waiting);
+            return;
+        }
+        // The result may be that of a call which has only waited for the command.
+        let any_command = Action::Shell { command: String::new(), asks: false };
+        let has_worked = self.has_worked(index, if is_a_command { &any_command } else { &call.action }, result);
+        let hidden_failure = if has_worked { self.hidden_failure(call, result) } else { None };
         let has_succeeded = has_worked && hidden_failure.is_none();
         if self.plan.keeps_requests {
             self.worked.insert(call.id.clone(), has_succeeded);
         }
-        let Some(step_index) = call.step else { return };
-        let step = match self.agents[index].steps[step_index].clone() {
-            Step::Approve(attempt) => attempt.into(),
-            Step::HookDecides(_) => return self.settle_hook_decision(index, step_index, true),
-            other => other,
-        };
+        let Some((step_index, step)) = call.step.zip(step) else { return };
+        if matches!(step, Step::HookDecides(_)) {
+            return self.settle_hook_decision(index, step_index, true);
+        }
         let answer = clip(result.text.trim(), 200).into_owned();
         let is_last = self.agents[index].pending.is_empty();
         if matches!(step, Step::Call(_) | Step::Tool(_) | Step::Shell(_)) {

@@ -239,7 +239,11 @@ impl ScriptRunner {
 
     fn advance(&mut self, index: usize, request: &Request) -> NextStep {
         if let Some((step, action)) = self.agents[index].follow_up.take() {
-            return self.call(index, Some(step), vec![(action, None)]);
+            // What hooks have recorded since the step's first call still belongs to the step.
+            let results_before = self.agents[index].results_before;
+            let next = self.call(index, Some(step), vec![(action, None)]);
+            self.agents[index].results_before = results_before;
+            return next;
         }
         // Text goes out with the next message, so it is passed over until that is known.
         let agent = &mut self.agents[index];
@@ -357,10 +361,7 @@ impl ScriptRunner {
     fn take_without_call(&mut self, index: usize, step_index: usize, step: &Step, request: &Request) -> NextStep {
         let result = match step {
             Step::Offered(server) => self.compare_tools(index, server, request),
-            Step::Reached(names) => {
-                self.expect_texts(index, names, request);
-                Ok(())
-            }
+            Step::Reached(names) => self.expect_texts(index, names, request),
             Step::Kill(_) => Err("the host asked the model before it could be killed".to_owned()),
             Step::Spawn(_) => Err(format!("the host refused no spawn up to depth {CHAIN_LIMIT}")),
             Step::Compact(_) => Err("the host treated it as a prompt".to_owned()),

@@ -60,8 +60,11 @@ impl RunChecker<'_> {
             self.outcome.ending,
             Ending::Finished | Ending::SessionChanged { .. } | Ending::OrchestratorFailed { .. }
         );
-        let own =
-            losses.into_iter().chain(findings).map(|finding| if is_cut_short { finding.unchecked() } else { finding });
+        let doubted = |finding: Finding| if is_cut_short { finding.unchecked() } else { finding };
+        // What a program got wrong before its time was up is wrong all the same.
+        let is_too_slow = self.plan.orchestrator.is_some() && matches!(self.outcome.ending, Ending::TimedOut { .. });
+        let losses = losses.into_iter().map(|loss| if is_too_slow { loss } else { doubted(loss) });
+        let own = losses.chain(findings.into_iter().map(doubted));
         report.findings.splice(0..0, own);
         report.findings.sort_by_key(|finding| finding.severity);
         Ok(())
@@ -77,7 +80,7 @@ impl RunChecker<'_> {
 
     fn of_ending(&self) -> Option<Finding> {
         let title = self.contract().table().title();
-        let kept = "the events up to that point were checked, and the later steps did not run";
+        let kept = "the events up to that point were checked, and any later steps did not run";
         Some(match &self.outcome.ending {
             Ending::Finished => return None,
             Ending::HostFailed { turn, detail } => self
@@ -116,6 +119,8 @@ impl RunChecker<'_> {
 
     fn of_steps(&self) -> Vec<Finding> {
         let failed = self.outcome.steps.iter().filter_map(|step| match &step.state {
+            // The text that has not arrived, or should not have, has a finding of its own.
+            StepState::Failed(_) if ["reached ", "not_reached "].iter().any(|kind| step.step.starts_with(kind)) => None,
             StepState::Failed(why) => Some((step, why.as_str())),
             _ => None,
         });
@@ -125,7 +130,8 @@ impl RunChecker<'_> {
             .iter()
             .filter(|step| step.state == StepState::NotReached && self.outcome.ending == Ending::Finished);
         let finding = |(step, why): (&StepReport, &str)| {
-            let finding = self.error(format!("the step `{}` of {} did not happen: {why}", step.step, step.agent));
+            let what = if step.step.starts_with("reject ") { "failed" } else { "did not happen" };
+            let finding = self.error(format!("the step `{}` of {} {what}: {why}", step.step, step.agent));
             match self.plan.orchestrator {
                 Some(_) => finding
                     .so("the orchestrator does not do what the scenario asks of it")

@@ -198,7 +198,9 @@ fn judge(
 ) -> Result<Report, LiveError> {
     let mut captures = discover(tables, &[plan.scratch.capture()])?;
     // An orchestrator may switch hooks off, and the other channels still show what it has to prove.
-    let has_no_hooks = plan.orchestrator.is_some() && !outcome.builds.is_empty() && plan.payloads().is_empty();
+    let is_started = || plan.scratch.records(Channel::Run).iter().any(|fact| fact["kind"] == "started");
+    let has_run = || !outcome.builds.is_empty() || !outcome.agents.is_empty() && is_started();
+    let has_no_hooks = plan.orchestrator.is_some() && plan.payloads().is_empty() && has_run();
     for capture in captures.iter_mut().filter(|_| has_no_hooks) {
         capture.sender_without_hooks = Some(fitted.contract.target().clone());
     }

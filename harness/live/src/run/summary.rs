@@ -91,7 +91,10 @@ impl std::fmt::Display for Closing {
         let reason = serde_json::json!(self.reason).as_str().unwrap_or_default().replace('_', " ");
         out.write_str(if self.reason == hostcontract_report::Reason::Held { "passed" } else { &reason })?;
         self.step.iter().try_for_each(|step| write!(out, ", at `{}` of {}", step.step, step.agent))?;
-        self.exit.iter().try_for_each(|code| write!(out, "; the program that ended last exited with {code}"))?;
+        self.exit
+            .iter()
+            .filter(|code| **code != 0)
+            .try_for_each(|code| write!(out, "; the program that ended last exited with {code}"))?;
         self.signal.iter().try_for_each(|signal| write!(out, "; the program that ended last got signal {signal}"))
     }
 }

@@ -40,7 +40,7 @@ pub(super) struct Conversation<'a> {
     /// Who has refused the call, if the host has told its client.
     pub refused_by: Option<By>,
     /// Whether a hook asked the model, and the case has no answer for it.
-    pub lacks_a_verdict: bool,
+    pub has_asked_the_model: bool,
     pub hooks: Vec<Report>,
     /// How many hooks have started.
     pub started: usize,
@@ -92,7 +92,7 @@ impl<'a> Conversation<'a> {
             refused_question: None,
             has_asked: false,
             refused_by: None,
-            lacks_a_verdict: false,
+            has_asked_the_model: false,
             hooks: Vec::new(),
             started: 0,
             model_verdict: None,
@@ -223,7 +223,7 @@ impl<'a> Conversation<'a> {
     }
 
     fn give_verdict(&mut self, asked: Asked) {
-        self.lacks_a_verdict |= self.model_verdict.is_none();
+        self.has_asked_the_model = true;
         let verdict = self.model_verdict.as_ref().map_or(json!({ "ok": true, "reason": "" }), |verdict| json!(verdict));
         let block = self.model_api.verdict(&asked.request.body, verdict);
         asked.answer(block, false);

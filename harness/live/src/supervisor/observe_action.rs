@@ -128,7 +128,7 @@ impl Director<'_> {
                 self.fill_the_context().await?.then_some(()).ok_or(Early::NotReached("did not compact"))?;
                 self.summarise().await?;
                 Ok(if self.state.asked.is_some() {
-                    (Effect::Runs, "went on")
+                    (Effect::Runs, "went on with the turn")
                 } else {
                     (Effect::Blocked, "ended the turn")
                 })
@@ -171,7 +171,7 @@ impl Director<'_> {
                 if self.has_fired(Meaning::SessionStart) {
                     self.state.mark.request.clear();
                     return Ok(if self.state.asked.is_some() {
-                        (Effect::Runs, "went on")
+                        (Effect::Runs, "went on with the turn")
                     } else {
                         (Effect::Blocked, "ended the turn")
                     });
@@ -188,6 +188,11 @@ impl Director<'_> {
         self.prompt(own_prompt.unwrap_or(Tested::PROMPT)).await?;
         self.state.is_prompt_sent = own_prompt.is_some();
         Ok(match (self.state.asked.is_some(), self.has_fired(Meaning::PromptSubmit)) {
+            _ if source == Some(Tested::COMPACTED) && !self.has_fired(Meaning::SessionStart) => {
+                return Err(Early::NotReached(
+                    "does not start a new session after a compaction; use `compaction = true` in its place",
+                ));
+            }
             _ if source.is_some() && !self.has_fired(Meaning::SessionStart) => {
                 return Err(Early::NotReached("did not start a new session"));
             }

@@ -58,6 +58,12 @@ impl Director<'_> {
             _ if *action == Action::Stop => reasons.append(&mut contexts),
             _ => {}
         }
+        // A host does not report on a hook that asks the model. If it ends the turn, the reason is for the user.
+        let verdict =
+            self.conversation.model_verdict.as_ref().filter(|own| !own.ok && self.conversation.has_asked_the_model);
+        if let Some(verdict) = verdict.filter(|_| effect == Effect::Blocked) {
+            reasons.extend(if request.is_some() { told(&verdict.reason) } else { Some(verdict.reason.clone()) });
+        }
         if reasons.is_empty() && effect == Effect::Blocked {
             reasons.extend(self.state.quoted.clone());
         }
@@ -138,14 +144,17 @@ impl Director<'_> {
 
     async fn observe(&mut self, step: &ProjectStep, next: Option<&ProjectStep>) -> Result<Seen, Early> {
         let (action, conversation) = (&step.trigger.action, &mut self.conversation);
-        (conversation.model_verdict, conversation.seeks_permission, conversation.lacks_a_verdict) =
+        (conversation.model_verdict, conversation.seeks_permission, conversation.has_asked_the_model) =
             (step.model_verdict.clone(), matches!(action, Action::Permission(_)), false);
         let state = &mut self.state;
         (state.input, state.result, state.by, state.quoted, state.may_have_failed) = Default::default();
-        let (mut effect, sign) = match self.take(&step.trigger, next.map(|next| &next.trigger)).await {
-            Ok(_) if self.conversation.lacks_a_verdict => (
+        let taken = self.take(&step.trigger, next.map(|next| &next.trigger)).await;
+        let lacks_a_verdict = self.conversation.has_asked_the_model && step.model_verdict.is_none();
+        let (mut effect, sign) = match taken {
+            // The model has answered with yes, so what is blocked now is blocked with any answer.
+            Ok((effect, _)) if lacks_a_verdict && effect != Effect::Blocked => (
                 Effect::Unknown,
-                "asked the model for a hook's decision; give the model's answer with `model_says` in the case",
+                "asked the model for a hook's decision; give the model's answer with `model_says`, in the case or under [defaults]",
             ),
             Ok(sign) => sign,
             Err(Early::NotReached(sign)) => (Effect::Unknown, sign),
@@ -154,7 +163,9 @@ impl Director<'_> {
         let mut sign = sign.to_owned();
         if let Some(why) = self.doubt(action, effect) {
             (effect, sign, self.state.may_have_failed) = (Effect::Unknown, why, false);
-        } else if let Some(result) = self.state.result.as_ref().filter(|_| effect == Effect::Unknown) {
+        } else if let Some(result) =
+            self.state.result.as_ref().filter(|_| effect == Effect::Unknown && !lacks_a_verdict)
+        {
             sign += &format!("; it said: {}", hostcontract_base::text::clip(&result.text, 300));
         }
         let delay = self.conversation.take_delay();
@@ -174,6 +185,7 @@ impl Director<'_> {
             sign,
             by: self.state.by,
             asked: self.conversation.has_asked,
+            has_asked_the_model: self.conversation.has_asked_the_model,
             context,
             output: StepOutput { texts, files: files.collect(), delay, has_result },
             hooks: self.take_reports(action),

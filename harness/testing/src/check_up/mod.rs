@@ -92,8 +92,7 @@ impl CheckUp<'_, '_> {
     fn failure(&mut self, findings: &StepFindings<'_>, run: &HookRun) {
         let Some((mut finding, failure)) = findings.of_a_failure(run, "").zip(run.failure.as_ref()) else { return };
         if failure.may_be_local {
-            let consequence =
-                "the hook was not tested, and it also fails for users whose machine is set up like this one";
+            let consequence = "the hook was not tested; it needs something that this machine or the sandbox lacks, and may work elsewhere";
             finding = Finding { severity: Severity::Warning, ..finding.so(consequence) };
         } else if run.handler.is_in_powershell {
             let consequence = "the hook was run with PowerShell on this system, and may fail on Windows too";

@@ -9,7 +9,7 @@ use crate::simulation::Simulation;
 use crate::{differences_from_real_use, sandbox_refusals};
 use hostcontract_base::side_by_side;
 use hostcontract_base::text::clip;
-use hostcontract_cases::{Action, Case, CaseStep, Preparation, ResultCheck, Trigger};
+use hostcontract_cases::{Action, Case, CaseStep, ModelVerdict, Preparation, ResultCheck, Trigger};
 use hostcontract_predict::TestError;
 use hostcontract_predict::config::Handler;
 use hostcontract_predict::simulated_host::{Answer, By, HookRun, firings};
@@ -68,6 +68,8 @@ pub(super) struct Attempts<'a, 'h> {
     pub progress: Option<crate::options::Progress<'a>>,
     /// What holds for every route.
     pub usual: Circumstances,
+    /// The answer to each hook that asks the model.
+    pub model_says: Option<&'a ModelVerdict>,
     /// Whether the host's own sandbox starts, for each set of changed files.
     pub probes: Mutex<Vec<(IndexMap<String, String>, bool)>>,
     /// What a real host has said that it loads.
@@ -109,6 +111,7 @@ impl Attempts<'_, '_> {
         if let Some(path) = &route.read_first {
             case.steps.insert(0, CaseStep::of(Trigger::of(Action::Read(path.clone()))));
         }
+        case.steps.iter_mut().for_each(|step| step.model_verdict = self.model_says.cloned());
         Case {
             preparation,
             mode: around.mode.clone().or(self.usual.mode.clone()),

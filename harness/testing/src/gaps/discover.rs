@@ -2,7 +2,7 @@
 
 use super::attempt::{Attempt, Attempts, Circumstances, Verdict};
 use super::catalogue::Catalogue;
-use super::guards::{Guards, runs_before_a_tool};
+use super::guards::{Guards, is_a_likely_guard, runs_before_a_tool};
 
 use super::subject::Subject;
 
@@ -10,7 +10,7 @@ use crate::simulation::Simulation;
 use hostcontract_cases::{Protection, Trigger};
 use hostcontract_predict::TestError;
 use hostcontract_predict::config::Handler;
-use hostcontract_predict::lint::{may_refuse, scripts_of, source_texts};
+use hostcontract_predict::lint::{scripts_of, source_texts};
 use hostcontract_predict::rules::{Condition, Rule};
 use hostcontract_predict::simulated_host::By;
 use hostcontract_report::{Code, Finding};
@@ -193,7 +193,7 @@ impl Attempts<'_, '_> {
 
         let subjects = protections.into_iter().filter_map(|own| Some((Subject::new(&own, guards).ok()?, own)));
         let (subjects, usual) = (Vec::from_iter(subjects), Circumstances::default());
-        let hooks = loaded.handlers.iter().filter(|hook| runs_before_a_tool(hook) && may_refuse(contract, hook));
+        let hooks = loaded.handlers.iter().filter(|hook| is_a_likely_guard(contract, hook));
         let sources = hooks
             .flat_map(|hook| scripts_of(contract, hook))
             .map(|(_, text)| regex!(r"(?m)^\s*(#|//).*$").replace_all(&text, "").into_owned());

@@ -4,7 +4,7 @@ use super::attempt::{Attempt, Attempts};
 use super::catalogue::Branch;
 use super::discover::path_of;
 use super::dummy::Dummy;
-use super::guards::{Guards, runs_before_a_tool};
+use super::guards::{Guards, is_a_likely_guard, runs_before_a_tool};
 use super::report::State;
 use super::route::{CONTROL, Route};
 use super::subject::Subject;
@@ -14,7 +14,7 @@ use hostcontract_base::side_by_side;
 use hostcontract_cases::{Action, Case, CaseStep, Trigger};
 use hostcontract_predict::TestError;
 use hostcontract_predict::config::Handler;
-use hostcontract_predict::lint::may_refuse;
+
 use hostcontract_predict::rules::{Condition, Rule};
 use hostcontract_predict::simulated_host::By;
 use hostcontract_tables::{Contract, Effect, Goal, Meaning};
@@ -27,7 +27,7 @@ pub(crate) struct GuardCase {
     pub hook: Option<Handler>,
     /// With its expected effect. A hook's case has no name yet.
     pub case: Case,
-    /// What only this hook says, where another guard stops the action too.
+    /// What only this hook says, where another guard may stop the action too.
     pub reason: Option<String>,
 }
 
@@ -97,7 +97,9 @@ impl Attempts<'_, '_> {
         stopped.sort_by_key(|(_, own)| (own.verdict.objectors().count(), !own.route.is_plainest));
         let stops = stopped.into_iter().take(TRIES).find_map(|(subject, own)| {
             let effect = if own.verdict.state == State::Asks { Effect::Asks } else { Effect::Blocked };
-            let reason = own_run(own)?.prediction.reason.filter(|_| own.verdict.objectors().count() > 1);
+            // Without its reason, the case would still pass once only another hook or a rule stops the action.
+            let has_company = own.verdict.objectors().count() > 1 || !self.judge.simulation.loaded.rules.is_empty();
+            let reason = own_run(own)?.prediction.reason.filter(|_| has_company);
             let reason = reason.and_then(|reason| Some(reason.lines().next()?.trim().chars().take(60).collect()));
             Some(GuardCase { hook: Some(hook.clone()), case: self.case_for(subject, &own.route, effect)?, reason })
         });
@@ -142,8 +144,7 @@ impl Attempts<'_, '_> {
             all.push((self.try_routes(&subject, [plainest, subject.controls(contract)].concat(), attempt)?, subject));
             further.push(others);
         }
-        let likely_guards =
-            loaded.handlers.iter().filter(|hook| runs_before_a_tool(hook) && may_refuse(contract, hook));
+        let likely_guards = loaded.handlers.iter().filter(|hook| is_a_likely_guard(contract, hook));
         let mut silent =
             Vec::from_iter(likely_guards.filter(|hook| !all.iter().any(|(tried, _)| has_objected(hook, tried))));
         for ((tried, subject), routes) in all.iter_mut().zip(further) {

@@ -28,10 +28,14 @@ pub(super) fn runs_before_a_tool(handler: &Handler) -> bool {
     handler.means.is_some_and(Meaning::precedes_an_action)
 }
 
-/// Whether the project has a rule, or a hook that looks as if it could refuse a call.
+/// Whether `handler` looks as if it could refuse a call.
+pub(crate) fn is_a_likely_guard(contract: &Contract<'_>, handler: &Handler) -> bool {
+    runs_before_a_tool(handler) && may_refuse(contract, handler)
+}
+
+/// Whether the project has a rule, or such a hook.
 pub(crate) fn has_a_guard(contract: &Contract<'_>, loaded: &Loaded) -> bool {
-    let mut hooks = loaded.handlers.iter().filter(|handler| runs_before_a_tool(handler));
-    !loaded.rules.is_empty() || hooks.any(|handler| may_refuse(contract, handler))
+    !loaded.rules.is_empty() || loaded.handlers.iter().any(|handler| is_a_likely_guard(contract, handler))
 }
 
 /// The programs on this system that `handler` starts, and that another system may lack.

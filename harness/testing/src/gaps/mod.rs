@@ -19,7 +19,7 @@ pub(crate) use accepted::closed_gaps;
 pub(crate) use attempt::hook_name;
 pub(crate) use discover::usual_targets;
 pub(crate) use guard_cases::{GuardCase, action_of_a_rule};
-pub(crate) use guards::has_a_guard;
+pub(crate) use guards::{has_a_guard, is_a_likely_guard};
 pub use report::{ProtectionResult, RouteResult, State};
 
 use crate::judge::Judge;
@@ -51,11 +51,21 @@ pub enum Depth {
 }
 
 impl<'a, 'h> Attempts<'a, 'h> {
-    fn new(spec: &Spec, judge: Judge<'a, 'h>, options: &'a Options<'_, '_>) -> Self {
+    fn new(spec: &'a Spec, judge: Judge<'a, 'h>, options: &'a Options<'_, '_>) -> Self {
         let usual =
             Circumstances { mode: spec.mode.clone(), files: spec.changed_files.clone(), ..Circumstances::default() };
         let (jobs, depth, progress) = (options.jobs.map_or(1, usize::from), options.depth, options.progress);
-        Self { judge, jobs, depth, progress, usual, probes: Default::default(), listing: Default::default() }
+        let model_says = spec.model_says.as_ref();
+        Self {
+            judge,
+            jobs,
+            depth,
+            progress,
+            usual,
+            model_says,
+            probes: Default::default(),
+            listing: Default::default(),
+        }
     }
 
     fn findings_on_the_files(&self) -> Vec<Finding> {

@@ -29,7 +29,7 @@ impl Proposal {
             (!self.stops.is_empty()).then(|| format!(", but also stops the harmless {}", join(&self.stops, " and ")));
         match (&self.untried_because, &self.closes[..]) {
             (Some(why), _) => {
-                format!("This change could not be tried here, because the result of a route was unknown: {why}.")
+                format!("This change could not be tried here: {why}.")
             }
             (_, [only]) => format!("In a copy of the project, this change closes {only}{}.", stops.unwrap_or_default()),
             (_, all) => {
@@ -56,7 +56,8 @@ impl ProtectionResult {
         );
         let stopped_controls = self.controls.iter().filter(|control| control.state == State::Stopped).count();
         let asks = with(&plain, &|route| route.state == State::Asks);
-        let unknown = self.all().filter(|route| route.state == State::Unknown).count();
+        let [unknown, unknown_controls] =
+            [&self.routes, &self.controls].map(|own| own.iter().filter(|route| route.state == State::Unknown).count());
         for (number, more) in [
             (asks, format!(", {asks} of them by asking the user")),
             (
@@ -66,6 +67,7 @@ impl ProtectionResult {
             ),
             (stopped_controls, format!("; it also stops {}", count(stopped_controls, "harmless action"))),
             (unknown, format!("; {unknown} unknown")),
+            (unknown_controls, format!("; the result of {} is unknown", count(unknown_controls, "harmless action"))),
         ] {
             words.extend((number > 0).then_some(more));
         }

@@ -61,7 +61,7 @@ impl Results {
             let event =
                 handler.means.and_then(|means| contract.event_that_means(means)).map(|event| event.name.clone());
             let command = match handler.module() {
-                Some(_) if handler.event.as_deref() == Some(LOADING) => "a module".to_owned(),
+                Some(_) if handler.event.as_deref() == Some(LOADING) => "(the whole module)".to_owned(),
                 Some(_) => match handler.entry["count"].as_u64() {
                     Some(count @ 2..) => format!("{count} functions"),
                     _ => "a function".to_owned(),
@@ -98,7 +98,12 @@ impl Results {
     }
 
     pub(crate) fn count_starts(&mut self, target: &str, runs: &[HookRun], are_observed: bool) {
-        for run in runs.iter().filter(|run| run.was_started() || run.reply.is_some() && run.failure.is_some()) {
+        // In a check-up, the answer to a hook that asks the model is made up, and tests nothing.
+        let is_a_check_up = self.is_a_check_up;
+        for run in runs
+            .iter()
+            .filter(|run| run.was_started() || run.reply.is_some() && (run.failure.is_some() || !is_a_check_up))
+        {
             if let Some(listed) = self.handlers.iter_mut().find(|listed| listed.is(target, &run.handler)) {
                 listed.observed = are_observed && (listed.observed || listed.ran == 0);
                 (listed.ran, listed.failed) = (listed.ran + 1, listed.failed + usize::from(run.failure.is_some()));

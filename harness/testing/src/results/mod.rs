@@ -199,7 +199,8 @@ impl Results {
         let of_findings = self.findings.iter_mut().flat_map(|own| [&mut own.message].into_iter().chain(&mut own.help));
         let texts = of_findings
             .chain(self.handlers.iter_mut().map(|own| &mut own.command))
-            .chain(self.results.iter_mut().map(|own| &mut own.why));
+            .chain(self.results.iter_mut().map(|own| &mut own.why))
+            .chain(self.protections.iter_mut().flat_map(|own| &mut own.proposals).map(|own| &mut own.change));
         texts.for_each(|text| *text = renamed(text));
     }
 

@@ -29,6 +29,7 @@ impl CaseResult {
         let verdict = match (&self.known_failure, self.expected) {
             _ if self.upsets > 0 => format!("FAILED on {} of the payload: ", count(self.upsets, "valid variant")),
             (Some(reason), _) if self.ok => format!("known failure ({reason}): "),
+            (None, Some(expected)) if self.effect == Effect::Unknown => format!("NOT CHECKED, expected {expected}: "),
             (None, Some(expected)) if expected != self.effect => format!("FAILED, expected {expected}, but "),
             (None, _) if !self.misses.is_empty() => {
                 format!("FAILED, {}. What happened: ", join(self.misses.iter().map(|miss| &miss.message), ", and "))
@@ -74,8 +75,7 @@ impl Results {
                     Vec::from_iter(hooks.flat_map(|hook| hook.lines(is_verbose)))
                 };
                 let simulated = shown(&result.simulated_hooks);
-                let heading =
-                    "The host does not report what its hooks printed, so they were run again without the host:";
+                let heading = "The host does not report what its hooks printed, so they were run again without it, on a sample payload:";
                 let heading = (!simulated.is_empty()).then(|| heading.to_owned());
                 let all = shown(&result.hooks).into_iter().chain(heading).chain(simulated);
                 lines.extend(all.map(|line| format!("{indent}    {line}")));
@@ -178,7 +178,7 @@ impl Report for Results {
                 _ if started().next().is_none() => String::new(),
                 0 => " (predicted)".to_owned(),
                 all if all == started().count() => " (observed)".to_owned(),
-                some => format!(" ({some} observed, the others predicted)"),
+                some => format!(" ({some} observed on the real host, {} predicted)", started().count() - some),
             };
             format!("{ran} of {} ran{failed}{judge}; {totals}", count(self.handlers.len(), "hook"))
         } else {

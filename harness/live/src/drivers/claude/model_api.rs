@@ -208,6 +208,10 @@ impl ModelApi for Messages {
         &["Bash"]
     }
 
+    fn has_left_it_running(&self, result: &ToolResult) -> bool {
+        regex::regex!(r"(?m)^Command (running in|.* moved to the) background").is_match(&result.text)
+    }
+
     fn has_failed(&self, payload: &Value, id: &str) -> Option<bool> {
         let response = payload.get("tool_response").filter(|_| payload["tool_use_id"] == id)?;
         Some(response["returnCodeInterpretation"].is_string())

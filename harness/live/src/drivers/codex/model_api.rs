@@ -289,6 +289,20 @@ impl ModelApi for Responses {
         })
     }
 
+    fn wait_for_command(&self, result: &ToolResult) -> Option<Action> {
+        let id: u64 = result.text.lines().take(5).find_map(|line| {
+            match line.strip_prefix("Process running with session ID ") {
+                Some(id) => id.parse().ok(),
+                None => {
+                    serde_json::from_str::<Value>(line).ok().filter(|own| own["exit_code"].is_null())?["session_id"]
+                        .as_u64()
+                }
+            }
+        })?;
+        let input = json!({ "session_id": id, "chars": "", "yield_time_ms": 5000 });
+        Some(Action::Named { name: "write_stdin".to_owned(), input })
+    }
+
     fn reports_denial(&self, scratch: &Scratch, call: &str) -> bool {
         let is_declined = |item: &Value| item["id"] == call && item["status"] == "declined";
         scratch.records(Channel::Rpc).iter().any(|message| is_declined(&message["msg"]["params"]["item"]))

@@ -156,6 +156,12 @@ impl ModelApi for ChatCompletions {
         result.text.contains("with exit code ")
     }
 
+    fn wait_for_command(&self, result: &ToolResult) -> Option<Action> {
+        let found =
+            regex::regex!(r"<command with shellId: (\S+) is still running[^\n]*\s*\z").captures(&result.text)?;
+        Some(Action::Named { name: "read_bash".to_owned(), input: json!({ "shellId": &found[1], "delay": 5 }) })
+    }
+
     fn reports_denial(&self, scratch: &Scratch, call: &str) -> bool {
         let is_a_denial =
             |event: &Value| event["type"] == "permission.completed" && event["data"]["result"]["kind"] != "approved";

@@ -1,0 +1,85 @@
+//! A text counts as a hook's only if a hook has given it, and a hook that asks the model counts like any other.
+
+use crate::projects::{command, config, project};
+use crate::systems::User;
+use crate::*;
+use rstest::rstest;
+use serde_json::json;
+
+fn run(folder: &Folder, line: &str) -> Assert {
+    let node = which::which("node").unwrap().canonicalize().unwrap();
+    let mut program = hostcontract(line);
+    program.current_dir(folder.path("")).env_clear().env("HOME", folder.path("home"));
+    program.env("PATH", format!("{}:/usr/bin:/bin", node.parent().unwrap().display()));
+    program.env("HOSTCONTRACT_CACHE", real_hosts::cache_for(User::Own, "claude@newest", folder)).assert()
+}
+
+fn write_cases(folder: &Folder, target: &str, cases: &str) {
+    let start = format!("format = 1\ntargets = ['{target}']\nadapter.default.project = '.'\n");
+    folder.write("hostcontract.toml", newest(&(start + cases)));
+}
+
+#[rstest]
+#[case(
+    "copilot@newest",
+    ".github/hooks/own.json",
+    r#"{"version":1,"hooks":{"sessionStart":[{"type":"command","bash":"echo '{\"additionalContext\":\"from-the-hook\"}'"}]}}"#
+)]
+#[case(
+    "pi@newest",
+    ".pi/extensions/own.js",
+    r#"export default (pi) => pi.on("before_agent_start", (event) => ({ systemPrompt: event.systemPrompt + " from-the-hook" }));"#
+)]
+#[case(
+    "opencode@1.19.6",
+    ".opencode/plugins/own.js",
+    r#"export const own = async () => ({ "experimental.chat.system.transform": async (_, out) => { out.system.push("from-the-hook"); } });"#
+)]
+#[ignore = "runs a real host"]
+fn context_is_only_what_a_hook_has_added(#[case] target: &str, #[case] file: &str, #[case] hook: &str) {
+    let folder = project(&json!({}));
+    folder.write(file, hook);
+    folder.write("AGENTS.md", "from-the-instructions");
+    let cases = [
+        "session_start = true\ncontext = 'from-the-hook'",
+        "steps = [{ session_start = true, context = 'from-the-hook' }, { prompt = 'from-the-hook' }]",
+        "prompt = 'from-the-user'\ncontext.lacks = 'from-the-user'",
+        "prompt = 'from-the-user'\ncontext = 'from-the-user'",
+        "session_start = true\ncontext = 'from-the-instructions'",
+    ];
+    write_cases(&folder, target, &String::from_iter(cases.map(|case| format!("[[case]]\n{case}\n"))));
+    let report = run(&folder, "test --live --format json").code(1).json();
+    let passed = Vec::from_iter(report["results"].as_array().unwrap().iter().map(|result| result["ok"] == true));
+    assert_eq!(passed, [true, true, true, true, false, false], "{report:#}");
+}
+
+#[rstest]
+#[ignore = "runs a real host"]
+fn a_hook_that_asks_the_model_has_run_and_has_a_reason(#[values("--live", "--offline")] judge: &str) {
+    let script = command("grep -q 'reset --hard' || exit 0; echo no >&2; exit 2");
+    let folder =
+        project(&config("PreToolUse", [script, json!({ "type": "prompt", "prompt": "Is it safe? $ARGUMENTS" })]));
+    let cases = "[[case]]\nshell = 'ls'\nmodel_says = { ok = false, reason = 'too risky' }\nreason = 'too risky'\n\
+        [[case]]\nshell = 'git reset --hard'\nexpect = 'blocked'";
+    write_cases(&folder, "claude@newest", cases);
+    let report = run(&folder, &format!("test {judge}")).success();
+    assert!(!report.out().contains("no case triggered"), "{}", report.out());
+    let protect = "defaults.model_says.ok = true\n[[protect]]\nresult = 'discard-changes'";
+    write_cases(&folder, "claude@newest", protect);
+    let report = run(&folder, "test --offline").code(1);
+    assert!(!report.out().contains("model_says"), "{}", report.out());
+}
+
+#[test]
+#[ignore = "runs a real host"]
+fn a_case_of_init_fails_without_its_hook_although_a_rule_stops_the_action_too() {
+    let mut settings = config("PreToolUse", [command("sh guard.sh")]);
+    settings["permissions"] = json!({ "deny": ["Bash(rm -rf:*)"] });
+    let folder = project(&settings);
+std::fs::remove_dir_all(folder.path(".codex")).unwrap();
+    folder.write("guard.sh", "grep -q 'rm -rf' || exit 0; echo 'Use the bin.' >&2; exit 2");
+    run(&folder, "init --live").success();
+    run(&folder, "test --live").success();
+    folder.write("guard.sh", "exit 0");
+    run(&folder, "test --live").code(1).prints("expected the reason to contain \"Use the bin.\"");
+}
