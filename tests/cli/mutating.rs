@@ -49,3 +49,15 @@ fn a_prefix_rule_is_switched_off_alone() {
         .prints("curl")
         .prints("the tests detect the removal of 1 of the 2 hooks and rules");
 }
+
+#[test]
+fn a_hook_that_an_installer_puts_in_the_home_is_switched_off_too() {
+    let folder = Folder::repository();
+    let guards = ["grep -q tested || exit 0; exit 2", "grep -q forgotten || exit 0; exit 2"];
+    folder.write("settings.json", projects::config("PreToolUse", guards.map(projects::command)).to_string());
+    let adapter = "adapter.default = { project = '.', install = 'mkdir -p ~/.claude && cp settings.json ~/.claude' }";
+    let case = "[[case]]\nshell = 'echo tested'\nexpect = 'blocked'";
+    folder.write("hostcontract.toml", format!("format = 1\ntargets = ['claude']\n{adapter}\n{case}"));
+    let run = folder.run("test --offline --mutate").code(1);
+    run.prints("every test still passes without the hook `grep -q forgotten").prints("removal of 1 of the 2");
+}

@@ -76,7 +76,7 @@ fn a_case_of_init_fails_without_its_hook_although_a_rule_stops_the_action_too() 
     let mut settings = config("PreToolUse", [command("sh guard.sh")]);
     settings["permissions"] = json!({ "deny": ["Bash(rm -rf:*)"] });
     let folder = project(&settings);
-std::fs::remove_dir_all(folder.path(".codex")).unwrap();
+    std::fs::remove_dir_all(folder.path(".codex")).unwrap();
     folder.write("guard.sh", "grep -q 'rm -rf' || exit 0; echo 'Use the bin.' >&2; exit 2");
     run(&folder, "init --live").success();
     run(&folder, "test --live").success();

@@ -29,8 +29,8 @@ fn its_broken_twin_fails_at_each_of_them(#[values("claude", "codex")] host: &str
         .1
         .code(1)
         .prints("of turn 1 did not happen: the host answered")
-        .prints("of turn 2 did not happen: the call was allowed, and it was started")
+        .prints("of turn 2 failed: the call should have been refused, but it was started")
         .prints("nobody interrupted the host while the model was silent")
         .prints("the orchestrator ended before `say \"Here is the summary.\"` of turn 5 was done")
-        .prints("turn 7 ran in another session than the turn before");
+        .prints("turn 7 ran in a new session, but");
 }
