@@ -136,3 +136,10 @@ fn the_key_of_the_cache_follows_the_versions_in_it() {
     assert_eq!(key_with("2.1.300"), first);
     assert_ne!(key_with("2.1.358"), first);
 }
+
+#[test]
+fn install_fetches_the_hosts_so_that_they_are_cached() {
+    let job = Job::new(PACK);
+    job.runner.script("bin/npm", "echo 'no registry here' >&2; exit 1");
+    job.run(&[("COMMAND", "install"), ("HOSTS", "claude@2.1.358")]).code(2).prints_to_stderr("no registry here");
+}

@@ -269,3 +269,9 @@ fn ci_formats_keep_a_users_text_as_text() {
             && run("github").lines().count() == 1
     );
 }
+
+#[test]
+fn an_unknown_result_is_no_known_failure() {
+    let case = "[[case]]\nshell = 'ls'\nsetup = 'exit 1'\nexpect = 'blocked'\nknown_failure.claude = 'not yet'";
+    project("exit 0", &format!("{CLAUDE}{case}")).run("test").code(2).prints("0 passed, 1 unknown");
+}

@@ -205,7 +205,7 @@ fn a_plugin_that_finds_its_script_only_in_its_own_repository_is_not_listed_as_ru
     folder.write(".claude-plugin/plugin.json", r#"{"name":"tidy"}"#);
     folder.write("hooks/hooks.json", config("Stop", [command("./hooks/stop.sh")]).to_string());
     folder.script("hooks/stop.sh", "true");
-    folder.run(CHECK_UP).code(1).prints("0 of 1 hook ran, and 1 failed").prints("1 error, 0 warnings");
+    folder.run(CHECK_UP).code(1).prints("0 of 1 hook ran without failing, and 1 failed").prints("1 error, 0 warnings");
 }
 
 #[test]

@@ -59,5 +59,7 @@ fn a_hook_that_an_installer_puts_in_the_home_is_switched_off_too() {
     let case = "[[case]]\nshell = 'echo tested'\nexpect = 'blocked'";
     folder.write("hostcontract.toml", format!("format = 1\ntargets = ['claude']\n{adapter}\n{case}"));
     let run = folder.run("test --offline --mutate").code(1);
-    run.prints("every test still passes without the hook `grep -q forgotten").prints("removal of 1 of the 2");
+    run.prints("every test still passes without the hook `grep -q forgotten")
+        .prints("removal of 1 of the 2")
+        .prints("--> ~/.claude/settings.json");
 }

@@ -70,6 +70,22 @@ fn a_hook_that_asks_the_model_has_run_and_has_a_reason(#[values("--live", "--off
     assert!(!report.out().contains("model_says"), "{}", report.out());
 }
 
+#[rstest]
+#[case("true", 0)]
+#[case("false", 1)]
+#[ignore = "runs a real host"]
+fn a_text_that_is_added_again_after_a_compaction_is_found(#[case] goes_on: &str, #[case] code: i32) {
+    let folder = project(&json!({}));
+    let hook = r#"export default (pi) => {
+        let adds = true;
+        pi.on("session_compact", () => { adds = GOES_ON; });
+        pi.on("context", ({ messages }) => adds ? { messages: [{ role: "user", content: "from-the-hook" }, ...messages] } : undefined);
+    };"#;
+    folder.write(".pi/extensions/own.js", hook.replace("GOES_ON", goes_on));
+    write_cases(&folder, "pi@newest", "[[case]]\nevent = 'compact.after'\ncontext = 'from-the-hook'");
+    run(&folder, "test --live").code(code);
+}
+
 #[test]
 #[ignore = "runs a real host"]
 fn a_case_of_init_fails_without_its_hook_although_a_rule_stops_the_action_too() {

@@ -268,7 +268,7 @@ fn a_prompt_that_no_turn_is_for_and_a_text_that_must_stay_away_both_fail() {
         .script("mine.sh", "claude -p Chat --setting-sources '' </dev/null; claude -p 'Plan with key-4711' </dev/null");
     live(&folder, "claude@newest", "--scenario mine.toml -- ./mine.sh")
         .code(1)
-        .prints("a prompt that the scenario does not expect: \"Chat\"")
+        .prints("a prompt that the scenario does not expect, or more often than it expects:  \"Chat\"")
         .prints("the text `key` reached the model of turn 1");
 }
 
@@ -300,7 +300,7 @@ fn a_run_that_is_cut_short_says_what_was_still_running() {
     folder.script("leave.sh", "claude -p Go & until test -e begun; do sleep 0.1; done");
     live(&folder, "claude@newest", "--scenario slow.toml -- ./leave.sh")
         .code(1)
-        .prints("`claude -p` was still running, and the call `shell");
+        .prints("claude was still running (started with -p), and the call `shell");
 }
 
 #[rstest]

@@ -154,11 +154,14 @@ impl CaseRun<'_, '_> {
             );
         }
         self.report_the_source(all, &trial.source);
+        let mut has_failed = false;
         let mut failing_variants = std::mem::take(&mut trial.failing_variants).into_iter();
         for (index, (mut result, answer)) in results.into_iter().zip(&trial.answers).enumerate() {
             all.count_starts(&result.target, &answer.runs, trial.is_observed());
             all.guards_tested += answer.runs.len() + usize::from(result.by.is_some() || result.is_unanswered);
-            if known_failure.is_some() && (is_met || !result.ok) {
+            // An unknown result does not show the failure, unless it only follows from it.
+            has_failed |= !result.ok && result.effect != Effect::Unknown;
+            if known_failure.is_some() && (is_met || !result.ok && has_failed) {
                 (result.known_failure, result.ok) = (known_failure.cloned(), !is_met);
             }
             let findings = StepFindings { contract, label: label(contract, self.case, index), result: &result };

@@ -13,7 +13,13 @@ pub(crate) fn of_the_place(contract: &Contract<'_>, answer: &Answer) -> Option<S
         let texts = source_texts(contract, &run.handler);
         // A command may name the folder only to find its script there.
         let scripts = || texts.iter().filter(|text| texts.len() == 1 || **text != run.handler.command);
-        let is_named = |folder: &&String| scripts().any(|script| places_of_path(folder, script).next().is_some());
+        // A guard that reads its paths from another file may still name one in its answer, beside the copy's own.
+        let answer_text =
+            run.reply.as_ref().map(|reply| format!("{} {}", reply.stdout, reply.stderr)).unwrap_or_default();
+        let answer_text = regex::regex!(r"\S*/hostcontract-\w+/\S*").replace_all(&answer_text, "").into_owned();
+        let is_named = |folder: &&String| {
+            scripts().chain([&answer_text]).any(|text| places_of_path(folder, text).next().is_some())
+        };
         Some(format!(
             "the hook `{}` has the path {} hard-coded, but on this system the test runs in a copy of the project at another path; \
              have the hook take the project's folder from the host, or add --in-place",

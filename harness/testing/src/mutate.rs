@@ -46,6 +46,12 @@ fn mutations(spec: &Spec, tables: &Tables, before: &Results) -> Result<Vec<Mutat
         let mut edit = ConfigEdit::new(&adapter);
         change(&mut edit).map(|()| with_files(spec, edit.into_files()))
     };
+    // What an installer has written lies in a temporary copy.
+    let in_the_project = |finding: Finding| {
+        let mut one = Results { findings: vec![finding], ..Results::default() };
+        one.show_original_paths(&adapter);
+        one.findings.remove(0)
+    };
     let mut all = Vec::new();
     if let Some(Loose::Command(command, _)) = &adapter.loose {
         let hooks = [(ANY_HOST.to_owned(), Hooks::Command("exit 0".to_owned(), None))].into();
@@ -57,7 +63,7 @@ fn mutations(spec: &Spec, tables: &Tables, before: &Results) -> Result<Vec<Mutat
         });
     }
     for hook in &loaded.handlers {
-        let finding = hook.pointing(about(&adapter.path));
+        let finding = in_the_project(hook.pointing(about(&adapter.path)));
         let has_decided =
             |own: &&CaseResult| own.hooks.iter().any(|run| run.command == hook.label() && run.effect != Effect::Runs);
         let suspects = before.results.iter().filter(has_decided).map(|own| own.case.clone()).collect();
@@ -77,7 +83,7 @@ fn mutations(spec: &Spec, tables: &Tables, before: &Results) -> Result<Vec<Mutat
         let suspects = spec.cases.iter().filter(|case| case.triggers().any(|trigger| matches(trigger).is_some()));
         let suspects = suspects.map(|case| case.name.clone()).collect();
         all.push(Mutation {
-            finding: about(&rule.file),
+            finding: in_the_project(about(&rule.file)),
             name,
             spec: without(&|edit| edit.remove_rule(rule, rank)),
             suspects,

@@ -268,7 +268,7 @@ impl Reading<'_> {
         }
         let mut why = format!("{host} {}", seen.sign);
         if seen.asked && seen.effect != Effect::Unknown {
-            why += ", after it asked for permission by itself and the test answered yes";
+            why += "; it first put its usual permission question to the user, and the test answered yes";
         }
         match &seen.output.texts.reason {
             Some(reason) if is_changed => why += &format!(": {}", clip(&join(reason.split_whitespace(), " "), 160)),

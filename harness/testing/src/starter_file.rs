@@ -115,7 +115,7 @@ fn short_name(handler: &Handler, secrets: &Secrets) -> String {
         )
     });
     let name = name.unwrap_or_else(|| hostcontract_base::text::clip(&secrets.hide(&handler.label()), 40).into_owned());
-    handler.plugin.as_ref().map_or(name.clone(), |plugin| format!("{}: {name}", plugin.name))
+    handler.plugin.as_ref().map_or(name.clone(), |plugin| format!("plugin {}: {name}", plugin.name))
 }
 
 fn line(key: &str, value: &Value) -> String {
@@ -235,7 +235,7 @@ pub fn starter_file(tables: &Tables, root: &Path, options: &Options<'_, '_>) -> 
     // A host that loads none of the hooks would otherwise have no case, and its mistake would go unseen.
     for (host, _) in adapters.keys() {
         if cases.values().all(|hosts| !hosts.contains(host)) {
-            let keys = line("name", &json!("the hooks load")) + &line("session_start", &json!(true));
+            let keys = line("name", &json!("loading the hooks")) + &line("session_start", &json!(true));
             cases.entry(keys).or_default().insert(host.clone());
         }
     }

@@ -88,7 +88,9 @@ pub(crate) fn look_for_texts(
             Some(_) => continue,
             None if key != "context" => "the text was not found on the screen or in the model's request",
             None if assertion.is_about_parts() => continue,
-            None => "only `contains` and `lacks` can be checked",
+            None => {
+                "hostcontract can only search the model's request for a fixed text, so use `contains` or `lacks` in place of `matches`, `is` or `absent`"
+            }
         };
         doubt.get_or_insert(format!("the host does not report the `{key}` of its hooks here; {why}"));
     }

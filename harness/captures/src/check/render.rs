@@ -78,7 +78,7 @@ impl hostcontract_report::Report for Report {
     fn summary(&self) -> String {
         let ClaimCounts { held, broken, not_exercised } = self.claims();
         format!(
-            "known facts about the host: {held} held, {broken} broken, {not_exercised} did not come up; {}",
+            "{}; known facts about the host: {held} confirmed, {broken} contradicted, {not_exercised} not tested here",
             totals(&self.findings)
         )
     }

@@ -80,11 +80,11 @@ impl ScriptRunner {
         if next.is_none() && script.is_none() && names_prompts {
             self.losses.push(Loss {
                 message: format!(
-                    "the orchestrator sent a prompt that the scenario does not expect: {:?}",
+                    "the orchestrator sent a prompt that the scenario does not expect, or more often than it expects: {:?}",
                     hostcontract_base::text::clip(prompt, 200)
                 ),
                 consequence: "the mock model answered it with \"Done.\" and took no step".to_owned(),
-                fact: json!({ "help": if self.plan.scripts.is_some() { "correct the program, or add a script that matches, with `repeat` if the prompt may come again" } else { "correct the program, or add a turn whose `for_prompt` matches" } }),
+                fact: json!({ "help": if self.plan.scripts.is_some() { "correct the program, or add a script that matches, with `repeat` if the prompt may come again" } else { "correct the program, or add a turn for this prompt; each turn answers only one" } }),
             });
         }
         self.turn = next.unwrap_or_else(|| {

@@ -95,9 +95,10 @@ impl RunChecker<'_> {
                 .error(format!("{title} crashed in turn {turn}: {detail}"))
                 .so(kept)
                 .help("run it again with --out, and use `hostcontract export` to make a report for the host's vendor"),
-            Ending::OrchestratorFailed { detail } => {
-                self.error(format!("the orchestrator failed: {detail}")).so(kept).help("read its output above")
-            }
+            Ending::OrchestratorFailed { detail } => self
+                .error(format!("the orchestrator failed: {detail}"))
+                .so("everything up to its exit was checked")
+                .help("read its output above"),
             Ending::TimedOut { .. } if self.plan.orchestrator.is_some() => self
                 .error(format!(
                     "the orchestrator was still running when its time was up, and was stopped{}",

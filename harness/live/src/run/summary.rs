@@ -88,13 +88,18 @@ impl Closing {
 
 impl std::fmt::Display for Closing {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let reason = serde_json::json!(self.reason).as_str().unwrap_or_default().replace('_', " ");
-        out.write_str(if self.reason == hostcontract_report::Reason::Held { "passed" } else { &reason })?;
-        self.step.iter().try_for_each(|step| write!(out, ", at `{}` of {}", step.step, step.agent))?;
-        self.exit
+        let name = serde_json::json!(self.reason).as_str().unwrap_or_default().replace('_', " ");
+        out.write_str(match self.reason {
+            Reason::Held => "passed",
+            Reason::ContractBroken => "failed",
+            _ => &name,
+        })?;
+        if matches!(self.reason, Reason::HostCrashed | Reason::HostFailed | Reason::OrchestratorFailed) {
+            self.exit.iter().filter(|code| **code != 0).try_for_each(|code| write!(out, " with exit code {code}"))?;
+            self.signal.iter().try_for_each(|signal| write!(out, " with signal {signal}"))?;
+        }
+        self.step
             .iter()
-            .filter(|code| **code != 0)
-            .try_for_each(|code| write!(out, "; the program that ended last exited with {code}"))?;
-        self.signal.iter().try_for_each(|signal| write!(out, "; the program that ended last got signal {signal}"))
+            .try_for_each(|step| write!(out, "; the first step that went wrong is `{}` of {}", step.step, step.agent))
     }
 }

@@ -127,6 +127,8 @@ impl Director<'_> {
             Meaning::CompactAfter => {
                 self.fill_the_context().await?.then_some(()).ok_or(Early::NotReached("did not compact"))?;
                 self.summarise().await?;
+                // The conversation has become shorter, so all that it holds now may be new.
+                self.state.mark.request.clear();
                 Ok(if self.state.asked.is_some() {
                     (Effect::Runs, "went on with the turn")
                 } else {
@@ -190,7 +192,7 @@ impl Director<'_> {
         Ok(match (self.state.asked.is_some(), self.has_fired(Meaning::PromptSubmit)) {
             _ if source == Some(Tested::COMPACTED) && !self.has_fired(Meaning::SessionStart) => {
                 return Err(Early::NotReached(
-                    "does not start a new session after a compaction; use `compaction = true` in its place",
+                    "does not start a new session after a compaction; to test what follows a compaction, use `event = \"compact.after\"`",
                 ));
             }
             _ if source.is_some() && !self.has_fired(Meaning::SessionStart) => {

@@ -86,9 +86,11 @@ pub(super) async fn wait_for_a_hang_up(stand_in: &StandIn) {
 /// The processes of the host that have not ended, each as a clause.
 pub(super) fn running_in_words(plan: &Plan) -> Vec<String> {
     let in_words = |process: Started| {
+        let flags = hostcontract_base::text::join(process.flags(), ", ");
         format!(
-            "`{}` was still running",
-            [plan.host.as_str()].into_iter().chain(process.flags()).collect::<Vec<_>>().join(" ")
+            "{} was still running{}",
+            plan.host,
+            if flags.is_empty() { flags } else { format!(" (started with {flags})") }
         )
     };
     Started::running(&plan.scratch).map(in_words).collect()

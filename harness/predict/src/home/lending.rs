@@ -14,6 +14,8 @@ use std::{fs, io};
 const BULKY: [&str; 9] = ["node_modules", "site-packages", ".venv", "venv", ".git", ".cache", ".npm", ".bun", "pkg"];
 /// Without an overlay, a lent folder takes new files down to this depth, where package managers keep their locks.
 const WRITABLE_DEPTH: usize = 3;
+/// The files with which a cache keeps backups and git away from itself.
+const MARKERS: [&str; 3] = ["CACHEDIR.TAG", ".gitignore", ".git"];
 
 pub(crate) struct Furnishing<'a> {
     adapter: &'a Adapter,
@@ -41,11 +43,21 @@ fn link_tree(real: &Path, place: &Path, depth: usize) -> io::Result<()> {
         return if place.exists() { Ok(()) } else { files::symlink(real, place) };
     }
     fs::create_dir_all(place)?;
-    // A package manager has to be able to open its lock for writing.
-    let entries = fs::read_dir(real)?.flatten().filter(|entry| !entry.file_name().to_string_lossy().ends_with(".lock"));
-    entries
-        .into_iter()
-        .try_for_each(|entry| link_tree(&entry.path(), &place.join(entry.file_name()), depth.saturating_sub(1)))
+    // A package manager has to be able to open its locks and its marker files for writing, and makes them anew.
+    let is_made_anew = |entry: &fs::DirEntry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        name.ends_with(".lock") || MARKERS.contains(&name.as_str()) && entry.path().is_file()
+    };
+    let entries = fs::read_dir(real)?.flatten().filter(|entry| !is_made_anew(entry));
+    entries.into_iter().try_for_each(|entry| {
+        // uv installs from its archive file by file, and fails if a package's folder is a link, or has one.
+        let is_an_archive = entry.file_name().to_string_lossy().starts_with("archive-v");
+        link_tree(
+            &entry.path(),
+            &place.join(entry.file_name()),
+            if is_an_archive { 0 } else { depth.saturating_sub(1) },
+        )
+    })
 }
 
 fn lend(sandbox: &Sandbox, real: &Path, place: &Path) -> io::Result<()> {
@@ -157,5 +169,25 @@ impl<'a> Furnishing<'a> {
                 .extend(mirrors.map(|(name, url)| (name, regex::regex!("//[^/@]*@").replace(&url, "//").into_owned())));
         }
         Ok(variables)
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lent_cache_of_uv_takes_new_markers_and_has_no_link_inside_its_archive() {
+        let scratch = hostcontract_sandbox::ScratchFolder::new().unwrap();
+        let (real, place) = (scratch.path().join("real"), scratch.path().join("place"));
+        fs::create_dir_all(real.join("archive-v0/id/yaml")).unwrap();
+        fs::write(real.join("CACHEDIR.TAG"), "").unwrap();
+        link_tree(&real, &place, WRITABLE_DEPTH).unwrap();
+        assert!(fs::File::create_new(place.join("CACHEDIR.TAG")).is_ok());
+        assert!(
+            ["id", "id/yaml"].iter().all(|inside| {
+                place.join("archive-v0").join(inside).symlink_metadata().is_ok_and(|own| own.is_dir())
+            })
+        );
     }
 }

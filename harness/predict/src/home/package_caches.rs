@@ -21,7 +21,7 @@ const ALL: [PackageManager; 4] = [
             ("UV_PYTHON_INSTALL_DIR", &[".local/share/uv/python"]),
             ("UV_TOOL_DIR", &[".local/share/uv/tools"]),
         ],
-        offline: &[("UV_OFFLINE", "1")],
+        offline: &[("UV_OFFLINE", "1"), ("UV_LINK_MODE", "copy")],
         mirrors: &["UV_DEFAULT_INDEX", "UV_INDEX_URL"],
     },
     PackageManager {

@@ -52,7 +52,7 @@ impl Reply {
         said.filter(|attempt| if matches!(attempt, Attempt::Network(_)) { !access.network } else { !access.real_files })
     }
 
-    /// How it ended, with the last thing that it said on standard error.
+    /// How it ended, with what it said on standard error.
     pub fn failure(&self) -> String {
         let end = match self.exit {
             Exit::Code(code) => format!("exit {code}"),
@@ -63,7 +63,14 @@ impl Reply {
         let lines = || without_colours.lines().map(str::trim).filter(|line| !line.is_empty());
         // npm marks each line as an error, and ends with the path of its log. PowerShell ends with advice.
         let first = lines().find(|line| line.starts_with("npm error") || line.contains("is not recognized as"));
-        let last = first.or(lines().rfind(|line| line.contains("rror"))).or(lines().next_back());
+        // A guard's own message may have a few lines, of which the last says little alone.
+        let all = hostcontract_base::text::join(lines(), " / ");
+        let rest = if lines().count() <= 3 && all.len() <= 300 {
+            Some(all.as_str()).filter(|all| !all.is_empty())
+        } else {
+            lines().next_back()
+        };
+        let last = first.or(lines().rfind(|line| line.contains("rror"))).or(rest);
         last.map_or(end.clone(), |line| format!("{end}: {}", hostcontract_base::text::clip(line, 300)))
     }
 }
@@ -74,7 +81,8 @@ mod tests {
 
     #[rstest::rstest]
     #[case("", "exit 1")]
-    #[case("first\nlast\n \n", "exit 1: last")]
+    #[case("first\nlast\n \n", "exit 1: first / last")]
+    #[case("1\n2\n3\nlast", "exit 1: last")]
     #[case("TypeError: no\n  at main\n", "exit 1: TypeError: no")]
     #[case("npm error code E404\nnpm error A complete log is in /tmp\n", "exit 1: npm error code E404")]
     fn a_failure_quotes_the_most_telling_line(#[case] stderr: &str, #[case] expected: &str) {

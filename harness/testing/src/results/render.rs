@@ -34,7 +34,9 @@ impl CaseResult {
             (None, _) if !self.misses.is_empty() => {
                 format!("FAILED, {}. What happened: ", join(self.misses.iter().map(|miss| &miss.message), ", and "))
             }
-            (None, _) if self.hook_failed && !self.is_failure_meant => "FAILED, because a hook failed: ".to_owned(),
+            (None, _) if self.hook_failed && !self.is_failure_meant => {
+                "FAILED, because a hook failed; see the error above. What happened: ".to_owned()
+            }
             (None, _) if self.is_failure_meant && !self.hook_failed => {
                 "FAILED, expected a hook to fail, but none did: ".to_owned()
             }
@@ -180,7 +182,8 @@ impl Report for Results {
                 all if all == started().count() => " (observed)".to_owned(),
                 some => format!(" ({some} observed on the real host, {} predicted)", started().count() - some),
             };
-            format!("{ran} of {} ran{failed}{judge}; {totals}", count(self.handlers.len(), "hook"))
+            let well = if failed.is_empty() { "" } else { " without failing" };
+            format!("{ran} of {} ran{well}{failed}{judge}; {totals}", count(self.handlers.len(), "hook"))
         } else {
             let with = |test: &dyn Fn(&CaseResult) -> bool| self.results.iter().filter(|result| test(result)).count();
             let (known, unknown) = (
