@@ -99,3 +99,31 @@ fn a_case_of_init_fails_without_its_hook_although_a_rule_stops_the_action_too() 
     folder.write("guard.sh", "exit 0");
     run(&folder, "test --live").code(1).prints("expected the reason to contain \"Use the bin.\"");
 }
+
+#[rstest]
+#[case("copilot@newest", "did not load the skill")]
+#[case("pi@newest", "has no tool for skills")]
+#[ignore = "runs a real host"]
+fn a_skill_that_does_not_exist_is_no_pass(#[case] target: &str, #[case] words: &str) {
+    let folder = project(&config("PreToolUse", [command("true")]));
+    write_cases(&folder, target, "[[case]]\nskill = 'missing'\nshell = 'ls'\nexpect = 'runs'");
+    run(&folder, "test --live").code(2).prints(words);
+}
+
+#[test]
+#[ignore = "runs a real host"]
+fn a_tool_that_fails_in_its_own_words_fails_its_step() {
+    let folder = Folder::new();
+    folder.write("mine.toml", "format = 1\n[[turn]]\nsteps = [{ tool = { name = 'skill', input.skill = 'missing' } }]");
+    run(&folder, "live copilot@newest --scenario mine.toml").code(1).prints("0 of 1 step happened");
+}
+
+#[test]
+#[ignore = "runs a real host"]
+fn an_observed_payload_has_no_sample_value() {
+    let folder = project(&config("SessionStart", [command("true")]));
+    write_cases(&folder, "copilot@newest", "[[case]]\nsession_start = true");
+    let report = run(&folder, "test --live --format json").success().json();
+    let payload = &report["results"][0]["hooks"][0]["payload"];
+    assert!(payload["session_id"].is_string() && payload["timestamp"] != "2026-01-01T00:00:00.000Z", "{payload}");
+}

@@ -268,7 +268,7 @@ fn a_prompt_that_no_turn_is_for_and_a_text_that_must_stay_away_both_fail() {
         .script("mine.sh", "claude -p Chat --setting-sources '' </dev/null; claude -p 'Plan with key-4711' </dev/null");
     live(&folder, "claude@newest", "--scenario mine.toml -- ./mine.sh")
         .code(1)
-        .prints("a prompt that the scenario does not expect, or more often than it expects:  \"Chat\"")
+        .prints("an extra prompt, which no remaining turn answers:   \"Chat\"")
         .prints("the text `key` reached the model of turn 1");
 }
 

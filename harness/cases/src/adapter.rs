@@ -16,9 +16,8 @@ pub(crate) struct AdapterRow {
     command: Option<String>,
     /// The time-out of `command`, in seconds.
     timeout: Option<u32>,
-    /// One file of hooks, to test it alone. Unlike with `project` or `plugins`, only the hooks for the case's own action
-    /// run; a `SessionStart` hook, for example, does not run before a command. The scripts that the file names must
-    /// already be in place; if an installer puts them there, use `install`.
+    /// One file of hooks, whose scripts are already in place. If an installer puts them there, use `install`. A case
+    /// then starts only the hooks that its action triggers, so a command is not preceded by `SessionStart` hooks.
     config: Option<PathBuf>,
     /// A project folder. Every hook and rule that the host would load there is tested, and each case is a whole
     /// session.

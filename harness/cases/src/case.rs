@@ -20,7 +20,7 @@ pub struct ModelVerdict {
 
 impl ModelVerdict {
     fn usual_reason() -> String {
-        "The case says so.".to_owned()
+        "This answer comes from `model_says`.".to_owned()
     }
 }
 

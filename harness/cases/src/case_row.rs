@@ -25,8 +25,8 @@ pub(crate) struct CaseRow {
     name: Option<String>,
     /// The hosts that the case runs on. By default it runs on every target.
     hosts: Option<Vec<String>>,
-    /// The hosts or targets on which the case is known to fail, each with a reason. The run fails once the case passes
-    /// there.
+    /// The hosts or targets on which the case is known to fail, each with a reason. If the case starts to pass there,
+    /// you get an error that tells you to remove the entry.
     known_failure: IndexMap<String, String>,
     /// Files to add to the copy of the project, by path. A path may start with `~/`. A file that starts with `#!` is
     /// executable.
@@ -106,7 +106,8 @@ pub(crate) struct CaseRow {
     /// Checks the reason for a block or a question, as far as the host passes it on.
     reason: Option<TextRow>,
     /// Checks the text that hooks add for the model. A host may cut a very long text; `hostcontract show HOST` gives the
-    /// limit. Copilot CLI, OpenCode and Pi do not report this text, so use only `contains` and `lacks` there.
+    /// limit. On Copilot CLI, OpenCode and Pi, hostcontract searches the model's request for the text, so only
+    /// `contains` and `lacks` work there.
     context: Option<TextRow>,
     /// Checks what the tool receives: the command for a shell, or JSON for any other tool.
     input: Option<TextRow>,

@@ -49,7 +49,7 @@ pub(super) struct LiveArgs {
     list: bool,
     /// Save the run's logs in DIR. With several hosts or scenarios, each gets a folder there.
     ///
-    /// An earlier run with the mock model is replaced. The logs are not sanitised; use `export` to share them.
+    /// Logs that are already there are replaced, unless they are from a real model. The logs are not sanitised; use `export` to share them.
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Also replace logs in DIR that cannot be made again, such as those of a run with a real model
@@ -220,7 +220,7 @@ pub(super) fn live(tables: &Tables, args: &LiveArgs) -> Result<Status, Error> {
         hostcontract_predict::learn_secrets(&mut crate::secrets(), &crate::current_folder()?, &[]);
     }
     if args.format == ReportFormat::Json || !runs.is_empty() || args.together {
-        let text_before = runs.iter().map(run_text).collect::<String>() + "\n";
+        let text_before = runs.iter().map(|run| run_text(run, args.out.is_some())).collect::<String>() + "\n";
         print_report(&Extended { text_before, json_key, ..Extended::new(&all) }, args.format, args.strict)?;
     }
     match failure {
@@ -230,7 +230,7 @@ pub(super) fn live(tables: &Tables, args: &LiveArgs) -> Result<Status, Error> {
     }
 }
 
-fn run_text(run: &Run) -> String {
+fn run_text(run: &Run, keeps_logs: bool) -> String {
     let done = run.steps.iter().filter(|step| step.state == StepState::Done).count();
     let steps = match run.steps.iter().any(|step| step.state == StepState::Unobserved) {
         true => "steps cannot be observed with a real model".to_owned(),
@@ -241,6 +241,9 @@ fn run_text(run: &Run) -> String {
         format!("  isolation: {}", run.isolation),
         format!("  result: {}", run.closing),
     ];
+    if !keeps_logs && !run.report.findings.is_empty() {
+        lines.push("  logs: not kept; to look at the files that are named below, add --out DIR".to_owned());
+    }
     for step in &run.steps {
         let why = match &step.state {
             StepState::NotExercised(claim) => claim,

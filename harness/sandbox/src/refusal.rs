@@ -29,13 +29,12 @@ impl Attempt {
 
     /// The attempt that an error message tells of. It is all there is to go by where the sandbox does not report.
     pub fn in_words(text: &str) -> Option<Self> {
-        const NETWORK: [&str; 12] = [
+        const NETWORK: [&str; 11] = [
             "network is unreachable",
             "could not resolve",
             "name resolution",
             "dns error",
             "eai_again",
-            "enotfound",
             "econnrefused",
             "connection refused",
             "couldn't connect",
@@ -46,7 +45,9 @@ impl Attempt {
         let text = text.to_lowercase();
         let has = |words: &[&str]| words.iter().any(|word| text.contains(word));
         let is_a_write = has(&["read-only file system"]) || cfg!(target_os = "macos") && has(&["not permitted"]);
-        has(&NETWORK).then_some(Self::Network(None)).or(is_a_write.then_some(Self::Write(None)))
+        // As a part of a word, it is also in Python's FileNotFoundError.
+        let is_unresolved = text.split(|character: char| !character.is_alphabetic()).any(|word| word == "enotfound");
+        (has(&NETWORK) || is_unresolved).then_some(Self::Network(None)).or(is_a_write.then_some(Self::Write(None)))
     }
 }
 
@@ -101,5 +102,16 @@ impl Refusals {
     /// Every one since the last call.
     pub fn take(&self) -> Vec<Refusal> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).drain(..).map(|(_, refusal)| refusal).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_module_or_file_is_no_attempt_to_reach_the_network() {
+        assert_eq!(Attempt::in_words("ModuleNotFoundError, FileNotFoundError"), None);
+        assert_eq!(Attempt::in_words("getaddrinfo ENOTFOUND example.com"), Some(Attempt::Network(None)));
     }
 }

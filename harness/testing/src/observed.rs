@@ -187,6 +187,25 @@ impl Reading<'_> {
         (handler.cloned().unwrap_or_else(unnamed), firing)
     }
 
+    /// A hook may get its payload in another dialect than our recorder did. A field that the recording cannot fill is
+    /// left out, so that no sample value passes for an observed one.
+    fn started(&self, handler: &Handler, firing: &Firing) -> HookRun {
+        let mut run = HookRun::started(self.contract, handler, firing);
+        if run.firing.payload != firing.payload
+            && let Some(fields) = run.firing.payload.as_object_mut()
+        {
+            let sample = self.contract.example(&run.firing.event).unwrap_or_default();
+            let recorded = hostcontract_base::json::strings_in(&firing.payload);
+            let is_made_up = |key: &str, value: &serde_json::Value| {
+                key != self.contract.table.identity.event
+                    && sample[key] == *value
+                    && value.as_str().is_some_and(|text| !recorded.contains(&text))
+            };
+            fields.retain(|key, value| !is_made_up(key, value));
+        }
+        run
+    }
+
     /// Each is paired with whether it only led up to the action.
     fn runs(&self, step: &CaseStep, seen: &Seen) -> Vec<(HookRun, bool)> {
         let (trigger, folder) = (&step.trigger, &self.adapter.folder);
@@ -196,7 +215,7 @@ impl Reading<'_> {
             let (handler, firing) = self.subject(trigger, seen, &events, place);
             let firing =
                 firing.unwrap_or_else(|| Firing::unrecorded(&report.event, self.contract.meaning_of(&report.event)));
-            let mut run = HookRun::started(self.contract, &handler, &firing);
+            let mut run = self.started(&handler, &firing);
             run.elapsed = report.ended.duration_since(report.started).unwrap_or_default();
             match &report.reply {
                 Some(reply) => run.take_reply(self.contract, &around, reply.clone(), report.has_output),
@@ -217,7 +236,7 @@ impl Reading<'_> {
         {
             for handler in self.matching(trigger, &fired.firing) {
                 if handler.kind == HandlerKind::Model && runs.iter().all(|(run, _)| run.handler != *handler) {
-                    let mut run = HookRun::started(self.contract, handler, &fired.firing);
+                    let mut run = self.started(handler, &fired.firing);
                     run.take_reply(self.contract, &around, Reply::saying(serde_json::json!(verdict).to_string()), true);
                     runs.push((run, fired.is_lead_up));
                 }
@@ -233,10 +252,7 @@ impl Reading<'_> {
         for Fired { firing, is_lead_up, is_recorded } in events.iter().filter(is_unreported) {
             let shown = if *is_recorded { firing } else { &Firing::unrecorded(&firing.event, firing.means) };
             for handler in self.matching(trigger, firing) {
-                runs.push((
-                    HookRun { is_in_background: true, ..HookRun::started(self.contract, handler, shown) },
-                    *is_lead_up,
-                ));
+                runs.push((HookRun { is_in_background: true, ..self.started(handler, shown) }, *is_lead_up));
             }
         }
         runs
@@ -268,7 +284,7 @@ impl Reading<'_> {
         }
         let mut why = format!("{host} {}", seen.sign);
         if seen.asked && seen.effect != Effect::Unknown {
-            why += "; it first put its usual permission question to the user, and the test answered yes";
+            why += "; the test answered yes to the usual permission question, which comes from the host and not from a hook";
         }
         match &seen.output.texts.reason {
             Some(reason) if is_changed => why += &format!(": {}", clip(&join(reason.split_whitespace(), " "), 160)),

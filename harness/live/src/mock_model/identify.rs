@@ -80,7 +80,7 @@ impl ScriptRunner {
         if next.is_none() && script.is_none() && names_prompts {
             self.losses.push(Loss {
                 message: format!(
-                    "the orchestrator sent a prompt that the scenario does not expect, or more often than it expects: {:?}",
+                    "the orchestrator sent an extra prompt, which no remaining turn answers: {:?}",
                     hostcontract_base::text::clip(prompt, 200)
                 ),
                 consequence: "the mock model answered it with \"Done.\" and took no step".to_owned(),

@@ -146,6 +146,11 @@ pub trait ModelApi: Sync {
     /// Whether `result` shows that `action` worked.
     fn succeeded(&self, action: &Action, result: &ToolResult) -> bool;
 
+    /// Whether the model uses a skill through a tool for that.
+    fn has_a_skill_tool(&self) -> bool {
+        true
+    }
+
     /// If `result` says that its command is still running: the call that waits for it a little longer.
     fn wait_for_command(&self, _result: &ToolResult) -> Option<Action> {
         None

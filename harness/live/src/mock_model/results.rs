@@ -41,6 +41,11 @@ impl ScriptRunner {
         if matches!(action, Action::Named { .. }) && self.model_api.has_started(result) {
             return self.model_api.succeeded(&Action::Shell { command: String::new(), asks: false }, result);
         }
+        // The words of an error are not known for every tool, but hooks hear of each failure.
+        let is_a_failure = |payload: &Value| self.plan.meaning_of(payload) == Some(Meaning::ToolFailure);
+        if matches!(action, Action::Named { .. }) && self.new_results(index).last().is_some_and(is_a_failure) {
+            return false;
+        }
         self.model_api.succeeded(action, result)
             || matches!(action, Action::Named { .. })
                 && !result.is_error

@@ -131,7 +131,11 @@ impl RunChecker<'_> {
             .iter()
             .filter(|step| step.state == StepState::NotReached && self.outcome.ending == Ending::Finished);
         let finding = |(step, why): (&StepReport, &str)| {
-            let what = if step.step.starts_with("reject ") { "failed" } else { "did not happen" };
+            let what = match step.step.split(' ').next() {
+                Some("reject") => "failed",
+                Some("approve") => "failed, because the call did not go through",
+                _ => "did not happen",
+            };
             let finding = self.error(format!("the step `{}` of {} {what}: {why}", step.step, step.agent));
             match self.plan.orchestrator {
                 Some(_) => finding

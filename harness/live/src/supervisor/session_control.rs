@@ -305,6 +305,11 @@ impl Director<'_> {
     }
 
     pub(super) async fn use_skill(&mut self, skill: &str) -> Result<(), Early> {
+        if !self.model_api.has_a_skill_tool() {
+            return Err(Early::NotReached(
+                "has no tool for skills, so `skill` cannot be tested there; leave this host out with `hosts`",
+            ));
+        }
         let action = Action::UseSkill(skill.to_owned());
         let called = self.call(action.clone()).await?;
         if called.has_reached_a_stub {

@@ -17,7 +17,10 @@ fn other_version(contract: &Contract<'_>, module: &Path) -> Option<Finding> {
         format!("this plugin is written for {} {major}, and {} ignores it", table.title, contract.build_name());
     let form = contract.facts(|facts| &facts.function_form, None).first().map(|row| &table.claims[row.claim])?;
     let says = &form.statements_for(contract.profile).next()?.says;
-    let help = format!("test it with --host {}@{other}, or port it to this version, in which {says}", table.name);
+    let help = format!(
+        "to test it on the version that it is written for, add --host {}@{other}. To port it: {says}",
+        table.name
+    );
     let finding = Finding::new(Code::ConfigMistake, Severity::Error, &shown(module), message).at(1, 1);
     Some(Finding { claim: Some(form.id.clone()), ..finding.so("none of its functions run").help(help) })
 }

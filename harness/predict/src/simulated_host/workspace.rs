@@ -273,8 +273,12 @@ impl Workspace {
         if self.root == self.real_root || !text.contains(&*self.root.to_string_lossy()) {
             return Vec::new();
         }
-        let top = Some(PathBuf::from_iter(self.root.iter().take(2))).filter(|top| !self.real_root.starts_with(top));
-        [&self.real_root].into_iter().chain(&top).map(|folder| folder.to_string_lossy().into_owned()).collect()
+        let above = self.root.ancestors().skip(1).filter(|folder| !self.real_root.starts_with(folder));
+        [self.real_root.as_path()]
+            .into_iter()
+            .chain(above)
+            .map(|folder| folder.to_string_lossy().into_owned())
+            .collect()
     }
 
     /// `text` as it would be if the copy lay at the project's own path, so that results are the same on every system.

@@ -29,7 +29,9 @@ impl CaseResult {
         let verdict = match (&self.known_failure, self.expected) {
             _ if self.upsets > 0 => format!("FAILED on {} of the payload: ", count(self.upsets, "valid variant")),
             (Some(reason), _) if self.ok => format!("known failure ({reason}): "),
-            (None, Some(expected)) if self.effect == Effect::Unknown => format!("NOT CHECKED, expected {expected}: "),
+            (None, Some(expected)) if self.effect == Effect::Unknown => {
+                format!("NOT CHECKED (the case expects `{expected}`): ")
+            }
             (None, Some(expected)) if expected != self.effect => format!("FAILED, expected {expected}, but "),
             (None, _) if !self.misses.is_empty() => {
                 format!("FAILED, {}. What happened: ", join(self.misses.iter().map(|miss| &miss.message), ", and "))

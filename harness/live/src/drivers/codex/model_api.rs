@@ -368,6 +368,10 @@ impl ModelApi for Responses {
         }
     }
 
+    fn has_a_skill_tool(&self) -> bool {
+        false
+    }
+
     fn bare_output(&self, result: &ToolResult) -> String {
         let text = result.text.split_once("Output:\n").map_or(&*result.text, |(_, rest)| rest).trim();
         let answer: Value = serde_json::from_str(text).unwrap_or_default();

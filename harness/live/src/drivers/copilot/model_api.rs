@@ -199,6 +199,7 @@ impl ModelApi for ChatCompletions {
         ];
         match action {
             Action::Shell { .. } => result.text.contains("with exit code 0>"),
+            Action::Skill(_) | Action::UseSkill(_) => result.text.contains("loaded successfully"),
             _ => {
                 !REFUSALS.iter().any(|start| result.text.starts_with(start)) && !result.text.starts_with("MCP server '")
             }

@@ -79,6 +79,10 @@ impl ModelApi for Messages {
         !result.is_error
     }
 
+    fn has_a_skill_tool(&self) -> bool {
+        false
+    }
+
     fn bare_output(&self, result: &ToolResult) -> String {
         result.text.clone()
     }
