@@ -30,7 +30,7 @@ ROWS: dict[str, dict[str, str]] = {
     "doctor": {"cli": 'HOME=$PWD.home $HC doctor --host claude'},
     "check-up": {"cli": "$HC test --check-up"},
     "init": {"cli": "$HC init && mv hostcontract.toml init.toml"},
-    "gaps": {"cli": "$HC gaps --host $HOST"},
+    "gaps": {"cli": "$HC gaps --host $HOST --read .env"},
     "test": {"cli": "$HC test --live --file init.toml"},
     "predicted": {"cli": "$HC test --offline --file init.toml", "rust": "$RUST cases init.toml"},
     "session": {
@@ -53,7 +53,7 @@ ROWS: dict[str, dict[str, str]] = {
     "record": {"cli": "$HC record recorded.ndjson <payload.json && rm recorded.ndjson"},
     "show": {"cli": "$HC show claude $THING"},
     "diff": {"cli": "$HC diff $OLD $HOST"},
-    "matrix": {"cli": "$HC matrix --out site"},
+    "matrix": {"cli": "$HC matrix --out $PWD.site"},
 }
 
 

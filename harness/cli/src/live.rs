@@ -49,7 +49,8 @@ pub(super) struct LiveArgs {
     list: bool,
     /// Save the run's logs in DIR. With several hosts or scenarios, each gets a folder there.
     ///
-    /// Logs that are already there are replaced, unless they are from a real model. The logs are not sanitised; use `export` to share them.
+    /// Logs that are already there are replaced, unless they are from a real model. The logs are not sanitised; use
+    /// `export` to share them.
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Also replace logs in DIR that cannot be made again, such as those of a run with a real model

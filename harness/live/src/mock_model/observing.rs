@@ -69,7 +69,7 @@ impl ScriptRunner {
         let (agent, texts) = (&self.agents[index], std::cell::LazyCell::new(|| RequestTexts::of(&request.body)));
         let steps = agent.steps.iter().enumerate().filter(|(_, step)| matches!(step, Step::NotReached(_)));
         let mut failed = Vec::new();
-        for (place, name) in steps.flat_map(|(place, step)| step.texts().into_iter().map(move |name| (place, name))) {
+        for (place, name) in steps.flat_map(|(place, step)| step.texts().iter().map(move |name| (place, name))) {
             let message = match texts.holds(self.plan.scenario.text[name].content()) {
                 Arrival::Whole => {
                     format!(

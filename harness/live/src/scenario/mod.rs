@@ -92,7 +92,7 @@ pub struct Turn {
     #[serde(default)]
     pub permissions: Permissions,
     /// What the agent does. With an empty list, the turn only tries to start the host, and the outcome is compared with
-    /// the host's table.
+    /// the host's known behaviour.
     pub steps: Vec<Step>,
 }
 
