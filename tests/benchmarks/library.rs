@@ -10,6 +10,8 @@ use serde_json::json;
 use std::error::Error;
 use std::process::ExitCode;
 
+// The mock model's command starts its program in the sandbox.
+#[allow(clippy::disallowed_methods)]
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     if let Some(code) = live::act_as_helper() {
         return Ok(code);

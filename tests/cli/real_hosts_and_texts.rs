@@ -127,3 +127,16 @@ fn an_observed_payload_has_no_sample_value() {
     let payload = &report["results"][0]["hooks"][0]["payload"];
     assert!(payload["session_id"].is_string() && payload["timestamp"] != "2026-01-01T00:00:00.000Z", "{payload}");
 }
+
+#[rstest]
+#[case(json!({ "async": true }), 0)]
+#[case(json!({ "timeout": 2 }), 1)]
+#[ignore = "runs a real host"]
+fn a_hook_that_the_end_of_the_session_cuts_off_has_not_timed_out(#[case] mut entry: Value, #[case] code: i32) {
+    (entry["type"], entry["command"]) = ("command".into(), "sleep 60".into());
+    let mut settings = config("Stop", [entry]);
+    settings["hooks"]["SessionEnd"] = json!([{ "hooks": [command("true")] }]);
+    let folder = project(&settings);
+    write_cases(&folder, "claude@newest", "[[case]]\nsession_end = true");
+    run(&folder, "test --live").code(code);
+}

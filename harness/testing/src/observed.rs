@@ -9,7 +9,9 @@ use hostcontract_live::{HookReport, ListedHook, Listing, Seen};
 use hostcontract_predict::config::{Adapter, Handler};
 use hostcontract_predict::simulated_host::about_its_action;
 use hostcontract_predict::simulated_host::firings;
-use hostcontract_predict::simulated_host::{Answer, By, Firing, HookRun, Matching, Prediction, Reply, Surroundings};
+use hostcontract_predict::simulated_host::{
+    Answer, By, Exit, Firing, HookRun, Matching, Prediction, Reply, Surroundings,
+};
 use hostcontract_sandbox::Access;
 use hostcontract_sandbox::Refusal;
 use hostcontract_tables::Meaning;
@@ -217,7 +219,11 @@ impl Reading<'_> {
                 firing.unwrap_or_else(|| Firing::unrecorded(&report.event, self.contract.meaning_of(&report.event)));
             let mut run = self.started(&handler, &firing);
             run.elapsed = report.ended.duration_since(report.started).unwrap_or_default();
-            match &report.reply {
+            // At its exit, a host cancels the hooks in the background, and reports that like a timeout.
+            let is_cut_off = trigger.action == Action::SessionEnd
+                && firing.means != Meaning::SessionEnd
+                && run.elapsed * 2 < handler.timeout;
+            match report.reply.as_ref().filter(|reply| !(is_cut_off && reply.exit == Exit::Timeout)) {
                 Some(reply) => run.take_reply(self.contract, &around, reply.clone(), report.has_output),
                 None => run.is_in_background = true,
             }
