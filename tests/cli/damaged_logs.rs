@@ -47,7 +47,7 @@ fn fields_that_every_payload_lacks_are_one_finding_about_the_recorder() {
         .assert()
         .code(1)
         .prints("seems to have been trimmed")
-        .prints("; 1 error,");
+        .prints("\n1 error,");
 }
 
 #[rstest]
