@@ -131,6 +131,6 @@ def test_a_file_that_one_step_writes_is_not_there_before_it(hostcontract):
 
 
 def test_a_command_that_the_sandbox_allows_is_not_rejected():
-    with pytest.raises(Failure, match="the call was allowed"), mock_model(["codex"]) as model:
+    with pytest.raises(Failure, match="the call should have been refused"), mock_model(["codex"]) as model:
         model.on("Go", [{"reject": {"shell": "true"}}])
         model.run([*ASK["codex"], "-s", "workspace-write", "Go"])
