@@ -224,3 +224,50 @@ fn a_case_depends_neither_on_its_place_nor_on_its_process(#[values("claude@newes
     assert_eq!(results(&all, &[]), alone);
     assert_eq!(results(&shuffled, &[]), alone);
 }
+
+/// Its hooks have several matchers, and each prints a name of its own.
+fn hooks_that_say(name: &str) -> Value {
+    let group = |matcher: &str, number: u8| json!({ "matcher": matcher, "hooks": [command(&format!("echo {name}-{number} >&2; exit 1"))] });
+    json!({ "hooks": { "PreToolUse": [group("Write|Bash", 1), group("Bash", 2), group("", 3), group("Write|Bash", 4)] } })
+}
+
+fn add_a_plugin(folder: &Folder, name: &str, hooks: &Value) {
+    folder.write(&format!("{name}/.claude-plugin/plugin.json"), json!({ "name": name }).to_string());
+    folder.write(&format!("{name}/hooks/hooks.json"), hooks.to_string());
+}
+
+#[test]
+#[ignore = "runs a real host"]
+fn a_report_that_names_no_command_goes_to_the_hook_that_gave_it() {
+    let mut settings = hooks_that_say("project");
+    let first = settings["hooks"]["PreToolUse"][0]["hooks"].as_array_mut().unwrap();
+    first.insert(0, json!({ "type": "http", "url": "http://127.0.0.1:9/" }));
+    let (folder, own) = (project(&settings), Folder::new());
+    let mut local = hooks_that_say("own");
+    local["hooks"]["PreToolUse"][3] = settings["hooks"]["PreToolUse"][1].clone();
+    folder.write(".claude/settings.local.json", local.to_string());
+    ["zeta", "alpha"].into_iter().for_each(|name| add_a_plugin(&folder, name, &hooks_that_say(name)));
+    let cases = "adapter.default.plugins = ['zeta', 'alpha']\n[[case]]\nshell = 'ls'\nexpect = 'blocked'";
+    let report = test_of("claude@newest", [&folder, &own], cases).assert().json();
+    let runs = report["results"][0]["hooks"].as_array().unwrap();
+    assert_eq!(runs.len(), 16, "{report}");
+    for run in &runs[..15] {
+        assert_eq!(run["command"], format!("echo {} >&2; exit 1", run["reply"]["stderr"].as_str().unwrap().trim()));
+    }
+}
+
+#[rstest]
+#[ignore = "runs a real host"]
+fn each_case_gets_its_own_plugin_although_that_is_installed_once(
+    #[values("claude@newest", "codex@newest", "copilot@newest")] target: &str,
+) {
+    let (folder, own) = (Folder::repository(), Folder::new());
+    let hook = command(r#"cd "${CLAUDE_PLUGIN_ROOT}" && sh guard.sh"#);
+    add_a_plugin(&folder, "guard", &config("PreToolUse", [hook]));
+    folder.write("guard/guard.sh", format!("cat >/dev/null; test ! -e used || exit 0; touch used; {BLOCK}"));
+    let (usual, changed) = ("expect = 'blocked'", "files.'guard/guard.sh' = 'exit 0'\nexpect = 'runs'");
+    let cases = [usual, usual, changed, usual].into_iter().enumerate();
+    let cases = String::from_iter(cases.map(|(name, keys)| format!("[[case]]\nname = '{name}'\n{SHELL}\n{keys}\n")));
+    let mut command = test_of(target, [&folder, &own], &format!("adapter.default.plugins = ['guard']\n{cases}"));
+    command.args(["--live", "--jobs", "1"]).assert().success();
+}

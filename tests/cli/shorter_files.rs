@@ -129,6 +129,43 @@ fn each_case_gets_what_the_installer_leaves(#[values("0", "1")] portable: &str) 
     assert!(!folder.path("built").exists());
 }
 
+/// Without namespaces, the copy has another path, so the guard's answer says nothing.
+#[rstest]
+fn a_guard_that_lists_the_real_path_in_another_file_is_not_misjudged(
+    #[values("", "install = 'true'")] install: &str,
+    #[values(None, Some("1"))] portable: Option<&str>,
+) {
+    let folder = guarded_by(command("./guard.sh"));
+    folder.script("guard.sh", &format!("grep -qFf protected.txt || exit 0; {BLOCK}"));
+    folder.write("protected.txt", format!("\"{}\n", folder.path("notes.md").display()));
+    folder.write(
+        "hostcontract.toml",
+        format!("format = 1\ntargets = ['claude']\n[adapter.claude]\nproject = '.'\n{install}\n[[case]]\nedit = {{ path = 'notes.md', content = 'x' }}\nexpect = 'runs'"),
+    );
+    let mut command = hostcontract("test --format json");
+    command.envs(portable.map(|value| ("HOSTCONTRACT_PORTABLE", value))).current_dir(folder.path(""));
+    let effect = &command.assert().json()["results"][0]["effect"];
+    let has_namespaces = cfg!(target_os = "linux")
+        && portable.is_none()
+        && systems::succeeds(&["sh", "-c", "unshare -m true || unshare -rm true"]);
+    assert_eq!(effect, if has_namespaces { "blocked" } else { "unknown" });
+}
+
+#[rstest]
+#[case::in_the_settings(r#"sed "s|~/.claude/guard.sh|$PWD/made.sh|" template.json >~/.claude/settings.json"#)]
+#[case::in_a_link(r#"ln -s "$PWD/made.sh" ~/.claude/guard.sh; cp template.json ~/.claude/settings.json"#)]
+fn an_installer_may_save_the_projects_path(#[case] last_step: &str) {
+    let folder = with_an_installer();
+    let guard = format!(r#"test -e "PLACE/made.sh" && grep -q marker || exit 0; {BLOCK}"#);
+    folder.script("guard.sh", &guard);
+    folder.script("install.sh", &format!(r#"sed "s|PLACE|$PWD|" guard.sh >made.sh; chmod +x made.sh; {last_step}"#));
+    let case = "[[case]]\nshell = 'touch marker'\nexpect = 'blocked'";
+    write_tests(&folder, "project = '.', install = './install.sh'", case);
+    let output = folder.run("test").success().get_output().stdout.clone();
+    assert!(!String::from_utf8_lossy(&output).contains("cannot-start"));
+    assert!(!folder.path("made.sh").exists());
+}
+
 #[test]
 fn the_check_up_names_a_template_and_runs_an_installer() {
     let folder = with_an_installer();
@@ -171,4 +208,34 @@ fn watching_runs_again_after_a_change() {
     });
     child.kill().and_then(|()| child.wait()).unwrap();
     assert!(has_run_again, "{}", output.read("out"));
+}
+
+#[test]
+fn init_gives_hooks_that_need_the_same_action_one_case_and_tells_two_guards_apart() {
+    let folder = Folder::repository();
+    for name in ["first", "second"] {
+        let guard = format!("grep -q 'reset --hard' || exit 0; echo 'Not with the {name} guard.' >&2; exit 2");
+        folder.write(&format!("{name}/.claude-plugin/plugin.json"), json!({ "name": name }).to_string());
+        folder.write(&format!("{name}/hooks/hooks.json"), config("PreToolUse", [command(&guard)]).to_string());
+    }
+    folder.run("init").success();
+    assert_eq!(folder.read("hostcontract.toml").matches("before a shell command").count(), 1);
+    folder.run("test --mutate").success();
+}
+
+#[test]
+fn an_interrupted_init_writes_nothing() {
+    // The hook is slow only where `init` confirms a case, which it does without the dummies of its search.
+    let guard = format!("grep -q 'reset --hard' || exit 0; test -e ~/.fingerprint || sleep 59.75; {BLOCK}");
+    let folder = guarded_by(command(&guard));
+    let mut program = crate::program(BINARY);
+    let running =
+        program.arg("init").current_dir(folder.path("")).stderr(std::process::Stdio::piped()).spawn().unwrap();
+    while !systems::succeeds(&["pgrep", "-f", "^sleep 59.75"]) {
+        assert!(!folder.path("hostcontract.toml").exists());
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+    assert!(systems::succeeds(&["kill", "-INT", &running.id().to_string()]));
+    Assert::new(running.wait_with_output().unwrap()).code(2).prints_to_stderr("stopped");
+    assert!(!folder.path("hostcontract.toml").exists());
 }

@@ -130,10 +130,7 @@ proptest! {
     fn a_generated_payload_passes_its_table(subject in subject(), seed: u64) {
         let subject = &SUBJECTS[subject];
         let payload = subject.payload(seed);
-        // A known gap in OpenCode's table: it does not say that the result of `task` always has the `metadata` that this link reads.
-        let mut found = complaints(&subject.check(&payload));
-        found.retain(|complaint| complaint != "error opencode.link.task-result");
-        prop_assert_eq!(found, [""; 0], "{}", payload);
+        prop_assert_eq!(complaints(&subject.check(&payload)), [""; 0], "{}", payload);
         prop_assert!(subject.schema_accepts(&payload), "{}", payload);
     }
 

@@ -2,7 +2,7 @@
 
 use hostcontract_base::toml_file::Mistake;
 use hostcontract_sandbox::ScratchFolder;
-use hostcontract_sandbox::copy::Lease;
+use hostcontract_sandbox::copy::{InstalledCopy, Lease};
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -61,8 +61,7 @@ impl Installer {
 #[derive(Debug)]
 pub struct Installation {
     pub home: PathBuf,
-    /// The root of the real project, and that of its copy.
-    pub roots: (PathBuf, PathBuf),
+    pub project: InstalledCopy,
     pub folders: (ScratchFolder, Lease),
 }
 

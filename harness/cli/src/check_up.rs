@@ -22,18 +22,18 @@ fn found_after(tables: &Tables, args: &TestArgs, installer: &Installer, here: &P
         ".".into(),
     );
     whole.installers.insert(ANY_HOST.to_owned(), installer.clone());
-    let (real, copy) = &home::install(installer, tables, &whole, here)?.roots;
-    let moved = |path: &Path, from: &Path, to: &Path| {
-        to.iter().chain(path.strip_prefix(from).unwrap_or(path)).collect::<std::path::PathBuf>()
-    };
-    let found = discover(tables, &moved(here, real, copy), &args.hosts).into_iter();
-    let mut found = Vec::from_iter(found.map(|own| Found { folder: moved(&own.folder, copy, real), ..own }));
+    let installed = &home::install(installer, tables, &whole, here)?.project;
+    let found = discover(tables, &installed.in_the_copy(here), &args.hosts).into_iter();
+    let mut found = Vec::from_iter(found.map(|own| Found { folder: installed.original(&own.folder), ..own }));
     let every_host = tables.iter().map(|table| Target::of_host(table.name()));
     for target in if args.hosts.is_empty() { every_host.collect() } else { args.hosts.clone() } {
         let contract = tables.contract(&target)?;
         let loaded = Loader::load(tables, &contract, &Adapter::of(&whole, tables, &contract)?)?;
         let in_the_home = loaded.handlers.iter().chain(&loaded.dropped).any(|handler| handler.origin == Origin::User)
-            || loaded.findings.iter().any(|finding| finding.path.is_absolute() && !finding.path.starts_with(copy));
+            || loaded
+                .findings
+                .iter()
+                .any(|finding| finding.path.is_absolute() && !finding.path.starts_with(&installed.copy));
         if in_the_home && !found.iter().any(|own| own.target == target) {
             found.push(Found { target, folder: here.to_owned(), is_a_plugin: false });
         }

@@ -31,12 +31,6 @@ pub(super) fn init(tables: &Tables, args: &InitArgs) -> Result<Status, Error> {
         let (message, help) = hostcontract_predict::lint::why_nothing_is_loaded(tables, &here, &[]);
         FileError::new(Path::new("."), message, help)
     })?;
-    // After an interruption, the search for each guard's cases has ended early.
-    if hostcontract_predict::simulated_host::CANCELLED.load(std::sync::atomic::Ordering::Relaxed) {
-        return Err(
-            FileError::new(Path::new(SPEC), "`init` was stopped, so nothing was written", "run it again").into()
-        );
-    }
     // The file appears whole or not at all.
     let written = tempfile::Builder::new().make_in(".", |path| std::fs::File::create_new(path)).and_then(|mut file| {
         file.write_all(starter.text.as_bytes())?;

@@ -4,7 +4,7 @@ use hostcontract_cases::StepOutput;
 use hostcontract_predict::config::Loaded;
 use hostcontract_predict::simulated_host::{By, Context, Reply};
 use hostcontract_sandbox::Refusal;
-use hostcontract_tables::Effect;
+use hostcontract_tables::{Effect, HandlerKind};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::path::PathBuf;
@@ -40,6 +40,9 @@ pub struct Listing {
     pub hooks: Option<Vec<ListedHook>>,
     /// What it would not load, each as a clause about the host.
     pub errors: Vec<String>,
+    /// The kinds of hooks, if it reports on all of one kind before the next. An administrator's then
+    /// come before all others, and those of skills and agents last in their kind.
+    pub order_of_reports: Vec<HandlerKind>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -52,10 +52,7 @@ pub(crate) fn in_a_workspace(adapter: &Adapter, kind: WorkspaceKind) -> io::Resu
     }
     let scratch = ScratchFolder::for_a_copy_of(&adapter.root)?;
     let root = empty_repository(&scratch)?;
-    Ok(Some((
-        Adapter { folder: root.clone(), root, real_root: None, copies: Default::default(), ..adapter.clone() },
-        scratch,
-    )))
+    Ok(Some((Adapter { folder: root.clone(), root, copies: Default::default(), ..adapter.clone() }, scratch)))
 }
 
 pub fn empty_repository(scratch: &ScratchFolder) -> io::Result<std::path::PathBuf> {

@@ -2,7 +2,7 @@
 
 use hostcontract_base::text::places_of_path;
 use hostcontract_cases::CaseStep;
-use hostcontract_predict::lint::source_texts;
+use hostcontract_predict::lint::{data_texts, source_texts};
 use hostcontract_predict::simulated_host::{Answer, HookRun};
 use hostcontract_tables::Contract;
 use hostcontract_tables::Meaning;
@@ -10,15 +10,15 @@ use hostcontract_tables::Meaning;
 /// Why the effect is not known, if a guard may compare the action's path with a folder that is written into it.
 pub(crate) fn of_the_place(contract: &Contract<'_>, answer: &Answer) -> Option<String> {
     let of_run = |run: &HookRun| {
-        let texts = source_texts(contract, &run.handler);
+        let (texts, data) = (source_texts(contract, &run.handler), data_texts(contract, &run.handler));
         // A command may name the folder only to find its script there.
         let scripts = || texts.iter().filter(|text| texts.len() == 1 || **text != run.handler.command);
-        // A guard that reads its paths from another file may still name one in its answer, beside the copy's own.
+        // A guard that reads its paths from elsewhere may still name one in its answer, beside the copy's own.
         let answer_text =
             run.reply.as_ref().map(|reply| format!("{} {}", reply.stdout, reply.stderr)).unwrap_or_default();
         let answer_text = regex::regex!(r"\S*/hostcontract-\w+/\S*").replace_all(&answer_text, "").into_owned();
         let is_named = |folder: &&String| {
-            scripts().chain([&answer_text]).any(|text| places_of_path(folder, text).next().is_some())
+            scripts().chain(&data).chain([&answer_text]).any(|text| places_of_path(folder, text).next().is_some())
         };
         Some(format!(
             "the hook `{}` has the path {} hard-coded, but on this system the test runs in a copy of the project at another path; \

@@ -6,7 +6,7 @@ use crate::observed_functions::doubt_of_loading;
 use hostcontract_base::text::{clip, join};
 use hostcontract_cases::{Action, CaseStep, Trigger};
 use hostcontract_live::{HookReport, ListedHook, Listing, Seen};
-use hostcontract_predict::config::{Adapter, Handler};
+use hostcontract_predict::config::{Adapter, Handler, Origin};
 use hostcontract_predict::simulated_host::about_its_action;
 use hostcontract_predict::simulated_host::firings;
 use hostcontract_predict::simulated_host::{
@@ -87,11 +87,7 @@ impl Reading<'_> {
         seen
     }
 
-    fn place_in_the_listing(&self, handler: &Handler) -> Option<usize> {
-        (handler.kind != HandlerKind::Function).then_some(())?;
-        let Some(listed) = self.listing.hooks.as_ref().filter(|_| handler.scope.is_none()) else {
-            return Some(usize::MAX);
-        };
+    fn is_listed(&self, handler: &Handler) -> bool {
         let is_its_entry = |hook: &ListedHook| {
             let is_its_file = |file: &std::path::PathBuf| {
                 handler.plugin.is_some()
@@ -102,9 +98,14 @@ impl Reading<'_> {
                 && crate::listing::is_entry_of(self.contract, hook, handler)
                 && hook.file.as_ref().is_none_or(is_its_file)
         };
-        // Two commands may differ only in a variable, which is left out of the looser comparison.
-        let is_the_same = |hook: &ListedHook| is_its_entry(hook) && hook.command.as_ref() == Some(&handler.command);
-        listed.iter().position(is_the_same).or_else(|| listed.iter().position(is_its_entry))
+        let listed = self.listing.hooks.as_ref().filter(|_| handler.scope.is_none());
+        handler.kind != HandlerKind::Function && listed.is_none_or(|listed| listed.iter().any(is_its_entry))
+    }
+
+    /// Hooks of the same rank are reported in the order of their configs.
+    fn rank_of(&self, handler: &Handler) -> Option<(bool, usize, bool)> {
+        let kind = self.listing.order_of_reports.iter().position(|kind| *kind == handler.kind)?;
+        Some((handler.origin != Origin::Managed, kind, handler.scope.is_some()))
     }
 
     fn events(&self, trigger: &Trigger, seen: &Seen) -> Vec<Fired> {
@@ -126,14 +127,17 @@ impl Reading<'_> {
         events
     }
 
-    /// The hooks that should run on `firing`, in the order of the host's list.
+    /// The hooks that should run on `firing`, in the order in which the host starts them. Its own list may have another.
     fn matching<'f>(&'f self, trigger: &'f Trigger, firing: &'f Firing) -> Vec<&'f Handler> {
         let hearing =
             Matching { contract: self.contract, handlers: self.handlers, trigger, folder: &self.adapter.folder };
         let (mut matching, uncertain) = hearing.handlers(firing);
-        matching.extend(uncertain);
-        matching.retain(|handler| self.place_in_the_listing(handler).is_some());
-        matching.sort_by_key(|handler| self.place_in_the_listing(handler));
+        for handler in uncertain {
+            let is_behind = |other: &&Handler| std::ptr::from_ref(*other) > std::ptr::from_ref(handler);
+            matching.insert(matching.iter().position(is_behind).unwrap_or(matching.len()), handler);
+        }
+        matching.retain(|handler| self.is_listed(handler));
+        matching.sort_by_key(|handler| self.rank_of(handler));
         matching
     }
 
@@ -172,8 +176,9 @@ impl Reading<'_> {
                 (of_event.into_iter().find(|own| is_named(own)), own.clone().next_back())
             }
             None => {
-                let listed = of_event.into_iter().filter(|handler| self.place_in_the_listing(handler).is_some());
+                let listed = of_event.into_iter().filter(|handler| self.is_listed(handler));
                 let mut listed = Vec::from_iter(listed);
+                listed.sort_by_key(|handler| self.rank_of(handler));
                 if listed.len() > total {
                     listed.retain(|handler| is_a_program(handler));
                 }

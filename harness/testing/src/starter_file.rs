@@ -1,18 +1,17 @@
-//! The first `hostcontract.toml` of a repository, with one case for each handler.
+//! The first `hostcontract.toml` of a repository, with cases that trigger each hook.
 
-use crate::gaps::{GuardCase, guard_cases, has_a_sandbox, is_a_likely_guard};
+use crate::gaps::{GuardCase, guard_cases, has_a_sandbox, is_a_likely_guard, search};
 use crate::judge::choose;
 use crate::run::with_judge;
 use crate::sample_action::trigger_for;
 use crate::{Options, Results};
 use hostcontract_base::text::join;
-use hostcontract_cases::{Action, CaseStep, Preparation, Spec, Trigger};
+use hostcontract_cases::{Action, CaseStep, Hooks, Preparation, Spec, Trigger};
 use hostcontract_predict::TestError;
-use hostcontract_predict::config::{Adapter, Handler, Loader, discover};
+use hostcontract_predict::config::{Adapter, Found, Handler, Loader, discover};
 use hostcontract_predict::simulated_host::firings;
 use hostcontract_predict::simulated_host::input_key;
 use hostcontract_report::secrets::{HIDDEN, Secrets};
-
 use hostcontract_tables::{Effect, HandlerKind, Tables};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
@@ -115,53 +114,118 @@ fn short_name(handler: &Handler, secrets: &Secrets) -> String {
         )
     });
     let name = name.unwrap_or_else(|| hostcontract_base::text::clip(&secrets.hide(&handler.label()), 40).into_owned());
-    handler.plugin.as_ref().map_or(name.clone(), |plugin| format!("plugin {}: {name}", plugin.name))
+    let plugin = handler.plugin.as_ref().filter(|plugin| !name.contains(&plugin.name));
+    plugin.map_or(name.clone(), |plugin| format!("{name} (plugin {})", plugin.name))
 }
 
 fn line(key: &str, value: &Value) -> String {
     format!("{key} = {}\n", toml::Value::try_from(value).map(|value| value.to_string()).unwrap_or_default())
 }
 
-/// Finding them starts the hooks, so a system with no sandbox gets none.
-fn guard_cases_of(tables: &Tables, spec: &Spec, options: &Options<'_, '_>) -> Result<Vec<GuardCase>, TestError> {
-    if !has_a_sandbox() {
-        return Ok(Vec::new());
-    }
-    let spec = &spec.sharing_copies();
-    let (contract, real_hosts) = choose(tables, &spec.targets[0], options, &mut Results::default())?;
-    let options = &Options { real_hosts, ..*options };
-    with_judge(spec, tables, &contract, options, |judge| guard_cases(spec, judge, options))
+/// The project and the plugins that one host loads.
+#[derive(Default)]
+struct Parts {
+    found: Vec<Found>,
+    likely_guards: Vec<Handler>,
 }
 
-fn keys_of_a_guard(GuardCase { hook, case, reason }: GuardCase, secrets: &Secrets) -> Vec<(&'static str, Value)> {
-    let (CaseStep { trigger, expect, .. }, Preparation { files, setup, .. }) = (&case.steps[0], &case.preparation);
-    let verb = if *expect == Some(Effect::Runs) { "allows" } else { "stops" };
-    let name =
-        hook.map_or(case.name.clone(), |hook| format!("{} {verb} {}", short_name(&hook, secrets), trigger.name()));
-    let others = [
-        ("files", json!((!files.is_empty()).then_some(files))),
-        ("setup", json!(setup)),
-        ("expect", json!(expect)),
-        ("reason", json!(reason)),
-    ];
-    [("name", json!(name))]
-        .into_iter()
-        .chain(keys_of(trigger))
-        .chain(others)
-        .filter(|(_, value)| !value.is_null())
-        .collect()
+impl Parts {
+    fn has_a_project(&self) -> bool {
+        self.found.iter().any(|found| !found.is_a_plugin)
+    }
+
+    fn plugins(&self) -> impl Iterator<Item = &PathBuf> {
+        self.found.iter().filter(|found| found.is_a_plugin).map(|found| &found.folder)
+    }
+
+    /// Finding them starts the hooks, so a system with no sandbox gets none.
+    fn guard_cases(
+        &self,
+        tables: &Tables,
+        root: &Path,
+        options: &Options<'_, '_>,
+    ) -> Result<Vec<GuardCase>, TestError> {
+        let Some(first) = self.found.first().filter(|_| has_a_sandbox()) else { return Ok(Vec::new()) };
+        let (contract, real_hosts) = choose(tables, &first.target, options, &mut Results::default())?;
+        let options = &Options { real_hosts, ..*options };
+        let (project, plugins) = (self.has_a_project().then(|| root.to_owned()), self.plugins().cloned().collect());
+        let whole =
+            Spec::of_hooks(Hooks::Whole { project, plugins }, root.to_owned(), vec![first.target.clone()], ".".into());
+        let whole = &whole.sharing_copies();
+        let search_in = |found: &Found| {
+            let spec = &Spec { copies: whole.copies.clone(), ..found.spec(root) };
+            with_judge(spec, tables, &contract, options, |judge| search(spec, judge, options))
+        };
+        let searches = self.found.iter().map(search_in).collect::<Result<Vec<_>, _>>()?;
+        with_judge(whole, tables, &contract, options, |judge| guard_cases(whole, judge, options, &searches))
+    }
+}
+
+/// What a case is for.
+enum Name {
+    /// These hooks, what they do in the plural, and to what.
+    OfHooks(IndexSet<String>, &'static str, String),
+    Whole(String),
+}
+
+impl Name {
+    fn of(hook: String, verb: &'static str, object: String) -> Self {
+        Self::OfHooks([hook].into(), verb, object)
+    }
+
+    fn text(&self) -> String {
+        match self {
+            Self::Whole(name) => name.clone(),
+            Self::OfHooks(hooks, verb, object) => match hooks.len() {
+                1 => format!("{} {verb}s {object}", hooks[0]),
+                2 => format!("{} and {} {verb} {object}", hooks[0], hooks[1]),
+                all => format!("{all} hooks {verb} {object}"),
+            },
+        }
+    }
+}
+
+/// The name and the hosts of each case, by the lines of its other keys.
+#[derive(Default)]
+struct Cases(IndexMap<String, (Name, IndexSet<String>)>);
+
+impl Cases {
+    /// Every case triggers all the hooks, so those that need the same keys share one.
+    fn add(&mut self, name: Name, keys: &[(&str, Value)], host: &str, secrets: &Secrets) {
+        let keys = keys.iter().filter(|(_, value)| !value.is_null());
+        let lines: String = keys.map(|(key, value)| line(key, &secrets.hide_in_json(value))).collect();
+        match (self.0.get_mut(&lines), name) {
+            (None, name) => _ = self.0.insert(lines.clone(), (name, IndexSet::new())),
+            (Some((Name::OfHooks(hooks, ..), _)), Name::OfHooks(more, ..)) => hooks.extend(more),
+            _ => {}
+        }
+        self.0[&lines].1.insert(host.to_owned());
+    }
+
+    fn add_of_a_guard(&mut self, GuardCase { hook, case, reason }: GuardCase, host: &str, secrets: &Secrets) {
+        let (CaseStep { trigger, expect, .. }, Preparation { files, setup, .. }) = (&case.steps[0], &case.preparation);
+        let verb = if *expect == Some(Effect::Runs) { "allow" } else { "stop" };
+        let name = hook
+            .map_or(Name::Whole(case.name.clone()), |hook| Name::of(short_name(&hook, secrets), verb, trigger.name()));
+        let others = [
+            ("files", json!((!files.is_empty()).then_some(files))),
+            ("setup", json!(setup)),
+            ("expect", json!(expect)),
+            ("reason", json!(reason)),
+        ];
+        self.add(name, &[keys_of(trigger), others.into()].concat(), host, secrets);
+    }
 }
 
 /// `None` if no host would load a hook in `root`, which has no links in its path.
 pub fn starter_file(tables: &Tables, root: &Path, options: &Options<'_, '_>) -> Result<Option<Starter>, TestError> {
     let (mut configs, mut left_out, mut unproven) = (IndexSet::new(), IndexSet::new(), IndexSet::new());
-    let (mut secrets, mut read) = (Secrets::default(), IndexSet::new());
-    let mut adapters = IndexMap::<(String, String), (bool, Vec<PathBuf>)>::new();
-    let mut cases = IndexMap::<String, IndexSet<String>>::new();
+    let (mut secrets, mut read, mut cases) = (Secrets::default(), IndexSet::new(), Cases::default());
+    let mut adapters = IndexMap::<(String, String), Parts>::new();
     for found in discover(tables, root, &[]) {
         let contract = tables.contract(&found.target)?;
         let loaded = Loader::load(tables, &contract, &Adapter::of(&found.spec(root), tables, &contract)?)?;
-        let (host, folder) = (contract.table.name.clone(), found.folder.strip_prefix(root).unwrap_or(&found.folder));
+        let host = contract.table.name.clone();
         // A config that the host drops has no handlers, and has to be tested all the more.
         if loaded.handlers.iter().all(|handler| !handler.borrowed_tools.is_empty())
             && loaded.findings.is_empty()
@@ -170,12 +234,12 @@ pub fn starter_file(tables: &Tables, root: &Path, options: &Options<'_, '_>) -> 
             continue;
         }
         if !found.is_a_plugin && found.folder != root {
-            left_out.insert(folder.to_owned());
+            left_out.insert(found.folder.strip_prefix(root).unwrap_or(&found.folder).to_owned());
             continue;
         }
-        let (has_project, plugins) = adapters.entry((host.clone(), contract.build_name())).or_default();
-        *has_project |= !found.is_a_plugin;
-        plugins.extend(found.is_a_plugin.then(|| if found.folder == root { ".".into() } else { folder.to_owned() }));
+        let parts = adapters.entry((host.clone(), contract.build_name())).or_default();
+        parts.likely_guards.extend(loaded.handlers.iter().filter(|hook| is_a_likely_guard(&contract, hook)).cloned());
+        parts.found.push(found);
         let files = loaded
             .handlers
             .iter()
@@ -201,58 +265,43 @@ pub fn starter_file(tables: &Tables, root: &Path, options: &Options<'_, '_>) -> 
                 );
                 **call = Action::Tool { name, input: json!({ key.unwrap_or_default(): path }) };
             }
-            let mut keys =
-                vec![("name", json!(format!("{} runs {}", short_name(handler, &secrets), moment(&trigger))))];
-            keys.extend(keys_of(&trigger));
-            keys.extend(
-                loaded
-                    .handlers
-                    .iter()
-                    .any(|other| other.kind == HandlerKind::Model)
-                    .then(|| ("model_says", json!({ "ok": true }))),
-            );
-            cases
-                .entry(keys.iter().map(|(key, value)| line(key, &secrets.hide_in_json(value))).collect())
-                .or_default()
-                .insert(host.clone());
-        }
-        let guards = guard_cases_of(tables, &found.spec(root), options)?;
-        let has_a_case = |hook: &Handler| {
-            let mut own =
-                guards.iter().filter(|guard| guard.hook.as_ref().is_some_and(|own| own.command == hook.command));
-            own.any(|guard| guard.case.steps[0].expect != Some(Effect::Runs))
-        };
-        let without = loaded.handlers.iter().filter(|hook| is_a_likely_guard(&contract, hook) && !has_a_case(hook));
-        unproven.extend(without.map(|hook| short_name(hook, &secrets)));
-        for guard in guards {
-            let keys = keys_of_a_guard(guard, &secrets);
-            cases
-                .entry(keys.iter().map(|(key, value)| line(key, &secrets.hide_in_json(value))).collect())
-                .or_default()
-                .insert(host.clone());
+            let mut keys = keys_of(&trigger);
+            let asks_the_model = loaded.handlers.iter().any(|other| other.kind == HandlerKind::Model);
+            keys.extend(asks_the_model.then(|| ("model_says", json!({ "ok": true }))));
+            cases.add(Name::of(short_name(handler, &secrets), "run", moment(&trigger)), &keys, &host, &secrets);
         }
     }
-    // A host that loads none of the hooks would otherwise have no case, and its mistake would go unseen.
-    for (host, _) in adapters.keys() {
-        if cases.values().all(|hosts| !hosts.contains(host)) {
-            let keys = line("name", &json!("loading the hooks")) + &line("session_start", &json!(true));
-            cases.entry(keys).or_default().insert(host.clone());
+    for ((host, _), parts) in &adapters {
+        let guards = parts.guard_cases(tables, root, options)?;
+        let has_a_case = |hook: &Handler| {
+            let mut own = guards.iter().filter(|guard| {
+                guard.hook.as_ref().is_some_and(|own| own.command == hook.command && own.plugin == hook.plugin)
+            });
+            own.any(|guard| guard.case.steps[0].expect != Some(Effect::Runs))
+        };
+        unproven
+            .extend(parts.likely_guards.iter().filter(|hook| !has_a_case(hook)).map(|hook| short_name(hook, &secrets)));
+        guards.into_iter().for_each(|guard| cases.add_of_a_guard(guard, host, &secrets));
+        // A host that loads none of the hooks would otherwise have no case, and its mistake would go unseen.
+        if cases.0.values().all(|(_, hosts)| !hosts.contains(host)) {
+            cases.add(Name::Whole("loading the hooks".to_owned()), &[("session_start", json!(true))], host, &secrets);
         }
     }
     let mut text =
         format!("format = 1\n{}", line("targets", &json!(Vec::from_iter(adapters.keys().map(|(_, build)| build)))));
-    for ((host, _), (has_project, plugins)) in &adapters {
-        text += &format!("\n[adapter.{host}]\n{}", if *has_project { "project = \".\"\n" } else { "" });
-        text.extend(
-            (!plugins.is_empty()).then(|| {
-                line("plugins", &json!(Vec::from_iter(plugins.iter().map(|folder| folder.to_string_lossy()))))
-            }),
-        );
+    for ((host, _), parts) in &adapters {
+        text += &format!("\n[adapter.{host}]\n{}", if parts.has_a_project() { "project = \".\"\n" } else { "" });
+        let written = |folder: &PathBuf| match folder.strip_prefix(root).unwrap_or(folder) {
+            _ if folder == root => ".".to_owned(),
+            inside => inside.to_string_lossy().into_owned(),
+        };
+        let plugins = Vec::from_iter(parts.plugins().map(written));
+        text.extend((!plugins.is_empty()).then(|| line("plugins", &json!(plugins))));
     }
     text += ADVICE;
-    for (keys, hosts) in &cases {
-        text += &format!("\n[[case]]\n{keys}");
+    for (keys, (name, hosts)) in &cases.0 {
+        text += &format!("\n[[case]]\n{}{keys}", line("name", &secrets.hide_in_json(&json!(name.text()))));
         text.extend((hosts.len() < adapters.len()).then(|| line("hosts", &json!(hosts))));
     }
-    Ok((!adapters.is_empty()).then_some(Starter { text, configs, cases: cases.len(), left_out, unproven }))
+    Ok((!adapters.is_empty()).then_some(Starter { text, configs, cases: cases.0.len(), left_out, unproven }))
 }

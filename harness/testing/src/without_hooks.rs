@@ -7,11 +7,13 @@
 use crate::config_edit::ConfigEdit;
 use crate::judge::{Judge, Source};
 use crate::simulation::Simulation;
-use hostcontract_cases::{Case, CaseStep, Texts};
+use hostcontract_base::text_file::read_text;
+use hostcontract_cases::{Action, Case, CaseStep, Texts};
 use hostcontract_live::Shown;
 use hostcontract_predict::TestError;
 use hostcontract_predict::config::{Adapter, Loose};
 use hostcontract_predict::simulated_host::Answer;
+use std::path::Path;
 
 /// Each assertion that is judged in this way, with whether its text is for the model, and whether for the user.
 const PLACES: [(&str, bool, bool); 3] = [("reason", true, true), ("context", true, false), ("message", false, true)];
@@ -29,6 +31,31 @@ fn found<'s>(step: &'s CaseStep, key: &str, reported: &Texts, shown: &Shown, any
     };
     let parts = step.assertions.texts.get(key).into_iter().flat_map(|assertion| assertion.parts());
     parts.filter(is_there).filter(|part| !reported.contains(part)).collect()
+}
+
+/// Whether a skill, command or agent of the plugin in `folder` may put a text before the model that `case` asserts.
+fn has_an_asserted_text(folder: &Path, case: &Case) -> bool {
+    let assertions =
+        case.steps.iter().flat_map(|step| PLACES.iter().filter_map(|(key, ..)| step.assertions.texts.get(*key)));
+    let parts = Vec::from_iter(assertions.flat_map(|assertion| assertion.parts()));
+    let files = walkdir::WalkDir::new(folder).follow_links(true).into_iter();
+    let files =
+        files.filter_entry(|entry| entry.file_name() != "node_modules" && entry.file_name() != ".git").flatten();
+    let mut texts = files
+        .filter(|file| file.path().extension().is_some_and(|ending| ending == "md"))
+        .flat_map(|file| read_text(file.path()));
+    // The model is told the front matter unasked. It gets the rest only if a step asks for it.
+    let asks_for_one = case.triggers().any(|own| {
+        own.skill.is_some()
+            || own.agent.is_some()
+            || matches!(own.action, Action::Prompt(ref text) if text.starts_with('/'))
+            || matches!(own.action, Action::Tool { .. })
+    });
+    texts.any(|text| {
+        let front_matter = text.strip_prefix("---").and_then(|rest| rest.split("\n---").next());
+        front_matter
+            .is_some_and(|start| parts.iter().any(|part| if asks_for_one { &text } else { start }.contains(part)))
+    })
 }
 
 /// What each step of `case` shows with no hook. It is empty if that is not needed, or cannot be brought about.
@@ -51,6 +78,10 @@ pub(crate) fn shown_anyway(
     let mut quiet = Adapter { loose: None, ..adapter.clone() };
     // A plugin from elsewhere cannot be edited in the copy, so all of it is left out.
     quiet.plugins.retain(|plugin| plugin.is_installed || plugin.folder.starts_with(&adapter.root));
+    let left_out = adapter.plugins.iter().filter(|plugin| !quiet.plugins.contains(plugin));
+    if left_out.into_iter().any(|plugin| has_an_asserted_text(&plugin.folder, case)) {
+        return Ok(Vec::new());
+    }
     let (mut edit, mut case) = (ConfigEdit::new(&quiet), case.clone());
     // From the last, since the removal of an entry moves those behind it.
     for hook in loaded.handlers.iter().rev().filter(|_| adapter.loose.is_none()) {

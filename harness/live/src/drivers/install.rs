@@ -2,7 +2,10 @@
 
 use super::common::write;
 use super::context::RunContext;
+use super::earlier_installs::install_once;
+use crate::protocol::ProjectSession;
 use hostcontract_predict::config::{Document, Plugin};
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 use std::io;
 use std::path::Path;
@@ -23,9 +26,36 @@ pub(super) async fn set_up(context: &RunContext<'_>, command: Command) -> io::Re
     Ok(Err(hostcontract_base::text::join(said.split_whitespace(), " ")))
 }
 
-/// The words for a plugin that the host would not install. The session goes on without it, as a user's would.
-pub(super) fn refusal(plugin: &Plugin, said: &str) -> String {
-    format!("refused to install the plugin {}: {said}", plugin.name)
+/// Has `install` put each plugin into the host's folder of `settings`. Gives the host's words about each that it refuses.
+/// The session goes on without those, as a user's would.
+pub(super) async fn install_all(
+    context: &RunContext<'_>,
+    project: &ProjectSession,
+    settings: &Path,
+    install: impl AsyncFn(&Plugin) -> io::Result<Result<(), String>>,
+) -> io::Result<Vec<String>> {
+    std::fs::create_dir_all(settings)?;
+    install_once(context, project, settings, async || {
+        let mut refusals = Vec::new();
+        for plugin in &project.plugins {
+            let said = install(plugin).await?.err();
+            refusals.extend(said.map(|said| format!("refused to install the plugin {}: {said}", plugin.name)));
+        }
+        Ok(refusals)
+    })
+    .await
+}
+
+/// The plugins of each marketplace.
+pub(super) fn by_market(project: &ProjectSession) -> IndexMap<&str, Vec<&Plugin>> {
+    let mut markets = IndexMap::<_, Vec<_>>::new();
+    project.plugins.iter().for_each(|plugin| markets.entry(plugin.market.as_str()).or_default().push(plugin));
+    markets
+}
+
+/// Whether the marketplace of `plugin` has still to be added when its turn comes.
+pub(super) fn is_first_of_its_market(project: &ProjectSession, plugin: &Plugin) -> bool {
+    project.plugins.iter().find(|other| other.market == plugin.market) == Some(plugin)
 }
 
 /// The entry of `plugin` in its marketplace, or null.

@@ -9,6 +9,7 @@ mod context;
 mod copilot;
 mod cursor;
 mod driver;
+mod earlier_installs;
 mod extra_hooks;
 mod install;
 mod messages_api;

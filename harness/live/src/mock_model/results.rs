@@ -11,6 +11,8 @@ use hostcontract_base::text::clip;
 use hostcontract_tables::{Channel, Meaning};
 use serde_json::{Value, json};
 
+static ANY_COMMAND: Action = Action::Shell { command: String::new(), asks: false };
+
 impl ScriptRunner {
     /// Whether `action` calls a server that the orchestrator brings, whose traffic nobody sees.
     fn is_the_orchestrators(&self, action: &Action) -> bool {
@@ -39,7 +41,7 @@ impl ScriptRunner {
         let is_a_success = |payload: &Value| self.plan.meaning_of(payload) == Some(Meaning::ToolAfter);
         let is_data = || serde_json::from_str::<Value>(&result.text).is_ok_and(|data| data.is_object());
         if matches!(action, Action::Named { .. }) && self.model_api.has_started(result) {
-            return self.model_api.succeeded(&Action::Shell { command: String::new(), asks: false }, result);
+            return self.model_api.succeeded(&ANY_COMMAND, result);
         }
         // The words of an error are not known for every tool, but hooks hear of each failure.
         let is_a_failure = |payload: &Value| self.plan.meaning_of(payload) == Some(Meaning::ToolFailure);
@@ -97,8 +99,8 @@ impl ScriptRunner {
             return;
         }
         // The result may be that of a call which has only waited for the command.
-        let any_command = Action::Shell { command: String::new(), asks: false };
-        let has_worked = self.has_worked(index, if is_a_command { &any_command } else { &call.action }, result);
+
+        let has_worked = self.has_worked(index, if is_a_command { &ANY_COMMAND } else { &call.action }, result);
         let hidden_failure = if has_worked { self.hidden_failure(call, result) } else { None };
         let has_succeeded = has_worked && hidden_failure.is_none();
         if self.plan.keeps_requests {

@@ -34,6 +34,8 @@ pub struct ProjectSession {
     pub user_config: Option<(String, Vec<u8>)>,
     /// Each lies in a folder of the run's own, for the host to install it from.
     pub plugins: Vec<Plugin>,
+    /// The folder with what earlier cases have had installed. `None` if no other case is to use this one's.
+    pub earlier_installs: Option<PathBuf>,
     /// Whether the home has plugins already.
     pub has_installed_plugins: bool,
     /// Whether a plugin has hooks that are functions.

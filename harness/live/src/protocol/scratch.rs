@@ -36,6 +36,21 @@ impl Scratch {
         self.0.join("tmp")
     }
 
+    /// The copies of the plugins under test, for the host to install them from.
+    pub(crate) fn plugins(&self) -> PathBuf {
+        self.0.join("plugins")
+    }
+
+    /// The marketplaces that list those.
+    pub(crate) fn markets(&self) -> PathBuf {
+        self.0.join("markets")
+    }
+
+    /// What the host's installation of them has left, for later cases.
+    pub(crate) fn installed(&self) -> PathBuf {
+        self.0.join("installed")
+    }
+
     pub fn capture(&self) -> PathBuf {
         self.0.join("capture")
     }

@@ -85,7 +85,7 @@ impl ProjectCopy<'_> {
 
     /// Where a host can install `plugin` from.
     fn source_of(&self, plugin: &Plugin) -> Plugin {
-        Plugin { folder: self.scratch.0.join("plugins").join(&plugin.market).join(&plugin.name), ..plugin.clone() }
+        Plugin { folder: self.scratch.plugins().join(&plugin.market).join(&plugin.name), ..plugin.clone() }
     }
 
     /// Where the host finds the module of `handler`, and what reports call it.
@@ -319,6 +319,7 @@ impl ProjectCopy<'_> {
             fetched_packages: handlers.iter().filter_map(Handler::fetched_package).map(str::to_owned).collect(),
             has_installed_plugins: !is_a_proof && adapter.plugins.iter().any(|plugin| plugin.is_installed),
             plugins,
+            earlier_installs: None,
             steps,
             variables: Vec::new(),
             added_servers,

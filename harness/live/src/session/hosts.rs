@@ -13,11 +13,12 @@ use crate::run::Options;
 use hostcontract_cases::{Action, Case, Preparation, Trigger};
 use hostcontract_predict::TestError;
 use hostcontract_predict::config::{Adapter, Loaded};
+use hostcontract_sandbox::ScratchFolder;
 use hostcontract_tables::{Contract, Tables, Target};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-/// Set, it gives each case a process of its own.
+/// Set, it gives each case a process of its own, and its own installation of the plugins.
 const NO_REUSE: &str = "HOSTCONTRACT_NO_REUSE";
 
 /// Each process that waits holds its memory and a copy of the project.
@@ -33,6 +34,8 @@ pub struct Hosts<'t> {
     waiting: Mutex<Vec<Running<'t>>>,
     /// What came of proving the stub in the project, by how that was prepared.
     proofs: Mutex<Vec<(Preparation, Result<(), NotObserved>)>>,
+    /// What hosts have installed for earlier cases.
+    installs: OnceLock<Option<ScratchFolder>>,
     /// Whether the last case has left something behind, so that the next will most likely do so too.
     uses_hosts_up: AtomicBool,
     may_reuse: AtomicBool,
@@ -75,6 +78,7 @@ impl<'t> Hosts<'t> {
             found,
             waiting,
             proofs,
+            installs: OnceLock::new(),
             uses_hosts_up,
             may_reuse,
             is_one_session: false,
@@ -114,7 +118,10 @@ impl<'t> Hosts<'t> {
         };
         let builds = Vec::from_iter(locked(&self.found).iter().filter_map(|(_, build)| build.clone().ok()));
         let program = builds.into_iter().find(is_its_build).and_then(|(_, program)| program);
-        Running::start(self.tables, task, purpose, &Options { program, ..self.options.clone() })
+        let installs =
+            self.installs.get_or_init(|| std::env::var_os(NO_REUSE).is_none().then(ScratchFolder::new)?.ok());
+        let options = Options { program, ..self.options.clone() };
+        Running::start(self.tables, task, purpose, &options, installs.as_ref().map(ScratchFolder::path))
     }
 
     /// A case that changes the project may change how commands are started, and so needs a proof of its own.

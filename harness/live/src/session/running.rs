@@ -73,8 +73,14 @@ fn allow_for_the_sandbox(step: &CaseStep, seen: &mut Seen, workspace: &Workspace
 }
 
 impl<'t> Running<'t> {
-    /// It does not wait for the host.
-    pub(super) fn start(tables: &'t Tables, task: Task<'_>, purpose: Purpose, options: &Options) -> Attempted<Self> {
+    /// It does not wait for the host. What that installs is kept in `installs` for later cases.
+    pub(super) fn start(
+        tables: &'t Tables,
+        task: Task<'_>,
+        purpose: Purpose,
+        options: &Options,
+        installs: Option<&Path>,
+    ) -> Attempted<Self> {
         let Task { contract, adapter, case, .. } = task;
         let options = &Options { network: adapter.has_network(case), ..options.clone() };
         let scenario = Scenario::for_triggers(contract, case.triggers());
@@ -106,7 +112,11 @@ impl<'t> Running<'t> {
         around.variables.extend(task.loaded.variables.clone());
         let mut copy = ProjectCopy { task, workspace: &mut workspace, scratch: &scratch };
         let project = match copy.prepare(purpose, &around).map_err(copying())? {
-            Ok(project) => ProjectSession { variables: own.into_iter().collect(), ..project },
+            Ok(project) => ProjectSession {
+                variables: own.into_iter().collect(),
+                earlier_installs: installs.filter(|_| !project.plugins.is_empty()).map(Path::to_owned),
+                ..project
+            },
             Err(obstacle) => return Ok(Err(NotObserved::Obstacle(obstacle))),
         };
         (prepared.plan.project, prepared.plan.search_path) = (Some(project), search_path);
@@ -135,11 +145,21 @@ impl<'t> Running<'t> {
         }
     }
 
+    fn keep_the_install(&self) {
+        let (scratch, project) = (&self.prepared.plan.scratch, self.prepared.plan.project.as_ref());
+        if let Some((installs, name)) = project.and_then(|own| own.earlier_installs.as_ref()).zip(scratch.0.file_name())
+        {
+            // There is none if the host has refused a plugin, or an earlier one was used.
+            let _ = std::fs::rename(scratch.installed(), installs.join(name));
+        }
+    }
+
     /// Waits until the host has loaded the project.
     pub(super) fn opening(&mut self, options: &Options) -> Attempted<Opening> {
         if self.opened.is_none() {
             match self.answer(options)? {
                 Ok(Answer::Opened(opening)) => {
+                    self.keep_the_install();
                     self.opened = Some((opening, self.needs.as_ref().and_then(|_| self.workspace.sandbox.activity())));
                 }
                 Ok(_) => return Err(LiveError::Supervisor("it sent an unexpected message".to_owned()).into()),

@@ -5,7 +5,7 @@ use super::plugin::Plugin;
 use crate::home::{Home, InstalledPlugins, install};
 use hostcontract_base::FileError;
 use hostcontract_cases::{ANY_HOST, Case, Hooks, Spec};
-use hostcontract_sandbox::copy::Copies;
+use hostcontract_sandbox::copy::{Copies, InstalledCopy};
 use hostcontract_tables::{ConfigFile, Contract, Folders, Tables, Target};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -52,8 +52,8 @@ pub struct Adapter {
     pub copies: Copies,
     /// The home that each case's own starts as. Without one, that is empty.
     pub home: Option<Home>,
-    /// If an installer has run, the root of the real project. `root` is then that of the copy which it has left.
-    pub real_root: Option<PathBuf>,
+    /// What an installer has left. `root` is then that of this copy.
+    pub installed: Option<InstalledCopy>,
     /// Whether hooks are started as on Windows.
     pub is_on_windows: bool,
 }
@@ -116,10 +116,7 @@ impl Adapter {
             real_folder(if let Hooks::Whole { project: Some(project), .. } = hooks { project } else { &spec.project })?;
         let installed =
             spec.installers.get(key).map(|installer| install(installer, tables, spec, &folder)).transpose()?;
-        let in_the_copy = |path: PathBuf| match installed.map(|own| (path.strip_prefix(&own.roots.0), &own.roots.1)) {
-            Some((Ok(inside), copy)) => copy.iter().chain(inside).collect(),
-            _ => path,
-        };
+        let in_the_copy = |path: PathBuf| installed.map_or(path.clone(), |own| own.project.in_the_copy(&path));
         let folder = in_the_copy(folder);
         let root = hostcontract_sandbox::repository::root_of(&folder).to_owned();
         let (loose, plugins, named_file) = Default::default();
@@ -138,12 +135,12 @@ impl Adapter {
             always_has_network: spec.network,
             copies: spec.copies.clone().unwrap_or_default(),
             home: None,
-            real_root: None,
+            installed: None,
             is_on_windows: spec.is_on_windows,
         };
         if let Some((installed, config)) = installed.zip(contract.table.config.as_ref()) {
-            (adapter.home, adapter.real_root) =
-                (Some(Home::at(&installed.home, config)), Some(installed.roots.0.clone()));
+            (adapter.home, adapter.installed) =
+                (Some(Home::at(&installed.home, config)), Some(installed.project.clone()));
         }
         match hooks {
             Hooks::Command(command, timeout) => adapter.loose = Some(Loose::Command(command.clone(), *timeout)),
@@ -187,8 +184,7 @@ impl Adapter {
 
     /// `path` in the real project, if it lies in the copy that an installer has left.
     pub fn original(&self, path: &Path) -> PathBuf {
-        let inside = self.real_root.as_ref().zip(path.strip_prefix(&self.root).ok());
-        inside.map_or(path.to_owned(), |(real, inside)| real.iter().chain(inside).collect())
+        self.installed.as_ref().map_or(path.to_owned(), |installed| installed.original(path))
     }
 
     pub fn has_network(&self, case: &Case) -> bool {

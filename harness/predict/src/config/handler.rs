@@ -2,6 +2,7 @@
 
 use super::plugin::Plugin;
 use hostcontract_report::Finding;
+use hostcontract_sandbox::copy::InstalledCopy;
 use hostcontract_tables::Meaning;
 use hostcontract_tables::{Contract, HandlerKind};
 use serde_json::Value;
@@ -84,6 +85,8 @@ pub struct Handler {
     pub origin: Origin,
     /// The home that `~` stands for, if that has any files.
     pub home: Option<PathBuf>,
+    /// What an installer has left. A full path into the project means a file of this copy.
+    pub installed: Option<InstalledCopy>,
     /// Whether it is started as on Windows, by PowerShell.
     pub is_in_powershell: bool,
 }
@@ -102,6 +105,7 @@ impl Handler {
             missing_key: None,
             origin: Origin::Project,
             home: None,
+            installed: None,
             is_in_powershell: false,
             kind,
             means,

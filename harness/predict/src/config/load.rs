@@ -14,6 +14,7 @@ use hostcontract_base::FileError;
 use hostcontract_base::text_file::read_text;
 use hostcontract_report::Code;
 use hostcontract_report::{Finding, Severity};
+use hostcontract_sandbox::copy::InstalledCopy;
 use hostcontract_tables::Meaning;
 use hostcontract_tables::choices::PluginHooks;
 use hostcontract_tables::{ConfigKind, ConfigSection, Contract, Effect, Folders, KeyPlace, ServerList, Tables, Target};
@@ -70,6 +71,7 @@ pub struct Loader<'a> {
     pub(super) origin: Origin,
     /// The home that `~` stands for.
     home: Option<PathBuf>,
+    pub(super) installed: Option<InstalledCopy>,
     /// Where relative commands start.
     folder: &'a Path,
     /// The files of settings that the host has accepted, the ones that count last.
@@ -85,6 +87,7 @@ impl<'a> Loader<'a> {
             folder,
             origin: Origin::Project,
             home: None,
+            installed: None,
             settings: Vec::new(),
             loaded: Loaded::default(),
         }
@@ -178,11 +181,13 @@ impl<'a> Loader<'a> {
             plugin: plugin.cloned(),
             origin: self.origin,
             home: self.home.clone(),
+            installed: self.installed.clone(),
             ..Handler::new("", self.folder)
         }
     }
 
     fn adapter(mut self, adapter: &Adapter) -> Result<Loaded, FileError> {
+        self.installed = adapter.installed.clone();
         if let Some(home) = &adapter.home {
             self.home = Some(home.folder.clone());
             self.users_files(home)?;

@@ -190,12 +190,13 @@ impl InstalledPlugins {
     pub fn of(contract: &Contract<'_>, home: &Home, adapter: &Adapter) -> Self {
         let (mut all, Some(config)) = (Self::default(), &contract.table.config) else { return Self::default() };
         let search = Search { contract, config, home, adapter };
-        let mut switches = search.switches();
-        for (id, (folder, switch)) in search.listed() {
-            search.add(&mut all, &id, Some(folder), switches.shift_remove(&id).or(switch));
-        }
+        let (switches, mut listed) = (search.switches(), search.listed());
+        // A host runs their hooks in the order of the switches.
         for (id, switch) in switches {
-            search.add(&mut all, &id, None, Some(switch));
+            search.add(&mut all, &id, listed.shift_remove(&id).map(|(folder, _)| folder), Some(switch));
+        }
+        for (id, (folder, switch)) in listed {
+            search.add(&mut all, &id, Some(folder), switch);
         }
         all
     }

@@ -3,7 +3,7 @@
 use crate::simulated_host::{Surroundings, run_script};
 use hostcontract_base::FileError;
 use hostcontract_cases::{Installation, Installer, Spec};
-use hostcontract_sandbox::copy::{Copies, Recipe};
+use hostcontract_sandbox::copy::{Copies, InstalledCopy, Recipe};
 use hostcontract_sandbox::{Access, Means, Request, Sandbox, ScratchFolder, repository};
 use hostcontract_tables::Tables;
 use std::io;
@@ -29,12 +29,16 @@ fn run(command: &str, folder: &Path, settings_folders: &[&str]) -> io::Result<In
     let copy_of = |real: &Path| {
         lease.places().iter().find_map(|(own, copy)| Some(copy.iter().chain(real.strip_prefix(own).ok()?).collect()))
     };
-    let (copy, start): (std::path::PathBuf, _) = copy_of(root).zip(copy_of(folder)).ok_or(io::ErrorKind::NotFound)?;
+    let project = InstalledCopy { real: root.to_owned(), copy: copy_of(root).ok_or(io::ErrorKind::NotFound)? };
     let [home, temporary] = ["home", "tmp"].map(|name| scratch.path().join(name));
     std::fs::create_dir(&temporary)?;
     super::lending::give_git_an_identity(&home)?;
     // An installer tells by these folders which hosts the user has.
     settings_folders.iter().try_for_each(|name| std::fs::create_dir_all(home.join(name)))?;
+    let copies = Vec::from_iter(lease.places().iter().map(|(_, copy)| copy.clone()));
+    let (access, installed) = (Access { network: true, real_files: false }, Some(&project));
+    let sandbox = Sandbox::new(&Request { access, shared_folders: &copies, installed, ..Request::around(&scratch) })?;
+    let start = sandbox.inside(&project.in_the_copy(folder));
     let mut variables = Surroundings::new(&start, &home, &temporary, false).variables;
     let is_for_downloads = |name: &str| FOR_DOWNLOADS.iter().any(|ending| name.to_lowercase().ends_with(ending));
     variables.extend(
@@ -43,12 +47,10 @@ fn run(command: &str, folder: &Path, settings_folders: &[&str]) -> io::Result<In
             .into_iter()
             .filter(|(name, _)| is_for_downloads(name)),
     );
-    let copies = Vec::from_iter(lease.places().iter().map(|(_, copy)| copy.clone()));
-    let access = Access { network: true, real_files: false };
-    let sandbox = Sandbox::new(&Request { access, shared_folders: &copies, ..Request::around(&scratch) })?;
     drop(run_script(&sandbox, ("install", command), &start, &variables)?);
     drop(sandbox);
-    Ok(Installation { home, roots: (root.to_owned(), copy), folders: (scratch, lease) })
+    [&home, &project.copy].into_iter().try_for_each(|folder| project.mend_links_in(folder))?;
+    Ok(Installation { home, project, folders: (scratch, lease) })
 }
 
 /// What `installer` leaves when it is run in `folder`, which has no links in its path.

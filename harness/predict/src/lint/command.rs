@@ -128,8 +128,9 @@ impl<'a> CommandLine<'a> {
         ));
         let (folder, rest) =
             starts.into_iter().find_map(|(start, folder)| Some((folder, word.strip_prefix(&start)?)))?;
-        (!rest.contains(['$', '`', '*', '~', '%', '\\', ':']) && !rest.starts_with('/'))
-            .then_some(folder?.join(rest).components().collect())
+        let is_plain = !rest.contains(['$', '`', '*', '~', '%', '\\', ':']) && !rest.starts_with('/');
+        let file: PathBuf = folder.filter(|_| is_plain)?.join(rest).components().collect();
+        Some(self.handler.installed.as_ref().map_or(file.clone(), |installed| installed.in_the_copy(&file)))
     }
 
     pub(super) fn commands(&self) -> Vec<Vec<String>> {

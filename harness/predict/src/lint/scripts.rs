@@ -94,6 +94,26 @@ pub fn source_texts(contract: &Contract<'_>, handler: &Handler) -> Vec<String> {
         .collect()
 }
 
+/// The text of each list or file of settings that a script of `handler` names, such as `patterns.yaml`.
+pub fn data_texts(contract: &Contract<'_>, handler: &Handler) -> Vec<String> {
+    let sources = scripts(&CommandLine::of(contract, handler));
+    let names = sources.iter().flat_map(|source| {
+        regex!(r"(?:[\w.-]+/)*[\w.-]+\.(?:ya?ml|json|toml|txt|conf|cfg|ini|list)\b").find_iter(&source.text)
+    });
+    // A variable often stands for the first part of the path.
+    let ends = Vec::from_iter(names.flat_map(|name| {
+        let starts = name.as_str().match_indices('/').map(|(place, _)| place + 1);
+        [0].into_iter().chain(starts).map(move |start| &name.as_str()[start..])
+    }));
+    let beside = sources.iter().flat_map(|source| source.file.ancestors().skip(1).take(2));
+    let folders = beside.chain([handler.project.as_path()]).chain(handler.home.as_deref());
+    let files =
+        indexmap::IndexSet::<PathBuf>::from_iter(folders.flat_map(|folder| ends.iter().map(|end| folder.join(end))));
+    // The host's own config names the folder only to find a script there.
+    let is_the_config = |file: &PathBuf| handler.place.as_ref().is_some_and(|(config, _)| *config == shown(file));
+    files.iter().filter(|file| !is_the_config(file)).filter_map(|file| read_text(file).ok()).collect()
+}
+
 fn line_at(text: &str, offset: usize) -> u64 {
     text[..offset].matches('\n').count() as u64 + 1
 }

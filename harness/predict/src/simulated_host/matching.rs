@@ -72,10 +72,11 @@ impl<'a> Matching<'a> {
             self.of_event(firing).filter(|handler| self.is_in_scope(handler) && self.matches(handler, firing))
         {
             match self.meets_condition(handler, firing) {
-                Some(true) => {
-                    certain.retain(|earlier| !self.are_duplicates(earlier, handler));
-                    certain.push(handler);
-                }
+                // Of two that are the same, the later entry counts, in the place of the earlier.
+                Some(true) => match certain.iter_mut().find(|earlier| self.are_duplicates(earlier, handler)) {
+                    Some(earlier) => *earlier = handler,
+                    None => certain.push(handler),
+                },
                 Some(false) => {}
                 None => uncertain.push(handler),
             }

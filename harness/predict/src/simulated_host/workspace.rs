@@ -135,6 +135,7 @@ impl Workspace {
             folders: &folders,
             optional_folders: &optional_folders,
             copies: adapter.copies.clone(),
+            installed: adapter.installed.as_ref(),
             ..Request::around(scratch)
         })?;
         let home = std::env::home_dir().filter(|_| is_in_place).unwrap_or_else(|| scratch.path().join("home"));

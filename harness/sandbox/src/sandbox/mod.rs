@@ -125,6 +125,9 @@ impl Sandbox {
 
     /// The path at which processes in the sandbox find the copy of `real`.
     pub fn inside(&self, real: &Path) -> PathBuf {
+        if let Some(installed) = &self.layout.installed {
+            return installed.original(real);
+        }
         let places = &self.layout.places;
         let in_a_copy =
             places.iter().find_map(|(folder, copy)| Some(copy.iter().chain(real.strip_prefix(folder).ok()?).collect()));

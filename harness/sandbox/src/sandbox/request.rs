@@ -1,6 +1,6 @@
 //! What a sandbox is asked to be, and where the copies in it lie.
 
-use crate::copy::{Copies, Lease, Recipe};
+use crate::copy::{Copies, InstalledCopy, Lease, Recipe};
 use crate::scratch_folder::ScratchFolder;
 use std::io;
 use std::path::PathBuf;
@@ -52,6 +52,9 @@ pub struct Request<'a> {
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub may_nest: bool,
     pub copies: Copies,
+    /// A copy to show at the path of its original too, where the system can mount it there.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    pub installed: Option<&'a InstalledCopy>,
 }
 
 impl<'a> Request<'a> {
@@ -66,6 +69,7 @@ impl<'a> Request<'a> {
             shared_folders: &[],
             hidden_files: &[],
             may_nest: false,
+            installed: None,
             copies,
         }
     }
@@ -76,6 +80,12 @@ impl<'a> Request<'a> {
         folders.sort();
         folders.dedup_by(|later, earlier| later.starts_with(earlier));
         folders
+    }
+
+    /// The installer's copy, unless it would hide itself or the scratch folder at the path of its original.
+    #[cfg(target_os = "linux")]
+    pub(super) fn mountable_copy(&self) -> Option<&InstalledCopy> {
+        self.installed.filter(|own| !own.copy.starts_with(&own.real) && !self.scratch.path().starts_with(&own.real))
     }
 
     /// The real folders that may be changed.
@@ -99,6 +109,8 @@ pub(super) struct Layout {
     /// Each folder that has a copy, and where processes in the sandbox find that copy.
     pub places: Vec<(PathBuf, PathBuf)>,
     pub leases: Vec<Lease>,
+    /// The installer's copy, if it is mounted at the path of its original.
+    pub installed: Option<InstalledCopy>,
 }
 
 impl Layout {
@@ -108,7 +120,7 @@ impl Layout {
             return Ok(Self::default());
         }
         let lease = request.copies.take(Recipe::Mirrored { folders: request.outermost_folders(), is_guarded }, None)?;
-        Ok(Self { places: lease.places().to_vec(), leases: vec![lease] })
+        Ok(Self { places: lease.places().to_vec(), leases: vec![lease], installed: None })
     }
 
     /// The folders in which processes may write, by the paths that they know.

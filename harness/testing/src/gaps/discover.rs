@@ -3,9 +3,7 @@
 use super::attempt::{Attempt, Attempts, Circumstances, Verdict};
 use super::catalogue::Catalogue;
 use super::guards::{Guards, is_a_likely_guard, runs_before_a_tool};
-
 use super::subject::Subject;
-
 use crate::simulation::Simulation;
 use hostcontract_cases::{Protection, Trigger};
 use hostcontract_predict::TestError;

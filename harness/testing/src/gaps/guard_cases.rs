@@ -1,6 +1,6 @@
 //! For each guard of a project, a case that it stops and one that it lets through.
 
-use super::attempt::{Attempt, Attempts};
+use super::attempt::{Attempt, Attempts, Verdict};
 use super::catalogue::Branch;
 use super::discover::path_of;
 use super::dummy::Dummy;
@@ -14,10 +14,11 @@ use hostcontract_base::side_by_side;
 use hostcontract_cases::{Action, Case, CaseStep, Trigger};
 use hostcontract_predict::TestError;
 use hostcontract_predict::config::Handler;
-
 use hostcontract_predict::rules::{Condition, Rule};
 use hostcontract_predict::simulated_host::By;
 use hostcontract_tables::{Contract, Effect, Goal, Meaning};
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
 
 /// How many of a guard's routes are tried as a case of their own.
 const TRIES: usize = 4;
@@ -29,6 +30,14 @@ pub(crate) struct GuardCase {
     pub case: Case,
     /// What only this hook says, where another guard may stop the action too.
     pub reason: Option<String>,
+}
+
+/// What the hooks of one project or plugin have said to the routes that were tried on them alone.
+#[derive(Default)]
+pub(crate) struct Search {
+    tried: Vec<(Vec<Tried>, Subject)>,
+    /// Those that have stopped any.
+    guards: Vec<Handler>,
 }
 
 fn expecting(trigger: Trigger, effect: Effect) -> Case {
@@ -60,17 +69,20 @@ pub(crate) fn action_of_a_rule(contract: &Contract<'_>, rule: &Rule) -> Option<A
 }
 
 impl Attempts<'_, '_> {
-    fn holds(&self, case: &Case, by: Option<By>) -> bool {
-        let answer = self.judge.answers(case).ok().and_then(|mut answers| answers.pop());
-        answer.is_some_and(|answer| {
+    fn holds(&self, case: &Case, by: Option<By>) -> Result<bool, TestError> {
+        let answer = match self.judge.answers(case) {
+            Err(TestError::Target(_) | TestError::Preparation { .. }) => None,
+            other => other?.pop(),
+        };
+        Ok(answer.is_some_and(|answer| {
             Some(answer.prediction.effect) == case.steps[0].expect
                 && answer.by == by
                 && answer.runs.iter().all(|run| run.failure.is_none())
-        })
+        }))
     }
 
     /// `route` as a case with as little preparation as gives `effect` on any branch.
-    fn case_for(&self, subject: &Subject, route: &Route, effect: Effect) -> Option<Case> {
+    fn case_for(&self, subject: &Subject, route: &Route, effect: Effect) -> Result<Option<Case>, TestError> {
         let (mut case, by) = (expecting(route.trigger.clone(), effect), (effect != Effect::Runs).then_some(By::Hook));
         let dummies = [&subject.file].into_iter().chain(subject.others.iter().map(|(_, other)| other));
         let is_named = |dummy: &&Dummy| !dummy.is_kept && route.trigger.action.path() == Some(&dummy.place.written());
@@ -82,60 +94,79 @@ impl Attempts<'_, '_> {
             case.preparation.setup = Some(format!("git checkout -qB {}", subject.name_of(branch)));
             case
         };
-        let Some(branch) = route.on else { return self.holds(&case, by).then_some(case) };
-        let other = if branch == Branch::Main { Branch::Other } else { Branch::Main };
-        match (self.holds(&on(branch), by), self.holds(&on(other), by)) {
-            (true, false) => Some(on(branch)),
-            _ => self.holds(&case, by).then_some(case),
+        if let Some(branch) = route.on {
+            let other = if branch == Branch::Main { Branch::Other } else { Branch::Main };
+            if self.holds(&on(branch), by)? && !self.holds(&on(other), by)? {
+                return Ok(Some(on(branch)));
+            }
         }
+        Ok(self.holds(&case, by)?.then_some(case))
     }
 
-    fn cases_of_a_hook(&self, hook: &Handler, tried: &[(&Subject, &Tried)]) -> Vec<GuardCase> {
+    /// `has_company` if a rule or another plugin may stop the same actions.
+    fn cases_of_a_hook(&self, hook: &Handler, search: &Search, has_company: bool) -> Result<Vec<GuardCase>, TestError> {
+        let tried = || search.tried.iter().flat_map(|(tried, subject)| tried.iter().map(move |own| (subject, own)));
         let own_run = |tried: &'_ Tried| tried.verdict.objectors().find(|run| run.handler == *hook).cloned();
         let mut stopped =
-            Vec::from_iter(tried.iter().filter(|(_, own)| own.route.kind != CONTROL && own_run(own).is_some()));
+            Vec::from_iter(tried().filter(|(_, own)| own.route.kind != CONTROL && own_run(own).is_some()));
         stopped.sort_by_key(|(_, own)| (own.verdict.objectors().count(), !own.route.is_plainest));
-        let stops = stopped.into_iter().take(TRIES).find_map(|(subject, own)| {
-            let effect = if own.verdict.state == State::Asks { Effect::Asks } else { Effect::Blocked };
-            // Without its reason, the case would still pass once only another hook or a rule stops the action.
-            let has_company = own.verdict.objectors().count() > 1 || !self.judge.simulation.loaded.rules.is_empty();
-            let reason = own_run(own)?.prediction.reason.filter(|_| has_company);
-            let reason = reason.and_then(|reason| Some(reason.lines().next()?.trim().chars().take(60).collect()));
-            Some(GuardCase { hook: Some(hook.clone()), case: self.case_for(subject, &own.route, effect)?, reason })
-        });
         let is_let_through = |own: &Tried| {
             own.route.kind == CONTROL
                 && own.verdict.state == State::Open
                 && own.verdict.runs.iter().any(|run| run.handler == *hook)
         };
-        let allowed = tried.iter().filter(|(_, own)| is_let_through(own)).take(TRIES);
-        let allows = allowed.filter_map(|(subject, own)| self.case_for(subject, &own.route, Effect::Runs)).next();
-        stops.into_iter().chain(allows.map(|case| GuardCase { hook: Some(hook.clone()), case, reason: None })).collect()
+        let mut cases = Vec::new();
+        for candidates in [stopped, tried().filter(|(_, own)| is_let_through(own)).collect()] {
+            for (subject, own) in candidates.into_iter().take(TRIES) {
+                let effect = match own.verdict.state {
+                    State::Open => Effect::Runs,
+                    State::Asks => Effect::Asks,
+                    _ => Effect::Blocked,
+                };
+                let Some(case) = self.case_for(subject, &own.route, effect)? else { continue };
+                // Without its reason, the case would still pass once only another hook or a rule stops the action.
+                let reason = own_run(own).filter(|_| has_company || own.verdict.objectors().count() > 1);
+                let reason = reason
+                    .and_then(|run| Some(run.prediction.reason?.lines().next()?.trim().chars().take(60).collect()));
+                cases.push(GuardCase { hook: Some(hook.clone()), case, reason });
+                break;
+            }
+        }
+        Ok(cases)
     }
 
-    fn case_of_a_rule(&self, rule: &Rule) -> Option<GuardCase> {
-        let contract = self.judge.simulation.contract;
-        let action = action_of_a_rule(contract, rule)?;
+    fn case_of_a_rule(&self, rule: &Rule) -> Result<Option<GuardCase>, TestError> {
+        let Some(action) = action_of_a_rule(self.judge.simulation.contract, rule) else { return Ok(None) };
         let mut case = expecting(Trigger::of(action.clone()), rule.effect);
         if let Action::Read(path) = action {
             case.preparation.files.insert(path, "KEY=dummy\n".to_owned());
         }
         case.name = format!("the rule {} applies", rule.text);
-        self.holds(&case, Some(By::Rule)).then_some(GuardCase { hook: None, case, reason: None })
+        Ok(self.holds(&case, Some(By::Rule))?.then_some(GuardCase { hook: None, case, reason: None }))
     }
 
     /// Looks for actions that the hooks stop and let through. The prediction is enough for that, since the real host
     /// confirms each case that comes of it.
-    fn search(&self, guards: &Guards) -> Result<Vec<(Vec<Tried>, Subject)>, TestError> {
+    pub(super) fn search(&self, guards: &Guards) -> Result<Search, TestError> {
         let Simulation { contract, loaded, .. } = self.judge.simulation;
         if !loaded.handlers.iter().any(runs_before_a_tool) {
-            return Ok(Vec::new());
+            return Ok(Search::default());
         }
         // A guard may need what was set up at the start of the session. Other hooks only cost time here.
         let is_needed =
             |hook: &Handler| runs_before_a_tool(hook) || hook.means.is_none_or(|means| means == Meaning::SessionStart);
-        let attempt: Attempt<'_> =
-            &|task| self.predict_first(task, is_needed, &[State::Open, State::Stopped, State::Asks]);
+        // The plainest routes come up twice: to find what is guarded, and as the likeliest cases.
+        let earlier = Mutex::new(HashMap::<_, Verdict>::new());
+        let earlier = || earlier.lock().unwrap_or_else(PoisonError::into_inner);
+        let attempt: Attempt<'_> = &|task @ (subject, route, _)| {
+            let key = (subject.goal, subject.place.written(), route.kind.clone(), route.id.clone());
+            if let Some(verdict) = earlier().get(&key) {
+                return Ok(verdict.clone());
+            }
+            let verdict = self.predict_first(task, is_needed, &[State::Open, State::Stopped, State::Asks])?;
+            earlier().insert(key, verdict.clone());
+            Ok(verdict)
+        };
         let (mut all, mut further) = (Vec::new(), Vec::new());
         for protection in self.discover(guards, &[], attempt)?.0 {
             let subject = Subject::new(&protection, guards)?;
@@ -153,24 +184,32 @@ impl Attempts<'_, '_> {
                 silent.retain(|hook| !has_objected(hook, tried));
             }
         }
-        Ok(all)
+        let is_a_guard = |hook: &&Handler| all.iter().any(|(tried, _)| has_objected(hook, tried));
+        Ok(Search { guards: loaded.handlers.iter().filter(is_a_guard).cloned().collect(), tried: all })
     }
 
-    pub(super) fn guard_cases(&self, guards: &Guards) -> Result<Vec<GuardCase>, TestError> {
-        let (simulation, jobs, all) = (self.judge.simulation, self.jobs, self.search(guards)?);
-        let tried = Vec::from_iter(all.iter().flat_map(|(tried, subject)| tried.iter().map(move |own| (subject, own))));
-        let is_a_guard = |hook: &&Handler| all.iter().any(|(tried, _)| has_objected(hook, tried));
-        let hooks = Vec::from_iter(simulation.loaded.handlers.iter().filter(is_a_guard));
-        let of_hooks = side_by_side(&hooks, jobs, |hook| self.cases_of_a_hook(hook, &tried));
-        let mut cases = Vec::from_iter(of_hooks.into_iter().flatten());
-        let of_rules = side_by_side(&simulation.loaded.rules, jobs, |rule| self.case_of_a_rule(rule));
-        if of_rules.iter().any(Option::is_some) {
+    /// The cases that hold with all the hooks and rules together.
+    pub(super) fn guard_cases(&self, searches: &[Search]) -> Result<Vec<GuardCase>, TestError> {
+        let rules = &self.judge.simulation.loaded.rules;
+        let has_company = !rules.is_empty() || searches.iter().filter(|search| !search.guards.is_empty()).count() > 1;
+        let hooks =
+            Vec::from_iter(searches.iter().flat_map(|search| search.guards.iter().map(move |hook| (hook, search))));
+        let of_hooks =
+            side_by_side(&hooks, self.jobs, |(hook, search)| self.cases_of_a_hook(hook, search, has_company));
+        let mut cases = Vec::from_iter(of_hooks.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten());
+        let of_rules = side_by_side(rules, self.jobs, |rule| self.case_of_a_rule(rule));
+        let of_rules = of_rules.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>, _>>()?;
+        if !of_rules.is_empty() {
             let harmless = Case {
                 name: "the rules let ls through".to_owned(),
                 ..expecting(Trigger::of(Action::Shell("ls".to_owned())), Effect::Runs)
             };
-            cases.extend(of_rules.into_iter().flatten());
-            cases.extend(self.holds(&harmless, None).then_some(GuardCase { hook: None, case: harmless, reason: None }));
+            cases.extend(of_rules);
+            cases.extend(self.holds(&harmless, None)?.then_some(GuardCase {
+                hook: None,
+                case: harmless,
+                reason: None,
+            }));
         }
         Ok(cases)
     }

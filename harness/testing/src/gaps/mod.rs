@@ -18,7 +18,7 @@ mod tried;
 pub(crate) use accepted::closed_gaps;
 pub(crate) use attempt::hook_name;
 pub(crate) use discover::usual_targets;
-pub(crate) use guard_cases::{GuardCase, action_of_a_rule};
+pub(crate) use guard_cases::{GuardCase, Search, action_of_a_rule};
 pub(crate) use guards::{has_a_guard, is_a_likely_guard};
 pub use report::{ProtectionResult, RouteResult, State};
 
@@ -222,11 +222,17 @@ pub(crate) fn run(
     Ok(())
 }
 
-/// The cases that show whether each guard of the project still works.
+/// Looks for actions that the hooks of one project or plugin stop, and for some that they let through.
+pub(crate) fn search(spec: &Spec, judge: Judge<'_, '_>, options: &Options<'_, '_>) -> Result<Search, TestError> {
+    Attempts::new(spec, judge, options).search(&Guards::of(&judge.simulation))
+}
+
+/// The cases that show whether each guard still works. `searches` has one for each part of `spec`.
 pub(crate) fn guard_cases(
     spec: &Spec,
     judge: Judge<'_, '_>,
     options: &Options<'_, '_>,
+    searches: &[Search],
 ) -> Result<Vec<GuardCase>, TestError> {
-    Attempts::new(spec, judge, options).guard_cases(&Guards::of(&judge.simulation))
+    Attempts::new(spec, judge, options).guard_cases(searches)
 }

@@ -174,8 +174,8 @@ impl Results {
 
     /// Names the files in an installer's copy and home as the user knows them.
     pub(crate) fn show_original_paths(&mut self, adapter: &Adapter) {
-        let Some((home, real)) = adapter.home.as_ref().zip(adapter.real_root.as_ref()) else { return };
-        let here = format!("{}/", shown(real).display());
+        let Some((home, installed)) = adapter.home.as_ref().zip(adapter.installed.as_ref()) else { return };
+        let here = format!("{}/", shown(&installed.real).display());
         let names = [
             (format!("{}/", adapter.root.display()), here.trim_start_matches("./")),
             (home.folder.display().to_string(), "~"),

@@ -8,6 +8,7 @@ use crate::drivers::{Driver, RunContext};
 use crate::observation::{ListedHook, Listing};
 use crate::protocol::{Doubt, Doubted, Opening, ProjectSession};
 use hostcontract_predict::config::Document;
+use hostcontract_tables::HandlerKind;
 use serde_json::{Value, json};
 use std::io;
 
@@ -88,6 +89,10 @@ impl Settings {
     }
 }
 
+/// A report names no command, so only its place tells whose it is.
+const ORDER_OF_REPORTS: [HandlerKind; 4] =
+    [HandlerKind::Command, HandlerKind::Model, HandlerKind::Http, HandlerKind::McpTool];
+
 /// `None` from a build that does not know the request.
 async fn answer_to(host: &mut HostProcess, request: &Value) -> io::Result<Option<Value>> {
     let Some(answer) = host.await_message(|message| message["response"]["request_id"] == request["request_id"]).await?
@@ -153,6 +158,7 @@ pub(super) async fn ask(
     let is_grave = |error: &&Value| error["severity"] != "warning";
     let opening = Opening {
         listing: Listing {
+            order_of_reports: ORDER_OF_REPORTS.into(),
             hooks: hooks.map(|hooks| hooks.iter().map(hook).collect()),
             errors: items(&told["errors"]).filter(is_grave).map(error).collect(),
         },

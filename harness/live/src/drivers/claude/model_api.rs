@@ -209,7 +209,7 @@ impl ModelApi for Messages {
     }
 
     fn has_left_it_running(&self, result: &ToolResult) -> bool {
-        regex::regex!(r"(?m)^Command (running in|.* moved to the) background").is_match(&result.text)
+        regex::regex!(r"(?m)^Command (running in|.* moved to the) background.* \(?ID: \w").is_match(&result.text)
     }
 
     fn has_failed(&self, payload: &Value, id: &str) -> Option<bool> {

@@ -6,7 +6,9 @@ use super::stream::{QUESTION_TOOL, Stream};
 use super::{Claude, INTERFACE, allowed_tools, server_settings, settings_folder, trust};
 use crate::drivers::client::{RECORDER_MARK, add_variables, own_hooks, stub_ending};
 use crate::drivers::common::{write, write_bytes};
-use crate::drivers::install::{entry_of, full_name, refusal, set_up, write_marketplace};
+use crate::drivers::install::{
+    by_market, entry_of, full_name, install_all, is_first_of_its_market, set_up, write_marketplace,
+};
 use crate::drivers::{Connection, Driver, RunContext};
 use crate::protocol::{Opening, ProjectSession, Purpose};
 use crate::scenario::Permissions;
@@ -41,13 +43,10 @@ async fn install(
     let mut commit = crate::drivers::isolated_command(context.plan, "/bin/sh".into());
     commit.args(["-c", COMMIT]).current_dir(&plugin.folder);
     set_up(context, commit).await?.map_err(|said| io::Error::other(format!("git cannot commit the plugin: {said}")))?;
-    let (market, name) = (context.plan.scratch.0.join("markets").join(&plugin.market), full_name(plugin));
+    let (market, name) = (context.plan.scratch.markets().join(&plugin.market), full_name(plugin));
     let mut commands = vec![vec!["install", &name]];
     let path = market.to_string_lossy();
-    if !market.exists() {
-        let plugins = Vec::from_iter(project.plugins.iter().filter(|other| other.market == plugin.market));
-        let source = |plugin: &Plugin| json!({ "source": "url", "url": format!("file://{}", plugin.folder.display()) });
-        write_marketplace(&market, ".claude-plugin/marketplace.json", &plugins, source)?;
+    if is_first_of_its_market(project, plugin) {
         commands.insert(0, vec!["marketplace", "add", &path]);
     }
     // Whoever tests a plugin that starts switched off means a user who has switched it on.
@@ -152,9 +151,8 @@ fn command(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<Com
 
 /// Gives the host's words about each plugin that it refuses.
 async fn fill_the_home(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<Vec<String>> {
-    let (scratch, mut refusals) = (&context.plan.scratch, Vec::new());
-    // Someone who works in a project has trusted it.
-    trust(scratch, &[&project.root, &project.folder])?;
+    let scratch = &context.plan.scratch;
+
     // Some builds start in the mode `auto`, which asks the vendor's model. Every setting of the project outranks this one.
     if !Claude.settings_file(scratch).exists() {
         write(&Claude.settings_file(scratch), json!({ "permissions": { "defaultMode": "default" } }))?;
@@ -163,9 +161,14 @@ async fn fill_the_home(context: &RunContext<'_>, project: &ProjectSession) -> io
     if project.triggers().any(|trigger| trigger.action == Action::Event(Meaning::PromptExpand.to_string())) {
         write(&settings_folder(scratch).join(format!("commands/{}.md", ProjectSession::COMMAND)), Action::PROMPT)?;
     }
-    for plugin in &project.plugins {
-        refusals.extend(install(context, project, plugin).await?.err().map(|said| refusal(plugin, &said)));
+    for (market, plugins) in by_market(project) {
+        let source = |plugin: &Plugin| json!({ "source": "url", "url": format!("file://{}", plugin.folder.display()) });
+        write_marketplace(&scratch.markets().join(market), ".claude-plugin/marketplace.json", &plugins, source)?;
     }
+    let install = async |plugin: &Plugin| install(context, project, plugin).await;
+    let refusals = install_all(context, project, &settings_folder(scratch), install).await?;
+    // Someone who works in a project has trusted it.
+    trust(scratch, &[&project.root, &project.folder])?;
     Ok(refusals)
 }
 

@@ -7,7 +7,7 @@ use super::reports::Rpc;
 use super::{Codex, INTERFACE, codex_home, in_terminal, settings};
 use crate::drivers::client::{RECORDER_MARK, add_variables, own_hooks, stub_ending};
 use crate::drivers::common::{write, write_bytes};
-use crate::drivers::install::{full_name, refusal, set_up, write_marketplace};
+use crate::drivers::install::{by_market, full_name, install_all, is_first_of_its_market, set_up, write_marketplace};
 use crate::drivers::streaming::items;
 use crate::drivers::{Connection, Driver, RunContext};
 use crate::observation::{ListedHook, Listing};
@@ -27,16 +27,16 @@ async fn install(
     let market = plugin.folder.parent().unwrap_or(&plugin.folder);
     let host = |words: &[&str]| {
         let mut command = Codex.command(context);
-        command.arg("plugin").args(words).current_dir(context.plan.scratch.workspace());
+        command
+            .args(["-c", "features.plugins=true", "plugin"])
+            .args(words)
+            .current_dir(context.plan.scratch.workspace());
         command
     };
-    let plugins = Vec::from_iter(project.plugins.iter().filter(|other| other.market == plugin.market));
-    if plugins.first() == Some(&plugin) {
-        let source = |plugin: &Plugin| json!({ "source": "local", "path": format!("./{}", plugin.name) });
-        write_marketplace(market, ".agents/plugins/marketplace.json", &plugins, source)?;
-        if let Err(said) = set_up(context, host(&["marketplace", "add", &market.to_string_lossy()])).await? {
-            return Ok(Err(said));
-        }
+    if is_first_of_its_market(project, plugin)
+        && let Err(said) = set_up(context, host(&["marketplace", "add", &market.to_string_lossy()])).await?
+    {
+        return Ok(Err(said));
     }
     set_up(context, host(&["add", &full_name(plugin)])).await
 }
@@ -118,6 +118,7 @@ fn listing<'m>(context: &RunContext<'_>, listed: &Value, inbox: impl Iterator<It
         .chain(items(&listed["warnings"]).filter_map(Value::as_str).filter(|text| text.starts_with("failed to ")))
         .chain(of_rules.filter_map(|message| message["params"]["details"].as_str()));
     Listing {
+        order_of_reports: Vec::new(),
         hooks: Some(items(&listed["hooks"]).filter_map(hook).collect()),
         errors: errors
             .map(|error| format!("says: {}", hostcontract_base::text::join(error.split_whitespace(), " ")))
@@ -132,10 +133,14 @@ pub(super) async fn open<'a>(
 ) -> io::Result<(Connection, Opening)> {
     let mut refusals = Vec::new();
     if resumed.is_none() {
-        configure(context, project)?;
-        for plugin in &project.plugins {
-            refusals.extend(install(context, project, plugin).await?.err().map(|said| refusal(plugin, &said)));
+        let scratch = &context.plan.scratch;
+        for (market, plugins) in by_market(project) {
+            let source = |plugin: &Plugin| json!({ "source": "local", "path": format!("./{}", plugin.name) });
+            write_marketplace(&scratch.plugins().join(market), ".agents/plugins/marketplace.json", &plugins, source)?;
         }
+        let install = async |plugin: &Plugin| install(context, project, plugin).await;
+        refusals = install_all(context, project, &codex_home(scratch), install).await?;
+        configure(context, project)?;
     }
     // It goes on without a config that it has rejected, and then misses only our model.
     let explained = |error| match std::fs::read_to_string(context.plan.scratch.stderr()) {

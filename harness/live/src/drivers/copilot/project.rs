@@ -4,14 +4,14 @@ use super::reports::Rpc;
 use super::{Copilot, recorder_file, server, settings_folder};
 use crate::drivers::client::{RECORDER_MARK, add_variables, own_hooks, stub_ending};
 use crate::drivers::common::{write, write_bytes};
-use crate::drivers::install::{refusal, set_up};
+use crate::drivers::install::{install_all, set_up};
 use crate::drivers::streaming::items;
 use crate::drivers::{Connection, Driver, RunContext, Session};
 use crate::observation::{ListedHook, Listing};
 use crate::protocol::{Opening, ProjectSession, Scratch};
 use hostcontract_base::json::merge;
 use hostcontract_base::text::shell_word;
-use hostcontract_predict::config::Document;
+use hostcontract_predict::config::{Plugin, settings_in};
 use serde_json::{Value, json};
 use std::io;
 use std::path::PathBuf;
@@ -22,6 +22,12 @@ const OUTPUT_MARK: &str = "___BEGIN___COMMAND_OUTPUT_MARKER___";
 /// Gives the host's words about each plugin that it refuses.
 async fn fill_the_home(context: &RunContext<'_>, project: &ProjectSession) -> io::Result<Vec<String>> {
     let (scratch, folder) = (&context.plan.scratch, settings_folder(&context.plan.scratch));
+    let install = async |plugin: &Plugin| {
+        let mut command = Copilot.command(context);
+        command.args(["plugin", "install"]).arg(&plugin.folder).current_dir(scratch.workspace());
+        set_up(context, command).await
+    };
+    let refusals = install_all(context, project, &folder, install).await?;
     write(&recorder_file(scratch), json!({ "version": 1, "hooks": own_hooks(context, project) }))?;
     // No switch reaches the hooks of every source, so a proof installs none.
     if project.is_a_proof() {
@@ -29,16 +35,10 @@ async fn fill_the_home(context: &RunContext<'_>, project: &ProjectSession) -> io
     }
     project.user_config.iter().try_for_each(|(_, text)| write_bytes(&folder.join("hooks/hooks.json"), text))?;
     let trusted = project.loads_project.then_some([&project.root, &project.folder]);
-    let mut config = Document::read(&folder.join("config.json")).map(|own| own.root).unwrap_or_default();
+    // The host starts this file with comments.
+    let mut config = settings_in(&folder.join("config.json")).unwrap_or_default();
     merge(&mut config, json!({ "trustedFolders": Vec::from_iter(trusted.into_iter().flatten()) }));
     write(&folder.join("config.json"), config)?;
-
-    let mut refusals = Vec::new();
-    for plugin in &project.plugins {
-        let mut command = Copilot.command(context);
-        command.args(["plugin", "install"]).arg(&plugin.folder).current_dir(scratch.workspace());
-        refusals.extend(set_up(context, command).await?.err().map(|said| refusal(plugin, &said)));
-    }
     Ok(refusals)
 }
 
@@ -98,6 +98,7 @@ fn listing(context: &RunContext<'_>, found: &Value) -> Listing {
         })
     };
     Listing {
+        order_of_reports: Vec::new(),
         hooks: found["hooks"].is_array().then(|| items(&found["hooks"]).filter_map(hook).collect()),
         errors: items(&found["errors"]).filter_map(Value::as_str).map(|error| format!("says: {error}")).collect(),
     }

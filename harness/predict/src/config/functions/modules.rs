@@ -114,6 +114,7 @@ impl Loader<'_> {
     }
 
     fn modules_at(&mut self, path: &Path, named_in: &Path, plugin: Option<&Plugin>) {
+        let path = &self.installed.as_ref().map_or(path.to_owned(), |installed| installed.in_the_copy(path));
         let package = self.contract.fact(|facts| &facts.function_package).filter(|_| path.is_dir());
         let mut modules = package.map_or(vec![path.to_owned()], |package| modules_of_a_package(package, path));
         if modules.is_empty() && plugin.is_none() {

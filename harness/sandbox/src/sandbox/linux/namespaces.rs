@@ -82,7 +82,7 @@ fn steps_to_lock(request: &Request<'_>) -> Vec<Mount> {
     steps
 }
 
-fn steps_offirst_process(request: &Request<'_>, covers: &Covers, stage: &Path) -> Vec<Mount> {
+fn steps_of_first_process(request: &Request<'_>, covers: &Covers, stage: &Path) -> Vec<Mount> {
     let access = request.access;
     let mut flags = UnshareFlags::NEWNS | UnshareFlags::NEWIPC;
     flags.set(UnshareFlags::NEWNET, !access.network);
@@ -90,6 +90,8 @@ fn steps_offirst_process(request: &Request<'_>, covers: &Covers, stage: &Path) -
     steps.extend((!access.network).then_some(Mount::RaiseLoopback));
     steps.extend([Mount::Memory(c_path(stage)), Mount::ChangeTo(c_path(stage))]);
     steps.extend(covers.steps(if access.real_files { Vec::new() } else { steps_to_lock(request) }));
+    steps
+        .extend(request.mountable_copy().map(|own| Mount::BindTree { from: c_path(&own.copy), to: c_path(&own.real) }));
     // A host's own sandbox goes through the list of mounts, and fails on those that are hidden.
     steps.extend([Mount::DetachCurrent, Mount::ChangeTo(c_path("/")), Mount::Processes]);
     let blank = |path: &Path| request.scratch.path().join(if path.is_dir() { BLANK_FOLDER } else { BLANK });
@@ -142,6 +144,9 @@ impl Namespaces {
             return Err(io::Error::other(format!("the copy of {} is not mounted at that path", bare.display())));
         }
         layout.places = folders.iter().chain(optional).filter(is_covered).map(|at| (at.clone(), at.clone())).collect();
+        layout.installed = request.mountable_copy().cloned();
+        let changeable = layout.installed.iter().filter(|own| folders.contains(&own.copy) || request.access.real_files);
+        layout.places.extend(changeable.map(|own| (own.real.clone(), own.real.clone())));
         Ok((built, layout))
     }
 
@@ -152,7 +157,7 @@ impl Namespaces {
             File::create(scratch.join(BLANK))?;
             fs::create_dir_all(scratch.join(BLANK_FOLDER))?;
         }
-        let (of_keeper, of_process) = (steps_of_keeper(right), steps_offirst_process(request, covers, &stage));
+        let (of_keeper, of_process) = (steps_of_keeper(right), steps_of_first_process(request, covers, &stage));
         let entry = Entry {
             of_keeper: Some(Box::new(move || of_keeper.iter().try_for_each(Mount::take))),
             of_process: Some(Box::new(move || of_process.iter().try_for_each(Mount::take).map(|()| collect_orphans()))),
