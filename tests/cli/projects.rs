@@ -116,7 +116,7 @@ fn a_hook_that_fails_is_no_guard(#[case] line: &str, #[case] script: &str, #[cas
     folder.script("guard.sh", "");
     assert!(Command::new("tee").arg(folder.path("guard.sh")).write_stdin(script).ok().is_ok());
     let run = |flags: &str| test(&folder, &format!("--project . --host claude --shell ls {flags}")).assert();
-    run("").code(1).prints("FAILED, because a hook failed").prints(cause);
+    run("").code(1).prints("FAILED     a hook failed").prints(cause);
     run("--hook-fails").success();
 }
 

@@ -167,6 +167,14 @@ fn an_installer_may_save_the_projects_path(#[case] last_step: &str) {
 }
 
 #[test]
+fn init_writes_the_cases_of_hooks_that_an_installer_puts_in_place() {
+    let folder = with_an_installer();
+    folder.script("guard.sh", &format!("grep -q 'reset --hard' && test -e built || exit 0; {BLOCK}"));
+    folder.run("init --install ./install.sh --host claude").success().prints("~/.claude/settings.json (claude)");
+    folder.run("test --mutate").success().prints("guard.sh stops git reset --hard");
+}
+
+#[test]
 fn the_check_up_names_a_template_and_runs_an_installer() {
     let folder = with_an_installer();
     folder.run("test").code(2).prints("there are hooks in template.json").prints("--install 'bash install.sh'");

@@ -4,6 +4,7 @@ use crate::test::{default_targets, named_hooks, run, spec_above};
 use crate::test_args::TestArgs;
 use crate::{Error, current_folder};
 use hostcontract_cases::{ANY_HOST, Hooks, Installer, Spec};
+use hostcontract_predict::TestError;
 use hostcontract_predict::config::{Adapter, Found, Loader, Origin, discover};
 use hostcontract_predict::{home, lint};
 use hostcontract_report::{Code, Finding, Severity};
@@ -13,8 +14,13 @@ use hostcontract_testing::{self as testing, Results, keep_targets_with_hooks};
 use std::path::Path;
 
 /// The projects and plugins in the copy that `installer` leaves, and the hosts that it has given hooks in the home.
-fn found_after(tables: &Tables, args: &TestArgs, installer: &Installer, here: &Path) -> Result<Vec<Found>, Error> {
-    let targets = if args.hosts.is_empty() { default_targets(tables, None) } else { args.hosts.clone() };
+pub(super) fn found_after(
+    tables: &Tables,
+    hosts: &[Target],
+    installer: &Installer,
+    here: &Path,
+) -> Result<Vec<Found>, TestError> {
+    let targets = if hosts.is_empty() { default_targets(tables, None) } else { hosts.to_vec() };
     let mut whole = Spec::of_hooks(
         Hooks::Whole { project: Some(here.to_owned()), plugins: Vec::new() },
         here.to_owned(),
@@ -23,10 +29,10 @@ fn found_after(tables: &Tables, args: &TestArgs, installer: &Installer, here: &P
     );
     whole.installers.insert(ANY_HOST.to_owned(), installer.clone());
     let installed = &home::install(installer, tables, &whole, here)?.project;
-    let found = discover(tables, &installed.in_the_copy(here), &args.hosts).into_iter();
+    let found = discover(tables, &installed.in_the_copy(here), hosts).into_iter();
     let mut found = Vec::from_iter(found.map(|own| Found { folder: installed.original(&own.folder), ..own }));
     let every_host = tables.iter().map(|table| Target::of_host(table.name()));
-    for target in if args.hosts.is_empty() { every_host.collect() } else { args.hosts.clone() } {
+    for target in if hosts.is_empty() { every_host.collect() } else { hosts.to_vec() } {
         let contract = tables.contract(&target)?;
         let loaded = Loader::load(tables, &contract, &Adapter::of(&whole, tables, &contract)?)?;
         let in_the_home = loaded.handlers.iter().chain(&loaded.dropped).any(|handler| handler.origin == Origin::User)
@@ -57,7 +63,7 @@ fn specs(tables: &Tables, args: &TestArgs, here: &Path) -> Result<Vec<Spec>, Err
             vec![spec]
         }
         (None, Some(installer)) => {
-            found_after(tables, args, installer, here)?.iter().map(|found| found.spec(here)).collect()
+            found_after(tables, &args.hosts, installer, here)?.iter().map(|found| found.spec(here)).collect()
         }
         (None, None) => discover(tables, here, &args.hosts).iter().map(|found| found.spec(here)).collect(),
     };

@@ -4,10 +4,11 @@ use crate::test::SPEC;
 use crate::{Error, current_folder, print, print_json};
 use hostcontract_base::FileError;
 use hostcontract_base::text::{count, printable};
-use hostcontract_cases::Spec;
+use hostcontract_cases::{Installer, Spec};
+use hostcontract_predict::config::discover;
 use hostcontract_report::Status;
-use hostcontract_tables::Tables;
-use hostcontract_testing::starter_file;
+use hostcontract_tables::{Tables, Target};
+use hostcontract_testing::{Project, starter_file};
 use std::io::Write;
 use std::path::Path;
 
@@ -18,6 +19,14 @@ pub(super) struct InitArgs {
     /// For completion in an editor, save the schema, and start hostcontract.toml with the line `#:schema PATH`.
     #[arg(long)]
     schema: bool,
+    /// A host to write tests for: HOST or HOST@VERSION. May be repeated [default: each host that the project has hooks for].
+    #[arg(long = "host", value_name = "HOST")]
+    hosts: Vec<Target>,
+    /// A shell command that installs your hooks. It is saved in the file as `install`.
+    ///
+    /// It runs in the sandbox, in a copy of the project, with an empty home folder and with network access.
+    #[arg(long, value_name = "COMMAND")]
+    install: Option<String>,
     #[command(flatten)]
     judge: crate::choose_judge::JudgeArgs,
 }
@@ -27,8 +36,16 @@ pub(super) fn init(tables: &Tables, args: &InitArgs) -> Result<Status, Error> {
         return print_json(&Spec::file_schema()).map(|()| Status::Held);
     }
     let here = current_folder()?;
-    let starter = args.judge.run(tables, false, |options| starter_file(tables, &here, options))?.ok_or_else(|| {
-        let (message, help) = hostcontract_predict::lint::why_nothing_is_loaded(tables, &here, &[]);
+    let installer = args.install.clone().map(Installer::of);
+    let starter = args.judge.run(tables, false, |options| {
+        let found = match &installer {
+            Some(installer) => crate::check_up::found_after(tables, &args.hosts, installer, &here)?,
+            None => discover(tables, &here, &args.hosts),
+        };
+        starter_file(tables, &Project { root: &here, installer: installer.as_ref() }, found, options)
+    })?;
+    let starter = starter.ok_or_else(|| {
+        let (message, help) = hostcontract_predict::lint::why_nothing_is_loaded(tables, &here, &args.hosts);
         FileError::new(Path::new("."), message, help)
     })?;
     // The file appears whole or not at all.

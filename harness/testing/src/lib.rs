@@ -44,7 +44,7 @@ pub use run::run_cases;
 pub use check_up::check_up;
 pub use on_other_hosts::notes_on_other_hosts;
 pub use session::{Session, StepResult};
-pub use starter_file::starter_file;
+pub use starter_file::{Project, starter_file};
 
 pub use case_on_a_host::empty_repository;
 pub use results::{CaseResult, HandlerResult, HookTrace, Results};

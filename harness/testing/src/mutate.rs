@@ -47,11 +47,7 @@ fn mutations(spec: &Spec, tables: &Tables, before: &Results) -> Result<Vec<Mutat
         change(&mut edit).map(|()| with_files(spec, edit.into_files()))
     };
     // What an installer has written lies in a temporary copy.
-    let in_the_project = |finding: Finding| {
-        let mut one = Results { findings: vec![finding], ..Results::default() };
-        one.show_original_paths(&adapter);
-        one.findings.remove(0)
-    };
+    let in_the_project = |finding: Finding| Finding { path: adapter.as_the_user_knows(&finding.path), ..finding };
     let mut all = Vec::new();
     if let Some(Loose::Command(command, _)) = &adapter.loose {
         let hooks = [(ANY_HOST.to_owned(), Hooks::Command("exit 0".to_owned(), None))].into();

@@ -6,9 +6,9 @@ use crate::run::with_judge;
 use crate::sample_action::trigger_for;
 use crate::{Options, Results};
 use hostcontract_base::text::join;
-use hostcontract_cases::{Action, CaseStep, Hooks, Preparation, Spec, Trigger};
+use hostcontract_cases::{ANY_HOST, Action, CaseStep, Hooks, Installer, Preparation, Spec, Trigger};
 use hostcontract_predict::TestError;
-use hostcontract_predict::config::{Adapter, Found, Handler, Loader, discover};
+use hostcontract_predict::config::{Adapter, Found, Handler, Loader};
 use hostcontract_predict::simulated_host::firings;
 use hostcontract_predict::simulated_host::input_key;
 use hostcontract_report::secrets::{HIDDEN, Secrets};
@@ -122,6 +122,21 @@ fn line(key: &str, value: &Value) -> String {
     format!("{key} = {}\n", toml::Value::try_from(value).map(|value| value.to_string()).unwrap_or_default())
 }
 
+/// The folder that a file is written for.
+pub struct Project<'a> {
+    /// It has no links in its path.
+    pub root: &'a Path,
+    /// What puts its hooks in place.
+    pub installer: Option<&'a Installer>,
+}
+
+impl Project<'_> {
+    fn installing(&self, mut spec: Spec) -> Spec {
+        spec.installers.extend(self.installer.map(|installer| (ANY_HOST.to_owned(), installer.clone())));
+        spec
+    }
+}
+
 /// The project and the plugins that one host loads.
 #[derive(Default)]
 struct Parts {
@@ -142,18 +157,22 @@ impl Parts {
     fn guard_cases(
         &self,
         tables: &Tables,
-        root: &Path,
+        place @ Project { root, .. }: &Project<'_>,
         options: &Options<'_, '_>,
     ) -> Result<Vec<GuardCase>, TestError> {
         let Some(first) = self.found.first().filter(|_| has_a_sandbox()) else { return Ok(Vec::new()) };
         let (contract, real_hosts) = choose(tables, &first.target, options, &mut Results::default())?;
         let options = &Options { real_hosts, ..*options };
-        let (project, plugins) = (self.has_a_project().then(|| root.to_owned()), self.plugins().cloned().collect());
-        let whole =
-            Spec::of_hooks(Hooks::Whole { project, plugins }, root.to_owned(), vec![first.target.clone()], ".".into());
-        let whole = &whole.sharing_copies();
+        let (project, plugins) = (self.has_a_project().then(|| root.to_path_buf()), self.plugins().cloned().collect());
+        let whole = Spec::of_hooks(
+            Hooks::Whole { project, plugins },
+            root.to_path_buf(),
+            vec![first.target.clone()],
+            ".".into(),
+        );
+        let whole = &place.installing(whole).sharing_copies();
         let search_in = |found: &Found| {
-            let spec = &Spec { copies: whole.copies.clone(), ..found.spec(root) };
+            let spec = &Spec { copies: whole.copies.clone(), ..place.installing(found.spec(root)) };
             with_judge(spec, tables, &contract, options, |judge| search(spec, judge, options))
         };
         let searches = self.found.iter().map(search_in).collect::<Result<Vec<_>, _>>()?;
@@ -217,14 +236,21 @@ impl Cases {
     }
 }
 
-/// `None` if no host would load a hook in `root`, which has no links in its path.
-pub fn starter_file(tables: &Tables, root: &Path, options: &Options<'_, '_>) -> Result<Option<Starter>, TestError> {
+/// `None` if no host would load a hook from any of `all_found`.
+pub fn starter_file(
+    tables: &Tables,
+    project: &Project<'_>,
+    all_found: Vec<Found>,
+    options: &Options<'_, '_>,
+) -> Result<Option<Starter>, TestError> {
+    let root = project.root;
     let (mut configs, mut left_out, mut unproven) = (IndexSet::new(), IndexSet::new(), IndexSet::new());
     let (mut secrets, mut read, mut cases) = (Secrets::default(), IndexSet::new(), Cases::default());
     let mut adapters = IndexMap::<(String, String), Parts>::new();
-    for found in discover(tables, root, &[]) {
+    for found in all_found {
         let contract = tables.contract(&found.target)?;
-        let loaded = Loader::load(tables, &contract, &Adapter::of(&found.spec(root), tables, &contract)?)?;
+        let adapter = Adapter::of(&project.installing(found.spec(root)), tables, &contract)?;
+        let loaded = Loader::load(tables, &contract, &adapter)?;
         let host = contract.table.name.clone();
         // A config that the host drops has no handlers, and has to be tested all the more.
         if loaded.handlers.iter().all(|handler| !handler.borrowed_tools.is_empty())
@@ -246,7 +272,7 @@ pub fn starter_file(tables: &Tables, root: &Path, options: &Options<'_, '_>) -> 
             .filter_map(|handler| Some(handler.place.as_ref()?.0.clone()))
             .chain(loaded.findings.iter().map(|finding| finding.path.clone()))
             .chain(loaded.rules.iter().map(|rule| rule.file.clone()));
-        configs.extend(files.map(|file| (file, host.clone())));
+        configs.extend(files.map(|file| (adapter.as_the_user_knows(&file), host.clone())));
         let unread =
             Vec::from_iter(loaded.files.iter().filter(|file| read.insert((*file).clone())).map(PathBuf::as_path));
         if !unread.is_empty() {
@@ -272,7 +298,7 @@ pub fn starter_file(tables: &Tables, root: &Path, options: &Options<'_, '_>) -> 
         }
     }
     for ((host, _), parts) in &adapters {
-        let guards = parts.guard_cases(tables, root, options)?;
+        let guards = parts.guard_cases(tables, project, options)?;
         let has_a_case = |hook: &Handler| {
             let mut own = guards.iter().filter(|guard| {
                 guard.hook.as_ref().is_some_and(|own| own.command == hook.command && own.plugin == hook.plugin)
@@ -297,6 +323,7 @@ pub fn starter_file(tables: &Tables, root: &Path, options: &Options<'_, '_>) -> 
         };
         let plugins = Vec::from_iter(parts.plugins().map(written));
         text.extend((!plugins.is_empty()).then(|| line("plugins", &json!(plugins))));
+        text.extend(project.installer.map(|installer| line("install", &json!(installer.command))));
     }
     text += ADVICE;
     for (keys, (name, hosts)) in &cases.0 {

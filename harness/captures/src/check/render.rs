@@ -76,11 +76,8 @@ impl hostcontract_report::Report for Report {
 
     /// How many claims have each verdict, and how many findings there are.
     fn summary(&self) -> String {
-        let ClaimCounts { held, broken, not_exercised } = self.claims();
-        format!(
-            "{}; known facts about the host: {held} confirmed, {broken} contradicted, {not_exercised} not tested here",
-            totals(&self.findings)
-        )
+        let ClaimCounts { held, broken, .. } = self.claims();
+        format!("{}; known facts about the host: {held} confirmed, {broken} contradicted", totals(&self.findings))
     }
 
     fn json(&self) -> Value {

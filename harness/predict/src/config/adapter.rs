@@ -187,6 +187,13 @@ impl Adapter {
         self.installed.as_ref().map_or(path.to_owned(), |installed| installed.original(path))
     }
 
+    /// `file` as it is shown to the user, who does not know the folders that an installer has worked in.
+    pub fn as_the_user_knows(&self, file: &Path) -> PathBuf {
+        let home = self.home.as_ref().filter(|_| self.installed.is_some());
+        let in_the_home = home.and_then(|home| file.strip_prefix(&home.folder).ok());
+        in_the_home.map_or_else(|| shown(&self.original(file)), |inside| Path::new("~").join(inside))
+    }
+
     pub fn has_network(&self, case: &Case) -> bool {
         self.always_has_network || case.network.unwrap_or(self.network)
     }

@@ -14,6 +14,11 @@ const TRY_GAPS: &str = "To see what gets past these guards, run `hostcontract ga
 const MOST_FAILED: &str = "Most hooks failed here, so this check-up does not pass.";
 
 impl CaseResult {
+    /// The effect, unless the case has failed.
+    fn label(&self) -> String {
+        if self.ok || self.effect == Effect::Unknown { self.effect.to_string() } else { "FAILED".to_owned() }
+    }
+
     fn explanation(&self) -> String {
         let evidence = match self.grade {
             _ if self.effect == Effect::Unknown => String::new(),
@@ -27,20 +32,24 @@ impl CaseResult {
         };
         let context = if self.context == Context::Cut { ", but only in part" } else { "" };
         let verdict = match (&self.known_failure, self.expected) {
-            _ if self.upsets > 0 => format!("FAILED on {} of the payload: ", count(self.upsets, "valid variant")),
+            _ if self.upsets > 0 => {
+                format!("the result differs on {} of the payload: ", count(self.upsets, "valid variant"))
+            }
             (Some(reason), _) if self.ok => format!("known failure ({reason}): "),
             (None, Some(expected)) if self.effect == Effect::Unknown => {
-                format!("NOT CHECKED (the case expects `{expected}`): ")
+                format!("the case expects `{expected}`, which could not be checked: ")
             }
-            (None, Some(expected)) if expected != self.effect => format!("FAILED, expected {expected}, but "),
+            (None, Some(expected)) if expected != self.effect => {
+                format!("expected `{expected}`, got `{}`: ", self.effect)
+            }
             (None, _) if !self.misses.is_empty() => {
-                format!("FAILED, {}. What happened: ", join(self.misses.iter().map(|miss| &miss.message), ", and "))
+                format!("{}. What happened: ", join(self.misses.iter().map(|miss| &miss.message), ", and "))
             }
             (None, _) if self.hook_failed && !self.is_failure_meant => {
-                "FAILED, because a hook failed; see the error above. What happened: ".to_owned()
+                "a hook failed; see the error above. What happened: ".to_owned()
             }
             (None, _) if self.is_failure_meant && !self.hook_failed => {
-                "FAILED, expected a hook to fail, but none did: ".to_owned()
+                "expected a hook to fail, but none did: ".to_owned()
             }
             _ => String::new(),
         };
@@ -73,7 +82,7 @@ impl Results {
         for case in &cases {
             lines.extend((cases.len() > 1).then(|| clip(case, 160).into_owned()));
             for result in self.results.iter().filter(|result| result.case == *case) {
-                lines.push(format!("{indent}{:width$}  {:9}  {}", result.target, result.effect, result.explanation()));
+                lines.push(format!("{indent}{:width$}  {:9}  {}", result.target, result.label(), result.explanation()));
                 let shown = |hooks: &[HookTrace]| {
                     let hooks = hooks.iter().filter(|hook| is_verbose || !result.ok && !hook.is_beside_the_point);
                     Vec::from_iter(hooks.flat_map(|hook| hook.lines(is_verbose)))
@@ -127,7 +136,7 @@ impl Results {
         let unreached: Vec<String> =
             self.handlers.iter().filter(|handler| self.names_unreached && handler.ran == 0).map(line).collect();
         (!unreached.is_empty())
-            .then(|| format!("no case triggered {}:", count(unreached.len(), "hook")))
+            .then(|| "hooks that no case triggered:".to_owned())
             .into_iter()
             .chain(unreached)
             .chain((self.names_unreached || self.is_about_gaps || !self.protections.is_empty()).then(|| self.summary()))
@@ -251,7 +260,7 @@ impl Report for Results {
             return self.handlers.iter().map(of_a_handler).collect();
         }
         let outcome = |result: &CaseResult| {
-            let text = format!("{}: {}", result.effect, result.explanation());
+            let text = format!("{}: {}", result.label(), result.explanation());
             let (failure, skipped) =
                 if result.ok { (None, result.known_failure.is_some().then_some(text)) } else { (Some(text), None) };
             let (group, name) = (result.target.clone(), result.case.clone());
