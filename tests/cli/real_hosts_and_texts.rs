@@ -86,6 +86,24 @@ fn a_text_that_is_added_again_after_a_compaction_is_found(#[case] goes_on: &str,
     run(&folder, "test --live").code(code);
 }
 
+#[rstest]
+#[case::to_the_system_prompt(
+    r#""before_agent_start", (event) => ({ systemPrompt: event.systemPrompt + " from-the-hook" })"#,
+    0
+)]
+#[case::before_the_messages(
+    r#""context", ({ messages }) => ({ messages: [{ role: "user", content: "from-the-hook" }, ...messages] })"#,
+    2
+)]
+#[ignore = "runs a real host"]
+fn a_text_that_is_added_to_every_request_does_not_fail_a_later_step(#[case] function: &str, #[case] code: i32) {
+    let folder = project(&json!({}));
+    folder.write(".pi/extensions/own.js", format!("export default (pi) => pi.on({function});"));
+    let step = "{ prompt = 'Hello.', context = 'from-the-hook' }";
+    write_cases(&folder, "pi@newest", &format!("[[case]]\nsteps = [{step}, {step}]"));
+    run(&folder, "test --live").code(code);
+}
+
 #[test]
 #[ignore = "runs a real host"]
 fn a_case_of_init_fails_without_its_hook_although_a_rule_stops_the_action_too() {

@@ -162,6 +162,8 @@ pub struct Shown {
     pub request: String,
     /// The model's request before the step.
     pub earlier_request: String,
+    /// The system prompt, which is written anew for each request. It is empty if the step has led to none.
+    pub system_prompt: String,
 }
 
 impl Shown {
@@ -169,7 +171,8 @@ impl Shown {
     pub fn times_added(&self, text: &str) -> usize {
         // A host that quotes a reason in a sentence of its own may drop the full stop.
         let words = text.trim().trim_end_matches('.');
-        self.request.matches(words).count().saturating_sub(self.earlier_request.matches(words).count())
+        let times = |text: &str| text.matches(words).count();
+        times(&self.request).saturating_sub(times(&self.earlier_request)).max(times(&self.system_prompt))
     }
 
     /// A screen breaks lines where it likes.

@@ -12,7 +12,8 @@ use hostcontract_cases::{Action, Case, CaseStep, Texts};
 use hostcontract_live::Shown;
 use hostcontract_predict::TestError;
 use hostcontract_predict::config::{Adapter, Loose};
-use hostcontract_predict::simulated_host::Answer;
+use hostcontract_predict::simulated_host::{Answer, HookRun};
+use hostcontract_tables::HandlerKind;
 use std::path::Path;
 
 /// Each assertion that is judged in this way, with whether its text is for the model, and whether for the user.
@@ -103,6 +104,7 @@ pub(crate) fn look_for_texts(
     step: &CaseStep,
     shown: &Shown,
     anyway: Option<&Shown>,
+    runs: &[HookRun],
     texts: &mut Texts,
 ) -> Option<String> {
     let (reported, mut doubt) = (texts.clone(), None);
@@ -111,10 +113,21 @@ pub(crate) fn look_for_texts(
         let Some(assertion) = step.assertions.texts.get(key) else { continue };
         let parts = found(step, key, &reported, shown, anyway);
         *text = Texts::joined(text.take().into_iter().chain(parts.iter().map(|part| (*part).to_owned())));
+        // A function can put a text into each request, at a place where that looks like a part of the conversation.
+        let was_there =
+            |part: &str| !parts.contains(&part) && shown.earlier_request.contains(part) && shown.request.contains(part);
+        let may_be_repeated = key == "context"
+            && runs.iter().any(|run| run.handler.kind == HandlerKind::Function)
+            && assertion
+                .wanted_parts()
+                .any(|part| was_there(part) && !text.as_ref().is_some_and(|text| text.contains(part)));
         // A screen may have scrolled, and a request has the host's own words around a hook's.
         let why = match text {
             _ if anyway.is_none() && !parts.is_empty() => {
                 "the text is there, but it may not come from a hook, and these hooks cannot be switched off to find out"
+            }
+            _ if may_be_repeated => {
+                "the text is in the model's request, but it was in the previous one too, so assert it on the step that first adds it"
             }
             Some(_) => continue,
             None if key != "context" => "the text was not found on the screen or in the model's request",

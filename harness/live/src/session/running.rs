@@ -245,7 +245,9 @@ impl<'t> Running<'t> {
                 input.map(|input| workspace.misleading_folders(&input.to_string())).unwrap_or_default();
             seen.output.change_texts(|text| workspace.with_real_paths(text));
             let shown = seen.shown.iter_mut();
-            let shown = shown.flat_map(|shown| [&mut shown.screen, &mut shown.request, &mut shown.earlier_request]);
+            let shown = shown.flat_map(|shown| {
+                [&mut shown.screen, &mut shown.request, &mut shown.earlier_request, &mut shown.system_prompt]
+            });
             shown.chain([&mut seen.sign]).for_each(|text| *text = workspace.with_real_paths(text));
         }
         for error in listing.errors.iter_mut() {

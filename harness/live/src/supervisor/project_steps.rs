@@ -198,6 +198,7 @@ impl Director<'_> {
             shown: shown.map(|screen| Shown {
                 screen,
                 earlier_request: self.state.mark.request.clone(),
+                system_prompt: self.new_system_prompt().unwrap_or_default(),
                 request: self.request_text().unwrap_or_default(),
             }),
         })

@@ -108,6 +108,15 @@ impl Director<'_> {
         self.state.asked.as_ref().map(|asked| strings_in(&asked.request.body).join("\n"))
     }
 
+    /// That of the request that is waiting, if the last action has led to it.
+    pub(super) fn new_system_prompt(&self) -> Option<String> {
+        let asked =
+            self.state.asked.as_ref().filter(|_| self.request_text().as_ref() != Some(&self.state.mark.request))?;
+        let (body, first) = (&asked.request.body, &asked.request.body["messages"][0]);
+        let is_of_the_system = first["role"] == "system" || first["role"] == "developer";
+        Some(strings_in(if is_of_the_system { &first["content"] } else { &body["system"] }).join("\n"))
+    }
+
     /// Notes that the action comes next.
     pub(super) fn mark(&mut self) {
         let (reports, records) = (self.conversation.started, self.plan.payloads().len());
