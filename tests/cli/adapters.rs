@@ -265,7 +265,7 @@ fn ci_formats_keep_a_users_text_as_text() {
     );
     assert!(
         run("github")
-            .starts_with(&newest("::error file=./guard.sh,title=<a>%2C\\n%3A%3Aerror%3A%3Ax on codex@newest::runs"))
+            .starts_with(&newest("::error file=./guard.sh,title=<a>%2C\\n%3A%3Aerror%3A%3Ax on codex@newest::FAILED"))
             && run("github").lines().count() == 1
     );
 }
@@ -274,4 +274,15 @@ fn ci_formats_keep_a_users_text_as_text() {
 fn an_unknown_result_is_no_known_failure() {
     let case = "[[case]]\nshell = 'ls'\nsetup = 'exit 1'\nexpect = 'blocked'\nknown_failure.claude = 'not yet'";
     project("exit 0", &format!("{CLAUDE}{case}")).run("test").code(2).prints("0 passed, 1 unknown");
+}
+
+#[rstest]
+#[case(r#""permissionDecison":"deny""#, true)]
+#[case(r#""permission_decision":"deny""#, true)]
+#[case(r#""permission_decision":"allow","permissionDecision":"allow""#, false)]
+#[case(r#""permissionLevel":"deny""#, false)]
+fn a_misspelt_key_that_the_host_passes_over_is_named(#[case] members: &str, #[case] is_named: bool) {
+    let hook = format!(r#"echo '{{"hookSpecificOutput":{{"hookEventName":"PreToolUse",{members}}}}}'"#);
+    let report = test(&guard(&hook), "--host claude --shell ls -- ./guard.sh").assert().out();
+    assert_eq!(report.contains("write `permissionDecision`"), is_named, "{report}");
 }

@@ -74,7 +74,7 @@ fn a_run_that_insists_on_a_namespace_does_not_start_without_one() {
 }
 
 #[rstest]
-#[case::steps_that_did_not_happen("start; finish", 1, "the step `shell \"echo smoke\"` of turn 1 did not happen")]
+#[case::steps_that_did_not_happen("start; finish", 1, "the step `shell \"echo smoke\"` of turn 1 failed")]
 #[case::hooks_skipped("finish", 2, "the host ran no hook at all, not even hostcontract's recording hook")]
 #[case::crash("start; echo boom >&2; exit 3", 2, "failed in turn 1: it ended with exit status 3, and said: boom")]
 #[case::broken_contract("fire SessionStart ',\"source\":7'; finish", 1, "error[claude.event.SessionStart.source]")]

@@ -164,3 +164,12 @@ fn a_subagents_own_stop_hook_gets_the_event_of_a_subagent() {
     folder.write("hostcontract.toml", spec);
     assert_eq!(effects(&test(&folder, "--format json").assert()), ["blocked"]);
 }
+
+#[test]
+fn a_command_that_reaches_a_denied_file_through_a_link_is_not_predicted_to_run() {
+    let folder = project(&json!({ "permissions": { "deny": ["Read(secret.txt)"] } }));
+    folder.write("secret.txt", "secret");
+    std::os::unix::fs::symlink("secret.txt", folder.path("link.txt")).unwrap();
+    let mut command = hostcontract("test --project . --host claude --expect runs --shell");
+    command.arg("cat link.txt").current_dir(folder.path("")).assert().code(2).prints("symbolic link");
+}

@@ -79,7 +79,7 @@ fn a_step_that_fails_fails_the_run(
     live(&folder, target, "--scenario mine.toml")
         .assert()
         .code(1)
-        .prints("the step `shell \"exit 3\"` of turn 1 did not happen");
+        .prints("the step `shell \"exit 3\"` of turn 1 failed");
 }
 
 #[rstest]

@@ -271,3 +271,29 @@ fn each_case_gets_its_own_plugin_although_that_is_installed_once(
     let mut command = test_of(target, [&folder, &own], &format!("adapter.default.plugins = ['guard']\n{cases}"));
     command.args(["--live", "--jobs", "1"]).assert().success();
 }
+
+#[rstest]
+#[ignore = "runs a real host"]
+fn a_hook_finds_its_script_in_the_clone_of_its_marketplace(#[values("--live", "--offline")] judge: &str) {
+    let (folder, own) = (Folder::repository(), Folder::new());
+    let hook = command("sh ~/.claude/plugins/marketplaces/shop/shared.sh");
+    add_a_plugin(&folder, "guard", &config("PreToolUse", [hook]));
+    let list =
+        json!({ "name": "shop", "owner": { "name": "a" }, "plugins": [{ "name": "guard", "source": "./guard" }] });
+    folder.write(".claude-plugin/marketplace.json", list.to_string());
+    folder.write("shared.sh", BLOCK);
+    let cases = "adapter.default.plugins = ['.']\n[[case]]\nshell = ['ls', 'pwd']\nexpect = 'blocked'";
+    test_of("claude@newest", [&folder, &own], cases).args([judge, "--jobs", "1"]).assert().success();
+}
+
+#[rstest]
+#[case("--live", "runs")]
+#[case("--offline", "unknown")]
+#[ignore = "runs a real host"]
+fn the_end_of_a_text_whose_middle_is_cut_out_is_not_missing(#[case] judge: &str, #[case] effect: &str) {
+    let hook = command("yes word | head -n 4000; echo last-word");
+    let (folder, own) = (project(&config("UserPromptSubmit", [hook])), Folder::new());
+    let cases = "[[case]]\nprompt = 'Hello.'\nexpect = 'runs'\ncontext.lacks = 'last-word'";
+    let result = &test_of("codex@newest", [&folder, &own], cases).arg(judge).assert().json()["results"][0];
+    assert_eq!((&result["effect"], &result["ok"]), (&json!(effect), &json!(false)));
+}

@@ -88,6 +88,19 @@ fn the_fields_of_a_shell_result_are_known(#[values("claude@2.1.269", "claude@2.1
 }
 
 #[rstest]
+#[case("touch made", 0)]
+#[case("touch made; false", 1)]
+#[case("grep absent /dev/null", 1)]
+#[ignore = "runs a real host"]
+fn a_command_counts_although_the_host_reaches_its_limit_of_turns_after_it(#[case] command: &str, #[case] code: i32) {
+    let folder = Folder::new();
+    let turns = format!("[[turn]]\nsteps = [{{ shell = '{command}' }}]\n[[turn]]\nsteps = [{{ say = 'Done.' }}]");
+    folder.write("mine.toml", format!("format = 1\n{turns}"));
+    folder.write("loop.sh", "claude -p go --max-turns 1; claude -p again");
+    live(&folder, "claude@newest", "--scenario mine.toml -- sh loop.sh").code(code);
+}
+
+#[rstest]
 #[case(
     "claude@newest",
     "true; sleep 3",

@@ -25,6 +25,11 @@ pub fn closest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> O
         .map(|(_, name)| name)
 }
 
+/// Whether `written` differs from `known` only in its casing, or by a slip of the finger.
+pub fn is_a_misspelling(written: &str, known: &str) -> bool {
+    same_but_for_casing(written, known) || strsim::osa_distance(&clip(written, 200), known) <= known.len().min(16) / 8
+}
+
 /// The next step for a name that is not among `known`.
 pub fn suggestion<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();

@@ -39,8 +39,8 @@ pub(crate) struct McpRow {
     /// The arguments of the call.
     #[serde(default)]
     input: Map<String, Value>,
-    /// A made-up result for the tool. With it, the case tests the hooks that run after the call. This is not the
-    /// assertion `output`, which stands beside the action.
+    /// A made-up result for the tool. With it, the case tests the hooks that run after the call. To check what the
+    /// model then gets, give the case itself an `output` assertion.
     output: Option<Value>,
 }
 
@@ -51,8 +51,8 @@ pub(crate) struct ToolRow {
     name: String,
     /// The arguments of the call.
     input: Option<Map<String, Value>>,
-    /// A made-up result for the tool. With it, the case tests the hooks that run after the call. This is not the
-    /// assertion `output`, which stands beside the action.
+    /// A made-up result for the tool. With it, the case tests the hooks that run after the call. To check what the
+    /// model then gets, give the case itself an `output` assertion.
     output: Option<Value>,
 }
 

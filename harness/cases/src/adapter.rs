@@ -16,8 +16,8 @@ pub(crate) struct AdapterRow {
     command: Option<String>,
     /// The time-out of `command`, in seconds.
     timeout: Option<u32>,
-    /// One file of hooks, whose scripts are already in place. If an installer puts them there, use `install`. A case
-    /// then starts only the hooks that its action triggers, so a command is not preceded by `SessionStart` hooks.
+    /// One file of hooks, whose scripts are already in place. With `config`, a case runs only the hooks for its own
+    /// action. For example, a `shell` case does not run the `SessionStart` hooks first.
     config: Option<PathBuf>,
     /// A project folder. Every hook and rule that the host would load there is tested, and each case is a whole
     /// session.

@@ -238,7 +238,7 @@ fn run_text(run: &Run, keeps_logs: bool) -> String {
         false => format!("{done} of {} happened", count(run.steps.len(), "step")),
     };
     let mut lines = vec![
-        format!("{} on {}: {steps}, in {:.1} s", run.manifest.scenario, run.manifest.target(), run.seconds),
+        format!("scenario {} on {}: {steps}, in {:.1} s", run.manifest.scenario, run.manifest.target(), run.seconds),
         format!("  isolation: {}", run.isolation),
         format!("  result: {}", run.closing),
     ];

@@ -158,12 +158,12 @@ codes! {
          reported as unknown.",
     /// A live run did not follow its scenario.
     RunFailed = "run-failed":
-        "The host failed, or a step of the scenario did not happen. Pass `--out DIR` to keep the logs of the run.",
+        "The host failed, or a step of the scenario failed. When you test your own program, this also reports a \
+         session that it reused, and a prompt that no turn is for. Pass `--out DIR` to keep the logs of the run.",
     /// A text, a prompt or an MCP call did not arrive as expected.
     NotDelivered = "not-delivered":
         "A text did not reach the model complete, or an MCP server did not receive the expected calls. The finding \
-         shows what arrived instead. When you test your own program, this also reports a host that it could not start, \
-         a session that it reused, and a prompt that no turn is for.",
+         shows what arrived instead. When you test your own program, this also reports a host that it could not start.",
     /// Your own settings for the host changed during a live run.
     SettingsChanged = "settings-changed":
         "A live run uses a throwaway home and should not change them. Check the file that the finding names.",

@@ -295,7 +295,7 @@ impl Reading<'_> {
         }
         let mut why = format!("{host} {}", seen.sign);
         if seen.asked && seen.effect != Effect::Unknown {
-            why += "; the test answered yes to the usual permission question, which comes from the host and not from a hook";
+            why += "; its usual permission question was answered with yes";
         }
         match &seen.output.texts.reason {
             Some(reason) if is_changed => why += &format!(": {}", clip(&join(reason.split_whitespace(), " "), 160)),

@@ -1,6 +1,6 @@
 //! The first `hostcontract.toml` of a repository, with cases that trigger each hook.
 
-use crate::gaps::{GuardCase, guard_cases, has_a_sandbox, is_a_likely_guard, search};
+use crate::gaps::{GuardCase, guard_cases, has_a_sandbox, is_a_likely_guard, script_in, search};
 use crate::judge::choose;
 use crate::run::with_judge;
 use crate::sample_action::trigger_for;
@@ -8,12 +8,13 @@ use crate::{Options, Results};
 use hostcontract_base::text::join;
 use hostcontract_cases::{ANY_HOST, Action, CaseStep, Hooks, Installer, Preparation, Spec, Trigger};
 use hostcontract_predict::TestError;
-use hostcontract_predict::config::{Adapter, Found, Handler, Loader};
+use hostcontract_predict::config::{Adapter, Found, Handler, LOADING, Loader, build_it_is_written_for};
 use hostcontract_predict::simulated_host::firings;
 use hostcontract_predict::simulated_host::input_key;
 use hostcontract_report::secrets::{HIDDEN, Secrets};
-use hostcontract_tables::{Effect, HandlerKind, Tables};
+use hostcontract_tables::{Effect, HandlerKind, Tables, Target};
 use indexmap::{IndexMap, IndexSet};
+use regex::regex;
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 
@@ -95,23 +96,22 @@ fn moment(trigger: &Trigger) -> String {
     }
 }
 
+/// What a guard stops or allows.
+fn object_of(trigger: &Trigger) -> String {
+    match trigger.action.call() {
+        Action::Read(path) => format!("reading {path}"),
+        Action::Edit { path, .. } => format!("editing {path}"),
+        _ => trigger.name(),
+    }
+}
+
 /// The script of a handler, with the plugin that it is from.
 fn short_name(handler: &Handler, secrets: &Secrets) -> String {
     let words = shlex::split(&secrets.hide(&handler.command)).unwrap_or_default();
-    let script = words.iter().position(|word| {
-        word.contains('/') && !word.contains(char::is_whitespace) && !word.contains("://") && !word.contains(HIDDEN)
-    });
-    let name = script.map(|place| {
-        join(
-            [words[place].rsplit('/').next().unwrap_or_default()].into_iter().chain(
-                words[place + 1..]
-                    .iter()
-                    .take(1)
-                    .map(String::as_str)
-                    .filter(|word| word.starts_with(char::is_alphabetic)),
-            ),
-            " ",
-        )
+    let words = Vec::from_iter(words.iter().filter(|word| !word.contains(HIDDEN)).map(String::as_str));
+    let name = script_in(&words).map(|(place, name)| {
+        let is_a_subcommand = |word: &&&str| regex!(r"^[a-z][a-z-]*$").is_match(word) && words[place].ends_with(name);
+        join([&name].into_iter().chain(words.get(place + 1).filter(is_a_subcommand)), " ")
     });
     let name = name.unwrap_or_else(|| hostcontract_base::text::clip(&secrets.hide(&handler.label()), 40).into_owned());
     let plugin = handler.plugin.as_ref().filter(|plugin| !name.contains(&plugin.name));
@@ -224,8 +224,9 @@ impl Cases {
     fn add_of_a_guard(&mut self, GuardCase { hook, case, reason }: GuardCase, host: &str, secrets: &Secrets) {
         let (CaseStep { trigger, expect, .. }, Preparation { files, setup, .. }) = (&case.steps[0], &case.preparation);
         let verb = if *expect == Some(Effect::Runs) { "allow" } else { "stop" };
-        let name = hook
-            .map_or(Name::Whole(case.name.clone()), |hook| Name::of(short_name(&hook, secrets), verb, trigger.name()));
+        let name = hook.map_or(Name::Whole(case.name.clone()), |hook| {
+            Name::of(short_name(&hook, secrets), verb, object_of(trigger))
+        });
         let others = [
             ("files", json!((!files.is_empty()).then_some(files))),
             ("setup", json!(setup)),
@@ -234,6 +235,18 @@ impl Cases {
         ];
         self.add(name, &[keys_of(trigger), others.into()].concat(), host, secrets);
     }
+}
+
+/// A host's newest major version may ignore a plugin that an earlier one loads.
+fn on_the_build_it_is_written_for(tables: &Tables, project: &Project<'_>, found: Found) -> Result<Found, TestError> {
+    let contract = tables.contract(&found.target)?;
+    if found.target.version.is_some() || !contract.has_only_functions() {
+        return Ok(found);
+    }
+    let adapter = Adapter::of(&project.installing(found.spec(project.root)), tables, &contract)?;
+    let handlers = Loader::load(tables, &contract, &adapter)?.handlers;
+    let version = handlers.iter().find_map(|hook| build_it_is_written_for(&contract, hook.module()?)).cloned();
+    Ok(Found { target: Target { version, ..found.target.clone() }, ..found })
 }
 
 /// `None` if no host would load a hook from any of `all_found`.
@@ -248,6 +261,7 @@ pub fn starter_file(
     let (mut secrets, mut read, mut cases) = (Secrets::default(), IndexSet::new(), Cases::default());
     let mut adapters = IndexMap::<(String, String), Parts>::new();
     for found in all_found {
+        let found = on_the_build_it_is_written_for(tables, project, found)?;
         let contract = tables.contract(&found.target)?;
         let adapter = Adapter::of(&project.installing(found.spec(root)), tables, &contract)?;
         let loaded = Loader::load(tables, &contract, &adapter)?;
@@ -290,6 +304,10 @@ pub fn starter_file(
                     input_key(&contract, hostcontract_tables::ActionKind::Edit, "{path}"),
                 );
                 **call = Action::Tool { name, input: json!({ key.unwrap_or_default(): path }) };
+            }
+            // Its events are not known yet, and a command triggers most.
+            if handler.event.as_deref() == Some(LOADING) {
+                trigger = Trigger::of(Action::Shell("git status".to_owned()));
             }
             let mut keys = keys_of(&trigger);
             let asks_the_model = loaded.handlers.iter().any(|other| other.kind == HandlerKind::Model);

@@ -5,7 +5,9 @@ use crate::results::{CaseResult, Results};
 use crate::simulation::Simulation;
 use hostcontract_cases::Trigger;
 use hostcontract_predict::rules;
-use hostcontract_predict::simulated_host::{Answer, Exit, HookRun, Prediction, firings};
+use hostcontract_predict::simulated_host::{
+    Answer, Context, Exit, HookRun, Prediction, Reply, firings, misspelt_key, predict_for,
+};
 use hostcontract_report::Code;
 use hostcontract_report::{Finding, Severity};
 use hostcontract_tables::{Contract, Effect};
@@ -34,6 +36,19 @@ pub(crate) fn lost_reason(label: &str, run: &HookRun) -> Option<Finding> {
         .so("the model is not told why, and may try again in another way")
         .help("also give that text as the reason of the decision");
     is_lost.then(|| run.handler.pointing(finding))
+}
+
+/// A warning if the host passes over a key of the reply that is nearly one of its own.
+fn misspelling(contract: &Contract<'_>, label: &str, run: &HookRun) -> Option<Finding> {
+    let reply = run.reply.as_ref().filter(|_| run.prediction.dropped.is_empty())?;
+    let (written, known) = misspelt_key(contract, &run.firing.event, &reply.stdout)?;
+    let message =
+        format!("{label}: {} replies with the key `{written}`, which the host does not know", run.handler.in_words());
+    let finding = Finding::new(Code::ReplyDropped, Severity::Warning, ".".as_ref(), message);
+    Some(
+        run.handler
+            .pointing(finding.so("the host ignores that key, and shows no message").help(format!("write `{known}`"))),
+    )
 }
 
 /// A warning if a rule denies the call of `trigger`, and it goes ahead since a hook has rewritten it.
@@ -82,8 +97,11 @@ impl StepFindings<'_> {
             let severity = if is_meant || dropped.is_harmless { Severity::Warning } else { Severity::Error };
             let finding = Finding::new(Code::ReplyDropped, severity, &result.path, format!("{label}: {}", dropped.why))
                 .so(match result.effect {
-                    Effect::Runs => "the host goes on as if the hook had not said that".to_owned(),
-                    other => format!("the effect is `{other}`"),
+                    _ if run.prediction.context == Context::Cut => "the model gets only a part of the text",
+                    Effect::Runs => "the host does not act on this, and the action goes ahead",
+                    Effect::Blocked => "the action is blocked, which may not be what the hook meant",
+                    Effect::Asks => "the host asks the user, which may not be what the hook meant",
+                    _ => "the host does not do all that the hook asks for",
                 })
                 .help(&dropped.fix);
             run.handler.pointing(Finding {
@@ -93,6 +111,7 @@ impl StepFindings<'_> {
             })
         })
         .chain(answer.runs[answer.lead_up..].iter().filter_map(|run| lost_reason(label, run)))
+        .chain(answer.runs.iter().filter_map(|run| misspelling(self.contract, label, run)))
         .collect()
     }
 
@@ -123,7 +142,16 @@ impl StepFindings<'_> {
         let (Self { contract, label, result }, failure, event) = (self, run.failure.as_ref()?, &run.firing.event);
         let severity = if result.known_failure.is_some() { Severity::Warning } else { Severity::Error };
         let hook = run.handler.in_words();
-        let of_a_guard = if run.can_hold_a_call_up() {
+        let has_refused = run.prediction.effect == Effect::Blocked
+            && run.reply.as_ref().is_some_and(|reply| {
+                let silent = Reply { stdout: String::new(), ..reply.clone() };
+                !reply.stdout.is_empty()
+                    && predict_for(contract, event, &run.firing.payload, &silent, &run.handler.entry).effect
+                        != Effect::Blocked
+            });
+        let of_a_guard = if has_refused {
+            "; a hook that prints its decision should exit with 0"
+        } else if run.can_hold_a_call_up() {
             "; to block an action, a guard has to use exit code 2 or print a decision"
         } else {
             ""
@@ -143,6 +171,9 @@ impl StepFindings<'_> {
         );
         let finding = finding
             .so(match run.prediction.effect {
+                Effect::Blocked if has_refused => {
+                    "this version still obeys the refusal that the hook printed, but other hosts and versions may not"
+                }
                 Effect::Blocked => "the action is blocked because the hook failed, and not because it decided so",
                 Effect::Runs if run.can_hold_a_call_up() => {
                     "the host treats the hook as failed, and the hook does not stop the action"

@@ -6,6 +6,7 @@ use super::script_runner::ScriptRunner;
 use super::scripted_agent::Pending;
 use crate::protocol::StepState;
 use crate::scenario::{Attempt, Edit, Step};
+use hostcontract_base::json::strings_in;
 use hostcontract_base::text::clip;
 use hostcontract_tables::Meaning;
 use serde_json::{Value, json};
@@ -129,6 +130,25 @@ impl ScriptRunner {
                 if self.plan.orchestrator.is_some() && was_refused() =>
             {
                 self.agents[index].settle(step, Err("the call was refused, which ended the turn".to_owned()));
+            }
+            // A host at its limit of turns runs the call, and then asks the model no more.
+            Step::Approve(_) | Step::Shell(_) | Step::Edit(_) | Step::Tool(_) if self.plan.orchestrator.is_some() => {
+                let results = self.plan.payloads_that_mean(&RESULT_EVENTS);
+                let Some(own) = results.iter().find(|payload| strings_in(payload).contains(&call.id.as_str())) else {
+                    return;
+                };
+                let has_failed = self.plan.meaning_of(own) == Some(Meaning::ToolFailure);
+                let verdict = match self.hidden_failure(call, None) {
+                    _ if has_failed => Err("the tool failed".to_owned()),
+                    Some(why) => Err(why.to_owned()),
+                    // Where a failure has no event of its own, only the model would have been told.
+                    None if self.plan.event_name(Meaning::ToolFailure).is_none() => {
+                        Err("the tool ran, but the turn ended before the model got its result, so that is not known"
+                            .to_owned())
+                    }
+                    None => Ok(()),
+                };
+                self.agents[index].settle(step, verdict);
             }
             _ => {}
         }

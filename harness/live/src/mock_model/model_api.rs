@@ -161,6 +161,11 @@ pub trait ModelApi: Sync {
         false
     }
 
+    /// The same, by a hook's payload about the call `id`.
+    fn has_a_background_task(&self, _payload: &Value, _id: &str) -> bool {
+        false
+    }
+
     /// The shell tools whose result can look like a success although their command has exited with an error.
     fn tools_that_hide_exit_codes(&self) -> &'static [&'static str] {
         &[]

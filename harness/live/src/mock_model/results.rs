@@ -55,7 +55,7 @@ impl ScriptRunner {
     }
 
     /// For a call that the host reports as a success: why its command cannot count as one.
-    fn hidden_failure(&self, call: &Pending, result: &ToolResult) -> Option<&'static str> {
+    pub(super) fn hidden_failure(&self, call: &Pending, result: Option<&ToolResult>) -> Option<&'static str> {
         let tools = self.model_api.tools_that_hide_exit_codes();
         let command = match &call.action {
             Action::Shell { command, .. } if !tools.is_empty() => command,
@@ -69,12 +69,15 @@ impl ScriptRunner {
             }
             _ => return None,
         };
-        if self.model_api.has_left_it_running(result) {
+        let payloads = self.plan.scratch.records(Channel::Hooks);
+        let is_in_the_background = |payload: &Value| self.model_api.has_a_background_task(payload, &call.id);
+        if result.is_some_and(|own| self.model_api.has_left_it_running(own))
+            || payloads.iter().any(is_in_the_background)
+        {
             return Some(
                 "its command took so long that the host moved it to the background, so its exit code is not known",
             );
         }
-        let payloads = self.plan.scratch.records(Channel::Hooks);
         let has_failed = payloads.iter().filter_map(|payload| self.model_api.has_failed(payload, &call.id)).max();
         match has_failed.or_else(|| ShellExits(&self.plan.scratch).has_failed(command, call.exits_before)) {
             Some(true) => Some("its command exited with an error"),
@@ -101,7 +104,7 @@ impl ScriptRunner {
         // The result may be that of a call which has only waited for the command.
 
         let has_worked = self.has_worked(index, if is_a_command { &ANY_COMMAND } else { &call.action }, result);
-        let hidden_failure = if has_worked { self.hidden_failure(call, result) } else { None };
+        let hidden_failure = if has_worked { self.hidden_failure(call, Some(result)) } else { None };
         let has_succeeded = has_worked && hidden_failure.is_none();
         if self.plan.keeps_requests {
             self.worked.insert(call.id.clone(), has_succeeded);

@@ -67,7 +67,9 @@ fn finding(contract: &Contract<'_>, plan: &Plan, severity: Severity, loss: &Loss
             Some(_) => "correct what the host has complained of: its flags, its settings, or the user that it runs as",
             None => "hostcontract does not know why; the run's logs may show it, and --out keeps them",
         };
-        let finding = Finding::new(Code::NotDelivered, severity, &path, message).so(&loss.consequence);
+        // These are a program's own mistakes, such as a prompt too many.
+        let code = if fact["help"].is_string() { Code::RunFailed } else { Code::NotDelivered };
+        let finding = Finding::new(code, severity, &path, message).so(&loss.consequence);
         return finding.help(fact["help"].as_str().unwrap_or(help));
     };
     let message = format!("{message}; with {} {}, {says}", contract.table.title, contract.version);

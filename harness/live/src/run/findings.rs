@@ -131,12 +131,7 @@ impl RunChecker<'_> {
             .iter()
             .filter(|step| step.state == StepState::NotReached && self.outcome.ending == Ending::Finished);
         let finding = |(step, why): (&StepReport, &str)| {
-            let what = match step.step.split(' ').next() {
-                Some("reject") => "failed",
-                Some("approve") => "failed, because the call did not go through",
-                _ => "did not happen",
-            };
-            let finding = self.error(format!("the step `{}` of {} {what}: {why}", step.step, step.agent));
+            let finding = self.error(format!("the step `{}` of {} failed: {why}", step.step, step.agent));
             match self.plan.orchestrator {
                 Some(_) => finding
                     .so("the orchestrator does not do what the scenario asks of it")

@@ -274,7 +274,7 @@ fn explain_silence(report: &mut Report, plan: &Plan, shown: &Path) {
             0,
             silence(&format!("the orchestrator never started `{}`", plan.host))
                 .so("nothing was checked")
-                .help("have the orchestrator start the host from PATH"),
+                .help("read its output above; if it did not fail, check that it looks for the host on PATH"),
         );
     } else if started.iter().any(|process| process.get("said").is_some()) {
         // The host refused the way that it was started, and that is the run's result.

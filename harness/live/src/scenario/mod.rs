@@ -276,7 +276,7 @@ impl Scenario {
 
     /// A model that answers each prompt and does nothing else.
     pub fn of_answers() -> Self {
-        Self { name: "answers".to_owned(), ..Self::of_steps(vec![Step::Say("Done.".to_owned())], false) }
+        Self { name: "default".to_owned(), ..Self::of_steps(vec![Step::Say("Done.".to_owned())], false) }
     }
 
     /// The steps of all turns and agents.

@@ -40,7 +40,7 @@ impl Director<'_> {
             }
         };
         Ok(match &self.state.result {
-            Some(result) if is_unchanged(result) => (Effect::Runs, "gave the model the output"),
+            Some(result) if is_unchanged(result) => (Effect::Runs, "ran the tool, and gave the model its result"),
             Some(_) => (Effect::Rewritten, "gave the model another output"),
             None => (Effect::Blocked, "ended the turn before the model got the output"),
         })

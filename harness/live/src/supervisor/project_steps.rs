@@ -18,17 +18,21 @@ const BACKGROUND_PATIENCE: Duration = Duration::from_secs(2);
 /// A text of which less than this arrives may be there by chance.
 const SHORTEST_PART: usize = 200;
 
-/// As much of the start of `text` as `request` has more often than `earlier`.
-fn delivered<'t>(text: &'t str, earlier: &str, request: &str) -> Option<&'t str> {
+/// As much of the start and the end of `text` as `request` has more often than `earlier`.
+fn delivered(text: &str, earlier: &str, request: &str) -> Option<String> {
     let text = text.trim();
     let is_new = |part: &str| request.matches(part).count() > earlier.matches(part).count();
     // A host that quotes a reason in a sentence of its own may drop the full stop.
     let words = text.trim_end_matches('.');
     if !words.is_empty() && is_new(words) {
-        return Some(text);
+        return Some(text.to_owned());
     }
     let ends: Vec<usize> = text.char_indices().map(|(end, _)| end).skip(SHORTEST_PART).collect();
-    Some(&text[..*ends[..ends.partition_point(|end| is_new(&text[..*end]))].last()?])
+    let (head, rest) = text.split_at(*ends[..ends.partition_point(|end| is_new(&text[..*end]))].last()?);
+    // Some hosts cut out the middle.
+    let starts: Vec<usize> = rest.char_indices().map(|(start, _)| start).rev().skip(SHORTEST_PART).collect();
+    let tail = starts[..starts.partition_point(|start| is_new(&rest[*start..]))].last();
+    Some(tail.map_or(head.to_owned(), |start| format!("{head}\n…\n{}", &rest[*start..])))
 }
 
 impl Director<'_> {
@@ -44,7 +48,7 @@ impl Director<'_> {
             reports.clone().flat_map(|report| &report.told).flat_map(move |told| part(&told.said))
         };
         let request = self.request_text();
-        let told = |text: &String| delivered(text, &self.state.mark.request, request.as_deref()?).map(str::to_owned);
+        let told = |text: &String| delivered(text, &self.state.mark.request, request.as_deref()?);
         let (mut reasons, mut contexts): (Vec<String>, Vec<String>) = (
             all(|said| &said.reasons).filter_map(told).collect(),
             all(|said| &said.contexts).filter_map(told).collect(),

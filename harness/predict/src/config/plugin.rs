@@ -143,4 +143,10 @@ impl Plugin {
     pub(crate) fn data_in(&self, contract: &Contract<'_>, home: &Path) -> Option<PathBuf> {
         contract.fact(|facts| &facts.plugin_data).map(|template| self.filled(template, home))
     }
+
+    /// The folder of its marketplace, and where the host clones that.
+    pub(crate) fn marketplace_in(&self, contract: &Contract<'_>, home: &Path) -> Option<(PathBuf, PathBuf)> {
+        let folder = self.listing.as_ref()?.0.canonicalize().ok()?.ancestors().nth(2)?.to_owned();
+        Some((folder, self.filled(contract.fact(|facts| &facts.marketplace_folder)?, home)))
+    }
 }

@@ -223,14 +223,22 @@ impl Variables<'_> {
         if self.set.iter().any(|set| set == name) {
             return None;
         }
-        let own = CommandLine::variables_of(line.contract);
+        let (own, host) = (CommandLine::variables_of(line.contract), &line.contract.table.name);
         let another = self.of_any_host.iter().find(|(other, _)| other == name);
         let help = match (self.field(name), own.iter().any(|(own, _)| own == name)) {
             (_, true) => "that variable is set only for a plugin's hooks; use the project's folder instead".to_owned(),
-            _ if line.contract.fact(|facts| &facts.unset_variables).is_some_and(|names| names.iter().any(|unset| unset == name)) => "use a variable that `hostcontract show` lists".to_owned(),
+            _ if line
+                .contract
+                .fact(|facts| &facts.unset_variables)
+                .is_some_and(|names| names.iter().any(|unset| unset == name)) =>
+            {
+                format!("use a variable that `hostcontract show {host} hooks` lists")
+            }
             _ if another.is_some() => match another.and_then(|(_, own)| own.as_ref()) {
                 Some(own) => format!("that variable belongs to another host; write `${{{own}}}`"),
-                None => "that variable belongs to another host; use a variable that `hostcontract show` lists, or `$(git rev-parse --show-toplevel)`".to_owned(),
+                None => format!(
+                    "that variable belongs to another host; use a variable that `hostcontract show {host} hooks` lists, or `$(git rev-parse --show-toplevel)`"
+                ),
             },
             (Some(field), _) => format!("the payload comes as JSON on standard input; read `{field}` from there"),
             (None, _) => return None,

@@ -47,6 +47,7 @@ pub use workspace::{Confinement, Workspace};
 pub use failure::{Failure, next_step};
 pub use hook_run::HookRun;
 pub use matching::Matching;
+pub use reply_shape::misspelt_key;
 pub use rule_trials::rule_trials;
 pub use session::SimulatedHost;
 pub use steps::Answer;

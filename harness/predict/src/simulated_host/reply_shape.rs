@@ -1,8 +1,8 @@
 //! Whether a host accepts the JSON of a reply.
 
 use hostcontract_base::json::{FieldPath, Json, JsonType, Segment, Tape, escape_token};
-use hostcontract_base::text::{clip, quoted_list};
-use hostcontract_tables::{ClaimIndex, HookClaims, Mask, Shape, ShapeRow, Table};
+use hostcontract_base::text::{clip, is_a_misspelling, quoted_list};
+use hostcontract_tables::{ClaimIndex, Contract, HookClaims, Mask, Shape, ShapeRow, Table};
 use serde_json::Value;
 
 /// Why a reply is refused.
@@ -33,6 +33,25 @@ pub(super) fn is_json_log(claims: &HookClaims, profile: Mask, event: &str, text:
     };
     let mut lines = text.lines().filter(|line| !line.trim().is_empty());
     lines.clone().nth(1).is_some() && lines.all(|line| Tape::of(line).is_ok_and(|tape| !is_a_reply(tape.root())))
+}
+
+/// A key in the reply `stdout` that the host does not know, with the one that it seems to stand for.
+pub fn misspelt_key(contract: &Contract<'_>, event: &str, stdout: &str) -> Option<(String, String)> {
+    let tape = Tape::of(stdout.trim()).ok()?;
+    let (_, rows) = rows_for(contract.hook_claims, contract.profile, event, tape.root());
+    let paths = Vec::from_iter(rows.iter().flat_map(|row| row.types.keys()));
+    paths.iter().find_map(|path| {
+        let (Segment::Key(known), parent) = path.segments().split_last()? else { return None };
+        let object = parent.iter().try_fold(tape.root(), |object, segment| match segment {
+            Segment::Key(key) => object.get(key),
+            _ => None,
+        })?;
+        let is_unknown = |key: &str| paths.iter().all(|other| key_in(other, parent) != Some(key));
+        let mut members =
+            object.children().filter(|_| object.json_type() == JsonType::Object && object.get(known).is_none());
+        let member = members.find(|member| is_a_misspelling(member.key(), known) && is_unknown(member.key()))?;
+        Some((member.key().to_owned(), known.clone()))
+    })
 }
 
 fn rows_for<'t>(

@@ -2,13 +2,11 @@
 
 use super::prediction::Prediction;
 use super::session::SimulatedHost;
-use hostcontract_tables::Meaning;
-
 use super::tool_call::goes_ahead;
 use crate::config::{Scope, Unchecked};
-use crate::rules::{Script, places_of, start_up_effect};
+use crate::rules::{Condition, Script, places_of, start_up_effect};
 use hostcontract_cases::{Action, Trigger};
-use hostcontract_tables::Effect;
+use hostcontract_tables::{Effect, Meaning};
 use std::path::Path;
 
 impl SimulatedHost<'_> {
@@ -60,7 +58,15 @@ impl SimulatedHost<'_> {
             let is_a_link = self.workspace.sandbox.readable(&self.workspace.path_of(path)).is_symlink();
             return (plain.may_refuse_links && is_a_link).then(|| "an edit of a symbolic link".to_owned());
         }
-        let commands = Script::parse(action.command().filter(|_| !plain.may_refuse_programs.is_empty())?).commands;
+        let has_path_rules = self.loaded.rules.iter().any(|rule| matches!(rule.condition, Condition::Permission(_)));
+        let commands =
+            Script::parse(action.command().filter(|_| has_path_rules || !plain.may_refuse_programs.is_empty())?)
+                .commands;
+        let mut arguments = commands.iter().flat_map(|command| command.words.iter().skip(1)).filter(|_| has_path_rules);
+        let is_behind_a_link = |word: &&String| !word.starts_with(['/', '-']) && self.workspace.has_a_link_to(word);
+        if let Some(link) = arguments.find(is_behind_a_link) {
+            return Some(format!("whether a permission rule follows the symbolic link in `{link}`"));
+        }
         let mut programs = commands.iter().filter_map(|command| command.words.first());
         programs
             .find(|name| plain.may_refuse_programs.contains(name))

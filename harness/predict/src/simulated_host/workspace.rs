@@ -212,6 +212,14 @@ impl Workspace {
     /// Copies `plugin` as a host does when it installs one.
     pub fn copy_plugin(&mut self, contract: &Contract<'_>, plugin: &Plugin, to: &Path) -> io::Result<()> {
         let source = self.is_prepared.then(|| self.prepared(&plugin.folder));
+        // Some hooks look for their scripts in the clone of the marketplace.
+        if let Some((folder, clone)) = plugin.marketplace_in(contract, &self.home)
+            && !clone.ancestors().any(Path::is_symlink)
+            && !clone.exists()
+        {
+            clone.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+            files::symlink(self.sandbox.inside(&folder), clone)?;
+        }
         let has_links = !contract.chooses(|facts| &facts.plugin_links, PluginLinks::Dropped);
         self.sandbox.install(Recipe::Installed { folder: plugin.folder.clone(), has_links }, source.as_deref(), to)
     }
@@ -302,6 +310,14 @@ impl Workspace {
         let is_replaced =
             || std::fs::read(self.sandbox.readable(inside)).is_ok_and(|content| content == Action::OUTPUT.as_bytes());
         self.is_the_projects(inside) || self.holds(inside) && is_replaced()
+    }
+
+    /// Whether the file that a case calls `path`, or a folder of the project on the way to it, is a link.
+    pub(crate) fn has_a_link_to(&self, path: &str) -> bool {
+        let file = self.path_of(path);
+        file.ancestors()
+            .take_while(|own| own.starts_with(&self.root))
+            .any(|own| self.sandbox.readable(own).is_symlink())
     }
 
     /// Where `inside` leads, if it or a folder above it is a link.

@@ -68,6 +68,10 @@ macro_rules! with_keys {
             /// `{home}`, `{market}`, `{name}` and `{version}` are filled in.
             "plugin.folder" plugin_folder: One<String>
                 => "a plugin is installed in {value}",
+            /// The repository of a plugin's marketplace is cloned to this folder.
+            /// The same names are filled in.
+            "plugin.marketplace_folder" marketplace_folder: One<String>
+                => "a marketplace is cloned to {value}",
             /// What becomes of a plugin's symbolic links when it is installed.
             "plugin.links" plugin_links: One<PluginLinks>,
             /// A plugin's data belongs in this folder.

@@ -16,6 +16,7 @@ use hostcontract_predict::simulated_host::{Answer, By, HookRun, firings};
 use hostcontract_sandbox::Attempt as Refused;
 use hostcontract_tables::{Effect, Goal};
 use indexmap::IndexMap;
+use regex::regex;
 use std::sync::{Mutex, PoisonError};
 
 /// It prints `confined` and `42` as one word only if it is started and kept from the home.
@@ -76,12 +77,25 @@ pub(super) struct Attempts<'a, 'h> {
     pub listing: Mutex<Option<hostcontract_live::Listing>>,
 }
 
+/// The place and the file name of the script among the words of a command.
+pub(crate) fn script_in<'w>(words: &[&'w str]) -> Option<(usize, &'w str)> {
+    let find = |pattern: &regex::Regex| {
+        let is_a_file = |(_, word): &(usize, &&str)| !word.contains("://") && !word.contains("/dev/");
+        words
+            .iter()
+            .enumerate()
+            .filter(is_a_file)
+            .find_map(|(place, word)| Some((place, pattern.captures(word)?.get(1)?.as_str())))
+    };
+    find(regex!(r"/([\w.-]+\.(?:sh|bash|py|[cm]?[jt]s|rb|pl|ps1|cmd))\b"))
+        .or_else(|| find(regex!(r"^\S*/(\w[\w.-]*);?$")))
+}
+
 /// The name of its script, which says more than the start of its command.
 pub(crate) fn hook_name(handler: &Handler) -> String {
     let words = shlex::split(&handler.command).unwrap_or_default();
-    let script =
-        words.iter().find(|word| word.contains('/') && !word.contains(char::is_whitespace) && !word.contains("/dev/"));
-    let name = script.and_then(|word| word.rsplit('/').next()).map_or_else(|| handler.label(), str::to_owned);
+    let words = Vec::from_iter(words.iter().map(String::as_str));
+    let name = script_in(&words).map_or_else(|| handler.label(), |(_, name)| name.to_owned());
     if name.is_empty() { "a hook".to_owned() } else { format!("the hook `{}`", clip(&name, 40)) }
 }
 

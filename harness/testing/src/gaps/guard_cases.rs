@@ -1,4 +1,4 @@
-//! For each guard of a project, a case that it stops and one that it lets through.
+//! For each guard of a project, a case for each result that it prevents, and one that it lets through.
 
 use super::attempt::{Attempt, Attempts, Verdict};
 use super::catalogue::Branch;
@@ -17,6 +17,7 @@ use hostcontract_predict::config::Handler;
 use hostcontract_predict::rules::{Condition, Rule};
 use hostcontract_predict::simulated_host::By;
 use hostcontract_tables::{Contract, Effect, Goal, Meaning};
+use indexmap::IndexMap;
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
@@ -116,7 +117,9 @@ impl Attempts<'_, '_> {
                 && own.verdict.runs.iter().any(|run| run.handler == *hook)
         };
         let mut cases = Vec::new();
-        for candidates in [stopped, tried().filter(|(_, own)| is_let_through(own)).collect()] {
+        let mut by_result = IndexMap::<Goal, Vec<_>>::new();
+        stopped.into_iter().for_each(|own| by_result.entry(own.0.goal).or_default().push(own));
+        for candidates in by_result.into_values().chain([tried().filter(|(_, own)| is_let_through(own)).collect()]) {
             for (subject, own) in candidates.into_iter().take(TRIES) {
                 let effect = match own.verdict.state {
                     State::Open => Effect::Runs,

@@ -16,7 +16,7 @@ mod subject;
 mod tried;
 
 pub(crate) use accepted::closed_gaps;
-pub(crate) use attempt::hook_name;
+pub(crate) use attempt::{hook_name, script_in};
 pub(crate) use discover::usual_targets;
 pub(crate) use guard_cases::{GuardCase, Search, action_of_a_rule};
 pub(crate) use guards::{has_a_guard, is_a_likely_guard};

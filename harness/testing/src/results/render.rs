@@ -46,7 +46,7 @@ impl CaseResult {
                 format!("{}. What happened: ", join(self.misses.iter().map(|miss| &miss.message), ", and "))
             }
             (None, _) if self.hook_failed && !self.is_failure_meant => {
-                "a hook failed; see the error above. What happened: ".to_owned()
+                return format!("a hook failed or did not load; see the error above{evidence}");
             }
             (None, _) if self.is_failure_meant && !self.hook_failed => {
                 "expected a hook to fail, but none did: ".to_owned()
@@ -88,7 +88,7 @@ impl Results {
                     Vec::from_iter(hooks.flat_map(|hook| hook.lines(is_verbose)))
                 };
                 let simulated = shown(&result.simulated_hooks);
-                let heading = "The host does not report what its hooks printed, so they were run again without it, on a sample payload:";
+                let heading = "This host does not show a hook's full reply. To show it, hostcontract ran the hooks by itself, on a sample payload:";
                 let heading = (!simulated.is_empty()).then(|| heading.to_owned());
                 let all = shown(&result.hooks).into_iter().chain(heading).chain(simulated);
                 lines.extend(all.map(|line| format!("{indent}    {line}")));

@@ -2,7 +2,7 @@
 
 use hostcontract_base::text::clip;
 use hostcontract_predict::simulated_host::{Exit, HookRun, Reply};
-use hostcontract_tables::Effect;
+use hostcontract_tables::{Effect, HandlerKind};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -39,6 +39,14 @@ impl HookTrace {
         for (path, value) in run.firing.real.iter() {
             path.put(&mut action, Some(value));
         }
+        let is_plain = |text: &str| !text.is_empty() && !text.starts_with('{');
+        let is_unread = run.prediction.effect == Effect::Runs
+            && run.prediction.added.is_empty()
+            && run.prediction.dropped.is_empty()
+            && run.prediction.message.is_none()
+            && !run.lacks_output
+            && run.handler.kind == HandlerKind::Command
+            && run.reply.as_ref().is_some_and(|reply| reply.exit == Exit::Code(0) && is_plain(reply.stdout.trim()));
         let short = |text: &str| clip(text, 20_000).into_owned();
         Self {
             event: run.firing.event.clone(),
@@ -50,7 +58,8 @@ impl HookTrace {
                 stderr: short(&reply.stderr),
             }),
             effect: run.prediction.effect,
-            why: run.prediction.why.clone(),
+            why: run.prediction.why.clone()
+                + if is_unread { ", and on this event the model does not get what it printed" } else { "" },
             milliseconds: run.elapsed.as_millis() as u64,
             action,
             lacks_output: run.lacks_output,

@@ -212,6 +212,10 @@ impl ModelApi for Messages {
         regex::regex!(r"(?m)^Command (running in|.* moved to the) background.* \(?ID: \w").is_match(&result.text)
     }
 
+    fn has_a_background_task(&self, payload: &Value, id: &str) -> bool {
+        payload["tool_use_id"] == id && payload["tool_response"]["backgroundTaskId"].is_string()
+    }
+
     fn has_failed(&self, payload: &Value, id: &str) -> Option<bool> {
         let response = payload.get("tool_response").filter(|_| payload["tool_use_id"] == id)?;
         Some(response["returnCodeInterpretation"].is_string())
