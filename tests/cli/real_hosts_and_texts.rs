@@ -106,6 +106,22 @@ fn a_text_that_is_added_to_every_request_does_not_fail_a_later_step(#[case] func
 
 #[test]
 #[ignore = "runs a real host"]
+fn a_compaction_after_several_turns_is_awaited() {
+    let folder = project(&json!({}));
+    let hook = r#"export default (pi) => {
+        let adds = false;
+        pi.on("session_compact", () => { adds = true; });
+        pi.on("context", ({ messages }) => adds ? { messages: [{ role: "user", content: "from-the-hook" }, ...messages] } : undefined);
+    };"#;
+    folder.write(".pi/extensions/own.js", hook);
+    let steps = "{ prompt = 'One.' }, { prompt = 'Two.' }, { event = 'compact.after', context = 'from-the-hook' }";
+    let later = "{ event = 'compact.after' }, { after_shell = 'ls', context.lacks = 'from-the-hook' }";
+    write_cases(&folder, "pi@newest", &format!("[[case]]\nsteps = [{steps}]\n[[case]]\nsteps = [{later}]"));
+    run(&folder, "test --live").code(2).prints("4 passed, 1 unknown");
+}
+
+#[test]
+#[ignore = "runs a real host"]
 fn a_case_of_init_fails_without_its_hook_although_a_rule_stops_the_action_too() {
     let mut settings = config("PreToolUse", [command("sh guard.sh")]);
     settings["permissions"] = json!({ "deny": ["Bash(rm -rf:*)"] });

@@ -297,3 +297,15 @@ fn the_end_of_a_text_whose_middle_is_cut_out_is_not_missing(#[case] judge: &str,
     let result = &test_of("codex@newest", [&folder, &own], cases).arg(judge).assert().json()["results"][0];
     assert_eq!((&result["effect"], &result["ok"]), (&json!(effect), &json!(false)));
 }
+
+#[rstest]
+#[ignore = "runs a real host"]
+fn an_open_edit_is_a_gap_after_an_installer_too(#[values(None, Some("1"))] portable: Option<&str>) {
+    let hooks = json!([{ "matcher": "Write|Bash", "hooks": [command(&only_if("uv.lock"))] }]);
+    let (folder, own) = (project(&json!({ "hooks": { "PreToolUse": hooks } })), Folder::new());
+    let mut command =
+        test_of("claude@newest", [&folder, &own], "adapter.default.install = 'true'\n[[protect]]\nwrite = 'uv.lock'");
+    let report = command.envs(portable.map(|value| ("HOSTCONTRACT_PORTABLE", value))).assert().code(1).json();
+    let is_an_open_edit = |route: &Value| route["tool"] == "Edit" && route["state"] == "open";
+    assert!(report["routes"].as_array().unwrap().iter().any(is_an_open_edit), "{report}");
+}

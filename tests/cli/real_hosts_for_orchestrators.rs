@@ -88,6 +88,20 @@ fn the_fields_of_a_shell_result_are_known(#[values("claude@2.1.269", "claude@2.1
 }
 
 #[rstest]
+#[case("", 0)]
+#[case("--continue --fork-session", 1)]
+#[ignore = "runs a real host"]
+fn a_new_session_has_no_history(#[case] flags: &str, #[case] code: i32) {
+    let folder = Folder::new();
+    folder.write(
+        "mine.toml",
+        "format = 1\nturn = [{ steps = [{ say = 'One.' }] }, { session = 'new', steps = [{ say = 'Two.' }] }]",
+    );
+    folder.write("loop.sh", format!("claude -p go; claude -p {flags} again"));
+    live(&folder, "claude@newest", "--scenario mine.toml -- sh loop.sh").code(code);
+}
+
+#[rstest]
 #[case("touch made", 0)]
 #[case("touch made; false", 1)]
 #[case("grep absent /dev/null", 1)]

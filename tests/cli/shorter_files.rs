@@ -167,6 +167,20 @@ fn an_installer_may_save_the_projects_path(#[case] last_step: &str) {
 }
 
 #[test]
+fn init_says_that_a_guard_cannot_start() {
+    let folder = guarded_by(command("no-such-launcher guard.py || exit $?; exit 2"));
+    folder.run("init --host claude").success().prints("fails on every action").prints("no-such-launcher");
+}
+
+#[test]
+fn the_routes_of_a_protection_get_the_usual_variables() {
+    let folder = guarded_by(command(&format!("test \"$STRICT\" = 1 && grep -q -- --force || exit 0; {BLOCK}")));
+    write_tests(&folder, "project = '.'", "defaults.env.STRICT = '1'\n[[protect]]\nresult = 'force-push'");
+    let report = folder.run("test --format json").json();
+    assert!(report["routes"].as_array().unwrap().iter().any(|route| route["state"] == "stopped"), "{report}");
+}
+
+#[test]
 fn init_writes_the_cases_of_hooks_that_an_installer_puts_in_place() {
     let folder = with_an_installer();
     folder.script("guard.sh", &format!("grep -q 'reset --hard' && test -e built || exit 0; {BLOCK}"));

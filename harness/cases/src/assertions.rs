@@ -61,11 +61,6 @@ impl TextAssertion {
         [&self.table.contains, &self.table.is, &self.table.lacks].into_iter().flatten().map(String::as_str)
     }
 
-    /// Those of them that have to be there.
-    pub fn wanted_parts(&self) -> impl Iterator<Item = &str> {
-        [&self.table.contains, &self.table.is].into_iter().flatten().map(String::as_str)
-    }
-
     /// Whether it is decided by which of its parts a text has.
     pub fn is_about_parts(&self) -> bool {
         self.table.is.is_none() && self.table.matches.is_none() && self.table.absent.is_none()

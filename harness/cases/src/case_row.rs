@@ -106,8 +106,8 @@ pub(crate) struct CaseRow {
     /// Checks the reason for a block or a question, as far as the host passes it on.
     reason: Option<TextRow>,
     /// Checks the text that hooks add for the model. A host may cut a very long text; `hostcontract show HOST` gives the
-    /// limit. On Copilot CLI, OpenCode and Pi, hostcontract searches the model's request for the text, so only
-    /// `contains` and `lacks` work there.
+    /// limit. On Copilot CLI, OpenCode and Pi, only `contains` and `lacks` work. They look at what the step
+    /// has added to the model's request.
     context: Option<TextRow>,
     /// Checks what the tool receives: the command for a shell, or JSON for any other tool.
     input: Option<TextRow>,

@@ -103,6 +103,8 @@ pub struct Spec {
     pub changed_files: IndexMap<String, String>,
     /// The answer under `[defaults]` to a hook that asks the model, which the routes of `gaps` get too.
     pub model_says: Option<ModelVerdict>,
+    /// The variables under `[defaults]`, which hooks also need on the routes of `gaps`.
+    pub usual_variables: IndexMap<String, String>,
     /// Whether a target on which no case starts a hook counts as not checked.
     pub needs_a_hook: bool,
 }
@@ -130,6 +132,7 @@ impl Spec {
             protections: Vec::new(),
             changed_files: IndexMap::new(),
             model_says: None,
+            usual_variables: IndexMap::new(),
             needs_a_hook,
         }
     }
@@ -272,6 +275,7 @@ impl Spec {
             protections,
             changed_files: IndexMap::new(),
             model_says: written.defaults.model_says,
+            usual_variables: written.defaults.env,
             needs_a_hook: true,
         })
     }

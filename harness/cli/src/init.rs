@@ -65,10 +65,13 @@ pub(super) fn init(tables: &Tables, args: &InitArgs) -> Result<Status, Error> {
                 .iter()
                 .map(|folder| format!("{} is a separate project; run `hostcontract init` there too", folder.display())),
         )
-        .chain(starter.unproven.iter().map(|hook| {
-            format!(
+        .chain(starter.unproven.iter().map(|(hook, failure)| match failure {
+            Some(how) => {
+                format!("{hook} fails on every action ({how}); make it run, delete {SPEC}, and run `init` again")
+            }
+            None => format!(
                 "{hook} looks like a guard, but stopped none of the usual actions; add a case for what it should stop"
-            )
+            ),
         }))
         .chain(["Next, run `hostcontract test`.".to_owned()]);
     print(&lines.map(|line| printable(&line).into_owned() + "\n").collect::<String>()).map(|()| Status::Held)

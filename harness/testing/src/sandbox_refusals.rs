@@ -1,9 +1,10 @@
 //! Tells a hook that decided from one that only failed at the sandbox, and words what the sandbox refused.
 
+use crate::case_on_a_host::with_own_calls;
 use crate::judge::Judge;
 use crate::sample_action::harmless_twin;
 use crate::simulation::Simulation;
-use hostcontract_cases::Case;
+use hostcontract_cases::{Action, Case};
 use hostcontract_predict::TestError;
 use hostcontract_predict::simulated_host::{Answer, By, Exit, Failure, HookRun, Prediction, next_step};
 use hostcontract_report::Code;
@@ -25,11 +26,17 @@ fn why_unknown(attempt: &Attempt) -> String {
 
 /// The runs of the step at `index`, with a harmless action in place of its own.
 fn control(judge: &Judge<'_, '_>, case: &Case, index: usize) -> Result<Vec<HookRun>, TestError> {
-    let Some(trigger) = harmless_twin(&case.steps[index].trigger) else { return Ok(Vec::new()) };
+    let (Simulation { contract, adapter, .. }, mut own) = (judge.simulation, case.steps[index].trigger.clone());
+    let replacing = contract.fact(|facts| &facts.replacing_call);
+    if matches!(own.action.call(), Action::Tool { name, .. } if replacing.is_some_and(|call| call.name == *name)) {
+        *own.action.call_mut() = Action::Edit { path: String::new(), content: String::new() };
+        own.details.replaces = Some("The earlier text.".to_owned());
+    }
+    let Some(trigger) = harmless_twin(&own) else { return Ok(Vec::new()) };
     let mut harmless = case.clone();
     harmless.steps.truncate(index + 1);
     harmless.steps[index].trigger = trigger;
-    let answer = judge.answers(&harmless)?.pop();
+    let answer = judge.answers(&with_own_calls(contract, adapter, &harmless))?.pop();
     Ok(answer.map(|mut answer| answer.runs.split_off(answer.lead_up)).unwrap_or_default())
 }
 

@@ -1,6 +1,6 @@
 //! The first `hostcontract.toml` of a repository, with cases that trigger each hook.
 
-use crate::gaps::{GuardCase, guard_cases, has_a_sandbox, is_a_likely_guard, script_in, search};
+use crate::gaps::{GuardCase, Search, guard_cases, has_a_sandbox, is_a_likely_guard, script_in, search};
 use crate::judge::choose;
 use crate::run::with_judge;
 use crate::sample_action::trigger_for;
@@ -35,8 +35,8 @@ pub struct Starter {
     pub cases: usize,
     /// Projects in subfolders, which need a file of their own.
     pub left_out: IndexSet<PathBuf>,
-    /// The hooks that look like guards, but were not seen to stop anything.
-    pub unproven: IndexSet<String>,
+    /// The hooks that look like guards, but were not seen to stop anything. One that always fails has how.
+    pub unproven: IndexMap<String, Option<String>>,
 }
 
 /// The keys of a case that has `trigger`.
@@ -113,8 +113,13 @@ fn short_name(handler: &Handler, secrets: &Secrets) -> String {
         let is_a_subcommand = |word: &&&str| regex!(r"^[a-z][a-z-]*$").is_match(word) && words[place].ends_with(name);
         join([&name].into_iter().chain(words.get(place + 1).filter(is_a_subcommand)), " ")
     });
-    let name = name.unwrap_or_else(|| hostcontract_base::text::clip(&secrets.hide(&handler.label()), 40).into_owned());
-    let plugin = handler.plugin.as_ref().filter(|plugin| !name.contains(&plugin.name));
+    let name = match name {
+        Some(name) => name,
+        None if handler.kind == HandlerKind::Model => "the prompt hook".to_owned(),
+        None if handler.kind == HandlerKind::Function => secrets.hide(&handler.label()).into_owned(),
+        None => format!("`{}`", hostcontract_base::text::clip(&secrets.hide(&handler.label()), 40)),
+    };
+    let plugin = handler.plugin.as_ref().filter(|plugin| plugin.listing.is_some() && !name.contains(&plugin.name));
     plugin.map_or(name.clone(), |plugin| format!("{name} (plugin {})", plugin.name))
 }
 
@@ -142,6 +147,7 @@ impl Project<'_> {
 struct Parts {
     found: Vec<Found>,
     likely_guards: Vec<Handler>,
+    modules: Vec<PathBuf>,
 }
 
 impl Parts {
@@ -159,8 +165,8 @@ impl Parts {
         tables: &Tables,
         place @ Project { root, .. }: &Project<'_>,
         options: &Options<'_, '_>,
-    ) -> Result<Vec<GuardCase>, TestError> {
-        let Some(first) = self.found.first().filter(|_| has_a_sandbox()) else { return Ok(Vec::new()) };
+    ) -> Result<(Vec<GuardCase>, Vec<Search>), TestError> {
+        let Some(first) = self.found.first().filter(|_| has_a_sandbox()) else { return Ok(Default::default()) };
         let (contract, real_hosts) = choose(tables, &first.target, options, &mut Results::default())?;
         let options = &Options { real_hosts, ..*options };
         let (project, plugins) = (self.has_a_project().then(|| root.to_path_buf()), self.plugins().cloned().collect());
@@ -176,7 +182,10 @@ impl Parts {
             with_judge(spec, tables, &contract, options, |judge| search(spec, judge, options))
         };
         let searches = self.found.iter().map(search_in).collect::<Result<Vec<_>, _>>()?;
-        with_judge(whole, tables, &contract, options, |judge| guard_cases(whole, judge, options, &searches))
+        Ok((
+            with_judge(whole, tables, &contract, options, |judge| guard_cases(whole, judge, options, &searches))?,
+            searches,
+        ))
     }
 }
 
@@ -257,7 +266,7 @@ pub fn starter_file(
     options: &Options<'_, '_>,
 ) -> Result<Option<Starter>, TestError> {
     let root = project.root;
-    let (mut configs, mut left_out, mut unproven) = (IndexSet::new(), IndexSet::new(), IndexSet::new());
+    let (mut configs, mut left_out, mut unproven) = (IndexSet::new(), IndexSet::new(), IndexMap::new());
     let (mut secrets, mut read, mut cases) = (Secrets::default(), IndexSet::new(), Cases::default());
     let mut adapters = IndexMap::<(String, String), Parts>::new();
     for found in all_found {
@@ -278,6 +287,15 @@ pub fn starter_file(
             continue;
         }
         let parts = adapters.entry((host.clone(), contract.build_name())).or_default();
+        // A package may name the very modules that its own project loads.
+        let modules = Vec::from_iter(loaded.handlers.iter().map(|hook| hook.module().map(Path::to_owned)));
+        if !modules.is_empty()
+            && loaded.rules.is_empty()
+            && modules.iter().all(|own| own.as_ref().is_some_and(|own| parts.modules.contains(own)))
+        {
+            continue;
+        }
+        parts.modules.extend(modules.into_iter().flatten());
         parts.likely_guards.extend(loaded.handlers.iter().filter(|hook| is_a_likely_guard(&contract, hook)).cloned());
         parts.found.push(found);
         let files = loaded
@@ -316,15 +334,21 @@ pub fn starter_file(
         }
     }
     for ((host, _), parts) in &adapters {
-        let guards = parts.guard_cases(tables, project, options)?;
+        let (guards, searches) = parts.guard_cases(tables, project, options)?;
+        let broken = Vec::from_iter(searches.iter().flat_map(|search| &search.broken));
         let has_a_case = |hook: &Handler| {
             let mut own = guards.iter().filter(|guard| {
                 guard.hook.as_ref().is_some_and(|own| own.command == hook.command && own.plugin == hook.plugin)
             });
             own.any(|guard| guard.case.steps[0].expect != Some(Effect::Runs))
         };
-        unproven
-            .extend(parts.likely_guards.iter().filter(|hook| !has_a_case(hook)).map(|hook| short_name(hook, &secrets)));
+        for hook in parts.likely_guards.iter().filter(|hook| !has_a_case(hook)) {
+            let failure = broken
+                .iter()
+                .find(|(own, _)| own.command == hook.command)
+                .map(|(_, how)| secrets.hide(how).into_owned());
+            unproven.insert(short_name(hook, &secrets), failure);
+        }
         guards.into_iter().for_each(|guard| cases.add_of_a_guard(guard, host, &secrets));
         // A host that loads none of the hooks would otherwise have no case, and its mistake would go unseen.
         if cases.0.values().all(|(_, hosts)| !hosts.contains(host)) {

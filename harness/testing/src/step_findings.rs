@@ -39,7 +39,7 @@ pub(crate) fn lost_reason(label: &str, run: &HookRun) -> Option<Finding> {
 }
 
 /// A warning if the host passes over a key of the reply that is nearly one of its own.
-fn misspelling(contract: &Contract<'_>, label: &str, run: &HookRun) -> Option<Finding> {
+pub(crate) fn misspelling(contract: &Contract<'_>, label: &str, run: &HookRun) -> Option<Finding> {
     let reply = run.reply.as_ref().filter(|_| run.prediction.dropped.is_empty())?;
     let (written, known) = misspelt_key(contract, &run.firing.event, &reply.stdout)?;
     let message =
@@ -98,6 +98,7 @@ impl StepFindings<'_> {
             let finding = Finding::new(Code::ReplyDropped, severity, &result.path, format!("{label}: {}", dropped.why))
                 .so(match result.effect {
                     _ if run.prediction.context == Context::Cut => "the model gets only a part of the text",
+                    Effect::Runs if !run.can_hold_a_call_up() => "the reply has no effect",
                     Effect::Runs => "the host does not act on this, and the action goes ahead",
                     Effect::Blocked => "the action is blocked, which may not be what the hook meant",
                     Effect::Asks => "the host asks the user, which may not be what the hook meant",
@@ -171,6 +172,9 @@ impl StepFindings<'_> {
         );
         let finding = finding
             .so(match run.prediction.effect {
+                Effect::Blocked if run.obstacle.is_some() => {
+                    "the hook may have failed rather than decided, so its block does not count"
+                }
                 Effect::Blocked if has_refused => {
                     "this version still obeys the refusal that the hook printed, but other hosts and versions may not"
                 }

@@ -118,16 +118,14 @@ pub(crate) fn look_for_texts(
             |part: &str| !parts.contains(&part) && shown.earlier_request.contains(part) && shown.request.contains(part);
         let may_be_repeated = key == "context"
             && runs.iter().any(|run| run.handler.kind == HandlerKind::Function)
-            && assertion
-                .wanted_parts()
-                .any(|part| was_there(part) && !text.as_ref().is_some_and(|text| text.contains(part)));
+            && assertion.parts().any(|part| was_there(part) && !text.as_ref().is_some_and(|text| text.contains(part)));
         // A screen may have scrolled, and a request has the host's own words around a hook's.
         let why = match text {
             _ if anyway.is_none() && !parts.is_empty() => {
-                "the text is there, but it may not come from a hook, and these hooks cannot be switched off to find out"
+                "the model's request has the text, but it may come from a skill or an instruction file, and hostcontract could not run the case without the hooks to rule that out"
             }
             _ if may_be_repeated => {
-                "the text is in the model's request, but it was in the previous one too, so assert it on the step that first adds it"
+                "the text is in the model's request, but was in the previous one too, so it is not known whether this step added it; assert it on the first step"
             }
             Some(_) => continue,
             None if key != "context" => "the text was not found on the screen or in the model's request",
@@ -136,7 +134,7 @@ pub(crate) fn look_for_texts(
                 "hostcontract can only search the model's request for a fixed text, so use `contains` or `lacks` in place of `matches`, `is` or `absent`"
             }
         };
-        doubt.get_or_insert(format!("the host does not report the `{key}` of its hooks here; {why}"));
+        doubt.get_or_insert(format!("the `{key}` could not be checked: {why}"));
     }
     doubt
 }

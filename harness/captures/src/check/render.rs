@@ -77,7 +77,7 @@ impl hostcontract_report::Report for Report {
     /// How many claims have each verdict, and how many findings there are.
     fn summary(&self) -> String {
         let ClaimCounts { held, broken, .. } = self.claims();
-        format!("{}; known facts about the host: {held} confirmed, {broken} contradicted", totals(&self.findings))
+        format!("{}; checks of the host's own behaviour: {held} passed, {broken} failed", totals(&self.findings))
     }
 
     fn json(&self) -> Value {

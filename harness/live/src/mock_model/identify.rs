@@ -3,6 +3,7 @@
 use super::model_api::{Request, RequestKind};
 use super::script_runner::{ScriptRunner, task_marker};
 use super::scripted_agent::{AgentState, ScriptedAgent};
+use crate::drivers::parts_of_a_request;
 use crate::protocol::Loss;
 use crate::scenario::{Compaction, Opening, Permissions, Step, Turn};
 use hostcontract_tables::Meaning;
@@ -78,11 +79,13 @@ impl ScriptRunner {
         let script = is_due.then(|| self.scripts.take(&self.plan.host, is_meant)).flatten();
         let names_prompts = turns.iter().any(|turn| turn.for_prompt.is_some()) || self.scripts.name_prompts();
         if next.is_none() && script.is_none() && names_prompts {
+            let awaited = self.open_turns().next().and_then(|turn| turns[turn].for_prompt.as_ref());
+            let shown = hostcontract_base::text::clip(prompt, 200);
             self.losses.push(Loss {
-                message: format!(
-                    "the orchestrator sent an extra prompt, which no remaining turn answers: {:?}",
-                    hostcontract_base::text::clip(prompt, 200)
-                ),
+                message: match awaited {
+Some(pattern) => format!("the orchestrator sent the prompt {shown:?}, but the next turn has `for_prompt = '{pattern}'`, and no later turn matches either"),
+None => format!("the orchestrator sent an extra prompt, which no remaining turn answers: {shown:?}"),
+},
                 consequence: "the mock model answered it with \"Done.\" and took no step".to_owned(),
                 fact: json!({ "help": if self.plan.scripts.is_some() { "correct the program, or add a script that matches, with `repeat` if the prompt may come again" } else { "correct the program, or add a turn for this prompt; each turn answers only one" } }),
             });
@@ -126,6 +129,10 @@ impl ScriptRunner {
         let turn = self.plan.scenario.turn.get(self.turn);
         let has_started_anew =
             || self.compacted.is_none() && self.agents[self.turn].openings.0 > self.agents[self.turn - 1].openings.0;
+        let has_history = || {
+            parts_of_a_request(&request.body).messages.iter().any(|message| message.role == "assistant")
+                || !request.results.is_empty()
+        };
         let found = match (turn.and_then(|turn| turn.session), before) {
             (_, Some(before))
                 if turn.is_some_and(|turn| turn.same_process) && (*before != request.agent || has_started_anew()) =>
@@ -137,6 +144,9 @@ impl ScriptRunner {
             }
             (Some(Opening::New), Some(before)) if *before == request.agent => {
                 "in the session of the turn before, but the scenario expects a new one"
+            }
+            (Some(Opening::New), Some(_)) if has_history() => {
+                "under a new id, but with the history of an earlier session, and the scenario expects a new one"
             }
             _ => return,
         };

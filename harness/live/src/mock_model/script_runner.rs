@@ -6,7 +6,7 @@ use super::model_api::{Action, Block, Message, ModelApi, Request, RequestKind};
 use super::scripted_agent::{AgentState, Pending, ScriptedAgent};
 use super::{DECIDED_WORD, DENIED_WORD, failing_word, skill_marker};
 use crate::mcp::Traffic;
-use crate::protocol::{Loss, Outcome, Plan, ShellExits, TrueAgent};
+use crate::protocol::{Loss, Outcome, Plan, ShellExits, StepState, TrueAgent};
 use crate::scenario::{Call, Compaction, Fault, Moment, Opening, Permissions, Scripts, Spawn, Step, Touched};
 
 use hostcontract_base::text::shell_word;
@@ -137,7 +137,10 @@ impl ScriptRunner {
             .collect();
         outcome.scripts = self.agents.iter().filter_map(|agent| Some(agent.script.as_ref()?.0)).collect();
         let waiting = self.agents.iter().filter(|agent| agent.state == AgentState::Running);
-        let calls = waiting.filter_map(|agent| Some((&agent.label, &agent.steps[agent.pending.first()?.step?])));
+        let calls = waiting.filter_map(|agent| {
+            let step = agent.pending.first()?.step.filter(|step| agent.states[*step] == StepState::NotReached)?;
+            Some((&agent.label, &agent.steps[step]))
+        });
         outcome
             .still_running
             .extend(calls.map(|(label, step)| format!("the call `{step}` of {label} had no result yet")));

@@ -65,10 +65,14 @@ fn finding(contract: &Contract<'_>, plan: &Plan, severity: Severity, loss: &Loss
     let Some(Cause(claim, says, fix)) = cause else {
         let help = match fact["said"].as_str().filter(|said| !said.is_empty()) {
             Some(_) => "correct what the host has complained of: its flags, its settings, or the user that it runs as",
+            None if fact["kind"] == "started" => {
+                "the host may have printed why to your program; --out keeps its output"
+            }
             None => "hostcontract does not know why; the run's logs may show it, and --out keeps them",
         };
         // These are a program's own mistakes, such as a prompt too many.
-        let code = if fact["help"].is_string() { Code::RunFailed } else { Code::NotDelivered };
+        let code =
+            if fact["help"].is_string() || fact["kind"] == "started" { Code::RunFailed } else { Code::NotDelivered };
         let finding = Finding::new(code, severity, &path, message).so(&loss.consequence);
         return finding.help(fact["help"].as_str().unwrap_or(help));
     };

@@ -98,8 +98,9 @@ impl std::fmt::Display for Closing {
             self.exit.iter().filter(|code| **code != 0).try_for_each(|code| write!(out, " with exit code {code}"))?;
             self.signal.iter().try_for_each(|signal| write!(out, " with signal {signal}"))?;
         }
-        self.step
-            .iter()
-            .try_for_each(|step| write!(out, "; the first step that went wrong is `{}` of {}", step.step, step.agent))
+        self.step.iter().try_for_each(|step| match step.state {
+            StepState::NotReached => write!(out, "; the run never got through `{}` of {}", step.step, step.agent),
+            _ => write!(out, "; the first step that went wrong is `{}` of {}", step.step, step.agent),
+        })
     }
 }

@@ -48,7 +48,8 @@ pub enum Step {
     Worktree(String),
     /// A file changes while the model thinks.
     Touch(Touched),
-    /// The host is interrupted during a command that would take this many seconds. This ends the turn.
+    /// The host is interrupted during a command that would take this many seconds. This ends the turn. When you
+    /// test your own program, this step is the same as `interrupt_model`, which needs no permission.
     Interrupt(u32),
     /// The turn starts with the command for the plugin skill with this name.
     SkillCommand(String),
@@ -84,7 +85,7 @@ pub enum Step {
     Reject(Attempt),
     /// A hook gives this decision about a command. The run records what the host does.
     HookDecides(Decision),
-    /// No request of the agent in this turn may contain these texts, or the start, the end or a long line of one.
+    /// The model must not get these texts at any time in this turn, neither whole nor in part.
     NotReached(Vec<String>),
     /// The model's API fails for a short time, and then works again. The host's own retries stay on.
     Fault(Fault),

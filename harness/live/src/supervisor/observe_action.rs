@@ -187,6 +187,7 @@ impl Director<'_> {
         let own_prompt = next
             .filter(|next| next.details.folder.is_none() && next.skill == self.state.skill)
             .and_then(|next| if let Tested::Prompt(text) = &next.action { Some(text.as_str()) } else { None });
+        self.state.functions_before_the_prompt = self.driver.function_reports(&self.plan.scratch).len();
         self.prompt(own_prompt.unwrap_or(Tested::PROMPT)).await?;
         self.state.is_prompt_sent = own_prompt.is_some();
         Ok(match (self.state.asked.is_some(), self.has_fired(Meaning::PromptSubmit)) {

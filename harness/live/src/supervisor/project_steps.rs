@@ -118,7 +118,9 @@ impl Director<'_> {
 
     fn take_function_reports(&mut self, action: &Action) -> Vec<FunctionReport> {
         let all = self.driver.function_reports(&self.plan.scratch);
-        let first = std::mem::replace(&mut self.state.earlier_functions, all.len());
+        // What runs on a prompt that a start has sent for the next step belongs to both.
+        let next = if self.state.is_prompt_sent { self.state.functions_before_the_prompt } else { all.len() };
+        let first = std::mem::replace(&mut self.state.earlier_functions, next);
         let own = all.into_iter().enumerate().filter(|(place, report)| *place >= first || report.event.is_empty());
         let is_lead_up = |place| place < self.state.mark.functions && *action != Action::SessionStart;
         own.map(|(place, report)| FunctionReport { is_lead_up: is_lead_up(place), ..report }).collect()

@@ -81,6 +81,8 @@ pub(super) struct State {
     pub was_stop_blocked: bool,
     /// Whether the step before has had to send this step's prompt.
     pub is_prompt_sent: bool,
+    /// How many reports on functions there were when it did so.
+    pub functions_before_the_prompt: usize,
     pub skill: Option<String>,
     /// What the last tool under test got, and what the model got from it.
     pub input: Option<Value>,
@@ -237,7 +239,12 @@ impl Director<'_> {
             }
             return Ok(());
         }
-        self.answer(summary, false).await
+        // A host that cuts the conversation inside a turn has the two parts summarised one after the other.
+        self.answer(summary.clone(), false).await?;
+        if self.is_compacting() {
+            self.answer(summary, false).await?;
+        }
+        Ok(())
     }
 
     pub(super) async fn be_in_a_turn(&mut self) -> Result<(), Early> {

@@ -234,7 +234,7 @@ fn local_cause(reply: &Reply) -> Option<String> {
         ),
         None if credential.is_some() => format!("the hook needs `${}`, but a test does not pass on your variables or credentials; set it with `env` in the case", credential?),
         None if lacks_a_package(&reply.stderr) => {
-            "the hook has to download a package, but a test has no network; add --network, or pin the package's version and run the hook once by hand, which fills your package cache".to_owned()
+            "the hook has to download a package, but a test has no network; run the hook once by hand, which fills your package cache, or add --network. A hook that asks for the `latest` version always needs the network".to_owned()
         }
         None if matches!(Attempt::in_words(&said), Some(Attempt::Network(_))) => {
             "the hook needs a server that did not answer; check the server's address, and that it is running".to_owned()

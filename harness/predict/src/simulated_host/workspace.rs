@@ -36,6 +36,8 @@ pub struct Workspace {
     /// The same of the root of its repository.
     root: PathBuf,
     real_root: PathBuf,
+    /// The root of what is copied. It is another than the real one after an installer has run.
+    source_root: PathBuf,
     /// Where the folders of a `PATH` that lacks some programs are made.
     programs: PathBuf,
     /// The variables that lead to the user's package caches.
@@ -145,6 +147,7 @@ impl Workspace {
             folder: sandbox.inside(&adapter.folder),
             root: sandbox.inside(&adapter.root),
             real_root: adapter.original(&adapter.root),
+            source_root: adapter.root.clone(),
             programs: scratch.path().join("programs"),
             home,
             sandbox,
@@ -269,6 +272,7 @@ impl Workspace {
     /// A guard that compares a path with its project's folder has to find it there, wherever the copy lies.
     fn with_paths_in_the_copy(&self, text: &str) -> String {
         let (real, copy) = (self.real_root.to_string_lossy(), self.root.to_string_lossy());
+        let text = &text.replace(&*self.source_root.to_string_lossy(), &real);
         let (mut placed, mut copied) = (String::new(), 0);
         for start in hostcontract_base::text::places_of_path(&real, text) {
             placed.extend([&text[copied..start], &copy]);

@@ -5,7 +5,7 @@ use crate::gaps::{action_of_a_rule, hook_name, usual_targets};
 use crate::judge::Judge;
 use crate::sample_action::{trigger_for, with_text};
 use crate::simulation::Simulation;
-use crate::step_findings::{escaped_rule, lost_reason};
+use crate::step_findings::{escaped_rule, lost_reason, misspelling};
 use hostcontract_base::text::clip;
 use hostcontract_cases::{Action, CaseStep, Trigger};
 use hostcontract_predict::TestError;
@@ -63,7 +63,10 @@ fn first_objection(
         if runs.iter().any(|run| run.elapsed > PATIENCE) {
             break;
         }
-        if let Some(run) = runs.into_iter().find(|run| objects(run) && run.obstacle.is_none()) {
+        if let Some(run) = runs
+            .into_iter()
+            .find(|run| (objects(run) || misspelling(alone.contract, "", run).is_some()) && run.obstacle.is_none())
+        {
             return Ok(Some((trigger.clone(), run)));
         }
     }
@@ -136,7 +139,8 @@ impl CheckUp<'_, '_> {
                 lost_reason(&trigger.name(), &run).into_iter().for_each(|finding| self.report_once(finding));
                 continue;
             }
-            let Some(finding) = fault_of(contract, &trigger, &run) else { continue };
+            let misspelt = || misspelling(contract, &trigger.name(), &run);
+            let Some(finding) = fault_of(contract, &trigger, &run).or_else(misspelt) else { continue };
             // What the real host does outranks our reading of the reply.
             let answer = judge
                 .real_hosts

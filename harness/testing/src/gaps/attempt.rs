@@ -71,6 +71,7 @@ pub(super) struct Attempts<'a, 'h> {
     pub usual: Circumstances,
     /// The answer to each hook that asks the model.
     pub model_says: Option<&'a ModelVerdict>,
+    pub variables: &'a IndexMap<String, String>,
     /// Whether the host's own sandbox starts, for each set of changed files.
     pub probes: Mutex<Vec<(IndexMap<String, String>, bool)>>,
     /// What a real host has said that it loads.
@@ -115,6 +116,7 @@ impl Attempts<'_, '_> {
         let trigger = if is_real { route.for_a_real_shell() } else { route.trigger.clone() };
         let mut preparation = Preparation { without: around.without.clone(), ..subject.preparation(route.on, is_real) };
         preparation.files.extend(self.usual.files.clone().into_iter().chain(around.files.clone()));
+        preparation.variables.extend(self.variables.clone());
         if route.trigger.details.folder.is_some() {
             preparation.files.insert(format!("{SUBFOLDER}/notes.txt"), String::new());
         }

@@ -18,7 +18,7 @@ use hostcontract_predict::rules::{Condition, Rule};
 use hostcontract_predict::simulated_host::By;
 use hostcontract_tables::{Contract, Effect, Goal, Meaning};
 use indexmap::IndexMap;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, PoisonError};
 
 /// How many of a guard's routes are tried as a case of their own.
@@ -39,6 +39,8 @@ pub(crate) struct Search {
     tried: Vec<(Vec<Tried>, Subject)>,
     /// Those that have stopped any.
     guards: Vec<Handler>,
+    /// Those that have failed on every route, each with how.
+    pub broken: Vec<(Handler, String)>,
 }
 
 fn expecting(trigger: Trigger, effect: Effect) -> Case {
@@ -188,7 +190,17 @@ impl Attempts<'_, '_> {
             }
         }
         let is_a_guard = |hook: &&Handler| all.iter().any(|(tried, _)| has_objected(hook, tried));
-        Ok(Search { guards: loaded.handlers.iter().filter(is_a_guard).cloned().collect(), tried: all })
+        let verdicts = earlier();
+        let how_it_fails = |hook: &Handler| {
+            let runs = verdicts.values().flat_map(|verdict| &verdict.runs).filter(|run| run.handler == *hook);
+            let failures = runs.map(|run| Some(&run.failure.as_ref()?.what)).collect::<Option<BTreeSet<_>>>()?;
+            Some((hook.clone(), (*failures.first()?).clone()))
+        };
+        Ok(Search {
+            broken: loaded.handlers.iter().filter_map(how_it_fails).collect(),
+            guards: loaded.handlers.iter().filter(is_a_guard).cloned().collect(),
+            tried: all,
+        })
     }
 
     /// The cases that hold with all the hooks and rules together.

@@ -63,6 +63,7 @@ impl<'a, 'h> Attempts<'a, 'h> {
             progress,
             usual,
             model_says,
+            variables: &spec.usual_variables,
             probes: Default::default(),
             listing: Default::default(),
         }
@@ -105,7 +106,7 @@ impl<'a, 'h> Attempts<'a, 'h> {
                     hostcontract_base::text::clip(&own.verdict.why, 200)
                 ),
                 (None, tool) => format!(
-                    "{target} does not let the agent use {} here, so that route was skipped",
+                    "the route through {} was skipped, because on {target} it does not work even with an unprotected file",
                     tool.unwrap_or(own.route.id)
                 ),
             });

@@ -62,7 +62,7 @@ impl ProtectionResult {
             (asks, format!(", {asks} of them by asking the user")),
             (
                 open_conditions.len(),
-                format!("; the guard fails under {}", count(open_conditions.len(), "condition"))
+                format!("; a route that it stops gets through under {}", count(open_conditions.len(), "condition"))
                     + &format!(" ({})", join(&open_conditions, ", ")),
             ),
             (stopped_controls, format!("; it also stops {}", count(stopped_controls, "harmless action"))),

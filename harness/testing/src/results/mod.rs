@@ -189,7 +189,13 @@ impl Results {
 
     /// Replaces the first text of each pair with the second, wherever a path may stand.
     pub fn replace_in_texts(&mut self, names: &[(String, &str)]) {
-        let renamed = |text: &str| names.iter().fold(text.to_owned(), |text, (old, new)| text.replace(old, new));
+        // Without namespaces, a case works in a copy of the installer's copy, whose path has the other's at its end.
+        let outer_copy = regex::regex!(r#"/[^\s"'`]*?/hostcontract-\w+/copy(/[^\s"'`]*?/hostcontract-\w+/copy/)"#);
+        let renamed = |text: &str| {
+            names
+                .iter()
+                .fold(outer_copy.replace_all(text, "$1").into_owned(), |text, (old, new)| text.replace(old, new))
+        };
         let paths = self
             .findings
             .iter_mut()
