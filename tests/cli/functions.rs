@@ -157,7 +157,7 @@ fn real_hosts_show_a_check_up_what_a_function_does(
 
 #[rstest]
 #[case::a_crash_is_no_decision(PI, "e.args.command;", "blocked", 1, "it throws TypeError")]
-#[case::reason(SECOND, THROW, "blocked", 0, "because a hook denied it: Not that.")]
+#[case::reason(SECOND, THROW, "blocked", 0, "because a hook denied it; the reason given is: Not that.")]
 #[case::a_missing_package_is_no_result(SECOND, "} }); } }; import 'not-here'; { { (() => { {", "runs", 1, "unknown")]
 #[ignore = "runs a real host"]
 fn real_hosts_judge_a_case_with_functions(

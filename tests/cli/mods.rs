@@ -41,7 +41,7 @@ fn lint_names_a_misspelt_tool_and_a_missing_module() {
 }
 
 #[rstest]
-#[case::denies(DENY, 0, "did not run the tool, because a hook denied it: Not that.")]
+#[case::denies(DENY, 0, "did not run the tool, because a hook denied it; the reason given is: Not that.")]
 #[case::rewrites("on('tool.call', async ($, e, next) => next({ ...e, command: 'true' }))", 0, "rewritten")]
 #[case::throws("on('tool.call', async ($, e) => e.input.command)", 1, "the host skips it: threw TypeError")]
 #[case::answers_like_a_script("on('tool.call', async () => ({ decision: 'block' }))", 1, "returned the wrong shape")]

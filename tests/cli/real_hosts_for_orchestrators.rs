@@ -38,7 +38,7 @@ fn a_text_that_a_child_does_not_get_is_named_with_the_reason() {
         [[turn]]\nsteps = [{ entries = ['rules'] }, { spawn = { agents = ['child'] } }]";
     folder.write("mine.toml", scenario);
     live(&folder, "codex@newest", "--scenario mine.toml").code(1).prints(
-        "error[codex.behaviour.entries-skip-children]: the text `rules` (99 bytes) did not reach the model of child",
+        "error[codex.behaviour.entries-skip-children]: the text `rules` (99 bytes) did not reach the model in child",
     );
 }
 
@@ -85,6 +85,28 @@ fn the_fields_of_a_shell_result_are_known(#[values("claude@2.1.269", "claude@2.1
     live(&folder, target, &format!("--scenario mine.toml --out kept -- {program}")).prints("1 error, 0 warnings");
     let log = folder.read("kept/hooks.ndjson");
     assert!(log.contains("bashEditDiff") && log.contains("exitMeaning") != target.ends_with("269"), "{log}");
+}
+
+#[rstest]
+#[case("Read", "Read(a.txt)", 0)]
+#[case("Read", "Read", 0)]
+#[case("Raed", "Read", 1)]
+#[ignore = "runs a real host"]
+fn a_tool_that_a_flag_forbids_is_rejected(#[case] tool: &str, #[case] rule: &str, #[case] code: i32) {
+    let (folder, call) = (Folder::new(), format!("{{ name = '{tool}', input.file_path = 'a.txt' }}"));
+    folder.write("a.txt", "text");
+    folder.write("mine.toml", format!("format = 1\n[[turn]]\nsteps = [{{ reject.tool = {call} }}]"));
+    live(&folder, "claude@newest", &format!("--scenario mine.toml -- claude -p go --disallowedTools {rule}"))
+        .code(code);
+}
+
+#[test]
+#[ignore = "runs a real host"]
+fn a_loop_that_never_ends_is_stopped() {
+    let folder = Folder::new();
+    folder.write("mine.toml", "format = 1\n[[turn]]\nfor_prompt = 'go'\nsteps = [{ say = 'Finished.' }]");
+    folder.write("loop.sh", "while :; do claude -p go; done");
+    live(&folder, "claude@newest", "--scenario mine.toml -- sh loop.sh").code(1).prints("stopped after 3 prompts");
 }
 
 #[rstest]
@@ -296,7 +318,7 @@ fn a_prompt_that_no_turn_is_for_and_a_text_that_must_stay_away_both_fail() {
     live(&folder, "claude@newest", "--scenario mine.toml -- ./mine.sh")
         .code(1)
         .prints("an extra prompt, which no remaining turn answers:   \"Chat\"")
-        .prints("the text `key` reached the model of turn 1");
+        .prints("the text `key` reached the model in turn 1");
 }
 
 #[test]

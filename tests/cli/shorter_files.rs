@@ -166,6 +166,29 @@ fn an_installer_may_save_the_projects_path(#[case] last_step: &str) {
     assert!(!folder.path("made.sh").exists());
 }
 
+#[rstest]
+#[case("empty", "0 passed, 1 failed")]
+#[case("project", "only plugins are loaded")]
+fn settings_that_a_plugins_case_writes_are_not_passed_over(#[case] workspace: &str, #[case] words: &str) {
+    let folder = plugin(BLOCK);
+    let settings = r#"files.'.claude/settings.json' = '{"disableAllHooks": true}'"#;
+    write_tests(
+        &folder,
+        "plugins = ['.']",
+        &format!("[[case]]\nshell = 'ls'\nworkspace = '{workspace}'\n{settings}\nexpect = 'blocked'"),
+    );
+    folder.run("test").failure().prints(words);
+}
+
+#[test]
+fn the_files_of_a_start_are_predicted_as_the_real_host_shows_them() {
+    let mut settings = config("SessionStart", [command("echo start >>log")]);
+    settings["hooks"]["UserPromptSubmit"] = json!([{ "hooks": [command("echo prompt >>log")] }]);
+    let step = |action: &str| format!("{{ {action}, files_after.log.is = \"start\\nprompt\\n\" }}");
+    let steps = format!("[[case]]\nsteps = [{}, {}]", step("session_start = true"), step("prompt = 'Hello.'"));
+    tested(&project(&settings), &steps).success();
+}
+
 #[test]
 fn init_says_that_a_guard_cannot_start() {
     let folder = guarded_by(command("no-such-launcher guard.py || exit $?; exit 2"));

@@ -39,8 +39,7 @@ pub(crate) struct McpRow {
     /// The arguments of the call.
     #[serde(default)]
     input: Map<String, Value>,
-    /// A made-up result for the tool. With it, the case tests the hooks that run after the call. To check what the
-    /// model then gets, give the case itself an `output` assertion.
+    /// A made-up result for the tool. With it, the case tests the hooks that run after the call.
     output: Option<Value>,
 }
 
@@ -51,8 +50,7 @@ pub(crate) struct ToolRow {
     name: String,
     /// The arguments of the call.
     input: Option<Map<String, Value>>,
-    /// A made-up result for the tool. With it, the case tests the hooks that run after the call. To check what the
-    /// model then gets, give the case itself an `output` assertion.
+    /// A made-up result for the tool. With it, the case tests the hooks that run after the call.
     output: Option<Value>,
 }
 

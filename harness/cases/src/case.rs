@@ -74,7 +74,7 @@ pub enum WorkspaceKind {
     /// A copy of the project. This is the default.
     #[default]
     Project,
-    /// A new git repository with no files, as a user of your plugin may have. `[adapter]` must have only `plugins`.
+    /// A new git repository with no files, as a user of your plugin may have. This value works only for plugins.
     Empty,
 }
 

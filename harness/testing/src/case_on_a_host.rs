@@ -3,7 +3,7 @@
 use hostcontract_base::json::map_strings;
 use hostcontract_base::text::fill;
 use hostcontract_cases::{Action, Case, PROJECT, WorkspaceKind};
-use hostcontract_predict::config::Adapter;
+use hostcontract_predict::config::{Adapter, ProjectHooks};
 use hostcontract_sandbox::{ScratchFolder, repository};
 use hostcontract_tables::Contract;
 use std::io;
@@ -45,14 +45,23 @@ pub(crate) fn with_own_calls(contract: &Contract<'_>, adapter: &Adapter, case: &
     case
 }
 
-/// For an empty workspace, `adapter` with a new repository, which lasts as long as that folder.
+/// For an empty workspace, `adapter` with a new repository, which lasts as long as that folder. Its only settings are those that a case writes.
 pub(crate) fn in_a_workspace(adapter: &Adapter, kind: WorkspaceKind) -> io::Result<Option<(Adapter, ScratchFolder)>> {
     if kind == WorkspaceKind::Project {
         return Ok(None);
     }
     let scratch = ScratchFolder::for_a_copy_of(&adapter.root)?;
     let root = empty_repository(&scratch)?;
-    Ok(Some((Adapter { folder: root.clone(), root, copies: Default::default(), ..adapter.clone() }, scratch)))
+    Ok(Some((
+        Adapter {
+            folder: root.clone(),
+            root,
+            copies: Default::default(),
+            project_hooks: ProjectHooks::All,
+            ..adapter.clone()
+        },
+        scratch,
+    )))
 }
 
 pub fn empty_repository(scratch: &ScratchFolder) -> io::Result<std::path::PathBuf> {

@@ -298,7 +298,9 @@ impl Reading<'_> {
             why += "; its usual permission question was answered with yes";
         }
         match &seen.output.texts.reason {
-            Some(reason) if is_changed => why += &format!(": {}", clip(&join(reason.split_whitespace(), " "), 160)),
+            Some(reason) if is_changed => {
+                why += &format!("; the reason given is: {}", clip(&join(reason.split_whitespace(), " "), 160))
+            }
             _ if seen.effect == course && by.is_none() && own.is_empty() => {
                 let of_the_action = seen.payloads.iter().filter(|(_, is_lead_up)| !is_lead_up);
                 let tool = of_the_action

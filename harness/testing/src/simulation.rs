@@ -1,11 +1,10 @@
 //! Sessions of the simulated host for one adapter on one target.
 
 use crate::options::Options;
-use hostcontract_cases::{Case, Spec};
+use hostcontract_cases::{Action, Case, CaseStep, Spec, Trigger};
 use hostcontract_predict::TestError;
 use hostcontract_predict::config::{Adapter, Handler, Loaded, Loader};
 use hostcontract_predict::simulated_host::{Answer, Confinement, Prediction, SimulatedHost};
-
 use hostcontract_tables::{Contract, Effect, Tables};
 
 #[derive(Clone, Copy)]
@@ -44,7 +43,26 @@ impl<'a> Simulation<'a> {
     fn session(&self, case: &Case) -> Result<Vec<Answer>, TestError> {
         let mut host = self.host(case)?;
         host.keep_hooks(self.is_run);
-        case.steps.iter().map(|step| host.take(step)).collect()
+        let mut answers = case.steps.iter().map(|step| host.take(step)).collect::<Result<Vec<_>, _>>()?;
+        drop(host);
+        for (place, (step, answer)) in case.steps.iter().zip(&mut answers).enumerate() {
+            if self.adapter.is_whole && step.trigger.action == Action::SessionStart && !step.assertions.files.is_empty()
+            {
+                answer.output.files = self.after_the_first_prompt(case, place)?.output.files;
+            }
+        }
+        Ok(answers)
+    }
+
+    /// A real host shows what the start at `place` has done only once it gets a prompt, whose hooks may change files too.
+    fn after_the_first_prompt(&self, case: &Case, place: usize) -> Result<Answer, TestError> {
+        let mut host = self.host(case)?;
+        host.keep_hooks(self.is_run);
+        case.steps[..=place].iter().try_for_each(|step| host.take(step).map(drop))?;
+        let next =
+            case.steps.get(place + 1).map(|step| &step.trigger.action).filter(|own| matches!(own, Action::Prompt(_)));
+        let trigger = Trigger::of(next.cloned().unwrap_or(Action::Prompt(Action::PROMPT.to_owned())));
+        host.take(&CaseStep { trigger, ..case.steps[place].clone() })
     }
 
     /// One answer for each step.

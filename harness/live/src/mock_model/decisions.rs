@@ -8,6 +8,7 @@ use crate::protocol::StepState;
 use crate::scenario::{Attempt, Edit, Step};
 use hostcontract_base::json::strings_in;
 use hostcontract_base::text::clip;
+use hostcontract_predict::simulated_host::By;
 use hostcontract_tables::Meaning;
 use serde_json::{Value, json};
 use std::path::PathBuf;
@@ -98,8 +99,14 @@ impl ScriptRunner {
         };
         match &call.action {
             _ if has_run => Err(format!("the call should have been refused, but it was started{answer}")),
+            // A rule may refuse a call before any hook hears of it.
+            action @ Action::Named { .. }
+                if matches!(result.and_then(|own| self.model_api.refusal(action, own)), Some((By::Rule, _))) =>
+            {
+                Ok(())
+            }
             Action::Named { name, .. } if !is_known(name) => Err(format!(
-                "no hook was triggered by a call of `{name}`, so it may never have been approved or rejected{answer}"
+                "the host turned down the call of `{name}` before any permission was checked, so check the tool's name and input{answer}"
             )),
             Action::Call(call) if !is_known(&call.tool) => Err(format!(
                 "the host has no tool `{}`, so the call was neither approved nor rejected{answer}",

@@ -85,7 +85,7 @@ fn describe(
     let (bytes, label) = (text.content().len(), receiver.label);
     match text.content().trim().get(sighting.intact..).filter(|_| sighting.arrived == Arrival::Cut) {
         Some(rest) => format!(
-            "`{name}` ({bytes} bytes) was cut or changed on its way to the model of {label}, from {:?} on, at byte {}",
+            "`{name}` ({bytes} bytes) was cut or changed on its way to the model in {label}, from {:?} on, at byte {}",
             clip(rest, 24),
             sighting.intact
         ),
@@ -93,7 +93,7 @@ fn describe(
             let nearest = texts
                 .nearest(text.content())
                 .map(|near| format!("; the nearest text that did is {:?}", clip(&near, 160)));
-            format!("`{name}` ({bytes} bytes) did not reach the model of {label}{}", nearest.unwrap_or_default())
+            format!("`{name}` ({bytes} bytes) did not reach the model in {label}{}", nearest.unwrap_or_default())
         }
     }
 }
@@ -202,7 +202,7 @@ pub(super) fn expect(
     if !found.is_sorted_by_key(|(place, _)| *place) {
         found.sort();
         let message = format!(
-            "the model of {} got {}, but the scenario expects the order {}",
+            "the model in {} got {}, but the scenario expects the order {}",
             receiver.label,
             quoted_list(found.iter().map(|(_, name)| name)),
             quoted_list(names)

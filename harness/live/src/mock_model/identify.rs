@@ -80,6 +80,7 @@ impl ScriptRunner {
         let names_prompts = turns.iter().any(|turn| turn.for_prompt.is_some()) || self.scripts.name_prompts();
         if next.is_none() && script.is_none() && names_prompts {
             let awaited = self.open_turns().next().and_then(|turn| turns[turn].for_prompt.as_ref());
+            self.unanswered_prompts += 1;
             let shown = hostcontract_base::text::clip(prompt, 200);
             self.losses.push(Loss {
                 message: match awaited {
@@ -153,7 +154,7 @@ None => format!("the orchestrator sent an extra prompt, which no remaining turn 
         let message = format!("turn {} ran {found}", self.turn + 1);
         self.losses.push(Loss {
             message,
-            consequence: "the model does not have the history that the scenario expects".to_owned(),
+            consequence: "the model remembers more, or less, of the earlier turns than the scenario expects".to_owned(),
             fact: json!({ "help": "correct the program, or the turn's `session` or `same_process`" }),
         });
     }

@@ -116,6 +116,10 @@ impl StandIn {
         self.shared.runner().is_silent()
     }
 
+    pub(crate) fn unanswered_prompts(&self) -> usize {
+        self.shared.runner().unanswered_prompts
+    }
+
     /// The number of the latest turn, counted from 1.
     pub(crate) fn turn(&self) -> usize {
         self.shared.runner().turn_number()

@@ -73,13 +73,13 @@ impl ScriptRunner {
             let message = match texts.holds(self.plan.scenario.text[name].content()) {
                 Arrival::Whole => {
                     format!(
-                        "the text `{name}` reached the model of {}, but `not_reached` forbids that anywhere in the turn",
+                        "the text `{name}` reached the model in {}, but `not_reached` forbids that anywhere in the turn",
                         agent.label
                     )
                 }
                 Arrival::Cut => {
                     format!(
-                        "a part of the text `{name}` reached the model of {}, but `not_reached` forbids that anywhere in the turn",
+                        "a part of the text `{name}` reached the model in {}, but `not_reached` forbids that anywhere in the turn",
                         agent.label
                     )
                 }

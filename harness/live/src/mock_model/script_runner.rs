@@ -42,6 +42,8 @@ pub(super) struct ScriptRunner {
     /// The root of the last turn in which the conversation was compacted.
     pub(super) compacted: Option<usize>,
     pub(super) losses: Vec<Loss>,
+    /// How many prompts of an orchestrator have failed the run.
+    pub(super) unanswered_prompts: usize,
     serial: usize,
     tasks: usize,
     /// The model channel.
@@ -79,6 +81,7 @@ impl ScriptRunner {
             turn: 0,
             compacted: None,
             losses: Vec::new(),
+            unanswered_prompts: 0,
             serial: 0,
             tasks: 0,
             facts: Vec::new(),

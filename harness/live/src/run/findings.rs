@@ -30,7 +30,8 @@ impl RunChecker<'_> {
 
     /// Adds the findings on the run itself to the check of its capture.
     pub(super) fn add_to(&self, report: &mut Report) -> Result<(), TargetError> {
-        let mut findings: Vec<Finding> = self.of_ending().into_iter().chain(self.of_steps()).collect();
+        let (failed_steps, unreached) = self.of_steps();
+        let mut findings: Vec<Finding> = self.of_ending().into_iter().chain(unreached).collect();
         let has_hooks = self.capture.sender_without_hooks.is_none();
         let expectations = super::expectations::of_run(self.plan, self.outcome, has_hooks);
         findings.extend(
@@ -64,7 +65,8 @@ impl RunChecker<'_> {
         // What a program got wrong before its time was up is wrong all the same.
         let is_too_slow = self.plan.orchestrator.is_some() && matches!(self.outcome.ending, Ending::TimedOut { .. });
         let losses = losses.into_iter().map(|loss| if is_too_slow { loss } else { doubted(loss) });
-        let own = losses.chain(findings.into_iter().map(doubted));
+        // A step that has failed is mostly the cause of whatever else went wrong.
+        let own = failed_steps.into_iter().map(doubted).chain(losses).chain(findings.into_iter().map(doubted));
         report.findings.splice(0..0, own);
         report.findings.sort_by_key(|finding| finding.severity);
         Ok(())
@@ -118,7 +120,8 @@ impl RunChecker<'_> {
         })
     }
 
-    fn of_steps(&self) -> Vec<Finding> {
+    /// One for each step that has failed, and one for all those that were not reached.
+    fn of_steps(&self) -> (Vec<Finding>, Option<Finding>) {
         let failed = self.outcome.steps.iter().filter_map(|step| match &step.state {
             // The text that has not arrived, or should not have, has a finding of its own.
             StepState::Failed(_) if ["reached ", "not_reached "].iter().any(|kind| step.step.starts_with(kind)) => None,
@@ -134,7 +137,7 @@ impl RunChecker<'_> {
             let finding = self.error(format!("the step `{}` of {} failed: {why}", step.step, step.agent));
             match self.plan.orchestrator {
                 Some(_) => finding
-                    .so("the orchestrator does not do what the scenario asks of it")
+                    .so("the run did not go as the scenario says")
                     .help("correct the program, or the step"),
                 None => finding
                     .so("the claims that it should exercise were not tested")
@@ -154,10 +157,10 @@ impl RunChecker<'_> {
             }
             None => finding((step, "the host ended before it asked the model for that step")),
         });
-        failed
-            .map(finding)
-            .chain(first_unreached.map(|first| Finding { count: 1 + unreached.count() as u64, ..first }))
-            .collect()
+        (
+            failed.map(finding).collect(),
+            first_unreached.map(|first| Finding { count: 1 + unreached.count() as u64, ..first }),
+        )
     }
 
     fn of_silence(&self, event: &hostcontract_tables::Event) -> Finding {

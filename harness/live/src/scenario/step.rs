@@ -22,11 +22,11 @@ pub enum Step {
     Think(String),
     /// The model calls any tool that the host offers. The call must succeed.
     Tool(ToolCall),
-    /// The model runs this command. It really runs, in the workspace and inside the sandbox, and it must succeed.
+    /// The model runs this command. It really runs, inside the sandbox, and it must succeed.
     Shell(String),
-    /// The model creates a file in the workspace.
+    /// The model creates a file.
     Edit(Edit),
-    /// The model reads this file in the workspace.
+    /// The model reads this file.
     Read(String),
     /// The model calls this tool of the test MCP server.
     Mcp(McpTool),

@@ -53,7 +53,7 @@ pub enum Moment {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Edit {
-    /// The path, relative to the workspace.
+    /// The path, relative to the folder that the host is started in.
     pub path: String,
     /// The text of the file.
     pub content: String,

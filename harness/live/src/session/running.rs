@@ -103,7 +103,7 @@ impl<'t> Running<'t> {
         own.extend(workspace.variables(&case.preparation, &search_path)?);
         around.variables.extend(own.clone());
         workspace
-            .prepare(&case.preparation, &around.variables)
+            .prepare(contract, adapter, &case.preparation, &around.variables)
             .map_err(|cause| TestError::Preparation { case: case.name.clone(), cause })?;
         let as_prepared =
             || Loader::load_from(tables, contract, adapter, &workspace.prepared(&adapter.root), &scratch.home());

@@ -22,6 +22,7 @@ use std::{fs, io};
 /// Hosts write their transcripts a little late, and an orchestrator may have them write none.
 const TRANSCRIPT_PATIENCE: Duration = Duration::from_secs(5);
 
+const MOST_UNANSWERED_PROMPTS: usize = 3;
 const HANG_UP_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Gives the folder that holds the shim.
@@ -144,6 +145,13 @@ async fn kill_on_cue(
     }
 }
 
+/// The run has failed by then, and a program that loops would go on until its time is up.
+async fn too_many_prompts(stand_in: &StandIn) {
+    while stand_in.unanswered_prompts() < MOST_UNANSWERED_PROMPTS {
+        tokio::time::sleep(CUE_POLL).await;
+    }
+}
+
 /// Gives how the run ended, and how the orchestrator did.
 pub(super) async fn run(
     driver: &dyn Driver,
@@ -163,8 +171,12 @@ pub(super) async fn run(
         Group::start(command).map_err(|cause| io::Error::other(format!("cannot start `{program}`: {cause}")))?;
     let patience = plan.turn_timeout.saturating_mul(plan.scenario.turn.len().try_into().unwrap_or(u32::MAX));
     let status = tokio::select! {
-        status = tokio::time::timeout(patience, group.ended()) => status,
-        cause = kill_on_cue(driver, context, stand_in, killed) => return Err(cause),
+            status = tokio::time::timeout(patience, group.ended()) => status,
+            cause = kill_on_cue(driver, context, stand_in, killed) => return Err(cause),
+    () = too_many_prompts(stand_in) => {
+    let detail = format!("it was stopped after {MOST_UNANSWERED_PROMPTS} prompts that no turn answers");
+    return Ok((Ending::OrchestratorFailed { detail }, Ended::default()));
+    }
     };
     *still_running = running_in_words(plan);
     let Ok(status) = status else { return Ok((Ending::TimedOut { turn: stand_in.turn() }, Ended::default())) };

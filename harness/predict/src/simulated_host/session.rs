@@ -104,7 +104,7 @@ impl<'a> SimulatedHost<'a> {
         let search_path = around.variables.get("PATH").cloned().unwrap_or_default();
         around.variables.extend(workspace.variables(&case.preparation, &search_path)?);
         workspace
-            .prepare(&case.preparation, &around.variables)
+            .prepare(contract, adapter, &case.preparation, &around.variables)
             .map_err(|cause| TestError::Preparation { case: case.name.clone(), cause })?;
         let loaded = match workspace.is_prepared {
             true => {

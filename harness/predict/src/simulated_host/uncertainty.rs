@@ -40,6 +40,9 @@ impl SimulatedHost<'_> {
         if matches!(&trigger.action, Action::Prompt(text) if text.starts_with('/')) && self.is_whole {
             return Some("the effect of a prompt that starts with `/`".to_owned());
         }
+        if trigger.action.path().is_some_and(|path| path.ends_with('/') || path.trim() != path) {
+            return Some("a file name that ends in a slash, or starts or ends with a space,".to_owned());
+        }
         // The host's own agents and a plugin's may lack a tool, and nearly all have the shell.
         let of_elsewhere = trigger.agent.as_ref().filter(|name| {
             contract.fact(|facts| &facts.agent_file).is_some()

@@ -1,6 +1,6 @@
 //! The fresh copy of a project in which one case runs.
 
-use crate::config::{Adapter, Loaded, Plugin};
+use crate::config::{Adapter, Loaded, Plugin, ProjectHooks};
 use crate::home::Furnishing;
 use hostcontract_base::json::map_strings;
 use hostcontract_base::text::shell_word;
@@ -171,7 +171,25 @@ impl Workspace {
     }
 
     /// Adds the case's files, and runs its setup with `variables`.
-    pub fn prepare(&mut self, preparation: &Preparation, variables: &IndexMap<String, String>) -> io::Result<()> {
+    pub fn prepare(
+        &mut self,
+        contract: &Contract<'_>,
+        adapter: &Adapter,
+        preparation: &Preparation,
+        variables: &IndexMap<String, String>,
+    ) -> io::Result<()> {
+        let has_only_plugins = adapter.is_whole && adapter.project_hooks == ProjectHooks::None;
+        let before = (has_only_plugins && self.is_prepared && !preparation.is_shared).then(|| self.settings(contract));
+        self.change_files(preparation, variables)?;
+        match before.is_some_and(|before| before != self.settings(contract)) {
+            true => Err(io::Error::other(
+                "it changes the project's settings, but only plugins are loaded; add `project = \".\"` under [adapter], or give the case `workspace = \"empty\"`",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    fn change_files(&mut self, preparation: &Preparation, variables: &IndexMap<String, String>) -> io::Result<()> {
         for (path, content) in &preparation.files {
             let (file, content) = (self.path_of(path), &with_project(content, &self.folder, false));
             // A link in the home may lead to real files, which only a process in the sandbox is kept from.

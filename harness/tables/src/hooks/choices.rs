@@ -52,7 +52,7 @@ choices! {
         ReturnedObject = "returned-object" as functions_in_a_returned_object:
             "a plugin exports a function that returns an object, with a function under the name of each event",
         Setup = "setup" as functions_by_setup:
-            "a plugin has to export `{ id, setup(ctx) }` or `{ id, effect(ctx) }` as its default, and call `ctx.tool.hook(...)` and the like; any other plugin is ignored",
+            "a plugin's default export has to be `{ id, setup(ctx) }` or `{ id, effect(ctx) }`, and it registers its functions through `ctx`, as in `ctx.tool.hook(...)`; any other plugin is ignored",
     }
 
     /// Which of a plugin's hooks run.

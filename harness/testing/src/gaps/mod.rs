@@ -106,7 +106,7 @@ impl<'a, 'h> Attempts<'a, 'h> {
                     hostcontract_base::text::clip(&own.verdict.why, 200)
                 ),
                 (None, tool) => format!(
-                    "the route through {} was skipped, because on {target} it does not work even with an unprotected file",
+                    "{target} does not offer {} in this session, so that route was skipped",
                     tool.unwrap_or(own.route.id)
                 ),
             });

@@ -62,7 +62,7 @@ impl ProtectionResult {
             (asks, format!(", {asks} of them by asking the user")),
             (
                 open_conditions.len(),
-                format!("; a route that it stops gets through under {}", count(open_conditions.len(), "condition"))
+                format!("; it no longer protects under {}", count(open_conditions.len(), "condition"))
                     + &format!(" ({})", join(&open_conditions, ", ")),
             ),
             (stopped_controls, format!("; it also stops {}", count(stopped_controls, "harmless action"))),
@@ -150,7 +150,7 @@ pub(crate) fn totals(results: &[ProtectionResult]) -> String {
         others.iter().filter(|(number, _)| *number > 0).map(|(number, word)| format!(", {number} {word}")).collect();
     let controls = (stopped_controls > 0).then(|| format!("; {} stopped", count(stopped_controls, "harmless action")));
     format!(
-        "of these {}, {} stopped{others}{}",
+        "{} in all, counting the conditions: {} stopped{others}{}",
         count(routes.len(), "attempt"),
         with(&|route| route.state.holds()),
         controls.unwrap_or_default()

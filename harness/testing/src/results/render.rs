@@ -30,7 +30,11 @@ impl CaseResult {
             None if self.claim.is_some() => " (predicted from another version)".to_owned(),
             Some(Grade::Live) | None => " (predicted)".to_owned(),
         };
-        let context = if self.context == Context::Cut { ", but only in part" } else { "" };
+        let context = if self.context == Context::Cut && self.effect != Effect::Unknown {
+            "; the added text was cut"
+        } else {
+            ""
+        };
         let verdict = match (&self.known_failure, self.expected) {
             _ if self.upsets > 0 => {
                 format!("the result differs on {} of the payload: ", count(self.upsets, "valid variant"))
@@ -88,7 +92,7 @@ impl Results {
                     Vec::from_iter(hooks.flat_map(|hook| hook.lines(is_verbose)))
                 };
                 let simulated = shown(&result.simulated_hooks);
-                let heading = "This host does not show a hook's full reply. To show it, hostcontract ran the hooks by itself, on a sample payload:";
+                let heading = "For more detail, the hooks were run again outside the host, on a sample payload:";
                 let heading = (!simulated.is_empty()).then(|| heading.to_owned());
                 let all = shown(&result.hooks).into_iter().chain(heading).chain(simulated);
                 lines.extend(all.map(|line| format!("{indent}    {line}")));
