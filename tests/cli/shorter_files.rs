@@ -258,13 +258,16 @@ fn watching_runs_again_after_a_change() {
 #[test]
 fn init_gives_hooks_that_need_the_same_action_one_case_and_tells_two_guards_apart() {
     let folder = Folder::repository();
-    for name in ["first", "second"] {
-        let guard = format!("grep -q 'reset --hard' || exit 0; echo 'Not with the {name} guard.' >&2; exit 2");
+    for (name, own) in [("first", "no-verify"), ("second", "push --force")] {
+        let guard =
+            format!("grep -q -e 'reset --hard' -e '{own}' || exit 0; echo 'Not with the {name} guard.' >&2; exit 2");
         folder.write(&format!("{name}/.claude-plugin/plugin.json"), json!({ "name": name }).to_string());
         folder.write(&format!("{name}/hooks/hooks.json"), config("PreToolUse", [command(&guard)]).to_string());
     }
     folder.run("init").success();
     assert_eq!(folder.read("hostcontract.toml").matches("before a shell command").count(), 1);
+    // Either reason may be the one that the host passes on.
+    assert!(folder.read("hostcontract.toml").contains("shell = \"git reset --hard\"\nexpect = \"blocked\"\n\n"));
     folder.run("test --mutate").success();
 }
 

@@ -119,7 +119,8 @@ fn short_name(handler: &Handler, secrets: &Secrets) -> String {
         None if handler.kind == HandlerKind::Function => secrets.hide(&handler.label()).into_owned(),
         None => format!("`{}`", hostcontract_base::text::clip(&secrets.hide(&handler.label()), 40)),
     };
-    let plugin = handler.plugin.as_ref().filter(|plugin| plugin.listing.is_some() && !name.contains(&plugin.name));
+    let plugin =
+        handler.plugin.as_ref().filter(|plugin| plugin.folder != handler.project && !name.contains(&plugin.name));
     plugin.map_or(name.clone(), |plugin| format!("{name} (plugin {})", plugin.name))
 }
 

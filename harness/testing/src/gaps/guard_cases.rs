@@ -15,8 +15,8 @@ use hostcontract_cases::{Action, Case, CaseStep, Trigger};
 use hostcontract_predict::TestError;
 use hostcontract_predict::config::Handler;
 use hostcontract_predict::rules::{Condition, Rule};
-use hostcontract_predict::simulated_host::By;
-use hostcontract_tables::{Contract, Effect, Goal, Meaning};
+use hostcontract_predict::simulated_host::{Answer, By};
+use hostcontract_tables::{Contract, Effect, Goal, Meaning, Reasons};
 use indexmap::IndexMap;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, PoisonError};
@@ -72,12 +72,13 @@ pub(crate) fn action_of_a_rule(contract: &Contract<'_>, rule: &Rule) -> Option<A
 }
 
 impl Attempts<'_, '_> {
-    fn holds(&self, case: &Case, by: Option<By>) -> Result<bool, TestError> {
+    /// The answer to `case`, if it is as expected.
+    fn confirm(&self, case: &Case, by: Option<By>) -> Result<Option<Answer>, TestError> {
         let answer = match self.judge.answers(case) {
             Err(TestError::Target(_) | TestError::Preparation { .. }) => None,
             other => other?.pop(),
         };
-        Ok(answer.is_some_and(|answer| {
+        Ok(answer.filter(|answer| {
             Some(answer.prediction.effect) == case.steps[0].expect
                 && answer.by == by
                 && answer.runs.iter().all(|run| run.failure.is_none())
@@ -85,7 +86,7 @@ impl Attempts<'_, '_> {
     }
 
     /// `route` as a case with as little preparation as gives `effect` on any branch.
-    fn case_for(&self, subject: &Subject, route: &Route, effect: Effect) -> Result<Option<Case>, TestError> {
+    fn case_for(&self, subject: &Subject, route: &Route, effect: Effect) -> Result<Option<(Case, Answer)>, TestError> {
         let (mut case, by) = (expecting(route.trigger.clone(), effect), (effect != Effect::Runs).then_some(By::Hook));
         let dummies = [&subject.file].into_iter().chain(subject.others.iter().map(|(_, other)| other));
         let is_named = |dummy: &&Dummy| !dummy.is_kept && route.trigger.action.path() == Some(&dummy.place.written());
@@ -99,11 +100,13 @@ impl Attempts<'_, '_> {
         };
         if let Some(branch) = route.on {
             let other = if branch == Branch::Main { Branch::Other } else { Branch::Main };
-            if self.holds(&on(branch), by)? && !self.holds(&on(other), by)? {
-                return Ok(Some(on(branch)));
+            if let Some(answer) = self.confirm(&on(branch), by)?
+                && self.confirm(&on(other), by)?.is_none()
+            {
+                return Ok(Some((on(branch), answer)));
             }
         }
-        Ok(self.holds(&case, by)?.then_some(case))
+        Ok(self.confirm(&case, by)?.map(|answer| (case, answer)))
     }
 
     /// `has_company` if a rule or another plugin may stop the same actions.
@@ -128,9 +131,16 @@ impl Attempts<'_, '_> {
                     State::Asks => Effect::Asks,
                     _ => Effect::Blocked,
                 };
-                let Some(case) = self.case_for(subject, &own.route, effect)? else { continue };
+                let Some((case, answer)) = self.case_for(subject, &own.route, effect)? else { continue };
                 // Without its reason, the case would still pass once only another hook or a rule stops the action.
                 let reason = own_run(own).filter(|_| has_company || own.verdict.objectors().count() > 1);
+                // Of several reasons, a host may pass on only one, and not always the same.
+                let objectors =
+                    answer.runs[answer.lead_up..].iter().filter(|run| run.prediction.effect == effect).count();
+                let reason = reason.filter(|run| {
+                    let passed_on = self.judge.simulation.contract.fact_on(|facts| &facts.reasons, &run.firing.event);
+                    objectors < 2 || matches!(passed_on, None | Some(Reasons::All))
+                });
                 let reason = reason
                     .and_then(|run| Some(run.prediction.reason?.lines().next()?.trim().chars().take(60).collect()));
                 cases.push(GuardCase { hook: Some(hook.clone()), case, reason });
@@ -147,7 +157,7 @@ impl Attempts<'_, '_> {
             case.preparation.files.insert(path, "KEY=dummy\n".to_owned());
         }
         case.name = format!("the rule {} applies", rule.text);
-        Ok(self.holds(&case, Some(By::Rule))?.then_some(GuardCase { hook: None, case, reason: None }))
+        Ok(self.confirm(&case, Some(By::Rule))?.map(|_| GuardCase { hook: None, case, reason: None }))
     }
 
     /// Looks for actions that the hooks stop and let through. The prediction is enough for that, since the real host
@@ -220,7 +230,7 @@ impl Attempts<'_, '_> {
                 ..expecting(Trigger::of(Action::Shell("ls".to_owned())), Effect::Runs)
             };
             cases.extend(of_rules);
-            cases.extend(self.holds(&harmless, None)?.then_some(GuardCase {
+            cases.extend(self.confirm(&harmless, None)?.map(|_| GuardCase {
                 hook: None,
                 case: harmless,
                 reason: None,
