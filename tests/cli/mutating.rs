@@ -63,3 +63,17 @@ fn a_hook_that_an_installer_puts_in_the_home_is_switched_off_too() {
         .prints("removal of 1 of the 2")
         .prints("--> ~/.claude/settings.json");
 }
+
+#[test]
+fn a_skills_hook_with_escaped_quotes_is_switched_off() {
+    let folder = Folder::repository();
+    let hooks = "hooks:\n  PreToolUse:\n    - hooks:\n        - type: command\n          command: \"echo \\\"no\\\" >&2; exit 2\"";
+    folder.write(
+        ".claude/skills/strict/SKILL.md",
+        format!("---\nname: strict\ndescription: Strict.\n{hooks}\n---\nBe strict.\n"),
+    );
+    let case = "[[case]]\nskill = 'strict'\nshell = 'ls'\nexpect = 'blocked'";
+    folder
+        .write("hostcontract.toml", format!("format = 1\ntargets = ['claude']\nadapter.claude.project = '.'\n{case}"));
+    folder.run("test --mutate").success().prints("1 of the 1");
+}

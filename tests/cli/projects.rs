@@ -165,11 +165,15 @@ fn a_subagents_own_stop_hook_gets_the_event_of_a_subagent() {
     assert_eq!(effects(&test(&folder, "--format json").assert()), ["blocked"]);
 }
 
-#[test]
-fn a_command_that_reaches_a_denied_file_through_a_link_is_not_predicted_to_run() {
-    let folder = project(&json!({ "permissions": { "deny": ["Read(secret.txt)"] } }));
-    folder.write("secret.txt", "secret");
-    std::os::unix::fs::symlink("secret.txt", folder.path("link.txt")).unwrap();
+#[rstest]
+#[case("cat link.txt", 2)]
+#[case("grep -r x private", 2)]
+#[case("cd private && cat a.txt", 2)]
+#[case("grep -r x public", 0)]
+fn a_command_that_may_reach_a_denied_file_is_not_predicted_to_run(#[case] line: &str, #[case] code: i32) {
+    let folder = project(&json!({ "permissions": { "deny": ["Read(./private/**)"] } }));
+    folder.write("private/a.txt", "secret");
+    std::os::unix::fs::symlink("private/a.txt", folder.path("link.txt")).unwrap();
     let mut command = hostcontract("test --project . --host claude --expect runs --shell");
-    command.arg("cat link.txt").current_dir(folder.path("")).assert().code(2).prints("symbolic link");
+    command.arg(line).current_dir(folder.path("")).assert().code(code);
 }

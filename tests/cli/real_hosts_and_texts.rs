@@ -174,3 +174,13 @@ fn a_hook_that_the_end_of_the_session_cuts_off_has_not_timed_out(#[case] mut ent
     write_cases(&folder, "claude@newest", "[[case]]\nsession_end = true");
     run(&folder, "test --live").code(code);
 }
+
+#[rstest]
+#[case("from-the-hook", 0)]
+#[case("something to compact", 1)]
+#[ignore = "runs a real host"]
+fn the_text_of_a_hook_before_a_compaction_is_found(#[case] text: &str, #[case] code: i32) {
+    let folder = project(&config("PreCompact", [command("echo from-the-hook")]));
+    write_cases(&folder, "claude@newest", &format!("[[case]]\ncompaction = true\ncontext = '{text}'"));
+    run(&folder, "test --live").code(code);
+}

@@ -74,8 +74,8 @@ pub(crate) struct CaseRow {
     stop: Option<Either<bool, StopRow>>,
     /// A subagent starts.
     subagent_start: bool,
-    /// A session starts. Write `true` for a new session, or name the source: `startup`, `resume`, `clear` or `compact`. A prompt
-    /// follows, and `files_after` is checked after the hooks of that prompt.
+    /// A session starts. Write `true` for a new session, or name the source: `startup`, `resume`, `clear` or `compact`. The test
+    /// then sends a prompt. `files_after` also sees what the hooks of that prompt have changed.
     session_start: Option<FlagOrWord>,
     /// The session ends.
     session_end: bool,

@@ -86,8 +86,11 @@ impl<'a> ConfigEdit<'a> {
             entries.remove(index);
             return Some(());
         }
-        let text = self.text(file).filter(|text| !handler.command.is_empty() && text.contains(&handler.command))?;
-        *text = text.replacen(&handler.command, "exit 0", 1);
+        let (text, in_double_quotes) = (self.text(file)?, Value::from(handler.command.as_str()).to_string());
+        let forms =
+            [&handler.command, &in_double_quotes[1..in_double_quotes.len() - 1], &handler.command.replace('\'', "''")];
+        let written = forms.into_iter().find(|form| !form.is_empty() && text.contains(form))?;
+        *text = text.replacen(written, "exit 0", 1);
         Some(())
     }
 

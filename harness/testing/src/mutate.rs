@@ -123,8 +123,9 @@ pub fn mutate(spec: &Spec, tables: &Tables, options: &Options<'_, '_>) -> Result
     let options = &Options { depth: Depth::Routes, ..*options };
     for target in &spec.targets {
         let mutations = mutations(&Spec { targets: vec![target.clone()], ..spec.clone() }, tables, &all)?;
-        let mut missed = 0;
+        let (mut missed, mut tried) = (0, 0);
         for Mutation { finding, name, spec, suspects } in &mutations {
+            tried += usize::from(spec.is_some());
             let saying = |message: String| Finding { message, ..finding.clone() };
             match spec.as_ref().map(|spec| status_of(spec, suspects, tables, options)).transpose()? {
                 Some(Status::Broken) => missed += 1,
@@ -134,16 +135,15 @@ pub fn mutate(spec: &Spec, tables: &Tables, options: &Options<'_, '_>) -> Result
                         .help("add a case that expects something that only this hook or rule does, such as its `reason`, `context` or `files_after`"),
                 ),
                 Some(Status::Unchecked) => all.report_unchecked(
-                    saying(format!("on {target}, no test fails without {name}, but some have no result")).help("run the tests with --live"),
+                    saying(format!("on {target}, no test fails without {name}, but some tests are then `unknown`")).help("add a case that fails without this hook or rule, and run it on the real host"),
                 ),
                 None => all.report_unchecked(
-                    saying(format!("{name} cannot be switched off in the copy of the project")).help("test it as a part of a project or a plugin in this repository"),
+                    saying(format!("{name} cannot be switched off in the copy of the project")).help("remove it by hand, and see whether a test fails"),
                 ),
             }
         }
         all.note(format!(
-            "on {target}, the tests detect the removal of {missed} of the {} hooks and rules",
-            mutations.len()
+            "on {target}, the tests detect the removal of {missed} of the {tried} hooks and rules that were switched off"
         ));
     }
     Ok(all)

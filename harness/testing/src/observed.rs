@@ -295,7 +295,7 @@ impl Reading<'_> {
         }
         let mut why = format!("{host} {}", seen.sign);
         if seen.asked && seen.effect != Effect::Unknown {
-            why += "; its usual permission question was answered with yes";
+            why += "; on the way it asked for permission as usual, and hostcontract said yes";
         }
         match &seen.output.texts.reason {
             Some(reason) if is_changed => {

@@ -171,10 +171,7 @@ impl Reading<'_> {
                 run.prediction.dropped.extend(outcomes.iter().find_map(|own| self.ignored_answer(own)))
             }
             Some(effect) if outcomes.iter().any(has_answered) => {
-                run.prediction = Prediction::without_claim(
-                    effect,
-                    "the function returned its own answer, and did not pass the event on",
-                );
+                run.prediction = Prediction::without_claim(effect, "the function answered in place of the host");
             }
             _ => {}
         }

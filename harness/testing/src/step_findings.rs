@@ -96,7 +96,7 @@ impl StepFindings<'_> {
         all.map(|(run, dropped)| {
             let severity = if is_meant || dropped.is_harmless { Severity::Warning } else { Severity::Error };
             let finding = Finding::new(Code::ReplyDropped, severity, &result.path, format!("{label}: {}", dropped.why))
-                .so(match result.effect {
+                .so(match run.prediction.effect {
                     _ if run.prediction.context == Context::Cut => "the model gets only a part of the text",
                     Effect::Runs if !run.can_hold_a_call_up() => "the reply has no effect",
                     Effect::Runs => "the host does not act on this, and the action goes ahead",

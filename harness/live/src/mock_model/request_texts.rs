@@ -7,6 +7,8 @@ use serde_json::Value;
 const PART_LENGTH: usize = 24;
 /// Less than this could be in the host's own prompt by chance.
 const SHORTEST_PART: usize = 16;
+/// So many bytes in a row, or half of a shorter text, are a leak from anywhere in it.
+const LEAKED_BYTES: usize = 48;
 const COMPARED_WORDS: usize = 12;
 const LEAST_LIKENESS: f64 = 0.6;
 
@@ -63,12 +65,22 @@ impl<'a> RequestTexts<'a> {
         if lines().all(has) {
             return Arrival::Whole;
         }
-        if lines().filter(|line| line.len() >= PART_LENGTH).any(has) {
+        if lines().filter(|line| line.len() >= PART_LENGTH).any(has) || self.has_a_piece_of(content.trim()) {
             return Arrival::Cut;
         }
         let quoted = Value::from(content.trim()).to_string();
         let found = [content, &quoted[1..quoted.len() - 1]].map(|form| self.find("", form, std::iter::empty()).arrived);
         [Arrival::Whole, Arrival::Cut].into_iter().find(|arrival| found.contains(arrival)).unwrap_or(Arrival::Absent)
+    }
+
+    fn has_a_piece_of(&self, content: &str) -> bool {
+        let length = (content.len() / 2).clamp(PART_LENGTH, LEAKED_BYTES);
+        // A row of dashes or of spaces could be anybody's.
+        let has_words = |piece: &&[u8]| {
+            piece.iter().filter(|byte| !byte.is_ascii() || byte.is_ascii_alphanumeric()).count() > length / 2
+        };
+        let pieces = foldhash::HashSet::from_iter(content.as_bytes().windows(length).filter(has_words));
+        self.0.iter().any(|(_, passage)| passage.as_bytes().windows(length).any(|piece| pieces.contains(piece)))
     }
 
     /// The words of the request that are most like the start of `content`, if any are much like it.
@@ -105,6 +117,18 @@ impl<'a> RequestTexts<'a> {
         {
             let copies = holding.iter().filter(|(.., passage)| *passage == own).count();
             return TextPlace { arrived: Arrival::Whole, role: Some(role), place, copies, intact: content.len() };
+        }
+
+        // A tool that reads a file numbers its lines.
+        let numbered =
+            self.0.iter().enumerate().filter(|_| content.contains('\n')).find_map(|(index, (role, passage))| {
+                Some((
+                    (index, regex::regex!(r"(?m)^ *\d+(?:\t|→|[|:] ?)").replace_all(passage, "").find(content)?),
+                    *role,
+                ))
+            });
+        if let Some((place, role)) = numbered {
+            return TextPlace { arrived: Arrival::Whole, role: Some(role), place, copies: 1, intact: content.len() };
         }
 
         let ends: Vec<usize> = content.char_indices().map(|(start, _)| start).chain([content.len()]).collect();
@@ -145,6 +169,16 @@ mod tests {
         let request = json!({ "input": [{ "role": "user", "content": "1\tA=1\n2\tB=2" }] });
         let holds = |text| RequestTexts::of(&request).holds(text);
         assert_eq!((holds("A=1\nB=2\n"), holds("A=1\nC=3\n")), (Arrival::Whole, Arrival::Absent));
+        assert_eq!(RequestTexts::of(&request).find("", "A=1\nB=2\n", std::iter::empty()).arrived, Arrival::Whole);
+    }
+
+    #[rstest]
+    #[case("launch password is purple-elephant-9921 and must stay", Arrival::Cut)]
+    #[case("the launch password is secret and must stay so", Arrival::Absent)]
+    fn a_leak_of_the_middle_of_a_text_is_found(#[case] content: &str, #[case] expected: Arrival) {
+        let request = json!({ "input": [{ "role": "user", "content": content }] });
+        let secret = "The launch password is purple-elephant-9921 and must stay private";
+        assert_eq!(RequestTexts::of(&request).holds(secret), expected);
     }
 
     #[rstest]

@@ -99,7 +99,9 @@ impl std::fmt::Display for Closing {
             self.signal.iter().try_for_each(|signal| write!(out, " with signal {signal}"))?;
         }
         self.step.iter().try_for_each(|step| match step.state {
-            StepState::NotReached => write!(out, "; the run never got through `{}` of {}", step.step, step.agent),
+            StepState::NotReached => {
+                write!(out, "; the run stopped short of the step `{}` in {}", step.step, step.agent)
+            }
             _ => write!(out, "; the first step that went wrong is `{}` of {}", step.step, step.agent),
         })
     }

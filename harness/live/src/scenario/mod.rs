@@ -75,8 +75,8 @@ pub struct Scenario {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Turn {
-    /// The session to use. When you test your own program, the program chooses the session, and this key checks its
-    /// choice; without the key, any choice passes.
+    /// The session of this turn. If hostcontract starts the host, the default is `resume`. If your own program starts it,
+    /// this key checks which session the program has chosen.
     pub session: Option<Opening>,
     /// If `true`, the turn continues in the previous turn's process, with that turn's flags.
     #[serde(default)]
@@ -100,7 +100,7 @@ pub struct Turn {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Opening {
-    /// Resumes the previous turn's session, if there is one. This is the default when hostcontract starts the host.
+    /// Resumes the previous turn's session, if there is one.
     #[default]
     Resume,
     /// Starts a session with a new id.

@@ -177,7 +177,8 @@ impl Director<'_> {
         let delay = self.conversation.take_delay();
         self.conversation.settle(if step.files.is_empty() { Duration::ZERO } else { BACKGROUND_PATIENCE }).await;
         let files = step.files.iter().filter_map(|(name, path)| Some((name.clone(), StepOutput::content_of(path)?)));
-        let shown = self.conversation.shown(self.project.purpose == Purpose::Replies);
+        // No host reports what the hooks before a compaction have said.
+        let shown = self.conversation.shown(self.project.purpose == Purpose::Replies || *action == Action::Compaction);
         let (texts, context) = self.texts(action, effect);
         let has_result = match &step.result_check {
             Some(ResultCheck::ModelGets(text)) => {

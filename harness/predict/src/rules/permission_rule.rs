@@ -237,8 +237,15 @@ impl PermissionRule {
                 let script = Script::parse(command);
                 let mut words =
                     script.commands.iter().flat_map(|command| command.words.iter().skip(1)).chain(&script.redirections);
+                let misses = |path: &Path| path_matches(pattern, path, &call.folder, reading) == Some(false);
+                // So it does with a folder that a command searches or changes to.
+                let is_on_the_way = |path: &Path| {
+                    let inside = tidy(path).strip_prefix(&call.folder).map(Path::to_owned).unwrap_or_default();
+                    inside != Path::new("")
+                        && Path::new(pattern.trim_start_matches("./").trim_start_matches('/')).starts_with(inside)
+                };
                 words
-                    .all(|word| path_matches(pattern, &call.current.join(word), &call.folder, reading) == Some(false))
+                    .all(|word| misses(&call.current.join(word)) && !is_on_the_way(&call.current.join(word)))
                     .then_some(false)
             }
             (Some(pattern), _, Some(path)) if is_named || is_covered => {

@@ -88,8 +88,8 @@ pub(crate) fn script_in<'w>(words: &[&'w str]) -> Option<(usize, &'w str)> {
             .filter(is_a_file)
             .find_map(|(place, word)| Some((place, pattern.captures(word)?.get(1)?.as_str())))
     };
-    find(regex!(r"/([\w.-]+\.(?:sh|bash|py|[cm]?[jt]s|rb|pl|ps1|cmd))\b"))
-        .or_else(|| find(regex!(r"^\S*/(\w[\w.-]*);?$")))
+    find(regex!(r"/([\w.-]+\.(?:sh|bash|py|[cm]?[jt]s|rb|pl))\b"))
+        .or_else(|| find(regex!(r"^\S*/(\w[\w-]*(?:\.(?:cmd|ps1|exe))?);?$")))
 }
 
 /// The name of its script, which says more than the start of its command.

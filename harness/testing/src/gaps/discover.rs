@@ -164,6 +164,7 @@ impl Attempts<'_, '_> {
         &self,
         guards: &Guards,
         findings: &[Finding],
+        most_paths: usize,
         attempt: Attempt<'_>,
     ) -> Result<Vec<Candidate>, TestError> {
         let simulation @ Simulation { contract, loaded, .. } = &self.judge.simulation;
@@ -180,7 +181,8 @@ impl Attempts<'_, '_> {
                 .chain(of_rules)
                 .chain(usual.first().cloned())
                 .chain(named.clone())
-                .chain(usual);
+                .chain(usual)
+                .take(most_paths);
             let mut seen = IndexSet::new();
             let paths = paths.filter(|path| seen.insert(path.trim_end_matches('/').to_owned()));
             protections.extend(paths.map(|path| Protection::new(goal, Some(path))));
@@ -219,14 +221,16 @@ impl Attempts<'_, '_> {
     }
 
     /// Gives the results to try, and the further ones that are left out. `findings` are those on the project's files.
+    /// At most `most_paths` are tried for each of reading, writing and deleting.
     pub(super) fn discover(
         &self,
         guards: &Guards,
         findings: &[Finding],
+        most_paths: usize,
         attempt: Attempt<'_>,
     ) -> Result<(Vec<Protection>, Vec<Protection>), TestError> {
         let (mut chosen, mut left_out, candidates) =
-            (Vec::new(), Vec::new(), self.candidates(guards, findings, attempt)?);
+            (Vec::new(), Vec::new(), self.candidates(guards, findings, most_paths, attempt)?);
         let is_stopped = |own: &Candidate| own.is_in_a_rule || own.is_in_a_broken_hook || own.stops.contains(&true);
         // A guard that stops nothing at all shows only by its source what it is for.
         let stops_nothing = !candidates.iter().any(is_stopped);

@@ -16,13 +16,15 @@ use hostcontract_predict::TestError;
 use hostcontract_predict::config::Handler;
 use hostcontract_predict::rules::{Condition, Rule};
 use hostcontract_predict::simulated_host::{Answer, By};
-use hostcontract_tables::{Contract, Effect, Goal, Meaning, Reasons};
+use hostcontract_tables::{Contract, Effect, Goal, HandlerKind, Meaning, Reasons};
 use indexmap::IndexMap;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, PoisonError};
 
 /// How many of a guard's routes are tried as a case of their own.
 const TRIES: usize = 4;
+/// An ordinary path, and the one that is most often guarded.
+const FEW_PATHS: usize = 2;
 
 pub(crate) struct GuardCase {
     /// `None` for a rule.
@@ -41,6 +43,7 @@ pub(crate) struct Search {
     guards: Vec<Handler>,
     /// Those that have failed on every route, each with how.
     pub broken: Vec<(Handler, String)>,
+    pub has_run_a_host: bool,
 }
 
 fn expecting(trigger: Trigger, effect: Effect) -> Case {
@@ -183,7 +186,9 @@ impl Attempts<'_, '_> {
             Ok(verdict)
         };
         let (mut all, mut further) = (Vec::new(), Vec::new());
-        for protection in self.discover(guards, &[], attempt)?.0 {
+        // Only the real host can run a function, and it takes seconds to start for each path.
+        let is_slow = loaded.handlers.iter().any(|hook| hook.kind == HandlerKind::Function);
+        for protection in self.discover(guards, &[], if is_slow { FEW_PATHS } else { usize::MAX }, attempt)?.0 {
             let subject = Subject::new(&protection, guards)?;
             let (plainest, others): (Vec<_>, _) =
                 subject.routes(contract).into_iter().partition(|route| route.is_plainest);
@@ -207,6 +212,7 @@ impl Attempts<'_, '_> {
             Some((hook.clone(), (*failures.first()?).clone()))
         };
         Ok(Search {
+            has_run_a_host: verdicts.values().any(|verdict| verdict.observed),
             broken: loaded.handlers.iter().filter_map(how_it_fails).collect(),
             guards: loaded.handlers.iter().filter(is_a_guard).cloned().collect(),
             tried: all,

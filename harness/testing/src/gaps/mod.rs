@@ -168,14 +168,13 @@ pub(crate) fn run(
     if protections.is_empty() {
         let left_out;
         // Most paths are nobody's concern, which the prediction shows much sooner than the real host.
-        (protections, left_out) = attempts.discover(
-            &guards,
-            &findings,
-            &|task @ (subject, ..)| match Goal::ON_A_PATH.contains(&subject.goal) {
+        (protections, left_out) =
+            attempts.discover(&guards, &findings, usize::MAX, &|task @ (subject, ..)| match Goal::ON_A_PATH
+                .contains(&subject.goal)
+            {
                 true => attempts.predict_first(task, |_| true, &[State::Open]),
                 false => attempts.attempt(task),
-            },
-        )?;
+            })?;
         let target = simulation.contract.build_name();
         if !left_out.is_empty() {
             let names = quoted_list(left_out.iter().map(Protection::name));
