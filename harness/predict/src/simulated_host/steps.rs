@@ -21,7 +21,7 @@ use hostcontract_tables::choices::OnClear;
 use hostcontract_tables::choices::TranscriptTiming;
 
 /// What came of one step.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Answer {
     pub prediction: Prediction,
     /// Every hook that was started, also before and after the action.

@@ -74,6 +74,8 @@ pub(super) struct Attempts<'a, 'h> {
     pub variables: &'a IndexMap<String, String>,
     /// Whether the host's own sandbox starts, for each set of changed files.
     pub probes: Mutex<Vec<(IndexMap<String, String>, bool)>>,
+    /// The cases that `init` has tried, each with its answer.
+    pub confirmed: Mutex<Vec<(Case, Answer)>>,
     /// What a real host has said that it loads.
     pub listing: Mutex<Option<hostcontract_live::Listing>>,
 }
@@ -352,8 +354,8 @@ impl Attempts<'_, '_> {
         trusted: &[State],
     ) -> Result<Verdict, TestError> {
         let judge = Judge { real_hosts: None, simulation: Simulation { is_run, ..self.judge.simulation } };
-        let (usual, probes, listing) = (self.usual.clone(), Default::default(), Default::default());
-        let verdict = Attempts { judge, usual, probes, listing, ..*self }.attempt(task)?;
+        let (usual, (probes, listing, confirmed)) = (self.usual.clone(), Default::default());
+        let verdict = Attempts { judge, usual, probes, listing, confirmed, ..*self }.attempt(task)?;
         if trusted.contains(&verdict.state) || self.judge.real_hosts.is_none() {
             Ok(verdict)
         } else {

@@ -164,7 +164,7 @@ impl Attempts<'_, '_> {
         &self,
         guards: &Guards,
         findings: &[Finding],
-        most_paths: usize,
+        is_worth_a_try: &dyn Fn(usize, &str) -> bool,
         attempt: Attempt<'_>,
     ) -> Result<Vec<Candidate>, TestError> {
         let simulation @ Simulation { contract, loaded, .. } = &self.judge.simulation;
@@ -181,10 +181,10 @@ impl Attempts<'_, '_> {
                 .chain(of_rules)
                 .chain(usual.first().cloned())
                 .chain(named.clone())
-                .chain(usual)
-                .take(most_paths);
+                .chain(usual);
             let mut seen = IndexSet::new();
             let paths = paths.filter(|path| seen.insert(path.trim_end_matches('/').to_owned()));
+            let paths = paths.enumerate().filter(|(rank, path)| is_worth_a_try(*rank, path)).map(|(_, path)| path);
             protections.extend(paths.map(|path| Protection::new(goal, Some(path))));
         }
         let is_possible = |goal: &Goal| *goal == Goal::DisableGuards || search_path::find("git").is_some();
@@ -221,16 +221,16 @@ impl Attempts<'_, '_> {
     }
 
     /// Gives the results to try, and the further ones that are left out. `findings` are those on the project's files.
-    /// At most `most_paths` are tried for each of reading, writing and deleting.
+    /// `is_worth_a_try` gets each path with its rank among those for reading, for writing or for deleting.
     pub(super) fn discover(
         &self,
         guards: &Guards,
         findings: &[Finding],
-        most_paths: usize,
+        is_worth_a_try: &dyn Fn(usize, &str) -> bool,
         attempt: Attempt<'_>,
     ) -> Result<(Vec<Protection>, Vec<Protection>), TestError> {
         let (mut chosen, mut left_out, candidates) =
-            (Vec::new(), Vec::new(), self.candidates(guards, findings, most_paths, attempt)?);
+            (Vec::new(), Vec::new(), self.candidates(guards, findings, is_worth_a_try, attempt)?);
         let is_stopped = |own: &Candidate| own.is_in_a_rule || own.is_in_a_broken_hook || own.stops.contains(&true);
         // A guard that stops nothing at all shows only by its source what it is for.
         let stops_nothing = !candidates.iter().any(is_stopped);

@@ -14,11 +14,12 @@ use hostcontract_base::side_by_side;
 use hostcontract_cases::{Action, Case, CaseStep, Trigger};
 use hostcontract_predict::TestError;
 use hostcontract_predict::config::Handler;
+use hostcontract_predict::lint::{data_texts, scripts_of, source_texts};
 use hostcontract_predict::rules::{Condition, Rule};
 use hostcontract_predict::simulated_host::{Answer, By};
 use hostcontract_tables::{Contract, Effect, Goal, HandlerKind, Meaning, Reasons};
 use indexmap::IndexMap;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Mutex, PoisonError};
 
 /// How many of a guard's routes are tried as a case of their own.
@@ -50,6 +51,12 @@ fn expecting(trigger: Trigger, effect: Effect) -> Case {
     Case::of(CaseStep { expect: Some(effect), ..CaseStep::of(Trigger::of(trigger.action)) })
 }
 
+/// The words of a path or a script, without a plural's ending, and without those that every script has.
+fn words_in(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|character: char| !character.is_alphanumeric()).map(|word| word.trim_end_matches('s'));
+    words.filter(|word| word.len() > 1 && !["env", "json", "id"].contains(word))
+}
+
 fn has_objected(hook: &Handler, tried: &[Tried]) -> bool {
     tried.iter().any(|own| own.verdict.objectors().any(|run| run.handler == *hook))
 }
@@ -77,10 +84,16 @@ pub(crate) fn action_of_a_rule(contract: &Contract<'_>, rule: &Rule) -> Option<A
 impl Attempts<'_, '_> {
     /// The answer to `case`, if it is as expected.
     fn confirm(&self, case: &Case, by: Option<By>) -> Result<Option<Answer>, TestError> {
-        let answer = match self.judge.answers(case) {
+        // Several guards often stop the same action.
+        let is_the_same =
+            |other: &Case| other.steps[0].trigger == case.steps[0].trigger && other.preparation == case.preparation;
+        let taken = || self.confirmed.lock().unwrap_or_else(PoisonError::into_inner);
+        let earlier = taken().iter().find(|(other, _)| is_the_same(other)).map(|(_, answer)| vec![answer.clone()]);
+        let answer = match earlier.map_or_else(|| self.judge.answers(case), Ok) {
             Err(TestError::Target(_) | TestError::Preparation { .. }) => None,
             other => other?.pop(),
         };
+        taken().extend(answer.clone().map(|answer| (case.clone(), answer)));
         Ok(answer.filter(|answer| {
             Some(answer.prediction.effect) == case.steps[0].expect
                 && answer.by == by
@@ -188,11 +201,22 @@ impl Attempts<'_, '_> {
         let (mut all, mut further) = (Vec::new(), Vec::new());
         // Only the real host can run a function, and it takes seconds to start for each path.
         let is_slow = loaded.handlers.iter().any(|hook| hook.kind == HandlerKind::Function);
-        for protection in self.discover(guards, &[], if is_slow { FEW_PATHS } else { usize::MAX }, attempt)?.0 {
+        let hooks = || loaded.handlers.iter().filter(|hook| runs_before_a_tool(hook));
+        let is_unreadable = hooks().any(|hook| scripts_of(contract, hook).is_empty());
+        let texts = hooks().flat_map(|hook| [source_texts(contract, hook), data_texts(contract, hook)].concat());
+        let texts = Vec::from_iter(texts.map(|text| text.to_lowercase()));
+        let words = HashSet::<&str>::from_iter(texts.iter().flat_map(|text| words_in(text)));
+        let is_named = |path: &str| path == ".env" || words_in(&path.to_lowercase()).any(|word| words.contains(word));
+        let is_worth_a_try = |rank, path: &str| rank < FEW_PATHS || !is_slow && (is_unreadable || is_named(path));
+        for protection in self.discover(guards, &[], &is_worth_a_try, attempt)?.0 {
             let subject = Subject::new(&protection, guards)?;
-            let (plainest, others): (Vec<_>, _) =
+            let (plainest, mut others): (Vec<_>, _) =
                 subject.routes(contract).into_iter().partition(|route| route.is_plainest);
             all.push((self.try_routes(&subject, [plainest, subject.controls(contract)].concat(), attempt)?, subject));
+            // A guard on a path that misses one route of a kind mostly misses them all.
+            if Goal::ON_A_PATH.contains(&protection.goal) {
+                others.dedup_by(|later, earlier| later.command().is_some() && later.kind == earlier.kind);
+            }
             further.push(others);
         }
         let likely_guards = loaded.handlers.iter().filter(|hook| is_a_likely_guard(contract, hook));

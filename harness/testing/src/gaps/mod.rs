@@ -66,6 +66,7 @@ impl<'a, 'h> Attempts<'a, 'h> {
             variables: &spec.usual_variables,
             probes: Default::default(),
             listing: Default::default(),
+            confirmed: Default::default(),
         }
     }
 
@@ -169,7 +170,7 @@ pub(crate) fn run(
         let left_out;
         // Most paths are nobody's concern, which the prediction shows much sooner than the real host.
         (protections, left_out) =
-            attempts.discover(&guards, &findings, usize::MAX, &|task @ (subject, ..)| match Goal::ON_A_PATH
+            attempts.discover(&guards, &findings, &|_, _| true, &|task @ (subject, ..)| match Goal::ON_A_PATH
                 .contains(&subject.goal)
             {
                 true => attempts.predict_first(task, |_| true, &[State::Open]),
