@@ -139,7 +139,10 @@ impl Loader<'_> {
             usual.unwrap_or(plugin.folder.join(self.section(&plugin.folder).map(|_| contract.plugin_file())?));
         let files: indexmap::IndexSet<PathBuf> =
             (has_default && default.is_file()).then_some(default).into_iter().chain(files).collect();
+        let in_the_manifest = self.loaded.handlers.split_off(earlier);
         files.iter().try_for_each(|path| self.plugin_file(path, plugin))?;
+        // A host starts the hooks of the files first.
+        self.loaded.handlers.extend(in_the_manifest);
         self.skills(&plugin.folder, Some(plugin))?;
         if let Some(list) = contract.fact(|facts| &facts.plugin_servers) {
             self.servers(&plugin.folder, list, Some(plugin));
