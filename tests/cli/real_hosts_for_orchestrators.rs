@@ -254,7 +254,7 @@ fn a_client_of_the_app_server_is_recorded_and_judged_by_what_reached_the_model()
 
 #[rstest]
 #[case::resumed("--resume $id", 0, "result: passed")]
-#[case::started_afresh("", 1, "turn 2 ran in another session")]
+#[case::started_afresh("", 1, "turn 2 ran in a new session")]
 #[ignore = "runs a real host"]
 fn an_orchestrator_has_to_resume_where_its_scenario_says_so(
     #[case] again: &str,
@@ -317,7 +317,7 @@ fn a_prompt_that_no_turn_is_for_and_a_text_that_must_stay_away_both_fail() {
         .script("mine.sh", "claude -p Chat --setting-sources '' </dev/null; claude -p 'Plan with key-4711' </dev/null");
     live(&folder, "claude@newest", "--scenario mine.toml -- ./mine.sh")
         .code(1)
-        .prints("an extra prompt, which no remaining turn answers:   \"Chat\"")
+        .prints("sent the prompt \"Chat\", but the next turn has `for_prompt")
         .prints("the text `key` reached the model in turn 1");
 }
 
