@@ -295,7 +295,7 @@ impl Reading<'_> {
         }
         let mut why = format!("{host} {}", seen.sign);
         if seen.asked && seen.effect != Effect::Unknown {
-            why += "; on the way it asked for permission as usual, and hostcontract said yes";
+            why += "; hostcontract answered yes to the permission question that the host asks on its own";
         }
         match &seen.output.texts.reason {
             Some(reason) if is_changed => {
