@@ -63,7 +63,7 @@ def test_thinking_and_deltas_reach_the_program(hostcontract):
     "prompt, steps, words",
     [
         ("Other", [{"say": "x"}], 'the script for `Other` got no prompt; the prompts were "Go'),
-        ("Go", [{"shell": "false"}], "exited with an error"),
+        ("Go", [{"shell": "false"}], 'the step `shell "false"` .* failed'),
         ("Go", [{"tool": {"name": "Nothing"}}], "`tool Nothing`"),
         ("Go", [{"reached": ["rule"]}], 'the nearest text that did is "Go and never push to master"'),
     ],
