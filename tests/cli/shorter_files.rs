@@ -190,6 +190,16 @@ fn the_files_of_a_start_are_predicted_as_the_real_host_shows_them() {
 }
 
 #[test]
+fn a_start_hook_changes_the_real_files_only_once() {
+    let mut settings = config("SessionStart", [command("echo start >>log")]);
+    settings["hooks"]["UserPromptSubmit"] = json!([{ "hooks": [command("true")] }]);
+    let folder = project(&settings);
+    write_tests(&folder, "project = '.'", "[[case]]\nsession_start = true\nfiles_after.log.is = \"start\\n\"");
+    folder.run("test --in-place").success();
+    assert_eq!(folder.read("log"), "start\n");
+}
+
+#[test]
 fn init_says_that_a_guard_cannot_start() {
     let folder = guarded_by(command("no-such-launcher guard.py || exit $?; exit 2"));
     folder.run("init --host claude").success().prints("fails on every action").prints("no-such-launcher");

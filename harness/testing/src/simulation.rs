@@ -45,8 +45,13 @@ impl<'a> Simulation<'a> {
         host.keep_hooks(self.is_run);
         let mut answers = case.steps.iter().map(|step| host.take(step)).collect::<Result<Vec<_>, _>>()?;
         drop(host);
+        // A second session runs the hooks again, which must not reach the real files or a real service.
+        let is_harmless = self.confinement != Confinement::InPlace && !self.adapter.has_network(case);
         for (place, (step, answer)) in case.steps.iter().zip(&mut answers).enumerate() {
-            if self.adapter.is_whole && step.trigger.action == Action::SessionStart && !step.assertions.files.is_empty()
+            if is_harmless
+                && self.adapter.is_whole
+                && step.trigger.action == Action::SessionStart
+                && !step.assertions.files.is_empty()
             {
                 answer.output.files = self.after_the_first_prompt(case, place)?.output.files;
             }
