@@ -123,12 +123,11 @@ impl Handler {
     pub fn label(&self) -> String {
         let text = match self.kind {
             HandlerKind::Command => self.command.clone(),
-            HandlerKind::Function if let Some(package) = self.fetched_package() => package.to_owned(),
-            HandlerKind::Function => {
+            HandlerKind::Function => self.fetched_package().map(str::to_owned).unwrap_or_else(|| {
                 let file = self.place.as_ref().and_then(|(file, _)| file.file_name()).unwrap_or_default();
                 let event = self.event.as_ref().filter(|event| *event != super::LOADING);
                 format!("{}{}", event.map(|event| format!("{event} in ")).unwrap_or_default(), file.display())
-            }
+            }),
             _ => hostcontract_base::text::join(
                 self.entry.as_object().into_iter().flat_map(|entry| entry.values()).filter_map(Value::as_str),
                 " ",

@@ -39,7 +39,7 @@ struct Copy {
 fn installed(source: &Path, real: &Path, path: &Path, file: &Metadata) -> Option<Replacement> {
     let inside = path.strip_prefix(source);
     if !file.is_symlink() {
-        return inside.is_ok_and(|inside| inside == ".git").then_some(Replacement::Nothing);
+        return inside.is_ok_and(|inside| inside == Path::new(".git")).then_some(Replacement::Nothing);
     }
     let written = fs::read_link(path).ok()?;
     // Links in a folder that a link has led to are not followed again, since they may form a circle.

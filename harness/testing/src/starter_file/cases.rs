@@ -11,7 +11,7 @@ use regex::regex;
 use serde_json::{Value, json};
 use std::path::Path;
 
-/// The keys of a case that has `trigger`.
+/// The keys of a case that has `trigger`. Those that are null are not written.
 pub(super) fn keys_of(trigger: &Trigger) -> Vec<(&'static str, Value)> {
     let (details, is_after) = (&trigger.details, matches!(trigger.action, Action::After(_)));
     let with_output = |mut call: Value| {
@@ -46,7 +46,7 @@ pub(super) fn keys_of(trigger: &Trigger) -> Vec<(&'static str, Value)> {
         ("agent", json!(trigger.agent)),
         ("skill", json!(trigger.skill)),
     ];
-    [action].into_iter().chain(others).filter(|(_, value)| !value.is_null()).collect()
+    [action].into_iter().chain(others).collect()
 }
 
 pub(super) fn moment(trigger: &Trigger) -> String {
@@ -85,15 +85,15 @@ pub(super) fn short_name(handler: &Handler, secrets: &Secrets) -> String {
         let is_a_subcommand = |word: &&&str| regex!(r"^[a-z][a-z-]*$").is_match(word) && words[place].ends_with(name);
         join([&name].into_iter().chain(words.get(place + 1).filter(is_a_subcommand)), " ")
     });
-    let name = match name {
-        Some(name) => name,
-        None if handler.kind == HandlerKind::Model => "the prompt hook".to_owned(),
-        None if let Some(module) = handler.module() => {
+    let name = match (name, handler.module()) {
+        (Some(name), _) => name,
+        _ if handler.kind == HandlerKind::Model => "the prompt hook".to_owned(),
+        (None, Some(module)) => {
             let module = handler.installed.as_ref().map_or(module.to_owned(), |installed| installed.original(module));
             let in_the_home = handler.home.as_ref().and_then(|home| module.strip_prefix(home).ok());
             in_the_home.map_or(shown(&module), |inside| Path::new("~").join(inside)).display().to_string()
         }
-        None => format!("`{}`", hostcontract_base::text::clip(&secrets.hide(&handler.label()), 40)),
+        (None, None) => format!("`{}`", hostcontract_base::text::clip(&secrets.hide(&handler.label()), 40)),
     };
     let plugin =
         handler.plugin.as_ref().filter(|plugin| plugin.folder != handler.project && !name.contains(&plugin.name));
