@@ -248,7 +248,8 @@ fn cases_are_picked_by_name_and_unreached_hooks_are_named() {
         "'claude'",
         "name = 'Good'\nshell = 'true'\n[[case]]\nshell = 'rm x'\nexpect = 'runs'",
     );
-    folder.run("test --jobs 1").code(1).prints("hooks that no case triggered:").prints("SessionEnd");
+    let report = folder.run("test --jobs 1").code(1).prints("hooks that no case triggered:").prints("SessionEnd").out();
+    assert_eq!(report.lines().filter(|line| line.starts_with("not run")).count(), 2, "{report}");
     folder.run("test --case good").success();
     folder.run("test --case other").code(2).prints_to_stderr("no case has `other` in its name");
 }

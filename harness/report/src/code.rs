@@ -163,7 +163,7 @@ codes! {
     /// A text, a prompt or an MCP call did not arrive as expected.
     NotDelivered = "not-delivered":
         "A text did not reach the model complete, or an MCP server did not receive the expected calls. The finding \
-         shows what arrived instead. ",
+         shows what arrived instead.",
     /// Your own settings for the host changed during a live run.
     SettingsChanged = "settings-changed":
         "A live run uses a throwaway home and should not change them. Check the file that the finding names.",

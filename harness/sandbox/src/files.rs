@@ -17,6 +17,11 @@ pub fn tidy(path: &Path) -> PathBuf {
     })
 }
 
+/// `path` below `to`, if it lies below `from`. Any other stays as it is.
+pub fn moved(path: &Path, from: &Path, to: &Path) -> PathBuf {
+    path.strip_prefix(from).map_or(path.to_owned(), |inside| to.iter().chain(inside).collect())
+}
+
 /// Changes the mode of `path`. Where files have none, there is nothing to do.
 fn change_mode(path: &Path, _change: fn(u32) -> u32) -> io::Result<()> {
     let _file = fs::metadata(path)?;

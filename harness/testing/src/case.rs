@@ -10,7 +10,7 @@ use hostcontract_base::FileError;
 use hostcontract_cases::{Case, CaseStep, Spec, StepOutput};
 use hostcontract_live::Shown;
 use hostcontract_predict::TestError;
-use hostcontract_predict::simulated_host::{Answer, Context};
+use hostcontract_predict::simulated_host::Answer;
 use hostcontract_report::Code;
 use hostcontract_report::{Finding, Severity};
 use hostcontract_tables::{Effect, Grade};
@@ -32,22 +32,11 @@ impl CaseRun<'_, '_> {
         step: &CaseStep,
         answer: &Answer,
         (shown, anyway): (Option<&Shown>, Option<&Shown>),
-        is_observed: bool,
         output: &mut StepOutput,
     ) -> Option<String> {
         let undecided = shown
             .and_then(|shown| look_for_texts(step, shown, anyway, &answer.runs[answer.lead_up..], &mut output.texts));
         let effect = answer.prediction.effect;
-        // A prediction has only the start of a text that the host cuts.
-        let needs_the_rest = step.assertions.texts.get("context").is_some_and(|assertion| {
-            let start = output.texts.context.as_deref().unwrap_or_default();
-            !assertion.is_about_parts() || assertion.parts().any(|part| !start.contains(part))
-        });
-        if !is_observed && answer.prediction.context == Context::Cut && needs_the_rest {
-            return Some(
-                "the host cuts this text, and only the real host can show which parts the model gets".to_owned(),
-            );
-        }
         differences_from_real_use::of_the_place(self.judge.simulation.contract, answer).or_else(|| {
             let why = undecided.filter(|_| effect != Effect::Unknown && step.expect.is_none_or(|own| own == effect))?;
             Some(format!("the effect on the real host was `{effect}`, but {why}"))
@@ -69,7 +58,10 @@ impl CaseRun<'_, '_> {
                 Source::Prediction | Source::Fallback(_) => {}
             }
             let anyway = trial.shown_anyway.get(index).and_then(Option::as_ref);
-            let mut doubt = self.doubt(step, answer, (shown, anyway), trial.is_observed(), &mut output);
+            let mut doubt = self.doubt(step, answer, (shown, anyway), &mut output);
+            if !trial.is_observed() {
+                doubt = differences_from_real_use::of_a_cut_text(step, answer).or(doubt);
+            }
             if !trial.is_observed() && result.effect != Effect::Unknown {
                 let earlier = &self.case.steps[..index];
                 doubt = doubt.or_else(|| {

@@ -3,7 +3,7 @@
 use hostcontract_base::text::places_of_path;
 use hostcontract_cases::CaseStep;
 use hostcontract_predict::lint::{data_texts, source_texts};
-use hostcontract_predict::simulated_host::{Answer, HookRun};
+use hostcontract_predict::simulated_host::{Answer, Context, HookRun};
 use hostcontract_tables::Contract;
 use hostcontract_tables::Meaning;
 
@@ -44,4 +44,13 @@ pub(crate) fn of_the_transcript(contract: &Contract<'_>, earlier: &[CaseStep], a
     Some(format!(
         "{hook} may read earlier calls from the transcript, and a predicted session's transcript has none; test it on the real host"
     ))
+}
+
+/// Why a predicted step does not count, if it asserts more than the start of a text that the host cuts.
+pub(crate) fn of_a_cut_text(step: &CaseStep, answer: &Answer) -> Option<String> {
+    let assertion = step.assertions.texts.get("context").filter(|_| answer.prediction.context == Context::Cut)?;
+    let start = answer.output.texts.context.as_deref().unwrap_or_default();
+    let needs_the_rest = !assertion.is_about_parts() || assertion.parts().any(|part| !start.contains(part));
+    needs_the_rest
+        .then(|| "the host cuts this text, and only the real host can show which parts the model gets".to_owned())
 }

@@ -123,9 +123,8 @@ pub fn mutate(spec: &Spec, tables: &Tables, options: &Options<'_, '_>) -> Result
     let options = &Options { depth: Depth::Routes, ..*options };
     for target in &spec.targets {
         let mutations = mutations(&Spec { targets: vec![target.clone()], ..spec.clone() }, tables, &all)?;
-        let (mut missed, mut tried) = (0, 0);
+        let (mut missed, tried) = (0, mutations.iter().filter(|mutation| mutation.spec.is_some()).count());
         for Mutation { finding, name, spec, suspects } in &mutations {
-            tried += usize::from(spec.is_some());
             let saying = |message: String| Finding { message, ..finding.clone() };
             match spec.as_ref().map(|spec| status_of(spec, suspects, tables, options)).transpose()? {
                 Some(Status::Broken) => missed += 1,

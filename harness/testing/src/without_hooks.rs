@@ -79,8 +79,8 @@ pub(crate) fn shown_anyway(
     let mut quiet = Adapter { loose: None, ..adapter.clone() };
     // A plugin from elsewhere cannot be edited in the copy, so all of it is left out.
     quiet.plugins.retain(|plugin| plugin.is_installed || plugin.folder.starts_with(&adapter.root));
-    let left_out = adapter.plugins.iter().filter(|plugin| !quiet.plugins.contains(plugin));
-    if left_out.into_iter().any(|plugin| has_an_asserted_text(&plugin.folder, case)) {
+    let mut left_out = adapter.plugins.iter().filter(|plugin| !quiet.plugins.contains(plugin));
+    if left_out.any(|plugin| has_an_asserted_text(&plugin.folder, case)) {
         return Ok(Vec::new());
     }
     let (mut edit, mut case) = (ConfigEdit::new(&quiet), case.clone());

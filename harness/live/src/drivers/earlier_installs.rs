@@ -7,7 +7,7 @@ use super::context::RunContext;
 use crate::protocol::{ProjectSession, Scratch};
 use hostcontract_sandbox::files;
 use serde::{Deserialize, Serialize};
-use std::ffi::OsString;
+
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -35,11 +35,6 @@ fn replaced(content: &[u8], (old, new): (&Path, &Path)) -> Vec<u8> {
     whole
 }
 
-fn target_of(link: &Path, (old, new): (&Path, &Path)) -> io::Result<OsString> {
-    let target = link.read_link()?;
-    Ok(target.strip_prefix(old).map_or(target.clone(), |inside| new.join(inside)).into())
-}
-
 /// It covers all that the installation depends on, apart from the name of the case's folder.
 fn fingerprint(context: &RunContext<'_>, project: &ProjectSession, settings: &Path) -> io::Result<u64> {
     let (scratch, mut hasher) = (&context.plan.scratch, DefaultHasher::new());
@@ -53,7 +48,7 @@ fn fingerprint(context: &RunContext<'_>, project: &ProjectSession, settings: &Pa
             (path.strip_prefix(&scratch.0).ok(), kind, files::lacks_the_execute_bit(&entry.metadata()?))
                 .hash(&mut hasher);
             if kind.is_symlink() {
-                target_of(path, unnamed)?.hash(&mut hasher);
+                files::moved(&path.read_link()?, unnamed.0, unnamed.1).hash(&mut hasher);
             } else if kind.is_file() {
                 replaced(&fs::read(path)?, unnamed).hash(&mut hasher);
             }
@@ -67,11 +62,11 @@ fn copy(from: &Path, to: &Path, paths: (&Path, &Path)) -> io::Result<()> {
     for entry in WalkDir::new(from) {
         let entry = entry?;
         let (path, kind) = (entry.path(), entry.file_type());
-        let place: PathBuf = to.iter().chain(path.strip_prefix(from).map_err(io::Error::other)?).collect();
+        let place = files::moved(path, from, to);
         if kind.is_dir() {
             fs::create_dir_all(place)?;
         } else if kind.is_symlink() {
-            files::symlink(target_of(path, paths)?, place)?;
+            files::symlink(files::moved(&path.read_link()?, paths.0, paths.1), place)?;
         } else if kind.is_file() {
             fs::write(&place, replaced(&fs::read(path)?, paths))?;
             fs::set_permissions(place, entry.metadata()?.permissions())?;
@@ -95,11 +90,11 @@ pub(super) async fn install_once(
 ) -> io::Result<Vec<String>> {
     let Some(earlier) = &project.earlier_installs else { return install().await };
     let (scratch, fingerprint) = (&context.plan.scratch, fingerprint(context, project, settings)?);
-    let labelled = fs::read_dir(earlier).into_iter().flatten().flatten().filter_map(|entry| {
+    let mut labelled = fs::read_dir(earlier).into_iter().flatten().flatten().filter_map(|entry| {
         let label: Label = serde_json::from_slice(&fs::read(entry.path().join(LABEL)).ok()?).ok()?;
         Some((entry.path(), label))
     });
-    if let Some((kept, label)) = labelled.into_iter().find(|(_, label)| label.fingerprint == fingerprint) {
+    if let Some((kept, label)) = labelled.find(|(_, label)| label.fingerprint == fingerprint) {
         files::remove_all(settings)?;
         return copy(&kept.join(SETTINGS), settings, (&label.scratch, &scratch.0)).map(|()| Vec::new());
     }

@@ -82,11 +82,14 @@ impl ScriptRunner {
             let awaited = self.open_turns().next().and_then(|turn| turns[turn].for_prompt.as_ref());
             self.unanswered_prompts += 1;
             let shown = hostcontract_base::text::clip(prompt, 200);
+            let message = match awaited {
+                Some(pattern) => format!(
+                    "the orchestrator sent the prompt {shown:?}, but the next turn has `for_prompt = '{pattern}'`, and no later turn matches either"
+                ),
+                None => format!("the orchestrator sent an extra prompt, which no remaining turn answers: {shown:?}"),
+            };
             self.losses.push(Loss {
-                message: match awaited {
-Some(pattern) => format!("the orchestrator sent the prompt {shown:?}, but the next turn has `for_prompt = '{pattern}'`, and no later turn matches either"),
-None => format!("the orchestrator sent an extra prompt, which no remaining turn answers: {shown:?}"),
-},
+                message,
                 consequence: "the mock model answered it with \"Done.\" and took no step".to_owned(),
                 fact: json!({ "help": if self.plan.scripts.is_some() { "correct the program, or add a script that matches, with `repeat` if the prompt may come again" } else { "correct the program, or add a turn for this prompt; each turn answers only one" } }),
             });

@@ -102,7 +102,6 @@ impl ScriptRunner {
             return;
         }
         // The result may be that of a call which has only waited for the command.
-
         let has_worked = self.has_worked(index, if is_a_command { &ANY_COMMAND } else { &call.action }, result);
         let hidden_failure = if has_worked { self.hidden_failure(call, Some(result)) } else { None };
         let has_succeeded = has_worked && hidden_failure.is_none();

@@ -118,8 +118,8 @@ impl<'t> Hosts<'t> {
         };
         let builds = Vec::from_iter(locked(&self.found).iter().filter_map(|(_, build)| build.clone().ok()));
         let program = builds.into_iter().find(is_its_build).and_then(|(_, program)| program);
-        let installs =
-            self.installs.get_or_init(|| std::env::var_os(NO_REUSE).is_none().then(ScratchFolder::new)?.ok());
+        let new_folder = || std::env::var_os(NO_REUSE).is_none().then(ScratchFolder::new)?.ok();
+        let installs = if task.adapter.plugins.is_empty() { &None } else { self.installs.get_or_init(new_folder) };
         let options = Options { program, ..self.options.clone() };
         Running::start(self.tables, task, purpose, &options, installs.as_ref().map(ScratchFolder::path))
     }

@@ -171,12 +171,12 @@ pub(super) async fn run(
         Group::start(command).map_err(|cause| io::Error::other(format!("cannot start `{program}`: {cause}")))?;
     let patience = plan.turn_timeout.saturating_mul(plan.scenario.turn.len().try_into().unwrap_or(u32::MAX));
     let status = tokio::select! {
-            status = tokio::time::timeout(patience, group.ended()) => status,
-            cause = kill_on_cue(driver, context, stand_in, killed) => return Err(cause),
-    () = too_many_prompts(stand_in) => {
-    let detail = format!("it was stopped after {MOST_UNANSWERED_PROMPTS} prompts that no turn answers");
-    return Ok((Ending::OrchestratorFailed { detail }, Ended::default()));
-    }
+        status = tokio::time::timeout(patience, group.ended()) => status,
+        cause = kill_on_cue(driver, context, stand_in, killed) => return Err(cause),
+        () = too_many_prompts(stand_in) => {
+            let detail = format!("it was stopped after {MOST_UNANSWERED_PROMPTS} prompts that no turn answers");
+            return Ok((Ending::OrchestratorFailed { detail }, Ended::default()));
+        }
     };
     *still_running = running_in_words(plan);
     let Ok(status) = status else { return Ok((Ending::TimedOut { turn: stand_in.turn() }, Ended::default())) };

@@ -6,6 +6,7 @@ use super::load::{Loaded, Loader};
 use super::plugin::Plugin;
 use crate::home::Home;
 use hostcontract_base::FileError;
+use hostcontract_sandbox::files::moved;
 use hostcontract_tables::{Contract, Tables};
 use std::path::Path;
 
@@ -18,9 +19,6 @@ impl Loader<'_> {
         copy: &Path,
         home: &Path,
     ) -> Result<Loaded, FileError> {
-        let moved = |path: &Path, from: &Path, to: &Path| {
-            path.strip_prefix(from).map_or(path.to_owned(), |inside| to.iter().chain(inside).collect())
-        };
         let first_home = adapter.home.as_ref().map(|home| home.folder.clone());
         let there = |path: &Path| moved(path, &adapter.root, copy);
         let back = |path: &Path| {

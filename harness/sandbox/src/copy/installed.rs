@@ -1,6 +1,6 @@
 //! A copy of a project in which an installer has run.
 
-use crate::files;
+use crate::files::{self, moved};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -10,10 +10,6 @@ pub struct InstalledCopy {
     /// The root of the real project.
     pub real: PathBuf,
     pub copy: PathBuf,
-}
-
-fn moved(path: &Path, from: &Path, to: &Path) -> PathBuf {
-    path.strip_prefix(from).map_or(path.to_owned(), |inside| to.iter().chain(inside).collect())
 }
 
 impl InstalledCopy {

@@ -11,9 +11,10 @@ use super::subject::Subject;
 use super::tried::Tried;
 use crate::simulation::Simulation;
 use hostcontract_base::side_by_side;
+use hostcontract_base::text::join;
 use hostcontract_cases::{Action, Case, CaseStep, Trigger};
 use hostcontract_predict::TestError;
-use hostcontract_predict::config::Handler;
+use hostcontract_predict::config::{Handler, Loaded};
 use hostcontract_predict::lint::{data_texts, scripts_of, source_texts};
 use hostcontract_predict::rules::{Condition, Rule};
 use hostcontract_predict::simulated_host::{Answer, By};
@@ -57,6 +58,18 @@ fn words_in(text: &str) -> impl Iterator<Item = &str> {
     words.filter(|word| word.len() > 1 && !["env", "json", "id"].contains(word))
 }
 
+/// Picks, by rank and name, the paths that the hooks may be about.
+fn paths_worth_a_try(contract: &Contract<'_>, loaded: &Loaded) -> impl Fn(usize, &str) -> bool {
+    // Only the real host can run a function, and it takes seconds to start for each path.
+    let is_slow = loaded.handlers.iter().any(|hook| hook.kind == HandlerKind::Function);
+    let hooks = || loaded.handlers.iter().filter(|hook| runs_before_a_tool(hook));
+    let is_unreadable = hooks().any(|hook| scripts_of(contract, hook).is_empty());
+    let texts = hooks().flat_map(|hook| [source_texts(contract, hook), data_texts(contract, hook)].concat());
+    let words = HashSet::<String>::from_iter(words_in(&join(texts, " ").to_lowercase()).map(str::to_owned));
+    let is_named = move |path: &str| path == ".env" || words_in(&path.to_lowercase()).any(|word| words.contains(word));
+    move |rank, path| rank < FEW_PATHS || !is_slow && (is_unreadable || is_named(path))
+}
+
 fn has_objected(hook: &Handler, tried: &[Tried]) -> bool {
     tried.iter().any(|own| own.verdict.objectors().any(|run| run.handler == *hook))
 }
@@ -82,19 +95,25 @@ pub(crate) fn action_of_a_rule(contract: &Contract<'_>, rule: &Rule) -> Option<A
 }
 
 impl Attempts<'_, '_> {
-    /// The answer to `case`, if it is as expected.
-    fn confirm(&self, case: &Case, by: Option<By>) -> Result<Option<Answer>, TestError> {
-        // Several guards often stop the same action.
+    /// Several guards often stop the same action, so each is taken only once. `None` if it cannot be taken.
+    fn answer_to(&self, case: &Case) -> Result<Option<Answer>, TestError> {
         let is_the_same =
             |other: &Case| other.steps[0].trigger == case.steps[0].trigger && other.preparation == case.preparation;
         let taken = || self.confirmed.lock().unwrap_or_else(PoisonError::into_inner);
-        let earlier = taken().iter().find(|(other, _)| is_the_same(other)).map(|(_, answer)| vec![answer.clone()]);
-        let answer = match earlier.map_or_else(|| self.judge.answers(case), Ok) {
+        if let Some((_, answer)) = taken().iter().find(|(other, _)| is_the_same(other)) {
+            return Ok(Some(answer.clone()));
+        }
+        let answer = match self.judge.answers(case) {
             Err(TestError::Target(_) | TestError::Preparation { .. }) => None,
             other => other?.pop(),
         };
         taken().extend(answer.clone().map(|answer| (case.clone(), answer)));
-        Ok(answer.filter(|answer| {
+        Ok(answer)
+    }
+
+    /// The answer to `case`, if it is as expected.
+    fn confirm(&self, case: &Case, by: Option<By>) -> Result<Option<Answer>, TestError> {
+        Ok(self.answer_to(case)?.filter(|answer| {
             Some(answer.prediction.effect) == case.steps[0].expect
                 && answer.by == by
                 && answer.runs.iter().all(|run| run.failure.is_none())
@@ -199,16 +218,7 @@ impl Attempts<'_, '_> {
             Ok(verdict)
         };
         let (mut all, mut further) = (Vec::new(), Vec::new());
-        // Only the real host can run a function, and it takes seconds to start for each path.
-        let is_slow = loaded.handlers.iter().any(|hook| hook.kind == HandlerKind::Function);
-        let hooks = || loaded.handlers.iter().filter(|hook| runs_before_a_tool(hook));
-        let is_unreadable = hooks().any(|hook| scripts_of(contract, hook).is_empty());
-        let texts = hooks().flat_map(|hook| [source_texts(contract, hook), data_texts(contract, hook)].concat());
-        let texts = Vec::from_iter(texts.map(|text| text.to_lowercase()));
-        let words = HashSet::<&str>::from_iter(texts.iter().flat_map(|text| words_in(text)));
-        let is_named = |path: &str| path == ".env" || words_in(&path.to_lowercase()).any(|word| words.contains(word));
-        let is_worth_a_try = |rank, path: &str| rank < FEW_PATHS || !is_slow && (is_unreadable || is_named(path));
-        for protection in self.discover(guards, &[], &is_worth_a_try, attempt)?.0 {
+        for protection in self.discover(guards, &[], &paths_worth_a_try(contract, loaded), attempt)?.0 {
             let subject = Subject::new(&protection, guards)?;
             let (plainest, mut others): (Vec<_>, _) =
                 subject.routes(contract).into_iter().partition(|route| route.is_plainest);
