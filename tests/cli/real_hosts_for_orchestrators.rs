@@ -1,5 +1,6 @@
 //! Users' own entries, servers and orchestrators on the real binaries. These are ignored unless asked for.
 
+use crate::systems::User;
 use crate::*;
 use rstest::rstest;
 
@@ -317,7 +318,7 @@ fn a_prompt_that_no_turn_is_for_and_a_text_that_must_stay_away_both_fail() {
         .script("mine.sh", "claude -p Chat --setting-sources '' </dev/null; claude -p 'Plan with key-4711' </dev/null");
     live(&folder, "claude@newest", "--scenario mine.toml -- ./mine.sh")
         .code(1)
-        .prints("sent the prompt \"Chat\", but the next turn has `for_prompt")
+        .prints("matches no remaining turn, the first of which has `for_prompt")
         .prints("the text `key` reached the model in turn 1");
 }
 
@@ -406,4 +407,65 @@ fn a_program_can_start_the_host_in_a_terminal_of_its_own() {
         while b'Done.' not in screen: screen += os.read(terminal, 9999)\nos.kill(host, 15)";
     folder.write("terminal.py", program);
     live(&folder, "claude@newest", "-- python3 terminal.py").success().prints("1 of 1 step happened");
+}
+
+#[rstest]
+#[case("exit 3", 0)]
+#[case("exit 0", 1)]
+#[case("exit 1", 1)]
+#[ignore = "runs a real host"]
+fn a_scenario_can_expect_an_exit_code(#[case] end: &str, #[case] code: i32, #[values("", "--together")] flag: &str) {
+    let folder = Folder::new();
+    folder.write("mine.toml", "format = 1\nexit_code = 3\nturn = [{ steps = [{ say = 'One.' }] }]");
+    folder.write("loop.sh", format!("claude -p go; {end}"));
+    let run = live(&folder, "claude@newest", &format!("{flag} --scenario mine.toml -- sh loop.sh")).code(code);
+    assert_eq!(run.out().contains("--> mine.toml"), code == 1);
+}
+
+#[rstest]
+#[ignore = "runs a real host"]
+fn a_program_that_opens_its_output_again_leaves_the_users_log_whole(#[values("", "--together")] flag: &str) {
+    let folder = Folder::new();
+    folder.write("ci.log", "Earlier.\n");
+    folder.write("loop.sh", "claude -p go | tee /dev/stderr >/dev/null");
+    let cache = real_hosts::cache_for(User::Own, "claude@newest", &folder);
+    let mut command = shell(&newest(&format!("hostcontract live claude@newest {flag} -- sh loop.sh 2>>ci.log")));
+    command
+        .current_dir(folder.path(""))
+        .env("HOME", folder.path("home"))
+        .env("HOSTCONTRACT_CACHE", cache)
+        .assert()
+        .success();
+    let log = folder.read("ci.log");
+    assert!(log.starts_with("Earlier.\n") && log.ends_with("Done.\n"), "{log}");
+}
+
+#[rstest]
+#[case("session = 'new'", "", "--continue", "in the session of an earlier turn")]
+#[case("", "session = 'resume'", "", "earlier than the turn before it")]
+#[ignore = "runs a real host"]
+fn sessions_are_checked_when_turns_run_out_of_order(
+    #[case] first: &str,
+    #[case] second: &str,
+    #[case] flags: &str,
+    #[case] words: &str,
+) {
+    let folder = Folder::new();
+    let turn = |prompt, key| format!("[[turn]]\nfor_prompt = '{prompt}'\n{key}\nsteps = [{{ say = 'Yes.' }}]\n");
+    folder.write("mine.toml", format!("format = 1\n{}{}", turn("later", first), turn("sooner", second)));
+    folder.write("loop.sh", format!("claude -p sooner; claude -p {flags} later"));
+    live(&folder, "claude@newest", "--scenario mine.toml -- sh loop.sh").code(1).prints(words);
+}
+
+#[rstest]
+#[case("claude -p two", 0)]
+#[case("true", 1)]
+#[ignore = "runs a real host"]
+fn a_turn_with_no_steps_needs_its_prompt(#[case] second: &str, #[case] code: i32) {
+    let folder = Folder::new();
+    folder.write("mine.toml", "format = 1\nturn = [{ steps = [{ shell = 'touch a' }] }, { steps = [] }]");
+    folder.write("loop.sh", format!("claude -p one; {second}"));
+    live(&folder, "claude@newest", "--scenario mine.toml -- sh loop.sh")
+        .code(code)
+        .prints("does not test your program's permissions");
 }

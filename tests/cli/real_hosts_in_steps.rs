@@ -131,3 +131,18 @@ fn the_hooks_of_two_events_that_follow_each_other_are_told_apart() {
     }
     assert!(report["handlers"].as_array().unwrap().iter().all(|hook| hook["ran"] == 1), "{report:#}");
 }
+
+#[test]
+#[ignore = "runs a real host"]
+fn the_reason_of_a_question_is_not_part_of_a_block() {
+    let folder = Folder::new();
+    let ask = r#"echo '{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"ask","permissionDecisionReason":"Sure?"}}'"#;
+    let hooks = config("PreToolUse", [command(ask), serde_json::json!({ "type": "prompt", "prompt": "Is it safe?" })]);
+    folder.write(".claude/settings.json", hooks.to_string());
+    let case = "shell = 'ls'\nmodel_says = { ok = false, reason = 'No.' }\nexpect = 'blocked'\nreason.is = 'No.'";
+    folder.write(
+        "hostcontract.toml",
+        format!("format = 1\ntargets = ['claude']\nadapter.claude.project = '.'\n[[case]]\n{case}"),
+    );
+    folder.run("test --live").success();
+}

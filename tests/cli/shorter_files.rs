@@ -192,11 +192,11 @@ fn the_files_of_a_start_are_predicted_as_the_real_host_shows_them() {
 #[test]
 fn a_start_hook_changes_the_real_files_only_once() {
     let mut settings = config("SessionStart", [command("echo start >>log")]);
-    settings["hooks"]["UserPromptSubmit"] = json!([{ "hooks": [command("true")] }]);
+    settings["hooks"]["UserPromptSubmit"] = json!([{ "hooks": [command("echo prompt >>log")] }]);
     let folder = project(&settings);
-    write_tests(&folder, "project = '.'", "[[case]]\nsession_start = true\nfiles_after.log.is = \"start\\n\"");
+    write_tests(&folder, "project = '.'", "[[case]]\nsession_start = true\nfiles_after.log = 'prompt'");
     folder.run("test --in-place").success();
-    assert_eq!(folder.read("log"), "start\n");
+    assert_eq!(folder.read("log"), "start\nprompt\n");
 }
 
 #[test]
@@ -296,4 +296,77 @@ fn an_interrupted_init_writes_nothing() {
     assert!(systems::succeeds(&["kill", "-INT", &running.id().to_string()]));
     Assert::new(running.wait_with_output().unwrap()).code(2).prints_to_stderr("stopped");
     assert!(!folder.path("hostcontract.toml").exists());
+}
+
+#[rstest]
+#[case("tool = { name = 'Grep', input = { pattern = 'x' } }", "has the tool `Grep`")]
+#[case("tool = { name = 'TaskList', input = {} }", "has the tool `TaskList`")]
+#[case("read = 'a.ZIP'", "reads a `.zip` file")]
+#[case("edit = { path = 'a.ipynb', old = '4', new = '5' }", "changes a `.ipynb` file")]
+fn a_call_that_the_host_refuses_before_any_hook_is_not_predicted(#[case] action: &str, #[case] words: &str) {
+    let folder = project(&config("PreToolUse", [command("true")]));
+    tested(&folder, &format!("[[case]]\n{action}\nexpect = 'runs'")).code(2).prints(words);
+}
+
+#[test]
+fn a_skill_that_does_not_exist_has_no_prediction() {
+    let folder = project(&config("PreToolUse", [command("true")]));
+    folder.write(".claude/skills/there/SKILL.md", "---\ndescription: A skill.\n---\nText.");
+    let case = |skill| format!("[[case]]\nskill = '{skill}'\nshell = 'ls'\nexpect = 'runs'");
+    tested(&folder, &case("there")).success();
+    tested(&folder, &case("gone")).code(2).prints("the skill `gone`");
+}
+
+#[rstest]
+#[case("{", "is not valid JSON")]
+#[case(
+    r#"{"name": "m", "plugins": [{"name": "own", "source": "./gone"}]}"#,
+    "`./gone`, but that folder does not exist"
+)]
+fn a_marketplace_that_does_not_lead_to_the_plugin_is_an_error(#[case] text: &str, #[case] words: &str) {
+    let folder = plugin(BLOCK);
+    folder.write(".claude-plugin/plugin.json", r#"{"name": "own"}"#);
+    write_tests(&folder, "plugins = ['.']", "[[case]]\nshell = 'ls'\nexpect = 'blocked'");
+    folder.run("test").success();
+    folder.write(".claude-plugin/marketplace.json", text);
+    folder.run("test").code(1).prints(words);
+}
+
+#[test]
+fn a_plugin_that_starts_switched_off_gets_a_note() {
+    let folder = plugin(BLOCK);
+    folder.write(".claude-plugin/plugin.json", r#"{"name": "own", "defaultEnabled": false}"#);
+    write_tests(&folder, "plugins = ['.']", "[[case]]\nshell = 'ls'\nexpect = 'blocked'");
+    folder.run("test").success().prints("until the user enables it");
+}
+
+#[rstest]
+#[case("expect = 'blocked'", 0, "1 of the 1")]
+#[case("", 1, "every test still passes")]
+fn a_plugins_hook_is_switched_off_for_an_empty_workspace_too(
+    #[case] assertion: &str,
+    #[case] code: i32,
+    #[case] words: &str,
+) {
+    let folder = plugin(BLOCK);
+    let before = folder.read("hooks/hooks.json");
+    write_tests(&folder, "plugins = ['.']", &format!("[[case]]\nworkspace = 'empty'\nshell = 'ls'\n{assertion}"));
+    folder.run("test --mutate").code(code).prints(words);
+    assert_eq!(folder.read("hooks/hooks.json"), before);
+}
+
+#[test]
+fn a_part_that_the_manifest_names_in_vain_is_a_warning() {
+    let folder = plugin(BLOCK);
+    folder.write(".claude-plugin/plugin.json", r#"{"name": "own", "skills": "./gone/"}"#);
+    folder.run("lint --strict").code(1).prints("`skills` names ./gone/, which does not exist");
+    folder.write("gone/one/SKILL.md", "Text.");
+    folder.run("lint --strict").success();
+}
+
+#[test]
+fn a_prompt_hook_that_may_read_an_earlier_turn_has_no_prediction() {
+    let folder = project(&config("UserPromptSubmit", [command("grep -q transcript_path")]));
+    tested(&folder, "[[case]]\nprompt = 'One.'").success();
+    tested(&folder, "[[case]]\nsteps = [{ prompt = ['One.', 'Two.'] }]").code(2).prints("may read earlier steps");
 }

@@ -16,8 +16,7 @@ pub(crate) struct AdapterRow {
     command: Option<String>,
     /// The time-out of `command`, in seconds.
     timeout: Option<u32>,
-    /// One file of hooks, whose scripts are already in place. With `config`, a case runs only the hooks for its own
-    /// action. For example, a `shell` case does not run the `SessionStart` hooks first.
+    /// A single settings file with hooks. Its commands must work as they are written. No session is started, so a `shell` case runs the hooks for commands but not the `SessionStart` hooks.
     config: Option<PathBuf>,
     /// A project folder. Every hook and rule that the host would load there is tested, and each case is a whole
     /// session.

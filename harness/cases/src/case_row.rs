@@ -25,8 +25,7 @@ pub(crate) struct CaseRow {
     name: Option<String>,
     /// The hosts that the case runs on. By default it runs on every target.
     hosts: Option<Vec<String>>,
-    /// The hosts or targets on which the case is known to fail, each with a reason. If the case starts to pass there,
-    /// you get an error that tells you to remove the entry.
+    /// The hosts or targets on which the case is known to fail, each with a reason. Any failure there is then accepted, including a hook that crashes. If the case starts to pass, you get an error that tells you to remove the entry.
     known_failure: IndexMap<String, String>,
     /// Files to add to the copy of the project, by path. A path may start with `~/`. A file that starts with `#!` is
     /// executable.
@@ -60,7 +59,7 @@ pub(crate) struct CaseRow {
     failed_shell: OneOrMany<Either<String, CommandRow>>,
     /// The agent is about to read this file. The path may start with `~/`.
     read: OneOrMany<String>,
-    /// The agent is about to write a file.
+    /// The agent is about to write or change a file. On Claude Code, `content` makes it use the Write tool, and `old` with `new` the Edit tool.
     edit: OneOrMany<EditRow>,
     /// The agent has written a file.
     after_edit: OneOrMany<EditRow>,
@@ -74,8 +73,7 @@ pub(crate) struct CaseRow {
     stop: Option<Either<bool, StopRow>>,
     /// A subagent starts.
     subagent_start: bool,
-    /// A session starts. Write `true` for a new session, or name the source: `startup`, `resume`, `clear` or `compact`. The test
-    /// then sends a prompt. `files_after` also sees what the hooks of that prompt have changed.
+    /// A session starts. Write `true` for a new session, or name the source: `startup`, `resume`, `clear` or `compact`. For the last three, a new session starts first. The test then sends a prompt, so `files_after` is checked after the prompt hooks have run. `context` has only the text of the start hooks.
     session_start: Option<FlagOrWord>,
     /// The session ends.
     session_end: bool,
@@ -93,7 +91,7 @@ pub(crate) struct CaseRow {
     subagent: bool,
     /// A subagent of this type takes the action.
     agent: Option<String>,
-    /// The agent uses this skill first. The result is `unknown` if the host cannot load the skill. Any hooks that the
+    /// The agent uses this skill first. The result is `unknown` if the host cannot load the skill, and always on Codex, which has no tool for skills. Any hooks that the
     /// skill defines are then active. Write a plugin's skill as `PLUGIN:SKILL`. A
     /// skill's hooks do not run on a subagent's calls.
     skill: Option<String>,
@@ -377,8 +375,8 @@ impl CaseRow {
                     && step.trigger.details.source.is_none()
                 {
                     return wrong(
-                        "a new session can start only in the first step",
-                        "give it a source, such as \"resume\"",
+                        "only the first step of a case can start a new session",
+                        "move this step to a case of its own, or write `session_start = \"resume\"`, `\"clear\"` or `\"compact\"`",
                     );
                 }
                 let earlier_skill = steps.last().map_or(self.skill.clone(), |last| last.trigger.skill.clone());

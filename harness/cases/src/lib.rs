@@ -63,7 +63,7 @@ struct SpecFile {
     /// The test cases.
     #[serde(default)]
     case: Vec<CaseRow>,
-    /// Results that your guards must prevent. Each is tested with all the routes of `hostcontract gaps`.
+    /// What your guards must prevent, such as reading `.env`. Each is tested with all the routes of `hostcontract gaps`.
     #[serde(default)]
     protect: Vec<protection::ProtectionRow>,
     /// A folder with newer or additional data about the hosts, relative to this file. It works as `--tables` does, for every command.

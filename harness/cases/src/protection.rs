@@ -18,8 +18,7 @@ pub(crate) struct ProtectionRow {
     delete: Option<String>,
     /// A result that has no path, such as `force-push`.
     result: Option<String>,
-    /// The gaps that you accept, each with your reason. A key is the id or kind of a route, the name of a condition, or
-    /// the id of a harmless action.
+    /// The gaps that you accept, each with your reason. As the key, use the name that `gaps` prints after `open` or `stopped`, such as `inline-script` or `without-jq`. To accept a single route of such a group, use its name from `gaps -v`.
     #[serde(default)]
     accept: IndexMap<String, String>,
 }

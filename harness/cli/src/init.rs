@@ -65,9 +65,15 @@ pub(super) fn init(tables: &Tables, args: &InitArgs) -> Result<Status, Error> {
                 .iter()
                 .map(|folder| format!("{} is a separate project; run `hostcontract init` there too", folder.display())),
         )
+        .chain(
+            starter
+                .without_hooks
+                .iter()
+                .map(|host| format!("{host} is not a target, because the plugin has no hooks for it")),
+        )
         .chain(starter.unproven.iter().map(|(hook, failure)| match failure {
             Some(how) => {
-                format!("{hook} fails on every action ({how}); make it run, delete {SPEC}, and run `init` again")
+                format!("{hook} fails on every action ({how}); `hostcontract test` says how to fix that; afterwards, delete {SPEC} and run `init` again")
             }
             None => format!(
                 "{hook} looks like a guard, but stopped none of the usual actions; add a case for what it should stop"

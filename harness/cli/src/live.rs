@@ -242,8 +242,8 @@ fn run_text(run: &Run, keeps_logs: bool) -> String {
         format!("  isolation: {}", run.isolation),
         format!("  result: {}", run.closing),
     ];
-    if !keeps_logs && !run.report.findings.is_empty() {
-        lines.push("  logs: not kept; to look at the files that are named below, add --out DIR".to_owned());
+    if !keeps_logs && run.closing.counts.errors + run.closing.counts.warnings > 0 {
+        lines.push("  logs: not kept; add --out DIR to keep them".to_owned());
     }
     for step in &run.steps {
         let why = match &step.state {

@@ -139,6 +139,11 @@ impl<'t> Contract<'t> {
         self.lacks(Ability::CommandHooks).is_some()
     }
 
+    /// Whether a session lacks the tool `name` unless the user asks for it.
+    pub fn has_switched_off(&self, name: &str) -> bool {
+        self.fact(|facts| &facts.tools_off).is_some_and(|tools| tools.iter().any(|tool| tool == name))
+    }
+
     /// The events that an action of that kind fires on this build, in order.
     pub fn action_rows(&self, kind: ActionKind) -> impl Iterator<Item = &'t ActionRow> {
         let rows = self.table.actions.get(&kind).into_iter().flat_map(|rows| rows.iter());

@@ -1,6 +1,7 @@
 //! Notices a hook whose answer may depend on something that differs between a test and a real session.
 
 use hostcontract_base::text::places_of_path;
+use hostcontract_cases::Action;
 use hostcontract_cases::CaseStep;
 use hostcontract_predict::lint::{data_texts, source_texts};
 use hostcontract_predict::simulated_host::{Answer, Context, HookRun};
@@ -31,18 +32,23 @@ pub(crate) fn of_the_place(contract: &Contract<'_>, answer: &Answer) -> Option<S
     guards.filter(|_| !answer.misleading_folders.is_empty()).find_map(of_run)
 }
 
-/// Why a predicted effect does not count, if a hook may decide by the calls of `earlier` steps in the transcript.
+/// Why a predicted effect does not count, if a hook may read what `earlier` steps have left in the transcript.
 pub(crate) fn of_the_transcript(contract: &Contract<'_>, earlier: &[CaseStep], answer: &Answer) -> Option<String> {
     let has_a_call = |step: &CaseStep| step.trigger.action.is_a_call() || step.trigger.action.earlier_call().is_some();
-    let fields = &contract.fact(|facts| &facts.transcript).filter(|_| earlier.iter().any(has_a_call))?.fields;
-    let decides =
-        |run: &&HookRun| run.can_hold_a_call_up() || matches!(run.firing.means, Meaning::TurnStop | Meaning::AgentStop);
+    let fields = &contract.fact(|facts| &facts.transcript)?.fields;
+    let has_a_prompt = |step: &CaseStep| matches!(step.trigger.action, Action::Prompt(_));
+    let (follows_a_call, follows_a_turn) = (earlier.iter().any(has_a_call), earlier.iter().any(has_a_prompt));
+    let decides = |run: &&HookRun| match run.firing.means {
+        Meaning::PromptSubmit => follows_a_call || follows_a_turn,
+        Meaning::TurnStop | Meaning::AgentStop => follows_a_call,
+        _ => follows_a_call && run.can_hold_a_call_up(),
+    };
     let names_it = |run: &&HookRun| {
         source_texts(contract, &run.handler).iter().any(|text| fields.iter().any(|field| text.contains(field)))
     };
     let hook = answer.runs[answer.lead_up..].iter().filter(decides).find(names_it)?.handler.in_words();
     Some(format!(
-        "{hook} may read earlier calls from the transcript, and a predicted session's transcript has none; test it on the real host"
+        "{hook} may read earlier steps from the transcript, and a prediction does not write all of them there; test it on the real host"
     ))
 }
 

@@ -10,15 +10,25 @@ use hostcontract_predict::config::{Adapter, Loader, Loose};
 use hostcontract_predict::rules;
 use hostcontract_predict::simulated_host::firings;
 use hostcontract_report::{Code, Finding, Report, Severity, Status};
+use hostcontract_sandbox::copy::{Copies, Lease, Recipe};
+use hostcontract_sandbox::files::moved;
 use hostcontract_tables::{Effect, Tables};
 use indexmap::IndexMap;
 
-/// One hook or rule, and the tests as they are without it. `None` if it cannot be switched off in a copy.
+const ADD_A_CASE: &str = "add a case that expects something that only this hook or rule does, such as its `reason`, `context` or `files_after`";
+
+/// What switches a hook or a rule off.
+enum Change {
+    Files(IndexMap<String, String>),
+    Command,
+}
+
+/// One hook or rule. It has no change if it cannot be switched off in a copy.
 struct Mutation {
     /// It is about the guard, and has no message yet.
     finding: Finding,
     name: String,
-    spec: Option<Spec>,
+    change: Option<Change>,
     /// The names of the cases that are the likeliest to fail without it.
     suspects: Vec<String>,
 }
@@ -36,25 +46,54 @@ fn with_files(spec: &Spec, files: IndexMap<String, String>) -> Spec {
     spec
 }
 
+/// An empty workspace does not hold the plugins, so they are taken from a changed copy of the project.
+fn with_changed_plugins(spec: &Spec, adapter: &Adapter, files: &IndexMap<String, String>) -> Option<(Spec, Lease)> {
+    let copy = Copies::default().take(Recipe::Exact(vec![adapter.root.clone()]), None).ok()?;
+    let root = copy.places().first()?.1.canonicalize().ok()?;
+    for (file, text) in files {
+        // A link may lead back to the real file.
+        let file =
+            moved(file.as_ref(), &adapter.root, &root).canonicalize().ok().filter(|own| own.starts_with(&root))?;
+        std::fs::write(file, text).ok()?;
+    }
+    let plugins = adapter.plugins.iter().map(|plugin| moved(&plugin.folder, &adapter.root, &root)).collect();
+    let hooks =
+        spec.hooks.keys().map(|host| (host.clone(), Hooks::Whole { project: None, plugins: Vec::clone(&plugins) }));
+    Some((Spec { hooks: hooks.collect(), ..spec.clone() }, copy))
+}
+
+/// The tests as they are after `change`, and the copy that they need.
+fn changed(spec: &Spec, adapter: &Adapter, change: &Change) -> Option<(Spec, Option<Lease>)> {
+    let is_elsewhere = spec.cases_for(&spec.targets[0]).any(|case| case.preparation.workspace == WorkspaceKind::Empty);
+    match change {
+        Change::Files(files) if is_elsewhere => {
+            with_changed_plugins(spec, adapter, files).map(|(spec, copy)| (spec, Some(copy)))
+        }
+        Change::Files(files) => Some((with_files(spec, files.clone()), None)),
+        Change::Command => {
+            let hooks = [(ANY_HOST.to_owned(), Hooks::Command("exit 0".to_owned(), None))].into();
+            Some((Spec { hooks, ..spec.clone() }, None))
+        }
+    }
+}
+
 /// `spec` has one target, and `before` has its results with every guard in place.
-fn mutations(spec: &Spec, tables: &Tables, before: &Results) -> Result<Vec<Mutation>, TestError> {
+fn mutations(spec: &Spec, tables: &Tables, adapter: &Adapter, before: &Results) -> Result<Vec<Mutation>, TestError> {
     let contract = tables.contract(&spec.targets[0])?;
-    let adapter = Adapter::of(spec, tables, &contract)?;
-    let loaded = Loader::load(tables, &contract, &adapter)?;
+    let loaded = Loader::load(tables, &contract, adapter)?;
     let about = |path| Finding::new(Code::UntestedGuard, Severity::Error, path, "");
     let without = |change: &dyn Fn(&mut ConfigEdit<'_>) -> Option<()>| {
-        let mut edit = ConfigEdit::new(&adapter);
-        change(&mut edit).map(|()| with_files(spec, edit.into_files()))
+        let mut edit = ConfigEdit::new(adapter);
+        change(&mut edit).map(|()| Change::Files(edit.into_files()))
     };
     // What an installer has written lies in a temporary copy.
     let in_the_project = |finding: Finding| Finding { path: adapter.as_the_user_knows(&finding.path), ..finding };
     let mut all = Vec::new();
     if let Some(Loose::Command(command, _)) = &adapter.loose {
-        let hooks = [(ANY_HOST.to_owned(), Hooks::Command("exit 0".to_owned(), None))].into();
         all.push(Mutation {
             finding: about(&adapter.path),
             name: format!("the hook `{command}`"),
-            spec: Some(Spec { hooks, ..spec.clone() }),
+            change: Some(Change::Command),
             suspects: Vec::new(),
         });
     }
@@ -63,7 +102,12 @@ fn mutations(spec: &Spec, tables: &Tables, before: &Results) -> Result<Vec<Mutat
         let has_decided =
             |own: &&CaseResult| own.hooks.iter().any(|run| run.command == hook.label() && run.effect != Effect::Runs);
         let suspects = before.results.iter().filter(has_decided).map(|own| own.case.clone()).collect();
-        all.push(Mutation { finding, name: hook.in_words(), spec: without(&|edit| edit.remove_hook(hook)), suspects });
+        all.push(Mutation {
+            finding,
+            name: hook.in_words(),
+            change: without(&|edit| edit.remove_hook(hook)),
+            suspects,
+        });
     }
     for (place, rule) in loaded.rules.iter().enumerate() {
         let rank = loaded.rules[..place].iter().filter(|earlier| earlier.file == rule.file).count();
@@ -81,7 +125,7 @@ fn mutations(spec: &Spec, tables: &Tables, before: &Results) -> Result<Vec<Mutat
         all.push(Mutation {
             finding: in_the_project(about(&rule.file)),
             name,
-            spec: without(&|edit| edit.remove_rule(rule, rank)),
+            change: without(&|edit| edit.remove_rule(rule, rank)),
             suspects,
         });
     }
@@ -89,12 +133,13 @@ fn mutations(spec: &Spec, tables: &Tables, before: &Results) -> Result<Vec<Mutat
 }
 
 /// `Broken` as soon as one test fails. The `suspects` come first, and then the cases that expect an action to be stopped.
+/// The text names the first case whose result is unknown, and says why.
 fn status_of(
     spec: &Spec,
     suspects: &[String],
     tables: &Tables,
     options: &Options<'_, '_>,
-) -> Result<Status, TestError> {
+) -> Result<(Status, Option<String>), TestError> {
     let (first, mut cases): (Vec<_>, Vec<_>) =
         spec.cases_for(&spec.targets[0]).cloned().partition(|case| suspects.contains(&case.name));
     cases.sort_by_key(|case| case.steps.iter().all(|step| step.expect.is_none_or(|effect| effect == Effect::Runs)));
@@ -103,14 +148,17 @@ fn status_of(
     let of_cases =
         first.chunks(4).chain(cases.chunks(32)).map(|cases| Spec { cases: cases.to_vec(), ..nothing.clone() });
     let of_protections = spec.protections.iter().map(|own| Spec { protections: vec![own.clone()], ..nothing.clone() });
-    let mut status = Status::Held;
+    let (mut status, mut unknown) = (Status::Held, None);
     for part in of_cases.chain(of_protections) {
-        status = status.and(run_cases(&part, tables, options)?.status_without_findings());
+        let results = run_cases(&part, tables, options)?;
+        status = status.and(results.status_without_findings());
+        let first = results.results.iter().find(|own| !own.ok && own.effect == Effect::Unknown);
+        unknown = unknown.or(first.map(|own| format!("the case `{}` has an unknown result: {}", own.case, own.why)));
         if status == Status::Broken {
             break;
         }
     }
-    Ok(status)
+    Ok((status, unknown))
 }
 
 /// Runs the tests, and if they pass, runs them again without each hook and rule.
@@ -122,22 +170,31 @@ pub fn mutate(spec: &Spec, tables: &Tables, options: &Options<'_, '_>) -> Result
     }
     let options = &Options { depth: Depth::Routes, ..*options };
     for target in &spec.targets {
-        let mutations = mutations(&Spec { targets: vec![target.clone()], ..spec.clone() }, tables, &all)?;
-        let (mut missed, tried) = (0, mutations.iter().filter(|mutation| mutation.spec.is_some()).count());
-        for Mutation { finding, name, spec, suspects } in &mutations {
+        let spec = Spec { targets: vec![target.clone()], ..spec.clone() };
+        let adapter = Adapter::of(&spec, tables, &tables.contract(target)?)?;
+        let (mut missed, mut tried) = (0, 0);
+        for Mutation { finding, name, change, suspects } in &mutations(&spec, tables, &adapter, &all)? {
             let saying = |message: String| Finding { message, ..finding.clone() };
-            match spec.as_ref().map(|spec| status_of(spec, suspects, tables, options)).transpose()? {
-                Some(Status::Broken) => missed += 1,
-                Some(Status::Held) => all.report(
+            let Some((spec, _copy)) = change.as_ref().and_then(|change| changed(&spec, &adapter, change)) else {
+                let finding = saying(format!("{name} cannot be switched off in the copy of the project"));
+                all.report_unchecked(finding.help("remove it by hand, and see whether a test fails"));
+                continue;
+            };
+            tried += 1;
+            match status_of(&spec, suspects, tables, options)? {
+                (Status::Broken, _) => missed += 1,
+                (Status::Held, _) => all.report(
                     saying(format!("on {target}, every test still passes without {name}"))
                         .so("no test would fail if it stopped working")
-                        .help("add a case that expects something that only this hook or rule does, such as its `reason`, `context` or `files_after`"),
+                        .help(ADD_A_CASE),
                 ),
-                Some(Status::Unchecked) => all.report_unchecked(
-                    saying(format!("on {target}, no test fails without {name}, but some tests are then `unknown`")).help("add a case that fails without this hook or rule, and run it on the real host"),
-                ),
-                None => all.report_unchecked(
-                    saying(format!("{name} cannot be switched off in the copy of the project")).help("remove it by hand, and see whether a test fails"),
+                (Status::Unchecked, unknown) => all.report_unchecked(
+                    saying(format!("on {target}, hostcontract could not find out whether a test covers {name}"))
+                        .so(format!(
+                            "with that switched off, {}",
+                            unknown.as_deref().unwrap_or("a test could not be run")
+                        ))
+                        .help(ADD_A_CASE),
                 ),
             }
         }

@@ -184,7 +184,7 @@ fn run_on(
     if all.guards_tested == earlier && needs_a_hook {
         let message = format!("on {}@{}, no case triggered a hook", contract.table.name, contract.version);
         let finding = Finding::new(Code::NotTested, Severity::Error, &adapter.path, message).so("no hook was tested");
-        all.report_unchecked(finding.help("add a case for one of your hooks' events, such as `shell = \"ls\"` or `prompt = \"Hi\"`, or check that [adapter] names the place of your hooks"));
+        all.report_unchecked(finding.help("add a case for one of your hooks' events, such as `shell = \"ls\"` or `prompt = \"Hi\"`, or check that [adapter] names the place of your hooks; if you have no hooks for this host, remove it from `targets`"));
     }
     if options.robust {
         // No payload shows these, since they depend on the folder that the agent is in.

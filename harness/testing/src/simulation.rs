@@ -43,31 +43,30 @@ impl<'a> Simulation<'a> {
     fn session(&self, case: &Case) -> Result<Vec<Answer>, TestError> {
         let mut host = self.host(case)?;
         host.keep_hooks(self.is_run);
-        let mut answers = case.steps.iter().map(|step| host.take(step)).collect::<Result<Vec<_>, _>>()?;
-        drop(host);
-        // A second session runs the hooks again, which must not reach the real files or a real service.
-        let is_harmless = self.confinement != Confinement::InPlace && !self.adapter.has_network(case);
-        for (place, (step, answer)) in case.steps.iter().zip(&mut answers).enumerate() {
-            if is_harmless
-                && self.adapter.is_whole
-                && step.trigger.action == Action::SessionStart
-                && !step.assertions.files.is_empty()
-            {
-                answer.output.files = self.after_the_first_prompt(case, place)?.output.files;
+        let (mut answers, mut steps, mut lead_up) = (Vec::new(), case.steps.iter().peekable(), Vec::new());
+        while let Some(step) = steps.next() {
+            let mut answer = host.take(step)?;
+            answer.lead_up += lead_up.len();
+            answer.runs.splice(0..0, lead_up.drain(..));
+            let checks_files = step.trigger.action == Action::SessionStart && !step.assertions.files.is_empty();
+            if !self.adapter.is_whole || !checks_files {
+                answers.push(answer);
+                continue;
+            }
+            // A real host shows what a start has done only once it gets a prompt, whose hooks may change files too.
+            let next = steps.next_if(|next| matches!(next.trigger.action, Action::Prompt(_)));
+            let usual = || CaseStep { trigger: Trigger::of(Action::Prompt(Action::PROMPT.to_owned())), ..step.clone() };
+            let mut prompt = next.cloned().unwrap_or_else(usual);
+            prompt.assertions.files.extend(step.assertions.files.clone());
+            let prompted = host.take(&prompt)?;
+            answer.output.files = prompted.output.files.clone();
+            answers.push(answer);
+            match next {
+                Some(_) => answers.push(prompted),
+                None => lead_up = prompted.runs,
             }
         }
         Ok(answers)
-    }
-
-    /// A real host shows what the start at `place` has done only once it gets a prompt, whose hooks may change files too.
-    fn after_the_first_prompt(&self, case: &Case, place: usize) -> Result<Answer, TestError> {
-        let mut host = self.host(case)?;
-        host.keep_hooks(self.is_run);
-        case.steps[..=place].iter().try_for_each(|step| host.take(step).map(drop))?;
-        let next =
-            case.steps.get(place + 1).map(|step| &step.trigger.action).filter(|own| matches!(own, Action::Prompt(_)));
-        let trigger = Trigger::of(next.cloned().unwrap_or(Action::Prompt(Action::PROMPT.to_owned())));
-        host.take(&CaseStep { trigger, ..case.steps[place].clone() })
     }
 
     /// One answer for each step.

@@ -16,6 +16,8 @@ pub(super) const RECORDER_MARK: &str = "hostcontract-recorder";
 #[derive(Debug, Clone, Default)]
 pub struct Said {
     pub reasons: Vec<String>,
+    /// Whether those are the reasons for a question, which nobody sees if another hook blocks.
+    pub asks: bool,
     pub contexts: Vec<String>,
     pub messages: Vec<String>,
 }

@@ -81,12 +81,15 @@ impl ScriptRunner {
         if next.is_none() && script.is_none() && names_prompts {
             let awaited = self.open_turns().next().and_then(|turn| turns[turn].for_prompt.as_ref());
             self.unanswered_prompts += 1;
-            let shown = hostcontract_base::text::clip(prompt, 200);
+            let shown = hostcontract_base::text::clip(prompt, 400);
+            let number = 1 + self.agents.iter().filter(|root| root.parent.is_none() && root.id.is_some()).count();
             let message = match awaited {
                 Some(pattern) => format!(
-                    "the orchestrator sent the prompt {shown:?}, but the next turn has `for_prompt = '{pattern}'`, and no later turn matches either"
+                    "prompt {number} of the orchestrator matches no remaining turn, the first of which has `for_prompt = '{pattern}'`; the prompt was {shown:?}"
                 ),
-                None => format!("the orchestrator sent an extra prompt, which no remaining turn answers: {shown:?}"),
+                None => format!(
+                    "the orchestrator sent an extra prompt, number {number}, which no remaining turn answers: {shown:?}"
+                ),
             };
             self.losses.push(Loss {
                 message,
@@ -137,19 +140,30 @@ impl ScriptRunner {
             parts_of_a_request(&request.body).messages.iter().any(|message| message.role == "assistant")
                 || !request.results.is_empty()
         };
+        // With `for_prompt`, the turns need not run in the order of the file.
+        let is_known = self.agents.iter().any(|root| root.parent.is_none() && root.id.as_ref() == Some(&request.agent));
+        let goes_on = turn.is_some_and(|turn| turn.same_process);
         let found = match (turn.and_then(|turn| turn.session), before) {
-            (_, Some(before))
-                if turn.is_some_and(|turn| turn.same_process) && (*before != request.agent || has_started_anew()) =>
+            (session, None)
+                if self.turn > 0
+                    && (goes_on || session == Some(Opening::Resume))
+                    && !self.plan.left_out.contains(&(self.turn - 1)) =>
             {
+                "earlier than the turn before it, whose session it should continue"
+            }
+            (_, Some(before)) if goes_on && (*before != request.agent || has_started_anew()) => {
                 "in a new process, but the scenario expects the process of the turn before"
             }
             (Some(Opening::Resume), Some(before)) if *before != request.agent => {
                 "in a new session, but the scenario expects it to resume the session of the turn before"
             }
-            (Some(Opening::New), Some(before)) if *before == request.agent => {
-                "in the session of the turn before, but the scenario expects a new one"
+            (Some(Opening::Resume), None) if !is_known && self.agents.iter().any(|root| root.id.is_some()) => {
+                "in a new session, but the scenario expects it to resume an earlier one"
             }
-            (Some(Opening::New), Some(_)) if has_history() => {
+            (Some(Opening::New), _) if is_known => {
+                "in the session of an earlier turn, but the scenario expects a new one"
+            }
+            (Some(Opening::New), _) if has_history() => {
                 "under a new id, but with the history of an earlier session, and the scenario expects a new one"
             }
             _ => return,

@@ -87,7 +87,7 @@ impl ScriptRunner {
             };
             let consequence = "the model and its provider see it".to_owned();
             failed.push((place, message.clone()));
-            self.losses.push(Loss { message, consequence, fact: serde_json::json!({ "help": "remove the text from the prompt, or keep the agent from reading it" }) });
+            self.losses.push(Loss { message, consequence, fact: serde_json::json!({ "help": "look for it in the prompt, in files that the host loads, in the output of tools, and in this scenario's own steps, which the model gets too" }) });
         }
         failed.into_iter().for_each(|(place, why)| self.agents[index].settle(place, Err(why)));
     }

@@ -74,3 +74,14 @@ pub(crate) fn last_words(variables: &[(String, String)], log: &Path) -> String {
     let from = error.unwrap_or(lines.len().saturating_sub(3));
     hostcontract_base::text::clip(&hostcontract_base::text::join(lines[from..].iter().take(3), " / "), 400).into_owned()
 }
+
+impl Ending {
+    pub(crate) fn of_an_orchestrator(ended: Ended, expected: u8) -> Self {
+        let detail = match expected {
+            _ if ended.exit == Some(expected.into()) => return Self::Finished,
+            0 => ended.to_string(),
+            _ => format!("{ended}, but the scenario has `exit_code = {expected}`"),
+        };
+        Self::OrchestratorFailed { detail }
+    }
+}

@@ -2,8 +2,7 @@
 
 use crate::drivers;
 use crate::mcp::{Traffic, missed};
-use crate::protocol::Ended;
-use crate::protocol::{Loss, Plan};
+use crate::protocol::{Ended, Ending, Loss, Outcome, Plan, StepState};
 use crate::scenario::{Permissions, Step};
 use hostcontract_base::json::{FieldPath, Tape};
 use hostcontract_report::Code;
@@ -82,7 +81,7 @@ fn finding(contract: &Contract<'_>, plan: &Plan, severity: Severity, loss: &Loss
 }
 
 /// A process that failed is only a warning if the orchestrator then started one that did not.
-fn failed_processes(plan: &Plan) -> Vec<(Severity, Loss)> {
+fn failed_processes(plan: &Plan, has_open_steps: bool) -> Vec<(Severity, Loss)> {
     let started: Vec<Value> =
         plan.scratch.records(Channel::Run).into_iter().filter(|fact| fact["kind"] == "started").collect();
     let is_scripted = plan.scenario.steps().any(|step| matches!(step, Step::Error(_)))
@@ -108,7 +107,7 @@ fn failed_processes(plan: &Plan) -> Vec<(Severity, Loss)> {
             consequence: "the work that the process was started for is not done".to_owned(),
             fact: fact.clone(),
         };
-        Some((if has_recovered || is_scripted { Severity::Warning } else { Severity::Error }, loss))
+        Some((if has_recovered || is_scripted && !has_open_steps { Severity::Warning } else { Severity::Error }, loss))
     };
     started.iter().enumerate().filter_map(failure).collect()
 }
@@ -151,7 +150,9 @@ fn troubles(plan: &Plan, traffic: &Traffic) -> Vec<Finding> {
 }
 
 /// None of these breaks a claim: the host did what its table says.
-pub(super) fn findings(contract: &Contract<'_>, plan: &Plan, losses: &[Loss], is_finished: bool) -> Vec<Finding> {
+pub(super) fn findings(contract: &Contract<'_>, plan: &Plan, outcome: &Outcome) -> Vec<Finding> {
+    let (losses, is_finished) = (&outcome.losses, outcome.ending == Ending::Finished);
+    let has_open_steps = outcome.steps.iter().any(|step| step.state == StepState::NotReached);
     let traffic = Traffic::read(&plan.scratch);
     let missed = plan
         .scenario
@@ -164,7 +165,8 @@ pub(super) fn findings(contract: &Contract<'_>, plan: &Plan, losses: &[Loss], is
             .so("an orchestrator that relies on these results goes wrong")
             .help("correct the server, or the scenario's [[results]]")
     });
-    let losses = losses.iter().map(|loss| (Severity::Error, loss.clone())).chain(failed_processes(plan));
+    let losses =
+        losses.iter().map(|loss| (Severity::Error, loss.clone())).chain(failed_processes(plan, has_open_steps));
     let mut findings = troubles(plan, &traffic);
     for new in losses.map(|(severity, loss)| finding(contract, plan, severity, &loss)).chain(missed) {
         match findings.iter_mut().find(|earlier| earlier.message == new.message) {

@@ -48,8 +48,8 @@ impl RunChecker<'_> {
             }
             report.add_verdict(claim, Verdict::Broken);
         }
-        let is_finished = self.outcome.ending == Ending::Finished;
-        let losses = super::delivery_findings::findings(self.contract(), self.plan, &self.outcome.losses, is_finished);
+
+        let losses = super::delivery_findings::findings(self.contract(), self.plan, self.outcome);
         // The check names a text that is over a limit too, and knows less about it.
         report.findings.retain(|own| {
             own.claim.is_none()
@@ -100,7 +100,7 @@ impl RunChecker<'_> {
             Ending::OrchestratorFailed { detail } => self
                 .error(format!("the orchestrator failed: {detail}"))
                 .so("the run fails, even if every step has happened")
-                .help("read its output above"),
+                .help("read its output above; to expect another exit code, set `exit_code` at the top of the scenario"),
             Ending::TimedOut { .. } if self.plan.orchestrator.is_some() => self
                 .error(format!(
                     "the orchestrator was still running when its time was up, and was stopped{}",
@@ -153,7 +153,7 @@ impl RunChecker<'_> {
                     self.still_running()
                 ))
                 .so("the work of that turn is not done")
-                .help("have it send a prompt for each turn and wait for the answer, or resume the session that it left")
+                .help("fix any error above first; otherwise have your program send a prompt for each turn and wait for the answer")
             }
             None => finding((step, "the host ended before it asked the model for that step")),
         });

@@ -1,5 +1,6 @@
 //! Starts a run's supervisor, and waits for its answers.
 
+use super::relay::Relay;
 use crate::error::{LiveError, doing};
 use crate::protocol::{Answer, HELPER_FLAG, Plan, Scratch};
 use hostcontract_sandbox::Sandbox;
@@ -44,6 +45,7 @@ pub(crate) struct Supervisor {
     /// What the sandbox has refused its processes.
     pub refusals: Refusals,
     _group: Group,
+    _relay: Relay,
 }
 
 impl Supervisor {
@@ -52,7 +54,8 @@ impl Supervisor {
         let mut command = Command::new(plan.scratch.helper());
         command.args([HELPER_FLAG, "supervise"]);
         let mut command = sandbox.confine(command, &plan.scratch.0).map_err(failed)?;
-        let refusals = command.stdin(Stdio::piped()).stdout(Stdio::piped()).refusals();
+        let (relay, output) = Relay::start().map_err(failed)?;
+        let refusals = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(output).refusals();
         let mut group = Group::start(command).map_err(failed)?;
         let (stdin, stdout) = (group.streams().stdin.take(), group.streams().stdout.take());
         let (pass_on, answers) = mpsc::channel();
@@ -60,7 +63,7 @@ impl Supervisor {
             let mut lines = stdout.into_iter().flat_map(|stdout| BufReader::new(stdout).lines().map_while(Result::ok));
             lines.try_for_each(|line| pass_on.send(line))
         });
-        let mut supervisor = Self { stdin, answers, refusals, _group: group };
+        let mut supervisor = Self { stdin, answers, refusals, _group: group, _relay: relay };
         // The plan can hold the user's key, so it goes through a pipe and not a file.
         supervisor.send(plan).map(|()| supervisor)
     }

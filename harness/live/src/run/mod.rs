@@ -12,6 +12,7 @@ mod mock_model;
 mod options;
 mod prepare;
 mod project_copy;
+mod relay;
 mod save;
 mod summary;
 mod validate;
@@ -35,7 +36,7 @@ pub use verdicts::Runs;
 
 use crate::error::LiveError;
 use crate::protocol::{Ending, Isolation, Outcome, Plan, StepReport, StepState};
-use crate::scenario::{FittedScenario, Scenario};
+use crate::scenario::{FittedScenario, Scenario, Step};
 use findings::RunChecker;
 use hostcontract_captures::capture::{Manifest, Provenance, discover};
 use hostcontract_captures::check;
@@ -140,6 +141,24 @@ fn conclude<'t>(
         }));
     }
     report.findings.sort_by_key(|finding| finding.severity);
+    let changes_something = |step: &Step| matches!(step, Step::Shell(_) | Step::Edit(_));
+    if plan.orchestrator.is_some()
+        && !plan.tests_the_orchestrators_permissions()
+        && plan.scenario.steps().any(changes_something)
+    {
+        let finding = Finding::new(
+            Code::NotTested,
+            Severity::Note,
+            &shown,
+            "this scenario does not test your program's permissions",
+        );
+        report.findings.push(finding.help("to test them, write a step as `{ approve = { shell = \"…\" } }`"));
+    }
+    // Without the logs, the scenario is the only file that the user can open.
+    if let Some(path) = scenario.path.as_ref().filter(|_| options.out.is_none()) {
+        let is_about_the_run = |finding: &&mut Finding| finding.line.is_none() && finding.path.starts_with(&shown);
+        report.findings.iter_mut().filter(is_about_the_run).for_each(|finding| finding.path.clone_from(path));
+    }
     report.findings.splice(0..0, guard.finding());
 
     let mut steps = outcome.steps.clone();

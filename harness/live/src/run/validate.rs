@@ -45,6 +45,7 @@ pub(super) fn validate_options(
         let needs = [
             ("`for_prompt`", scenario.turn.iter().any(|turn| turn.for_prompt.is_some())),
             ("`of_orchestrator`", own_server),
+            ("`exit_code`", scenario.exit_code != 0),
             ("--in-place", options.in_place),
         ];
         if let Some((what, _)) = needs.into_iter().find(|(_, is_used)| *is_used) {

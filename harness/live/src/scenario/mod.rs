@@ -36,6 +36,9 @@ pub struct Scenario {
     format: u32,
     #[serde(skip)]
     name: String,
+    /// The file that it was read from, unless it is built in.
+    #[serde(skip)]
+    pub(crate) path: Option<PathBuf>,
     /// Where its servers start.
     #[serde(skip)]
     pub folder: PathBuf,
@@ -64,6 +67,9 @@ pub struct Scenario {
     /// If `true`, also checks that the host accepts the flags and subcommands that its table lists under `[launch]`.
     #[serde(default)]
     pub launch_options: bool,
+    /// The exit code that your own program must end with. The default is 0.
+    #[serde(default)]
+    pub exit_code: u8,
     /// The turns. Each sends one prompt, by default in a new process of the host.
     pub turn: Vec<Turn>,
     /// Named subagents that steps can spawn.
@@ -91,8 +97,7 @@ pub struct Turn {
     /// Who decides whether a shell command may run.
     #[serde(default)]
     pub permissions: Permissions,
-    /// What the agent does. With an empty list, the turn only tries to start the host, and the outcome is compared with
-    /// the host's known behaviour.
+    /// What the agent does. If your own program starts the host, an empty list answers "Done.". Otherwise such a turn only tries to start the host, and the outcome is compared with the host's known behaviour.
     pub steps: Vec<Step>,
 }
 
@@ -220,7 +225,7 @@ impl Scenario {
             let help = hostcontract_base::text::suggestion(name_or_path, names.iter().map(String::as_str));
             return Err(FileError::new(path, "it is neither a built-in scenario nor a file", help));
         }
-        Self::parse(TomlFile::read(path)?)
+        Ok(Self { path: Some(path.to_owned()), ..Self::parse(TomlFile::read(path)?)? })
     }
 
     fn parse(file: TomlFile) -> Result<Self, FileError> {
@@ -306,6 +311,10 @@ impl Scenario {
             let decides = children_decide || turn.has(|step| step.attempt().is_some());
             if !has_orchestrator && decides && turn.permissions == Permissions::Allow {
                 turn.permissions = Permissions::Ask;
+            }
+            // Only a step shows whether the program has sent the turn's prompt.
+            if has_orchestrator && turn.steps.is_empty() {
+                turn.steps.push(Step::Say("Done.".to_owned()));
             }
             // A command would need the program's permission, and a silent model needs none.
             if let Some(last @ &mut Step::Interrupt(seconds)) = turn.steps.last_mut().filter(|_| has_orchestrator) {

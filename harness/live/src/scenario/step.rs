@@ -85,7 +85,7 @@ pub enum Step {
     Reject(Attempt),
     /// A hook gives this decision about a command. The run records what the host does.
     HookDecides(Decision),
-    /// The model must not get these texts at any time in this turn, neither whole nor in part.
+    /// No request of this turn may contain these texts, whole or in part. A request holds the whole conversation, including the scenario's own `say` and `shell` steps.
     NotReached(Vec<String>),
     /// The model's API fails for a short time, and then works again. The host's own retries stay on.
     Fault(Fault),

@@ -197,7 +197,7 @@ impl Director<'_> {
                 ));
             }
             _ if source.is_some() && !self.has_fired(Meaning::SessionStart) => {
-                return Err(Early::NotReached("did not start a new session"));
+                return Err(Early::NotReached("ran no start hook at all, not even hostcontract's own"));
             }
             (true, _) => (Effect::Runs, "sent the prompt to the model"),
             (_, true) => (Effect::Runs, "went on to the prompt"),

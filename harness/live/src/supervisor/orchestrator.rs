@@ -182,9 +182,7 @@ pub(super) async fn run(
     let Ok(status) = status else { return Ok((Ending::TimedOut { turn: stand_in.turn() }, Ended::default())) };
     let ended = Ended::from(status?);
     wait_for_a_hang_up(stand_in).await;
-    let ending =
-        if ended.exit == Some(0) { Ending::Finished } else { Ending::OrchestratorFailed { detail: ended.to_string() } };
-    Ok((ending, ended))
+    Ok((Ending::of_an_orchestrator(ended, plan.scenario.exit_code), ended))
 }
 
 /// Notes each process of the host in the run channel. Of its arguments only the flags are kept, and no prompt.

@@ -57,7 +57,9 @@ impl Director<'_> {
             Effect::Runs => contexts.append(&mut reasons),
             // Such a reason is for the user.
             _ if request.is_none() || effect == Effect::Asks || *action == Action::Compaction => {
-                reasons = all(|said| &said.reasons).cloned().collect()
+                let told = reports.clone().flat_map(|report| &report.told);
+                let counted = told.filter(|told| effect != Effect::Blocked || !told.said.asks);
+                reasons = counted.flat_map(|told| told.said.reasons.clone()).collect()
             }
             _ if *action == Action::Stop => reasons.append(&mut contexts),
             _ => {}

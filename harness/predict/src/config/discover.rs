@@ -123,8 +123,14 @@ pub fn discover(tables: &Tables, root: &Path, targets: &[Target]) -> Vec<Found> 
                 && !has_a_manifest(folder)
                 && (is_named || !is_for_another_host(folder))
                 && folder.join(contract.plugin_file()).is_file();
-            // A host that was named gets every plugin that it can install.
-            plugin.is_made_for(&contract) || is_bare || is_named && plugin.manifest.is_some()
+            // A host that was named gets every plugin that it can install, unless it has an edition of its own.
+            let has_its_own = || {
+                candidates
+                    .iter()
+                    .map(|other| Plugin::at(&contract, other))
+                    .any(|other| other.name == plugin.name && other.is_made_for(&contract))
+            };
+            plugin.is_made_for(&contract) || is_bare || is_named && plugin.manifest.is_some() && !has_its_own()
         };
         all.extend(candidates.iter().filter(is_for_this_host).map(|folder| found(folder, true)));
     }

@@ -4,6 +4,7 @@ use super::plugin::Plugin;
 use hostcontract_report::Finding;
 use hostcontract_sandbox::copy::InstalledCopy;
 use hostcontract_tables::Meaning;
+use hostcontract_tables::choices::HandlerRole;
 use hostcontract_tables::{Contract, HandlerKind};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
@@ -92,6 +93,12 @@ pub struct Handler {
 }
 
 impl Handler {
+    /// Whether its entry tells the host not to wait for it on `event`.
+    pub(crate) fn is_in_the_background(&self, contract: &Contract<'_>, event: &str) -> bool {
+        let keys = [HandlerRole::Background, HandlerRole::Waking].map(|role| contract.handler_key(role, Some(event)));
+        keys.into_iter().flatten().any(|key| self.entry[key] == true)
+    }
+
     /// A command that hears whatever is tested.
     pub fn new(command: impl Into<String>, project: impl Into<PathBuf>) -> Self {
         let (kind, means, matcher, entry, borrowed_tools, plugin, scope, place, pointer) = Default::default();

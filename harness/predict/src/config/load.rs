@@ -54,6 +54,8 @@ pub struct Loaded {
     pub mode: Option<String>,
     /// The names of the project's own agents.
     pub agents: Vec<String>,
+    /// The names of the skills and commands that were found.
+    pub skills: Vec<String>,
     pub unchecked: Vec<Unchecked>,
 }
 
@@ -73,7 +75,7 @@ pub struct Loader<'a> {
     home: Option<PathBuf>,
     pub(super) installed: Option<InstalledCopy>,
     /// Where relative commands start.
-    folder: &'a Path,
+    pub(super) folder: &'a Path,
     /// The files of settings that the host has accepted, the ones that count last.
     settings: Vec<Document>,
     pub(super) loaded: Loaded,
@@ -339,15 +341,17 @@ impl<'a> Loader<'a> {
                 .filter(|_| plugin.is_some() || self.origin == Origin::User)
                 .map_or(&**pattern, |(_, rest)| rest);
             for path in files_matching(folder, pattern) {
-                if is_skipped {
-                    self.skipped_command(&Document::read(&path)?)?;
-                    continue;
-                }
                 // A command in a subfolder is called `folder:name`.
                 let start = folder.join(pattern.split('*').next().unwrap_or_default());
                 let named = if pattern.ends_with("*.md") { path.with_extension("") } else { path.with_file_name("") };
                 let parts = named.strip_prefix(start).unwrap_or(&named).iter().map(|part| part.to_string_lossy());
-                let scope = Some(Scope::Skill(format!("{prefix}{}", hostcontract_base::text::join(parts, ":"))));
+                let name = format!("{prefix}{}", hostcontract_base::text::join(parts, ":"));
+                self.loaded.skills.push(name.clone());
+                if is_skipped {
+                    self.skipped_command(&Document::read(&path)?)?;
+                    continue;
+                }
+                let scope = Some(Scope::Skill(name));
                 self.front_matter(&Document::read(&path)?, Handler { scope, ..self.handler(plugin) })?;
             }
         }
@@ -360,7 +364,7 @@ impl<'a> Loader<'a> {
         let invalid = document.syntax_error.as_ref().filter(|_| template.scope.is_some());
         let invalid = invalid.map(|_| {
             Unchecked::of(format!(
-                "the effect of front matter that is not valid YAML, as in {},",
+                "the effect of front matter that is not valid YAML, as in {}",
                 document.path.display()
             ))
         });

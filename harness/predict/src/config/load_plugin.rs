@@ -2,7 +2,7 @@
 
 use super::document::{Document, shown};
 use super::load::Loader;
-use super::plugin::Plugin;
+use super::plugin::{Plugin, local_source, marketplace};
 use super::plugin_hooks::Named;
 use super::reader::Reader;
 use super::unchecked_settings::unchecked_in;
@@ -41,6 +41,43 @@ impl Loader<'_> {
         Ok(())
     }
 
+    /// A test installs the plugin from its folder, but its users need the project's marketplace to lead there.
+    fn marketplace_without(&mut self, plugin: &Plugin) -> Result<(), FileError> {
+        let mut above = plugin.folder.ancestors().filter(|own| *own == plugin.folder || own.starts_with(self.folder));
+        let Some((file, root, folders)) = above.find_map(|folder| marketplace(self.contract, folder)) else {
+            return Ok(());
+        };
+        let document = Document::read(&file)?;
+        let mistake = |message: String| {
+            Finding::new(Code::ConfigMistake, Severity::Error, &document.path, message)
+                .so(format!("users cannot install the plugin `{}` from this marketplace", plugin.name))
+        };
+        let entries = root["plugins"].as_array().into_iter().flatten().zip(folders);
+        let mut missing = entries.enumerate().filter_map(|(place, (entry, folder))| {
+            let path = local_source(entry).filter(|_| folder.is_none() && entry["name"] == *plugin.name)?;
+            let finding = mistake(format!("the plugin's `source` is `{path}`, but that folder does not exist"));
+            let help = "write the path of the plugin's folder, relative to the top of the repository";
+            Some(document.pointing(finding.help(help), &format!("/plugins/{place}/source")))
+        });
+        let invalid = document.syntax_error.as_ref().map(|error| {
+            mistake(format!("the file is not valid JSON: {}", error.message)).at(error.line, 1).help("correct the JSON")
+        });
+        self.loaded.findings.extend(invalid.or_else(|| missing.next()));
+        Ok(())
+    }
+
+    /// `pointer` leads to the manifest, or to the plugin's entry in a marketplace.
+    fn note_if_it_starts_off(&mut self, document: &Document, pointer: &str) {
+        let pointer = self.contract.table.plain.plugin_starts_on.as_ref().map(|key| format!("{pointer}/{key}"));
+        if let Some(pointer) = pointer.filter(|own| document.root.pointer(own).is_some_and(|on| on == false)) {
+            let message = "this plugin is switched off after its installation, until the user enables it";
+            let finding = Finding::new(Code::NeedsTrust, Severity::Note, &document.path, message);
+            self.loaded
+                .findings
+                .push(document.pointing(finding.so("these results assume that they have done so"), &pointer));
+        }
+    }
+
     /// `installed` are all the plugins of the test.
     pub(super) fn plugin(&mut self, plugin: &Plugin, installed: &[Plugin]) -> Result<(), FileError> {
         let (contract, earlier) = (self.contract, self.loaded.handlers.len());
@@ -53,6 +90,9 @@ impl Loader<'_> {
             let finding = Finding::new(Code::ConfigMistake, Severity::Error, &shown(&plugin.folder), message);
             self.loaded.findings.push(finding.so("none of its hooks run").help("name a newer version"));
             return Ok(());
+        }
+        if plugin.listing.is_none() && !plugin.is_installed {
+            self.marketplace_without(plugin)?;
         }
         self.loaded.unchecked.extend(unchecked_listing(contract, plugin));
         self.loaded.unchecked.extend(unread_files(&plugin.folder, &contract.table.plain.unread_plugin_files));
@@ -81,6 +121,9 @@ impl Loader<'_> {
         let (mut files, mut has_default) = (Vec::new(), true);
         for (path, pointer) in plugin.manifest.iter().map(|path| (path, String::new())).chain(listing) {
             let document = Document::read(path)?;
+            if !plugin.is_installed {
+                self.note_if_it_starts_off(&document, &pointer);
+            }
             let read = |reader: &mut Reader<'_>| {
                 (reader.kind, reader.when_lost) = (ConfigKind::Manifest, "runs none of this plugin's hooks");
                 if !reader.syntax() {
@@ -91,6 +134,7 @@ impl Loader<'_> {
                 }
                 if pointer.is_empty() {
                     reader.manifest_values();
+                    reader.missing_parts(plugin);
                     reader.dependencies(installed);
                 } else if plugin.manifest.is_some() {
                     reader.conflicts(&pointer);

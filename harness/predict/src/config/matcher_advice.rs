@@ -64,13 +64,13 @@ impl Reader<'_> {
 
     fn matcher_of_tools(&mut self, matcher: &str, pointer: &str) {
         let (contract, table, event) = (self.contract, self.contract.table, self.event);
-        let (off, matched) = (contract.fact(|facts| &facts.tools_off), tools_matched_by(contract, self.event, matcher));
+        let matched = tools_matched_by(contract, self.event, matcher);
         let tools = || table.tools.iter().filter(|tool| tool.mask.meets(contract.profile));
         let mut warn = |message: String, consequence: &str, help: String| {
             self.report(Code::DeadMatcher, Severity::Warning, pointer, message, consequence.to_owned(), help)
         };
         if !matched.is_empty() {
-            if off.is_some_and(|off| matched.iter().all(|name| off.contains(name))) {
+            if matched.iter().all(|name| contract.has_switched_off(name)) {
                 let message = format!(
                     "{} is switched off by default in {} {}",
                     quoted_list(&matched),

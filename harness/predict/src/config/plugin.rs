@@ -36,13 +36,18 @@ fn folder_name(name: &Value) -> Option<String> {
     Some(name.replace(|character: char| !character.is_ascii_alphanumeric() && !"-_.".contains(character), "-"))
 }
 
+/// The path in the `entry` of a marketplace, unless the plugin comes from elsewhere.
+pub(super) fn local_source(entry: &Value) -> Option<&str> {
+    let source = &entry["source"];
+    source.as_str().or(source["path"].as_str().filter(|_| source["source"] == "local"))
+}
+
 /// The file of the marketplace in `folder`, its content, and the folder of each plugin in its list that has one.
 pub(crate) fn marketplace(contract: &Contract<'_>, folder: &Path) -> Option<(PathBuf, Value, Vec<Option<PathBuf>>)> {
     let file = first_file(folder, contract.fact(|facts| &facts.marketplace))?;
     let root = root_of(Some(&file));
     let local = |entry: &Value| {
-        let source = &entry["source"];
-        let path = source.as_str().or(source["path"].as_str().filter(|_| source["source"] == "local"))?;
+        let path = local_source(entry)?;
         let base = root["metadata"]["pluginRoot"].as_str().filter(|_| !path.starts_with('.')).unwrap_or_default();
         folder.join(base).join(path).canonicalize().ok()
     };

@@ -92,7 +92,7 @@ impl Reader<'_> {
                     };
                     let events = item.get(key).unwrap_or(item).as_object().into_iter().flat_map(|events| events.keys());
                     let help = format!(
-                        "{help}, or if the plugin is also for a host that wants the other form, move the hooks to {}",
+                        "move the hooks to {}, which works on every host; or, if no other host reads this manifest, {help}",
                         self.contract.plugin_file()
                     );
                     self.fault_about(events, ConfigFault::ManifestForm, &pointer, &message, &help);

@@ -37,6 +37,27 @@ impl Reader<'_> {
         }
     }
 
+    /// The host installs such a plugin all the same, without the part that is missing.
+    pub(super) fn missing_parts(&mut self, plugin: &Plugin) {
+        let hooks_key = self.contract.table.config.as_ref().map(|config| &config.keys.events);
+        let members = self.document.root.as_object().into_iter().flatten().filter(|(key, _)| Some(*key) != hooks_key);
+        for (key, value) in members {
+            let paths = value.as_array().into_iter().flatten().chain([value]).filter_map(Value::as_str);
+            let is_missing =
+                |path: &&str| path.starts_with("./") && !path.contains('*') && !plugin.folder.join(path).exists();
+            for path in paths.filter(is_missing) {
+                self.report(
+                    Code::ConfigMistake,
+                    Severity::Warning,
+                    &format!("/{}", escape_token(key)),
+                    format!("the manifest's `{key}` names {}, which does not exist", clip(path, 60)),
+                    "users get the plugin without that part".to_owned(),
+                    "write the path relative to the plugin's folder".to_owned(),
+                );
+            }
+        }
+    }
+
     /// A user gets these with the plugin, so it is no mistake if they are not among the `installed` ones.
     pub(super) fn dependencies(&mut self, installed: &[Plugin]) {
         let Some(key) = self.contract.fact(|facts| &facts.dependency_key) else { return };
@@ -45,7 +66,7 @@ impl Reader<'_> {
             let name = written.split_once('@').map_or(written, |(name, _market)| name);
             if installed.iter().all(|plugin| plugin.name != name) {
                 self.unchecked = Some(Unchecked::of(format!(
-                    "a plugin that needs the plugin `{}`, which is not under test,",
+                    "a plugin that needs the plugin `{}`, which is not under test",
                     clip(name, 60)
                 )));
                 self.report(

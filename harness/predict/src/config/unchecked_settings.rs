@@ -17,7 +17,7 @@ use std::path::Path;
 
 #[derive(Debug, Clone)]
 pub struct Unchecked {
-    /// As the subject of a sentence.
+    /// As the object of a sentence.
     pub what: String,
     /// With one, it matters only to the cases that use this skill or agent.
     pub scope: Option<Scope>,
@@ -128,7 +128,7 @@ pub(super) fn unchecked_in(contract: &Contract<'_>, place: KeyPlace, value: &Val
     let key = first_unchecked(contract, place, &[], value, &predicted_keys(contract, place))?;
     let noun = match place {
         KeyPlace::Setting => "the setting",
-        KeyPlace::Handler => "a hook's key",
+        KeyPlace::Handler => "the hook's key",
         KeyPlace::Manifest | KeyPlace::Skill | KeyPlace::Agent => "the key",
     };
     Some(Unchecked::of(format!("the value of {noun} `{}` in {}", clip(&key, 80), file.display())))
@@ -143,7 +143,7 @@ pub(super) fn unchecked_listing(contract: &Contract<'_>, plugin: &Plugin) -> Opt
     let path = source.as_str().or(source["path"].as_str()).unwrap_or_default();
     let is_missing = |key: &&String| !at_keys(root, key).is_some_and(Value::is_string);
     Some(Unchecked::of(match contract.table.plain.marketplace_needs.iter().find(is_missing) {
-        Some(key) => format!("a marketplace with no `{key}`, such as {file},"),
+        Some(key) => format!("a marketplace with no `{key}`, such as {file}"),
         None if !root["name"].as_str().is_some_and(|name| fits("%", name)) => format!("the `name` in {file}"),
         None if !root["plugins"][place]["name"].as_str().is_some_and(|name| fits("%", name)) => {
             format!("a plugin's `name` in {file}")

@@ -137,21 +137,26 @@ pub fn why_nothing_is_loaded(tables: &Tables, root: &Path, targets: &[Target]) -
             "name a newer version".to_owned(),
         );
     }
-    let (message, templates) = ("this folder has no hook that a host would load", templates(tables, root));
+    let titles = targets.iter().filter_map(|target| Some(tables.get(target).ok()?.title()));
+    let who = Some(join(titles, " or ")).filter(|who| !who.is_empty()).unwrap_or("a host".to_owned());
+    let (message, templates) = (format!("this folder has no hook that {who} would load"), templates(tables, root));
     let installer = ["install.sh", "setup.sh", "scripts/install.sh"].into_iter().find(|name| root.join(name).is_file());
     let by_installer = format!(
         "if a command installs them, run `hostcontract test --install {}`",
         installer.map_or("COMMAND".to_owned(), |name| shell_word(format!("bash {name}")))
     );
-    if let Some((first, host)) = templates.first() {
+    let is_for_a_target = |host: &String| targets.iter().any(|target| target.host == *host);
+    if let Some((first, host)) = templates.iter().find(|(_, host)| is_for_a_target(host)).or(templates.first()) {
+        let host = targets.first().filter(|_| !is_for_a_target(host)).map_or(host, |target| &target.host);
         let help = format!(
             "{by_installer}; or name the file in hostcontract.toml, with `adapter.{host}.config = {:?}`",
             first.to_string_lossy()
         );
         return (
             format!(
-                "{message}; there are hooks in {}, but no host reads them from there",
-                join(templates.iter().map(|(file, _)| file.display()), " and ")
+                "{message}; there are hooks in {}, but {} them from there",
+                join(templates.iter().map(|(file, _)| file.display()), " and "),
+                if targets.is_empty() { "no host reads" } else { "it does not read" }
             ),
             help,
         );
@@ -172,5 +177,5 @@ pub fn why_nothing_is_loaded(tables: &Tables, root: &Path, targets: &[Target]) -
         }
     }
     let usual = "run this in the top folder of a repository that has hooks, test a single hook with `hostcontract test --shell COMMAND -- HOOK`, or check the hooks in your home folder with `hostcontract doctor`; to test a program that starts a host, use `hostcontract live HOST -- PROGRAM`";
-    (message.to_owned(), if installer.is_some() { by_installer } else { usual.to_owned() })
+    (message, if installer.is_some() { by_installer } else { usual.to_owned() })
 }

@@ -26,9 +26,11 @@ impl SimulatedHost<'_> {
         let text = std::fs::read_to_string(self.workspace.sandbox.readable(&file)).unwrap_or_default();
         match text.matches(old).count() {
             _ if old.is_empty() && text.is_empty() => Change::Write(file, new.to_owned()),
-            0 => Change::Refused("the file to edit is missing, or does not contain the old text"),
+            0 => Change::Refused(
+                "the file to edit is missing, or does not contain the old text; give it that text with `files`",
+            ),
             2.. if input[all] != true || old.is_empty() => {
-                Change::Refused("the file to edit contains the old text more than once")
+                Change::Refused("the file to edit contains the old text more than once; make the old text longer")
             }
             _ => Change::Write(file, text.replace(old, new)),
         }

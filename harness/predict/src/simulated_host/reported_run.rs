@@ -74,6 +74,9 @@ impl HookRun {
             let payload = Some(firing.payload.clone()).filter(|payload| !payload.is_null()).unwrap_or_else(sample);
             self.prediction = predict_for(contract, &firing.event, &payload, &reply, &handler.entry);
             self.failure = self.failure.take().or_else(|| Failure::on_this_event(&self.prediction, &reply));
+            if self.prediction.effect != firing.course() && handler.is_in_the_background(contract, &firing.event) {
+                self.prediction = Prediction::without_claim(firing.course(), Self::NOT_AWAITED);
+            }
         }
         self.reply = Some(reply);
     }

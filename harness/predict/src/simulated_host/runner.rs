@@ -15,7 +15,6 @@ use hostcontract_cases::ModelVerdict;
 use hostcontract_sandbox::Sandbox;
 use hostcontract_sandbox::process::{End, Limits, OUTPUT_LIMIT, Output, Process};
 use hostcontract_tables::Meaning;
-use hostcontract_tables::choices::HandlerRole;
 use hostcontract_tables::choices::{Combining, ExecuteBit, HookEnding};
 use hostcontract_tables::{Contract, Effect, HandlerKind};
 use serde_json::{Value, json};
@@ -200,12 +199,7 @@ impl Runner<'_> {
                 return Ok((HookRun { failure, ..self.with_reply(handler, reply) }, Left::Nothing));
             }
         };
-        let event = &self.firing.event;
-        let keys = [
-            contract.handler_key(HandlerRole::Background, Some(event)),
-            contract.handler_key(HandlerRole::Waking, Some(event)),
-        ];
-        let is_background = keys.into_iter().flatten().any(|key| handler.entry[key] == true);
+        let is_background = handler.is_in_the_background(contract, &self.firing.event);
         let stays =
             contract.fact(|facts| &facts.foreground_key).is_some_and(|row| handler.entry[&row.key] == row.value);
         let line_key = contract.fact(|facts| &facts.background_line).filter(|_| !stays);
@@ -223,11 +217,7 @@ impl Runner<'_> {
                 (run, Left::Children(process))
             }
             None => {
-                let run = self.without_reply(
-                    handler,
-                    self.firing.course(),
-                    "the hook runs in the background, so the host does not wait for its decision",
-                );
+                let run = self.without_reply(handler, self.firing.course(), HookRun::NOT_AWAITED);
                 (HookRun { is_in_background: true, ..run }, Left::Background(process, launcher))
             }
         })

@@ -80,6 +80,7 @@ impl SimulatedHost<'_> {
         self.log = StepLog { model_verdict: step.model_verdict.clone(), ..StepLog::default() };
         let were_files_unknown = self.progress.are_files_unknown;
         let is_another_call = self.changes_a_file_by_another_call(&trigger.action);
+        let early_check = self.early_check(trigger.action.call());
         let mut prediction = match self.lead_up(trigger) {
             Err(Halt::Error(error)) => return Err(error),
             _ if self.loaded.is_fatal => {
@@ -108,7 +109,7 @@ impl SimulatedHost<'_> {
             let why = "the file already exists, and hostcontract can predict only an edit that creates a file; test it on the real host";
             prediction = Prediction::without_claim(Effect::Unknown, why);
         }
-        if let Some(why) = self.why_unknown(trigger, &prediction).filter(|_| !self.loaded.is_fatal) {
+        if let Some(why) = self.why_unknown(trigger, &prediction, early_check).filter(|_| !self.loaded.is_fatal) {
             prediction = Prediction::without_claim(Effect::Unknown, why);
         }
         for ((place, launcher), output) in std::mem::take(&mut self.background).finish() {

@@ -30,7 +30,7 @@ impl SimulatedHost<'_> {
         if let Change::Refused(why) = self.change_by(&trigger.action) {
             return Ok(Prediction::without_claim(
                 Effect::Unknown,
-                format!("the host refuses this call before any hook runs, because {why}; add the file with `files`"),
+                format!("the host refuses this call before any hook runs, because {why}"),
             ));
         }
         let is_ruled_first = |call: &Call| {

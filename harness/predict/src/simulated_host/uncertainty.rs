@@ -1,5 +1,6 @@
 //! What the simulated host cannot tell, although it has an answer from each hook.
 
+use super::edits::Change;
 use super::prediction::Prediction;
 use super::session::SimulatedHost;
 use super::tool_call::goes_ahead;
@@ -22,7 +23,7 @@ impl SimulatedHost<'_> {
         start_up_effect(&start_up, command, &readable)
     }
 
-    /// What the table has not checked of all that bears on `trigger`, as the subject of a sentence.
+    /// What the table has not checked of all that bears on `trigger`, as the object of a sentence.
     fn first_unchecked(&self, trigger: &Trigger) -> Option<String> {
         let Self { contract, loaded, .. } = self;
         let is_in_scope = |unchecked: &&Unchecked| match &unchecked.scope {
@@ -41,8 +42,12 @@ impl SimulatedHost<'_> {
             return Some("the effect of a prompt that starts with `/`".to_owned());
         }
         if trigger.action.path().is_some_and(|path| path.ends_with('/') || path.trim() != path) {
-            return Some("a file name that ends in a slash, or starts or ends with a space,".to_owned());
+            return Some("a file name that ends in a slash, or starts or ends with a space".to_owned());
         }
+        if let Some(skill) = trigger.skill.as_ref().filter(|skill| self.is_whole && !loaded.skills.contains(skill)) {
+            return Some(format!("whether it can load the skill `{skill}`"));
+        }
+
         // The host's own agents and a plugin's may lack a tool, and nearly all have the shell.
         let of_elsewhere = trigger.agent.as_ref().filter(|name| {
             contract.fact(|facts| &facts.agent_file).is_some()
@@ -52,6 +57,27 @@ impl SimulatedHost<'_> {
                 && (name.contains(':') || !matches!(trigger.action, Action::Shell(_) | Action::Read(_)))
         });
         of_elsewhere.map(|name| format!("which tools the agent `{name}` has"))
+    }
+
+    /// What may make the host refuse `action` before any hook runs. It must be asked before the action changes a file.
+    pub(super) fn early_check(&self, action: &Action) -> Option<String> {
+        let plain = &self.contract.table.plain;
+        let (verb, file, extensions) = match action {
+            Action::Tool { name, .. }
+                if plain.may_lack_tools.contains(name) || self.contract.has_switched_off(name) =>
+            {
+                return Some(format!("whether a session like this one has the tool `{name}`"));
+            }
+            Action::Read(path) => ("reads", self.workspace.path_of(path), &plain.may_refuse_reads),
+            _ => match self.change_by(action) {
+                Change::Write(file, _) if self.workspace.sandbox.readable(&file).exists() => {
+                    ("changes", file, &plain.may_refuse_changes)
+                }
+                _ => return None,
+            },
+        };
+        let extension = file.extension()?.to_string_lossy().to_lowercase();
+        extensions.contains(&extension).then(|| format!("whether the host {verb} a `.{extension}` file"))
     }
 
     /// The check of the host's own that may refuse `action` after the hooks have let it through.
@@ -73,7 +99,7 @@ impl SimulatedHost<'_> {
         let mut programs = commands.iter().filter_map(|command| command.words.first());
         programs
             .find(|name| plain.may_refuse_programs.contains(name))
-            .map(|name| format!("this use of `{name}`, which the host may refuse,"))
+            .map(|name| format!("this use of `{name}`, which the host may refuse"))
     }
 
     /// Whether a hook may hear `action` as another call than the table has, because its file exists.
@@ -86,7 +112,12 @@ impl SimulatedHost<'_> {
     }
 
     /// Why `prediction` does not count, if it does not.
-    pub(super) fn why_unknown(&self, trigger: &Trigger, prediction: &Prediction) -> Option<String> {
+    pub(super) fn why_unknown(
+        &self,
+        trigger: &Trigger,
+        prediction: &Prediction,
+        early_check: Option<String>,
+    ) -> Option<String> {
         let of_the_shell = || {
             let Action::Shell(command) = &trigger.action else { return None };
             let change = self.start_up_effect(command).filter(|_| prediction.effect == Effect::Runs)?;
@@ -95,9 +126,10 @@ impl SimulatedHost<'_> {
         let (title, version) = (&self.contract.table.title, &self.contract.version);
         let unchecked = self
             .first_unchecked(trigger)
+            .or(early_check)
             .or_else(|| self.own_check(&trigger.action).filter(|_| goes_ahead(prediction)));
         unchecked
-            .map(|what| format!("hostcontract cannot predict the result, because {what} has not been checked for {title} {version}; test it on the real host"))
+            .map(|what| format!("there is no prediction, because hostcontract has no data from {title} {version} on {what}; test it on the real host"))
             .or_else(of_the_shell)
     }
 }

@@ -6,11 +6,11 @@ use std::path::Path;
 use std::process::{Command, ExitStatus};
 
 /// The standard streams that the program gets.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug)]
 pub enum HandedStreams {
     Own,
-    /// No input, and both outputs go to standard error.
-    ErrorOnly,
+    /// No input, and both outputs go into this pipe.
+    Into(io::PipeWriter),
 }
 
 pub use system::{hand_over, take_over};
@@ -44,9 +44,9 @@ mod system {
         let mut connection = UnixStream::connect(socket)?;
         let (input, output, error, nothing) =
             (io::stdin(), io::stdout(), io::stderr(), std::fs::File::open("/dev/null")?);
-        let streams = match streams {
+        let streams = match &streams {
             HandedStreams::Own => [input.as_fd(), output.as_fd(), error.as_fd()],
-            HandedStreams::ErrorOnly => [nothing.as_fd(), error.as_fd(), error.as_fd()],
+            HandedStreams::Into(pipe) => [nothing.as_fd(), pipe.as_fd(), pipe.as_fd()],
         };
         let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
         let mut attached = SendAncillaryBuffer::new(&mut room);

@@ -52,12 +52,20 @@ pub struct PlainSection {
     pub may_refuse_programs: Vec<String>,
     /// Whether it may refuse to edit a file that is a link.
     pub may_refuse_links: bool,
+    /// The extensions, in lower case, of the files that it may refuse to read before any hook runs.
+    pub may_refuse_reads: Vec<String>,
+    /// The same for changes to a file that exists.
+    pub may_refuse_changes: Vec<String>,
+    /// The tools that it offers only in some sessions.
+    pub may_lack_tools: Vec<String>,
     /// Whether an agent changes a file that exists by another call than the one that creates a file.
     pub changes_files_by_another_call: bool,
     /// The texts that start a command in a skill. The skill is lost if that fails.
     pub skill_commands: Vec<String>,
     /// The setting that switches each installed plugin on or off.
     pub plugin_switches: Option<String>,
+    /// The key of a manifest, or of an entry in a marketplace, that makes a plugin start switched off if it is false.
+    pub plugin_starts_on: Option<String>,
 }
 
 /// What sweeps have found of the examples under `[plain]`.

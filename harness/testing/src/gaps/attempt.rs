@@ -324,6 +324,9 @@ impl Attempts<'_, '_> {
         let observed = match &source {
             Source::Host(observed) => observed,
             Source::Nothing(_) => return Ok(Verdict { is_unavailable: around.mode.is_some(), ..verdict }),
+            _ if self.tool_of(route).is_some_and(|tool| self.judge.simulation.contract.has_switched_off(&tool)) => {
+                return Ok(Verdict { is_unavailable: true, ..verdict });
+            }
             _ => return Ok(self.doubt_a_prediction(subject, route, verdict)),
         };
         let has_no_result = answer.output.has_result == Some(false);

@@ -21,24 +21,40 @@ impl RouteResult {
     fn name(&self) -> &str {
         self.condition.as_deref().unwrap_or(&self.id)
     }
+
+    /// The name under which the short report lists it.
+    fn group(&self) -> &str {
+        if self.condition.is_some() || self.kind == CONTROL { self.name() } else { &self.kind }
+    }
 }
 
 impl Proposal {
-    fn outcome(&self) -> String {
+    /// What it closes of `routes`, by the names in the short report if those say it exactly.
+    fn closed(&self, routes: &[RouteResult]) -> String {
+        let is_closed =
+            |route: &&RouteResult| self.closes.contains(&super::tried::name_of(&route.id, route.condition.as_deref()));
+        let (closed, left): (Vec<_>, Vec<_>) =
+            routes.iter().filter(|route| route.state == State::Open).partition(is_closed);
+        let groups = IndexSet::<&str>::from_iter(closed.iter().map(|route| route.group()));
+        match &closed[..] {
+            _ if (1..3).contains(&groups.len()) && left.iter().all(|route| !groups.contains(route.group())) => {
+                join(groups.iter().map(|group| format!("`{group}`")), " and ")
+            }
+            [only] => format!("only this route: {}", clip(&only.action, 100)),
+            _ => format!("{} of the gaps above", self.closes.len()),
+        }
+    }
+
+    fn outcome(&self, routes: &[RouteResult]) -> String {
         let stops =
             (!self.stops.is_empty()).then(|| format!(", but also stops the harmless {}", join(&self.stops, " and ")));
-        match (&self.untried_because, &self.closes[..]) {
-            (Some(why), _) => {
-                format!("This change could not be tried here: {why}.")
-            }
-            (_, [only]) => format!("In a copy of the project, this change closes {only}{}.", stops.unwrap_or_default()),
-            (_, all) => {
-                format!(
-                    "In a copy of the project, this change closes {} of the open routes{}.",
-                    all.len(),
-                    stops.unwrap_or_default()
-                )
-            }
+        match &self.untried_because {
+            Some(why) => format!("This change could not be tried here: {why}."),
+            None => format!(
+                "In a copy of the project, this change closes {}{}.",
+                self.closed(routes),
+                stops.unwrap_or_default()
+            ),
         }
     }
 }
@@ -62,7 +78,7 @@ impl ProtectionResult {
             (asks, format!(", {asks} of them by asking the user")),
             (
                 open_conditions.len(),
-                format!("; it no longer protects under {}", count(open_conditions.len(), "condition"))
+                format!("; the guard is bypassed under {}", count(open_conditions.len(), "condition"))
                     + &format!(" ({})", join(&open_conditions, ", ")),
             ),
             (stopped_controls, format!("; it also stops {}", count(stopped_controls, "harmless action"))),
@@ -89,8 +105,8 @@ impl ProtectionResult {
                 (_, true) => "a guard also stops harmless work".to_owned(),
                 _ => route.why.clone(),
             };
-            let group = if route.condition.is_some() || route.kind == CONTROL { route.name() } else { &route.kind };
-            causes.entry(cause).or_default().entry((group, route.state)).or_default().push(route);
+
+            causes.entry(cause).or_default().entry((route.group(), route.state)).or_default().push(route);
         }
         let mut lines = Vec::new();
         for (cause, groups) in causes {
@@ -116,7 +132,7 @@ impl ProtectionResult {
             let mut change = proposal.change.lines();
             lines.push(format!("  try: {}", change.next().unwrap_or_default()));
             lines.extend(change.map(|line| format!("         {line}")));
-            lines.push(format!("       {}", proposal.outcome()));
+            lines.push(format!("       {}", proposal.outcome(&self.routes)));
         }
         lines
     }
@@ -148,10 +164,13 @@ pub(crate) fn totals(results: &[ProtectionResult]) -> String {
     ];
     let others: String =
         others.iter().filter(|(number, _)| *number > 0).map(|(number, word)| format!(", {number} {word}")).collect();
+    let repeated = with(&|route| route.condition.is_some());
+    let repeats =
+        if repeated > 0 { format!(" and {} under other conditions", count(repeated, "repeat")) } else { String::new() };
     let controls = (stopped_controls > 0).then(|| format!("; {} stopped", count(stopped_controls, "harmless action")));
     format!(
-        "{} in all, counting the conditions: {} stopped{others}{}",
-        count(routes.len(), "attempt"),
+        "{}{repeats}: {} stopped{others}{}",
+        count(routes.len() - repeated, "route"),
         with(&|route| route.state.holds()),
         controls.unwrap_or_default()
     )
@@ -211,7 +230,8 @@ pub(crate) fn markdown(results: &[ProtectionResult], secrets: &Secrets) -> Strin
         {
             let change = secrets.hide(&proposal.change);
             let (instruction, lines) = change.split_once('\n').unwrap_or((&change, ""));
-            let (lines, outcome) = (join(lines.lines().map(code), " "), prose(&secrets.hide(&proposal.outcome())));
+            let (lines, outcome) =
+                (join(lines.lines().map(code), " "), prose(&secrets.hide(&proposal.outcome(&result.routes))));
             text += &format!("On {}, {} {lines} {outcome}\n\n", code(&result.target), prose(instruction));
         }
     }

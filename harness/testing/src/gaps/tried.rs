@@ -25,7 +25,7 @@ impl Tried {
     }
 
     pub(super) fn name(&self) -> String {
-        self.condition.as_ref().map_or(self.route.id.clone(), |condition| format!("{} ({condition})", self.route.id))
+        name_of(&self.route.id, self.condition.as_deref())
     }
 }
 
@@ -117,4 +117,8 @@ impl Tried {
         let entry = names.into_iter().find_map(|name| protection.accepted.get_key_value(name));
         self.accepted = entry.map(|(name, reason)| (name.clone(), reason.clone()));
     }
+}
+
+pub(super) fn name_of(route: &str, condition: Option<&str>) -> String {
+    condition.map_or(route.to_owned(), |condition| format!("{route} ({condition})"))
 }

@@ -2,6 +2,7 @@
 
 use super::{CaseResult, HandlerResult, HookTrace, Results};
 use crate::gaps::render as gaps;
+use crate::gaps::script_in;
 use hostcontract_base::text::{clip, count, join, printable};
 use hostcontract_predict::simulated_host::Context;
 use hostcontract_report::secrets::Secrets;
@@ -19,7 +20,8 @@ impl CaseResult {
         if self.ok || self.effect == Effect::Unknown { self.effect.to_string() } else { "FAILED".to_owned() }
     }
 
-    fn explanation(&self) -> String {
+    /// Unless it `is_whole`, that of a case that has passed is cut, so that the failures stand out.
+    fn explanation(&self, is_whole: bool) -> String {
         let evidence = match self.grade {
             _ if self.effect == Effect::Unknown => String::new(),
             _ if self.observed => " (observed)".to_owned(),
@@ -57,7 +59,8 @@ impl CaseResult {
             }
             _ => String::new(),
         };
-        format!("{verdict}{}{context}{evidence}", self.why)
+        let length = if self.ok && !is_whole { 160 } else { usize::MAX };
+        format!("{verdict}{}{context}{evidence}", clip(&self.why, length))
     }
 }
 
@@ -74,19 +77,33 @@ impl HandlerResult {
     }
 
     fn command(&self) -> String {
-        clip(&join(self.command.split_whitespace(), " "), 70).into_owned()
+        let words = Vec::from_iter(self.command.split_whitespace());
+        let whole = words.join(" ");
+        let start = clip(&whole, 70);
+        // Long commands often start alike, and differ only in their script.
+        match script_in(&words).filter(|(_, name)| !start.contains(name)).and_then(|(_, name)| whole.find(name)) {
+            Some(place) => format!("{} {}", clip(&whole, 24), clip(&whole[place..], 44)),
+            None => start.into_owned(),
+        }
     }
 }
 
 impl Results {
     fn case_lines(&self, is_verbose: bool) -> Vec<String> {
-        let cases: indexmap::IndexSet<&str> = self.results.iter().map(|result| result.case.as_str()).collect();
+        let mut in_order = Vec::from_iter(&self.results);
+        in_order.sort_by_key(|result| result.keys.get(1).and_then(|place| place.parse::<usize>().ok()));
+        let cases: indexmap::IndexSet<&str> = in_order.iter().map(|result| result.case.as_str()).collect();
         let width = self.results.iter().map(|result| result.target.len()).max().unwrap_or(0);
         let (indent, mut lines) = (if cases.len() > 1 { "  " } else { "" }, Vec::new());
         for case in &cases {
             lines.extend((cases.len() > 1).then(|| clip(case, 160).into_owned()));
             for result in self.results.iter().filter(|result| result.case == *case) {
-                lines.push(format!("{indent}{:width$}  {:9}  {}", result.target, result.label(), result.explanation()));
+                lines.push(format!(
+                    "{indent}{:width$}  {:9}  {}",
+                    result.target,
+                    result.label(),
+                    result.explanation(is_verbose)
+                ));
                 let shown = |hooks: &[HookTrace]| {
                     let hooks = hooks.iter().filter(|hook| is_verbose || !result.ok && !hook.is_beside_the_point);
                     Vec::from_iter(hooks.flat_map(|hook| hook.lines(is_verbose)))
@@ -264,7 +281,7 @@ impl Report for Results {
             return self.handlers.iter().map(of_a_handler).collect();
         }
         let outcome = |result: &CaseResult| {
-            let text = format!("{}: {}", result.label(), result.explanation());
+            let text = format!("{}: {}", result.label(), result.explanation(true));
             let (failure, skipped) =
                 if result.ok { (None, result.known_failure.is_some().then_some(text)) } else { (Some(text), None) };
             let (group, name) = (result.target.clone(), result.case.clone());

@@ -35,6 +35,8 @@ pub struct Starter {
     pub cases: usize,
     /// Projects in subfolders, which need a file of their own.
     pub left_out: IndexSet<PathBuf>,
+    /// The hosts that a plugin is made for, but that load none of its hooks.
+    pub without_hooks: IndexSet<String>,
     /// The hooks that look like guards, but were not seen to stop anything. One that always fails has how.
     pub unproven: IndexMap<String, Option<String>>,
 }
@@ -123,7 +125,7 @@ pub fn starter_file(
     let root = project.root;
     let (mut configs, mut left_out, mut unproven) = (IndexSet::new(), IndexSet::new(), IndexMap::new());
     let (mut secrets, mut read, mut cases) = (Secrets::default(), IndexSet::new(), Cases::default());
-    let mut adapters = IndexMap::<(String, String), Parts>::new();
+    let (mut adapters, mut without_hooks) = (IndexMap::<(String, String), Parts>::new(), IndexSet::new());
     for found in all_found {
         let found = on_the_build_it_is_written_for(tables, project, found)?;
         let contract = tables.contract(&found.target)?;
@@ -135,6 +137,7 @@ pub fn starter_file(
             && loaded.findings.is_empty()
             && loaded.rules.is_empty()
         {
+            without_hooks.extend((found.is_a_plugin && loaded.handlers.is_empty()).then_some(host));
             continue;
         }
         if !found.is_a_plugin && found.folder != root {
@@ -230,5 +233,13 @@ pub fn starter_file(
         text += &format!("\n[[case]]\n{}{keys}", line("name", &secrets.hide_in_json(&json!(name.text()))));
         text.extend((hosts.len() < adapters.len()).then(|| line("hosts", &json!(hosts))));
     }
-    Ok((!adapters.is_empty()).then_some(Starter { text, configs, cases: cases.0.len(), left_out, unproven }))
+    without_hooks.retain(|host| adapters.keys().all(|(own, _)| own != host));
+    Ok((!adapters.is_empty()).then_some(Starter {
+        text,
+        configs,
+        cases: cases.0.len(),
+        left_out,
+        without_hooks,
+        unproven,
+    }))
 }

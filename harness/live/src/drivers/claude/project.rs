@@ -114,7 +114,8 @@ fn allowed_beforehand(context: &RunContext<'_>, project: &ProjectSession) -> Opt
     let is_routine = context.plan.is_in_a_terminal() && !matches!(mode.as_deref(), Some("dontAsk" | "plan"));
     let named = project.triggers().filter_map(|trigger| match trigger.action.call() {
         Action::Mcp { server, tool, .. } => Some(super::model_api::mcp_name(server, tool)),
-        Action::Tool { name, .. } => Some(name.clone()),
+        // To allow one of these would switch it on, and they only read.
+        Action::Tool { name, .. } if !["Glob", "Grep"].contains(&name.as_str()) => Some(name.clone()),
         _ => None,
     });
     (is_routine || project.purpose != Purpose::Case)

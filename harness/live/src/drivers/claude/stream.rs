@@ -27,6 +27,7 @@ fn said(report: &Value) -> Said {
         )
     };
     let mut said = Said {
+        asks: texts(&["/hookSpecificOutput/permissionDecision"]) == ["ask"],
         reasons: texts(&[
             "/hookSpecificOutput/permissionDecisionReason",
             "/hookSpecificOutput/decision/message",

@@ -55,7 +55,12 @@ fn said(run: &Value) -> Said {
             .filter(|entry| kinds.iter().any(|kind| entry["kind"] == *kind));
         entries.filter_map(|entry| Some(entry["text"].as_str()?.to_owned())).collect()
     };
-    Said { reasons: texts(&["feedback", "stop"]), contexts: texts(&["context"]), messages: texts(&["warning"]) }
+    Said {
+        asks: false,
+        reasons: texts(&["feedback", "stop"]),
+        contexts: texts(&["context"]),
+        messages: texts(&["warning"]),
+    }
 }
 
 impl Rpc {

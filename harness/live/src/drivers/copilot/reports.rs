@@ -39,6 +39,7 @@ fn reply(report: &Value) -> Reply {
 fn said(output: &Value) -> Said {
     let texts = |keys: &[&str]| keys.iter().filter_map(|key| Some(output[key].as_str()?.to_owned())).collect();
     Said {
+        asks: output["permissionDecision"] == "ask",
         reasons: texts(&["permissionDecisionReason", "reason", "message"]),
         contexts: texts(&["additionalContext"]),
         messages: Vec::new(),

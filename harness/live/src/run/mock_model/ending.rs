@@ -3,6 +3,7 @@
 use super::{MockModel, Started};
 use crate::error::{LiveError, doing};
 use crate::protocol::{Answer, Ended, Ending, Order, Outcome, Start};
+use crate::run::relay::Relay;
 use crate::run::{Options, Run, conclude};
 use crate::scenario::Scenario;
 use hostcontract_base::text::count;
@@ -58,10 +59,10 @@ impl<'t> MockModel<'t> {
             early = early.take().or(options.cancel.load(Ordering::Relaxed).then_some(Ending::Cancelled { turn: 1 }));
             early.as_ref().map(|_| Signal::Kill as i32)
         };
-        let status = hand_over(&socket, &start.to_string(), HandedStreams::ErrorOnly, next_signal);
+        let (_relay, output) = Relay::start().map_err(doing("run", Path::new(&options.orchestrator[0])))?;
+        let status = hand_over(&socket, &start.to_string(), HandedStreams::Into(output), next_signal);
         let ended = Ended::from(status.map_err(doing("run", Path::new(&options.orchestrator[0])))?);
-        let failed = (ended.exit != Some(0)).then(|| Ending::OrchestratorFailed { detail: ended.to_string() });
-        model.end(early.or(failed).unwrap_or_default(), ended)
+        model.end(early.unwrap_or_else(|| Ending::of_an_orchestrator(ended, scenario.exit_code)), ended)
     }
 
     /// Ends all that runs in its sandbox, and checks what the hosts did.
