@@ -465,7 +465,19 @@ fn a_turn_with_no_steps_needs_its_prompt(#[case] second: &str, #[case] code: i32
     let folder = Folder::new();
     folder.write("mine.toml", "format = 1\nturn = [{ steps = [{ shell = 'touch a' }] }, { steps = [] }]");
     folder.write("loop.sh", format!("claude -p one; {second}"));
-    live(&folder, "claude@newest", "--scenario mine.toml -- sh loop.sh")
-        .code(code)
-        .prints("does not test your program's permissions");
+    let run = live(&folder, "claude@newest", "--scenario mine.toml -- sh loop.sh").code(code);
+    assert_eq!(run.out().contains("does not test your program's permissions"), code == 0);
+}
+
+#[rstest]
+#[case("", 1)]
+#[case("--system-prompt-snapshot off", 0)]
+#[ignore = "runs a real host"]
+fn a_resumed_session_keeps_its_system_prompt_unless_told_not_to(#[case] flags: &str, #[case] code: i32) {
+    let folder = Folder::new();
+    let turns = "turn = [{ steps = [{ say = 'One.' }] }, { steps = [{ reached = ['new'] }] }]";
+    folder.write("mine.toml", format!("format = 1\ntext.new.text = 'MARK-TWO'\n{turns}"));
+    let start = format!("claude -p {flags} --append-system-prompt");
+    folder.write("loop.sh", format!("{start} MARK-ONE go; {start} MARK-TWO --continue again"));
+    live(&folder, "claude@2.1.358", "--scenario mine.toml -- sh loop.sh").code(code);
 }

@@ -146,3 +146,27 @@ fn the_reason_of_a_question_is_not_part_of_a_block() {
     );
     folder.run("test --live").success();
 }
+
+#[rstest]
+#[ignore = "runs a real host"]
+fn a_skills_hooks_miss_starts_and_compactions_and_end_with_the_conversation(
+    #[values("--live", "--offline")] flag: &str,
+) {
+    let folder = Folder::new();
+    let hook = |event| format!("  {event}: [{{hooks: [{{type: command, command: 'touch {event}; echo Mark.'}}]}}]\n");
+    let hooks = ["UserPromptSubmit", "SessionStart", "PreCompact", "PostCompact"].map(hook).concat();
+    folder.write(".claude/skills/own/SKILL.md", format!("---\ndescription: A skill.\nhooks:\n{hooks}---\nText."));
+    let none = "files_after = { SessionStart.absent = true, PreCompact.absent = true, PostCompact.absent = true }";
+    let case = |(source, later): (&str, &str)| {
+        format!(
+            "[[case]]\nsteps = [{{ skill = 'own', prompt = 'One.', context = 'Mark.' }}, {{ session_start = '{source}', {none} }}, {later}]\n"
+        )
+    };
+    let (gone, again) =
+        ("{ prompt = 'Two.', context.absent = true }", "{ skill = 'own', prompt = 'Two.', context = 'Mark.' }");
+    let cases =
+        [("clear", gone), ("resume", gone), ("clear", again), ("compact", "{ prompt = 'Two.', context = 'Mark.' }")];
+    let start = "format = 1\ntargets = ['claude']\nadapter.claude.project = '.'\n";
+    folder.write("hostcontract.toml", format!("{start}{}", cases.map(case).concat()));
+    folder.run(&format!("test {flag}")).success().prints("does not run a skill's PreCompact hooks");
+}

@@ -301,6 +301,13 @@ fn an_interrupted_init_writes_nothing() {
 #[rstest]
 #[case("tool = { name = 'Grep', input = { pattern = 'x' } }", "has the tool `Grep`")]
 #[case("tool = { name = 'TaskList', input = {} }", "has the tool `TaskList`")]
+#[case("shell = 'cd {project} && ls'", "a `cd` to the current folder")]
+#[case("tool = { name = 'Read', input = { file_path = '{project}/a ' } }", "ends with a space")]
+#[case("tool = { name = 'Read', input = { file_path = '{project}/a.db' } }", "reads a `.db` file")]
+#[case(
+    "tool = { name = 'Edit', input = { file_path = 'a', old_string = 'x', new_string = 'x' } }",
+    "the old and the new text are the same"
+)]
 #[case("read = 'a.ZIP'", "reads a `.zip` file")]
 #[case("edit = { path = 'a.ipynb', old = '4', new = '5' }", "changes a `.ipynb` file")]
 fn a_call_that_the_host_refuses_before_any_hook_is_not_predicted(#[case] action: &str, #[case] words: &str) {

@@ -96,6 +96,11 @@ impl Details {
 }
 
 impl Trigger {
+    /// Whether the hooks of a skill that was in use are gone after it.
+    pub fn ends_a_skill(&self) -> bool {
+        matches!(self.details.source.as_deref(), Some(Action::CLEARED | Action::RESUMED))
+    }
+
     /// The root agent takes it.
     pub fn of(action: Action) -> Self {
         Self { action, in_subagent: false, agent: None, skill: None, details: Details::default() }

@@ -73,7 +73,7 @@ pub(crate) struct CaseRow {
     stop: Option<Either<bool, StopRow>>,
     /// A subagent starts.
     subagent_start: bool,
-    /// A session starts. Write `true` for a new session, or name the source: `startup`, `resume`, `clear` or `compact`. For the last three, a new session starts first. The test then sends a prompt, so `files_after` is checked after the prompt hooks have run. `context` has only the text of the start hooks.
+    /// A session starts. Write `true` for a new session, or name the source: `startup`, `resume`, `clear` or `compact`. See [below](#session_start) for details.
     session_start: Option<FlagOrWord>,
     /// The session ends.
     session_end: bool,
@@ -91,8 +91,7 @@ pub(crate) struct CaseRow {
     subagent: bool,
     /// A subagent of this type takes the action.
     agent: Option<String>,
-    /// The agent uses this skill first. The result is `unknown` if the host cannot load the skill, and always on Codex, which has no tool for skills. Any hooks that the
-    /// skill defines are then active. Write a plugin's skill as `PLUGIN:SKILL`. A
+    /// The agent uses this skill first. The result is `unknown` if the host cannot load the skill, and always on Codex, which has no tool for skills. Any hooks that the skill defines are then active, until a `clear` or `resume` step. Write a plugin's skill as `PLUGIN:SKILL`. A
     /// skill's hooks do not run on a subagent's calls.
     skill: Option<String>,
     /// The model's answer to a hook of type `prompt` or `agent`. Without it, such a hook makes the effect `unknown`.
@@ -379,7 +378,8 @@ impl CaseRow {
                         "move this step to a case of its own, or write `session_start = \"resume\"`, `\"clear\"` or `\"compact\"`",
                     );
                 }
-                let earlier_skill = steps.last().map_or(self.skill.clone(), |last| last.trigger.skill.clone());
+                let lasting = |last: &CaseStep| last.trigger.skill.clone().filter(|_| !last.trigger.ends_a_skill());
+                let earlier_skill = steps.last().map_or(self.skill.clone(), lasting);
                 (step.trigger.details.folder, step.trigger.skill) =
                     (folder.take(), step.trigger.skill.or(earlier_skill));
                 step.model_verdict = step.model_verdict.or(self.model_says.clone());

@@ -295,7 +295,7 @@ impl Reading<'_> {
         }
         let mut why = format!("{host} {}", seen.sign);
         if seen.asked && seen.effect != Effect::Unknown {
-            why += "; hostcontract answered yes to the permission question that the host asks on its own";
+            why += ", after asking for permission as it does by default (the test said yes)";
         }
         match &seen.output.texts.reason {
             Some(reason) if is_changed => {

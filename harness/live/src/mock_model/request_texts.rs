@@ -87,6 +87,10 @@ impl<'a> RequestTexts<'a> {
     pub(super) fn nearest(&self, content: &str) -> Option<String> {
         let wanted = Vec::from_iter(content.split_whitespace().take(COMPARED_WORDS));
         let (length, wanted) = (wanted.len().max(1), wanted.join(" ").to_lowercase());
+        // Some word of the host's own prompt is always near a single one.
+        if length < 2 {
+            return None;
+        }
         let passages = self.0.iter().map(|(_, passage)| Vec::from_iter(passage.split_whitespace()));
         let near = passages
             .filter(|words| !words.is_empty())

@@ -142,7 +142,8 @@ fn conclude<'t>(
     }
     report.findings.sort_by_key(|finding| finding.severity);
     let changes_something = |step: &Step| matches!(step, Step::Shell(_) | Step::Edit(_));
-    if plan.orchestrator.is_some()
+    if report.status(false) == hostcontract_report::Status::Held
+        && plan.orchestrator.is_some()
         && !plan.tests_the_orchestrators_permissions()
         && plan.scenario.steps().any(changes_something)
     {

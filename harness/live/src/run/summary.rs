@@ -92,6 +92,10 @@ impl std::fmt::Display for Closing {
         out.write_str(match self.reason {
             Reason::Held => "passed",
             Reason::ContractBroken => "failed",
+            // Only hostcontract ends a program without noting how it ended.
+            Reason::OrchestratorFailed if self.exit.is_none() && self.signal.is_none() => {
+                "failed, and hostcontract stopped your program"
+            }
             _ => &name,
         })?;
         if matches!(self.reason, Reason::HostCrashed | Reason::HostFailed | Reason::OrchestratorFailed) {

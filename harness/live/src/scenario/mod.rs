@@ -97,7 +97,7 @@ pub struct Turn {
     /// Who decides whether a shell command may run.
     #[serde(default)]
     pub permissions: Permissions,
-    /// What the agent does. If your own program starts the host, an empty list answers "Done.". Otherwise such a turn only tries to start the host, and the outcome is compared with the host's known behaviour.
+    /// What the agent does. The list may be empty. The model then answers your program with "Done.". If you run no program, an empty turn only checks whether the host starts.
     pub steps: Vec<Step>,
 }
 
@@ -105,7 +105,7 @@ pub struct Turn {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Opening {
-    /// Resumes the previous turn's session, if there is one.
+    /// Resumes the previous turn's session. In the first turn, it has no effect.
     #[default]
     Resume,
     /// Starts a session with a new id.

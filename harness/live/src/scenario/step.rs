@@ -63,8 +63,7 @@ pub enum Step {
     Entries(Vec<String>),
     /// A hook adds a text during this turn.
     HookAdds(HookAdds),
-    /// The agent's request must contain these texts by now, complete and in this order. The system prompt counts as
-    /// first.
+    /// The model must have got these texts by now, complete and in this order. List a text from the system prompt before any from the messages.
     Reached(Vec<String>),
     /// The model calls these MCP tools in one message. Each call must succeed.
     Call(Vec<Call>),

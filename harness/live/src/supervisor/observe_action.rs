@@ -158,11 +158,13 @@ impl Director<'_> {
             Some(Tested::RESUMED) => {
                 self.end_the_turn().await?;
                 self.resume().await?;
+                self.state.skill = None;
             }
             Some(Tested::CLEARED) => {
                 self.end_the_turn().await?;
                 self.mark();
                 self.conversation.clear().await?;
+                self.state.skill = None;
             }
             Some(_) => {
                 if !self.is_compacting() && !self.fill_the_context().await? {
@@ -277,7 +279,9 @@ impl Director<'_> {
         }
         if let Some(path) = &trigger.details.reads_first {
             if !matches!(self.tool(Action::Read(path.clone())).await?.0, Effect::Runs | Effect::Rewritten) {
-                return Err(Early::NotReached("did not let the agent read the file, which has to come before an edit"));
+                return Err(Early::NotReached(
+                    "did not get to the edit: the agent reads the file first, and that was stopped; to test the edit alone, call the editing tool with `tool`",
+                ));
             }
             self.mark();
         }

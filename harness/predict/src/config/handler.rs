@@ -93,6 +93,12 @@ pub struct Handler {
 }
 
 impl Handler {
+    /// Whether it belongs to a skill, and is on an event for which the host does not look at skills.
+    pub(crate) fn is_missed_in_a_skill(&self, contract: &Contract<'_>) -> bool {
+        let events = contract.fact(|facts| &facts.skills_miss).zip(self.event.as_ref());
+        matches!(self.scope, Some(Scope::Skill(_))) && events.is_some_and(|(all, own)| all.contains(own))
+    }
+
     /// Whether its entry tells the host not to wait for it on `event`.
     pub(crate) fn is_in_the_background(&self, contract: &Contract<'_>, event: &str) -> bool {
         let keys = [HandlerRole::Background, HandlerRole::Waking].map(|role| contract.handler_key(role, Some(event)));

@@ -397,6 +397,9 @@ impl<'a> Loader<'a> {
                     .help("put quotes around a value that has a colon"),
             );
         }
+        if place == KeyPlace::Skill {
+            self.warn_of_missed_events(first);
+        }
         // A subagent's turn ends in an event of its own.
         let of_agents =
             self.loaded.handlers[first..].iter_mut().filter(|handler| matches!(handler.scope, Some(Scope::Agent(_))));
@@ -405,6 +408,18 @@ impl<'a> Loader<'a> {
             handler.event = self.contract.event_that_means(Meaning::AgentStop).map(|event| event.name.clone());
         }
         Ok(())
+    }
+
+    /// `first` is the place of the skill's first hook.
+    fn warn_of_missed_events(&mut self, first: usize) {
+        for handler in self.loaded.handlers[first..].iter().filter(|own| own.is_missed_in_a_skill(self.contract)) {
+            let (host, event) = (&self.contract.table.title, handler.event.as_deref().unwrap_or_default());
+            let message = format!("{host} does not run a skill's {event} hooks");
+            let finding = handler.pointing(Finding::new(Code::ConfigMistake, Severity::Warning, self.folder, message));
+            self.loaded.findings.push(
+                finding.so("this hook never runs").help("move it to the settings, or to the plugin's file of hooks"),
+            );
+        }
     }
 
     fn prefix_rules(&mut self, path: &Path) -> Result<(), FileError> {

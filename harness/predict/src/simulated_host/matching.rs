@@ -25,7 +25,9 @@ impl<'a> Matching<'a> {
             None => true,
             Some(Scope::Skill(name)) => {
                 let skips_subagents = self.contract.chooses(|facts| &facts.skill_hooks, SkillHooks::MainAgent);
-                self.trigger.skill.as_ref() == Some(name) && !(skips_subagents && self.trigger.in_subagent)
+                self.trigger.skill.as_ref() == Some(name)
+                    && !(skips_subagents && self.trigger.in_subagent)
+                    && !handler.is_missed_in_a_skill(self.contract)
             }
             Some(Scope::Agent(name)) => self.trigger.in_subagent && self.trigger.agent.as_ref() == Some(name),
         }
@@ -101,6 +103,9 @@ impl<'a> Matching<'a> {
                 None if in_scope().next().is_some() => {
                     format!("no {event} hook has a matcher for {}", clip(subject, 120))
                 }
+                None if self.of_event(firing).any(|handler| handler.is_missed_in_a_skill(self.contract)) => {
+                    format!("a skill's {event} hooks never run")
+                }
                 None if self.of_event(firing).next().is_some() => {
                     let is_its_skill =
                         |handler: &Handler| handler.scope == self.trigger.skill.clone().map(Scope::Skill);
@@ -109,7 +114,9 @@ impl<'a> Matching<'a> {
                         && self.handlers.iter().any(is_its_skill)
                     {
                         true => format!("a skill's {event} hooks do not run on the calls of a subagent"),
-                        false => format!("the {event} hooks belong to a skill or subagent that the case does not name"),
+                        false => {
+                            format!("the {event} hooks belong to a skill or subagent that is not in use at this step")
+                        }
                     }
                 }
                 None if are_some_dropped => format!("no {event} hook is loaded"),

@@ -63,7 +63,10 @@ impl From<TestError> for Halt {
 fn not_reached(what: &str, before: &Prediction) -> Halt {
     Halt::NotReached(match before.effect {
         Effect::Unknown => format!("it is not known whether {what} goes ahead: {}", before.why),
-        effect => format!("the action was never reached, because the effect on {what} is `{effect}`: {}", before.why),
+        effect => format!(
+            "the action was not tested, because an earlier one did not go ahead: {what} got `{effect}` ({})",
+            before.why
+        ),
     })
 }
 
@@ -172,7 +175,10 @@ impl SimulatedHost<'_> {
         }
         let (progress, is_blocked) = (&mut self.progress, prediction.effect == Effect::Blocked);
         match action {
-            Action::SessionStart => progress.has_started = true,
+            Action::SessionStart => {
+                progress.has_started = true;
+                progress.skill.take_if(|_| trigger.ends_a_skill());
+            }
             Action::Prompt(_) => (progress.is_in_a_turn, progress.was_stop_blocked) = (!is_blocked, false),
             Action::Stop => (progress.is_in_a_turn, progress.was_stop_blocked) = (is_blocked, is_blocked),
             Action::Compaction => progress.is_compacting = !is_blocked,
@@ -340,10 +346,13 @@ impl SimulatedHost<'_> {
             self.pass("the subagent's start", &Trigger { in_subagent: false, ..trigger.with(Action::SubagentStart) })?;
         }
         if let Some(path) = trigger.details.reads_first.clone() {
-            self.pass(
-                "the read before the edit",
-                &Trigger { details: Details::default(), ..trigger.with(Action::Read(path)) },
-            )?;
+            let read = Trigger { details: Details::default(), ..trigger.with(Action::Read(path)) };
+            self.pass("the read that an agent makes before this edit", &read).map_err(|halt| match halt {
+                Halt::NotReached(why) => {
+                    Halt::NotReached(format!("{why}; to test the edit alone, call the editing tool with `tool`"))
+                }
+                other => other,
+            })?;
         }
         if trigger.details.again && !self.progress.was_stop_blocked {
             let first = Trigger { details: Details { again: false, ..trigger.details.clone() }, ..trigger.clone() };

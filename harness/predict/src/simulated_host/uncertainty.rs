@@ -4,6 +4,7 @@ use super::edits::Change;
 use super::prediction::Prediction;
 use super::session::SimulatedHost;
 use super::tool_call::goes_ahead;
+use crate::config::Handler;
 use crate::config::{Scope, Unchecked};
 use crate::rules::{Condition, Script, places_of, start_up_effect};
 use hostcontract_cases::{Action, Trigger};
@@ -41,13 +42,30 @@ impl SimulatedHost<'_> {
         if matches!(&trigger.action, Action::Prompt(text) if text.starts_with('/')) && self.is_whole {
             return Some("the effect of a prompt that starts with `/`".to_owned());
         }
-        if trigger.action.path().is_some_and(|path| path.ends_with('/') || path.trim() != path) {
+        if self.path_in(trigger.action.call()).is_some_and(|path| path.ends_with('/') || path.trim() != path) {
             return Some("a file name that ends in a slash, or starts or ends with a space".to_owned());
         }
         if let Some(skill) = trigger.skill.as_ref().filter(|skill| self.is_whole && !loaded.skills.contains(skill)) {
             return Some(format!("whether it can load the skill `{skill}`"));
         }
 
+        let is_of_the_skill =
+            |own: &Handler| own.scope.is_some() && own.scope == trigger.skill.clone().map(Scope::Skill);
+        if trigger.action == Action::SessionEnd
+            && self.handlers().iter().any(|own| is_of_the_skill(own) && own.means == Some(Meaning::SessionEnd))
+        {
+            return Some("whether a skill's hooks run when the host exits".to_owned());
+        }
+        if let Some(command) = trigger.action.command().filter(|_| contract.table.plain.may_drop_cd && self.is_whole) {
+            let here = self.around.current_folder.to_string_lossy();
+            let is_here = |folder: &str| [".", "$PWD", &here].contains(&folder.trim_end_matches('/'));
+            let first = command.split_once("&&").and_then(|(first, _)| shlex::split(first)).unwrap_or_default();
+            if matches!(&first[..], [cd, folder] if cd == "cd" && is_here(folder)) {
+                return Some(
+                    "a command that starts with a `cd` to the current folder, which the host may remove".to_owned(),
+                );
+            }
+        }
         // The host's own agents and a plugin's may lack a tool, and nearly all have the shell.
         let of_elsewhere = trigger.agent.as_ref().filter(|name| {
             contract.fact(|facts| &facts.agent_file).is_some()
@@ -68,7 +86,9 @@ impl SimulatedHost<'_> {
             {
                 return Some(format!("whether a session like this one has the tool `{name}`"));
             }
-            Action::Read(path) => ("reads", self.workspace.path_of(path), &plain.may_refuse_reads),
+            _ if self.means_of(action) == "file.read" => {
+                ("reads", self.workspace.path_of(self.path_in(action)?), &plain.may_refuse_reads)
+            }
             _ => match self.change_by(action) {
                 Change::Write(file, _) if self.workspace.sandbox.readable(&file).exists() => {
                     ("changes", file, &plain.may_refuse_changes)

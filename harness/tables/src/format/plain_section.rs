@@ -56,6 +56,8 @@ pub struct PlainSection {
     pub may_refuse_reads: Vec<String>,
     /// The same for changes to a file that exists.
     pub may_refuse_changes: Vec<String>,
+    /// Whether it may remove a `cd` to the current folder from the start of a command.
+    pub may_drop_cd: bool,
     /// The tools that it offers only in some sessions.
     pub may_lack_tools: Vec<String>,
     /// Whether an agent changes a file that exists by another call than the one that creates a file.

@@ -163,6 +163,9 @@ macro_rules! with_keys {
                 => "in the name of an MCP tool, each character other than letters, digits and {value} becomes `_`",
             /// Whose calls trigger the hooks of a skill.
             "match.skill_hooks" skill_hooks: One<SkillHooks>,
+            /// The hooks of a skill never run on these events.
+            "match.skills_miss" skills_miss: One<Vec<String>>
+                => "the hooks of a skill never run on {value}",
             /// Which program of `env X=1 git push` a handler's condition is tested against.
             "match.condition_command" condition_command: One<ConditionCommand>,
             /// Where a handler's condition looks for the folder of a pattern such as `src/**`.

@@ -96,7 +96,13 @@ impl Results {
         let width = self.results.iter().map(|result| result.target.len()).max().unwrap_or(0);
         let (indent, mut lines) = (if cases.len() > 1 { "  " } else { "" }, Vec::new());
         for case in &cases {
-            lines.extend((cases.len() > 1).then(|| clip(case, 160).into_owned()));
+            let failed = Vec::from_iter(self.results.iter().filter(|result| result.case == *case && !result.ok));
+            let verdict = match failed.iter().all(|result| result.effect == Effect::Unknown) {
+                _ if failed.is_empty() => "ok",
+                true => "not checked",
+                false => "FAILED",
+            };
+            lines.extend((cases.len() > 1).then(|| format!("{} ... {verdict}", clip(case, 160))));
             for result in self.results.iter().filter(|result| result.case == *case) {
                 lines.push(format!(
                     "{indent}{:width$}  {:9}  {}",
