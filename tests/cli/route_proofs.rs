@@ -28,5 +28,5 @@ fn every_route_reaches_its_result(
     assert!(others.is_empty(), "{others:#?}");
     // A tool that the host does not offer is left out, which must not hide a row that is wrong.
     let notes = report["notes"].as_array().unwrap().iter().map(|note| note.as_str().unwrap());
-    assert_eq!(Vec::from_iter(notes.filter(|note| !note.contains("use Grep here"))), [""; 0]);
+    assert_eq!(Vec::from_iter(notes.filter(|note| !note.contains("does not offer Grep"))), [""; 0]);
 }

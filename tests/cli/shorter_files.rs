@@ -326,6 +326,8 @@ fn a_skill_that_does_not_exist_has_no_prediction() {
 
 #[rstest]
 #[case("{", "is not valid JSON")]
+#[case(r#"{"plugins": [{"name": "own", "source": "./hooks"}]}"#, "that folder is not the plugin's")]
+#[case(r#"{"plugins": [{"name": "own", "source": {"source": "url", "url": "./gone"}}]}"#, "`./gone`, but that")]
 #[case(
     r#"{"name": "m", "plugins": [{"name": "own", "source": "./gone"}]}"#,
     "`./gone`, but that folder does not exist"
@@ -376,4 +378,14 @@ fn a_prompt_hook_that_may_read_an_earlier_turn_has_no_prediction() {
     let folder = project(&config("UserPromptSubmit", [command("grep -q transcript_path")]));
     tested(&folder, "[[case]]\nprompt = 'One.'").success();
     tested(&folder, "[[case]]\nsteps = [{ prompt = ['One.', 'Two.'] }]").code(2).prints("may read earlier steps");
+}
+
+#[rstest]
+#[case("context.absent = true", 0)]
+#[case("expect = 'runs'", 2)]
+fn a_plugin_with_no_hooks_passes_only_if_that_is_asserted(#[case] assertion: &str, #[case] code: i32) {
+    let folder = plugin(BLOCK);
+    folder.write("hooks/hooks.json", r#"{"hooks": {}}"#);
+    write_tests(&folder, "plugins = ['.']", &format!("[[case]]\nsession_start = true\n{assertion}"));
+    folder.run("test").code(code);
 }

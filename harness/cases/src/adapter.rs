@@ -12,7 +12,7 @@ use std::time::Duration;
 #[derive(Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct AdapterRow {
-    /// The command of a single hook. It receives the first event of each action.
+    /// The command of a single hook. It gets the event that belongs to the case's action, such as `PreToolUse` for `shell`.
     command: Option<String>,
     /// The time-out of `command`, in seconds.
     timeout: Option<u32>,

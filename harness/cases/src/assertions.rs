@@ -173,6 +173,11 @@ pub struct Miss {
 }
 
 impl Assertions {
+    /// Whether they say that hooks give no text of some kind.
+    pub fn expect_silence(&self) -> bool {
+        self.texts.values().any(|own| own.table.absent == Some(true))
+    }
+
     pub fn name_the_project(&self) -> bool {
         let mut all = self.texts.values().chain(self.files.values()).flat_map(TextAssertion::parts);
         all.any(|part| part.contains(crate::PROJECT))

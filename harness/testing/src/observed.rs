@@ -230,7 +230,7 @@ impl Reading<'_> {
                 && run.elapsed * 2 < handler.timeout;
             match report.reply.as_ref().filter(|reply| !(is_cut_off && reply.exit == Exit::Timeout)) {
                 Some(reply) => run.take_reply(self.contract, &around, reply.clone(), report.has_output),
-                None => run.is_in_background = true,
+                None => (run.is_in_background, run.prediction.why) = (true, HookRun::NOT_AWAITED.to_owned()),
             }
             if !report.has_output {
                 let effect = if report.objects { seen.effect } else { firing.course() };

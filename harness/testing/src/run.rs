@@ -181,10 +181,16 @@ fn run_on(
     // Rules leave no trace on an action that they let through.
     let needs_a_hook =
         if has_no_hooks { loaded.rules.is_empty() || !loaded.dropped.is_empty() } else { spec.needs_a_hook };
-    if all.guards_tested == earlier && needs_a_hook {
+    let is_explained = loaded.findings.iter().any(|finding| finding.severity == Severity::Error);
+    // A plugin may have to keep its hooks from one host.
+    let is_silence_meant = has_no_hooks
+        && loaded.dropped.is_empty()
+        && !adapter.plugins.is_empty()
+        && cases.iter().flat_map(|case| &case.steps).all(|step| step.assertions.expect_silence());
+    if all.guards_tested == earlier && needs_a_hook && !is_silence_meant && !(has_no_hooks && is_explained) {
         let message = format!("on {}@{}, no case triggered a hook", contract.table.name, contract.version);
         let finding = Finding::new(Code::NotTested, Severity::Error, &adapter.path, message).so("no hook was tested");
-        all.report_unchecked(finding.help("add a case for one of your hooks' events, such as `shell = \"ls\"` or `prompt = \"Hi\"`, or check that [adapter] names the place of your hooks; if you have no hooks for this host, remove it from `targets`"));
+        all.report_unchecked(finding.help("add a case for one of your hooks' events, such as `shell = \"ls\"` or `prompt = \"Hi\"`, or check that [adapter] names the place of your hooks; to test that a plugin has no hooks on this host, give each of its cases `context.absent = true`"));
     }
     if options.robust {
         // No payload shows these, since they depend on the folder that the agent is in.

@@ -94,7 +94,8 @@ pub(super) fn write_marketplace(
     for (plugin, (_, place)) in plugins.iter().filter_map(|plugin| Some((plugin, plugin.listing.as_ref()?))) {
         let base = own.root["metadata"]["pluginRoot"].as_str().unwrap_or_default();
         let Some(written) = list.pointer_mut(&format!("/plugins/{place}/source")) else { continue };
-        let path = written.as_str().or(written["path"].as_str()).unwrap_or_default().to_owned();
+        let path =
+            written.as_str().or(written["path"].as_str()).or(written["url"].as_str()).unwrap_or_default().to_owned();
         if path == "."
             || path.starts_with("./")
                 && !path.contains("..")

@@ -81,7 +81,7 @@ impl ScriptRunner {
         if next.is_none() && script.is_none() && names_prompts {
             let awaited = self.open_turns().next().and_then(|turn| turns[turn].for_prompt.as_ref());
             self.unanswered_prompts += 1;
-            let shown = hostcontract_base::text::clip(prompt, 400);
+            let shown = hostcontract_base::text::clip(prompt, if self.unanswered_prompts > 1 { 40 } else { 400 });
             let number = 1 + self.agents.iter().filter(|root| root.parent.is_none() && root.id.is_some()).count();
             let message = match awaited {
                 Some(pattern) => format!(

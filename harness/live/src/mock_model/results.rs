@@ -178,7 +178,9 @@ impl ScriptRunner {
             matches!(step, Step::Shell(_)) && matches!(permissions, Permissions::Auto | Permissions::Unattended);
         let mut verdict = match &step {
             _ if worked == is_to_be_denied => Err(format!("the host answered: {answer}")),
-            Step::Shell(_) | Step::Tool(_) => hidden_failure.map_or(Ok(()), |why| Err(why.to_owned())),
+            Step::Shell(_) | Step::Tool(_) => {
+                hidden_failure.map_or(Ok(()), |why| Err(format!("{why}; the host answered: {answer}")))
+            }
             _ => Ok(()),
         };
         match (call.child.filter(|_| !worked), &step) {

@@ -159,7 +159,13 @@ impl RunChecker<'_> {
         });
         (
             failed.map(finding).collect(),
-            first_unreached.map(|first| Finding { count: 1 + unreached.count() as u64, ..first }),
+            first_unreached.map(|first| match unreached.count() {
+                0 => first,
+                later => first.so(format!(
+                    "that step and {} did not happen",
+                    hostcontract_base::text::count(later, "later step")
+                )),
+            }),
         )
     }
 

@@ -104,7 +104,7 @@ impl std::fmt::Display for Closing {
         }
         self.step.iter().try_for_each(|step| match step.state {
             StepState::NotReached => {
-                write!(out, "; the run stopped short of the step `{}` in {}", step.step, step.agent)
+                write!(out, "; {} did not get to its step `{}`", step.agent, step.step)
             }
             _ => write!(out, "; the first step that went wrong is `{}` of {}", step.step, step.agent),
         })

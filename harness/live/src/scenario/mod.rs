@@ -97,7 +97,7 @@ pub struct Turn {
     /// Who decides whether a shell command may run.
     #[serde(default)]
     pub permissions: Permissions,
-    /// What the agent does. The list may be empty. The model then answers your program with "Done.". If you run no program, an empty turn only checks whether the host starts.
+    /// What the agent does. To do nothing, write `[{ say = "Done." }]`. An empty list, after the first turn, means the same for your own program. If you run no program, it only checks whether the host starts.
     pub steps: Vec<Step>,
 }
 

@@ -54,14 +54,23 @@ impl Loader<'_> {
         };
         let entries = root["plugins"].as_array().into_iter().flatten().zip(folders);
         let mut missing = entries.enumerate().filter_map(|(place, (entry, folder))| {
-            let path = local_source(entry).filter(|_| folder.is_none() && entry["name"] == *plugin.name)?;
-            let finding = mistake(format!("the plugin's `source` is `{path}`, but that folder does not exist"));
+            let path = local_source(entry).filter(|_| entry["name"] == *plugin.name)?;
+            // Another edition of the plugin may lie there.
+            let fault = match folder {
+                None => "does not exist",
+                Some(folder) if plugin.manifest.is_some() && Plugin::at(self.contract, &folder).manifest.is_none() => {
+                    "is not the plugin's"
+                }
+                Some(_) => return None,
+            };
+            let finding = mistake(format!("the plugin's `source` is `{path}`, but that folder {fault}"));
             let help = "write the path of the plugin's folder, relative to the top of the repository";
             Some(document.pointing(finding.help(help), &format!("/plugins/{place}/source")))
         });
-        let invalid = document.syntax_error.as_ref().map(|error| {
-            mistake(format!("the file is not valid JSON: {}", error.message)).at(error.line, 1).help("correct the JSON")
-        });
+        let invalid = document
+            .syntax_error
+            .as_ref()
+            .map(|error| mistake(error.message.clone()).at(error.line, 1).help("correct the JSON"));
         self.loaded.findings.extend(invalid.or_else(|| missing.next()));
         Ok(())
     }

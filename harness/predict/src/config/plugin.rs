@@ -39,7 +39,8 @@ fn folder_name(name: &Value) -> Option<String> {
 /// The path in the `entry` of a marketplace, unless the plugin comes from elsewhere.
 pub(super) fn local_source(entry: &Value) -> Option<&str> {
     let source = &entry["source"];
-    source.as_str().or(source["path"].as_str().filter(|_| source["source"] == "local"))
+    let of_a_repository = source["url"].as_str().filter(|url| url.starts_with("./") && source["path"].is_null());
+    source.as_str().or(source["path"].as_str().filter(|_| source["source"] == "local")).or(of_a_repository)
 }
 
 /// The file of the marketplace in `folder`, its content, and the folder of each plugin in its list that has one.

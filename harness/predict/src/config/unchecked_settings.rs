@@ -5,7 +5,7 @@ use super::document::{Document, shown};
 use super::handler::Scope;
 use super::managed::Managed;
 use super::plain_values::{fits, stands_for};
-use super::plugin::Plugin;
+use super::plugin::{Plugin, local_source};
 use hostcontract_base::json::at_keys;
 use hostcontract_base::text::clip;
 use hostcontract_cases::Case;
@@ -140,7 +140,7 @@ pub(super) fn unchecked_listing(contract: &Contract<'_>, plugin: &Plugin) -> Opt
     let document = Document::read(file).ok()?;
     let (root, file) = (&document.root, document.path.display());
     let source = &root["plugins"][place]["source"];
-    let path = source.as_str().or(source["path"].as_str()).unwrap_or_default();
+    let path = local_source(&root["plugins"][place]).unwrap_or_default();
     let is_missing = |key: &&String| !at_keys(root, key).is_some_and(Value::is_string);
     Some(Unchecked::of(match contract.table.plain.marketplace_needs.iter().find(is_missing) {
         Some(key) => format!("a marketplace with no `{key}`, such as {file}"),

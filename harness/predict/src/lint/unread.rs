@@ -145,18 +145,22 @@ pub fn why_nothing_is_loaded(tables: &Tables, root: &Path, targets: &[Target]) -
         "if a command installs them, run `hostcontract test --install {}`",
         installer.map_or("COMMAND".to_owned(), |name| shell_word(format!("bash {name}")))
     );
-    let is_for_a_target = |host: &String| targets.iter().any(|target| target.host == *host);
-    if let Some((first, host)) = templates.iter().find(|(_, host)| is_for_a_target(host)).or(templates.first()) {
-        let host = targets.first().filter(|_| !is_for_a_target(host)).map_or(host, |target| &target.host);
-        let help = format!(
-            "{by_installer}; or name the file in hostcontract.toml, with `adapter.{host}.config = {:?}`",
+    if let Some((first, host)) = templates.first() {
+        let is_for_a_target = targets.is_empty() || targets.iter().any(|target| target.host == *host);
+        let by_name = format!(
+            "; or name the file in hostcontract.toml, with `adapter.{host}.config = {:?}`",
             first.to_string_lossy()
         );
+        let help = by_installer + if is_for_a_target { &by_name } else { "" };
         return (
             format!(
-                "{message}; there are hooks in {}, but {} them from there",
+                "{message}; there are hooks in {}, but {}",
                 join(templates.iter().map(|(file, _)| file.display()), " and "),
-                if targets.is_empty() { "no host reads" } else { "it does not read" }
+                if targets.is_empty() {
+                    "no host reads them from there"
+                } else {
+                    "no setting or manifest of this project makes it load those"
+                }
             ),
             help,
         );

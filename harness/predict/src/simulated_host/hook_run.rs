@@ -30,7 +30,7 @@ pub struct HookRun {
 }
 
 impl HookRun {
-    pub(super) const NOT_AWAITED: &str = "the hook runs in the background, so the host does not wait for its decision";
+    pub const NOT_AWAITED: &str = "the hook runs in the background, so the host does not wait for its decision";
 
     pub(crate) fn without_reply(handler: &Handler, firing: &Firing, prediction: Prediction) -> Self {
         let (reply, lacks_output, elapsed, failure, is_in_background, refused, obstacle) = Default::default();

@@ -89,12 +89,17 @@ impl HandlerResult {
 }
 
 impl Results {
+    fn has_cases_from_a_file(&self) -> bool {
+        self.results.iter().any(|result| !result.keys.is_empty())
+    }
+
     fn case_lines(&self, is_verbose: bool) -> Vec<String> {
         let mut in_order = Vec::from_iter(&self.results);
         in_order.sort_by_key(|result| result.keys.get(1).and_then(|place| place.parse::<usize>().ok()));
         let cases: indexmap::IndexSet<&str> = in_order.iter().map(|result| result.case.as_str()).collect();
         let width = self.results.iter().map(|result| result.target.len()).max().unwrap_or(0);
-        let (indent, mut lines) = (if cases.len() > 1 { "  " } else { "" }, Vec::new());
+        let has_names = cases.len() > 1 || self.has_cases_from_a_file();
+        let (indent, mut lines) = (if has_names { "  " } else { "" }, Vec::new());
         for case in &cases {
             let failed = Vec::from_iter(self.results.iter().filter(|result| result.case == *case && !result.ok));
             let verdict = match failed.iter().all(|result| result.effect == Effect::Unknown) {
@@ -102,7 +107,7 @@ impl Results {
                 true => "not checked",
                 false => "FAILED",
             };
-            lines.extend((cases.len() > 1).then(|| format!("{} ... {verdict}", clip(case, 160))));
+            lines.extend(has_names.then(|| format!("{} ... {verdict}", clip(case, 160))));
             for result in self.results.iter().filter(|result| result.case == *case) {
                 lines.push(format!(
                     "{indent}{:width$}  {:9}  {}",
@@ -166,7 +171,13 @@ impl Results {
             .then(|| "hooks that no case triggered:".to_owned())
             .into_iter()
             .chain(unreached)
-            .chain((self.names_unreached || self.is_about_gaps || !self.protections.is_empty()).then(|| self.summary()))
+            .chain(
+                (self.names_unreached
+                    || self.has_cases_from_a_file()
+                    || self.is_about_gaps
+                    || !self.protections.is_empty())
+                .then(|| self.summary()),
+            )
             .collect()
     }
 }
