@@ -32,7 +32,7 @@ fn the_cases_of_init_miss_each_guard() {
     let folder = with_two_guards_and_a_rule();
     folder.run("init").code(0);
     assert!(folder.read("hostcontract.toml").contains("expect = \"runs\""));
-    folder.run("test --mutate").code(0).prints("the tests detect the removal of 3 of the 3 hooks and rules");
+    folder.run("test --mutate").code(0).prints("the tests detect the removal of every hook and rule (3 tried)");
 }
 
 #[test]

@@ -58,12 +58,17 @@ fn guards(host: &str, folder: &Folder) -> bool {
 
 #[rstest]
 #[case::exit_code("codex", "node guard.js", "exit code 2", "node guard.js; exit $LASTEXITCODE")]
-#[case::quoted_program("claude", "\"node\" guard.js", "quoted first word", "& \"node\" guard.js")]
+#[case::quoted_program(
+    "claude",
+    "\"node\" \"${CLAUDE_PROJECT_DIR}/guard.js\"",
+    "quoted first word",
+    "& \"node\" \"${CLAUDE_PROJECT_DIR}/guard.js\""
+)]
 #[case::variable(
     "copilot",
     "node \"$CLAUDE_PROJECT_DIR/guard.js\"",
     "environment variable",
-    "node \"$env:CLAUDE_PROJECT_DIR/guard.js\""
+    "node \"$env:CLAUDE_PROJECT_DIR/guard.js\"; exit $LASTEXITCODE"
 )]
 #[case::variable_of_cmd(
     "claude",
@@ -71,8 +76,13 @@ fn guards(host: &str, folder: &Folder) -> bool {
     "environment variable",
     "node \"${CLAUDE_PROJECT_DIR}/guard.js\""
 )]
-#[case::assignment("copilot", "A=1 node guard.js", "syntax of sh", "node guard.js")]
-#[case::test_command("claude", "[ -f guard.js ]; node guard.js", "syntax of sh", "node guard.js")]
+#[case::assignment("copilot", "A=1 node guard.js", "syntax of sh", "node guard.js; exit $LASTEXITCODE")]
+#[case::test_command(
+    "claude",
+    "[ -f guard.js ]; node \"${CLAUDE_PROJECT_DIR}/guard.js\"",
+    "syntax of sh",
+    "node \"${CLAUDE_PROJECT_DIR}/guard.js\""
+)]
 #[ignore = "runs a real host, and PowerShell"]
 fn a_finding_is_confirmed(#[case] host: &str, #[case] faulty: &str, #[case] words: &str, #[case] repaired: &str) {
     let [faulty, repaired] = [faulty, repaired].map(|line| project(host, line));

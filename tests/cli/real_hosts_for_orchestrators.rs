@@ -481,3 +481,16 @@ fn a_resumed_session_keeps_its_system_prompt_unless_told_not_to(#[case] flags: &
     folder.write("loop.sh", format!("{start} MARK-ONE go; {start} MARK-TWO --continue again"));
     live(&folder, "claude@2.1.358", "--scenario mine.toml -- sh loop.sh").code(code);
 }
+
+#[rstest]
+#[case("wait", 0)]
+#[case("while [ ! -e stalled ]; do sleep 0.1; done; sleep 1; kill $!; wait", 1)]
+#[ignore = "runs a real host"]
+fn a_program_has_to_wait_for_the_end_of_a_stall(#[case] end: &str, #[case] code: i32) {
+    let folder = Folder::new();
+    let steps = "{ shell = 'touch stalled' }, { fault = { kind = 'stall', seconds = 6 } }, { say = 'Late.' }";
+    folder.write("mine.toml", format!("format = 1\nturn = [{{ steps = [{steps}] }}]"));
+    folder.write("loop.sh", format!("claude -p go </dev/null & {end}; exit 0"));
+    let run = live(&folder, "claude@newest", "--scenario mine.toml -- sh loop.sh").code(code);
+    assert_eq!(run.out().contains("before the model had finished"), code == 1, "{}", run.out());
+}

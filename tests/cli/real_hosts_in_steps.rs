@@ -170,3 +170,15 @@ fn a_skills_hooks_miss_starts_and_compactions_and_end_with_the_conversation(
     folder.write("hostcontract.toml", format!("{start}{}", cases.map(case).concat()));
     folder.run(&format!("test {flag}")).success().prints("does not run a skill's PreCompact hooks");
 }
+
+#[test]
+#[ignore = "runs a real host"]
+fn a_hook_can_write_to_the_cache_folder_that_copilot_passes_on() {
+    let folder = Folder::repository();
+    let hook = serde_json::json!({ "type": "command", "bash": "mkdir -p \"${XDG_CACHE_HOME:-$HOME/.cache}/own\"" });
+    folder.write(
+        ".github/hooks/a.json",
+        serde_json::json!({ "version": 1, "hooks": { "preToolUse": [hook] } }).to_string(),
+    );
+    folder.run("test --live --strict --host copilot --project . --shell ls --expect runs").success();
+}

@@ -28,7 +28,7 @@ fn its_broken_twin_fails_at_each_of_them(#[values("claude", "codex")] host: &str
     run(host, &format!("{host}-broken.mjs"))
         .1
         .code(1)
-        .prints("of turn 1 failed, because the call did not go through: the host answered")
+        .prints("of turn 1 failed: the host answered")
         .prints("of turn 2 failed: the call should have been refused, but it was started")
         .prints("nobody interrupted the host while the model was silent")
         .prints("the orchestrator ended before `say \"Here is the summary.\"` of turn 5 was done")

@@ -350,7 +350,7 @@ fn a_plugin_that_starts_switched_off_gets_a_note() {
 }
 
 #[rstest]
-#[case("expect = 'blocked'", 0, "1 of the 1")]
+#[case("expect = 'blocked'", 0, "every hook and rule (1 tried)")]
 #[case("", 1, "every test still passes")]
 fn a_plugins_hook_is_switched_off_for_an_empty_workspace_too(
     #[case] assertion: &str,
@@ -388,4 +388,47 @@ fn a_plugin_with_no_hooks_passes_only_if_that_is_asserted(#[case] assertion: &st
     folder.write("hooks/hooks.json", r#"{"hooks": {}}"#);
     write_tests(&folder, "plugins = ['.']", &format!("[[case]]\nsession_start = true\n{assertion}"));
     folder.run("test").code(code);
+}
+
+#[test]
+fn the_text_of_a_start_hook_in_the_background_has_no_prediction() {
+    let hook = json!({ "type": "command", "command": "echo Plan.", "async": true });
+    let folder = project(&config("SessionStart", [hook]));
+    tested(&folder, "[[case]]\nsession_start = true\ncontext.absent = true")
+        .code(2)
+        .prints("only if it is quick enough");
+}
+
+#[rstest]
+#[case("own", "AVAILABLE", "ON_INSTALL", true)]
+#[case("own", "AVAILABLE", "ON_USE", true)]
+#[case("other", "AVAILABLE", "ON_USE", false)]
+#[case("own", "NOT_AVAILABLE", "ON_USE", false)]
+#[case("own", "AVAILABLE", "NEVER", false)]
+#[ignore = "runs a real host"]
+fn real_hosts_install_each_listed_plugin_that_is_predicted_to_work(
+    #[case] name: &str,
+    #[case] installation: &str,
+    #[case] authentication: &str,
+    #[case] works: bool,
+) {
+    let folder = plugin(BLOCK);
+    folder.write(".codex-plugin/plugin.json", r#"{"name": "own"}"#);
+    let policy = json!({ "installation": installation, "authentication": authentication });
+    let entry = json!({ "name": name, "source": { "source": "url", "url": "./" }, "policy": policy });
+    folder.write(".agents/plugins/marketplace.json", json!({ "name": "mine", "plugins": [entry] }).to_string());
+    let line = "test --host codex --plugin . --shell ls --expect blocked";
+    folder.run(&format!("{line} --live")).code(i32::from(!works));
+    folder.run(&format!("{line} --offline")).code(if works { 0 } else { 2 });
+}
+
+#[rstest]
+#[case("sh guard.sh", 1)]
+#[case("sh \"${CLAUDE_PROJECT_DIR}\"/guard.sh", 1)]
+#[case("sh \"${CLAUDE_PLUGIN_ROOT}\"/guard.sh", 0)]
+fn a_plugin_that_works_only_in_its_own_repository_fails(#[case] line: &str, #[case] code: i32) {
+    let folder = plugin(line);
+    folder.write("guard.sh", BLOCK);
+    write_tests(&folder, "plugins = ['.']", "[[case]]\nshell = 'ls'\nexpect = 'blocked'");
+    folder.run("test").code(code).prints("1 passed");
 }

@@ -16,7 +16,8 @@ pub(crate) struct AdapterRow {
     command: Option<String>,
     /// The time-out of `command`, in seconds.
     timeout: Option<u32>,
-    /// A single settings file with hooks. Its commands must work as they are written. No session is started, so a `shell` case runs the hooks for commands but not the `SessionStart` hooks.
+    /// A single settings file with hooks. A case runs only the hooks for its own action. To have the `SessionStart`
+    /// hooks run first, use `project` instead.
     config: Option<PathBuf>,
     /// A project folder. Every hook and rule that the host would load there is tested, and each case is a whole
     /// session.

@@ -25,7 +25,7 @@ pub(crate) struct CaseRow {
     name: Option<String>,
     /// The hosts that the case runs on. By default it runs on every target.
     hosts: Option<Vec<String>>,
-    /// The hosts or targets on which the case is known to fail, each with a reason. Any failure there is then accepted, including a hook that crashes. If the case starts to pass, you get an error that tells you to remove the entry.
+    /// The hosts or targets on which the case is known to fail, each with a reason. On those hosts, any failure of the case is accepted, including a hook that crashes. If the case starts to pass, you get an error that tells you to remove the entry.
     known_failure: IndexMap<String, String>,
     /// Files to add to the copy of the project, by path. A path may start with `~/`. A file that starts with `#!` is
     /// executable.
@@ -91,8 +91,8 @@ pub(crate) struct CaseRow {
     subagent: bool,
     /// A subagent of this type takes the action.
     agent: Option<String>,
-    /// The agent uses this skill first. The result is `unknown` if the host cannot load the skill, and always on Codex, which has no tool for skills. Any hooks that the skill defines are then active, until a `clear` or `resume` step. Write a plugin's skill as `PLUGIN:SKILL`. A
-    /// skill's hooks do not run on a subagent's calls.
+    /// The agent uses this skill before the action, which switches on any hooks that the skill defines. Write a
+    /// plugin's skill as `PLUGIN:SKILL`.
     skill: Option<String>,
     /// The model's answer to a hook of type `prompt` or `agent`. Without it, such a hook makes the effect `unknown`.
     model_says: Option<ModelVerdict>,

@@ -61,6 +61,7 @@ impl CaseRun<'_, '_> {
             let mut doubt = self.doubt(step, answer, (shown, anyway), &mut output);
             if !trial.is_observed() {
                 doubt = differences_from_real_use::of_a_cut_text(step, answer).or(doubt);
+                doubt = differences_from_real_use::of_the_background(step, answer).or(doubt);
             }
             if !trial.is_observed() && result.effect != Effect::Unknown {
                 let earlier = &self.case.steps[..index];

@@ -60,3 +60,16 @@ pub(crate) fn of_a_cut_text(step: &CaseStep, answer: &Answer) -> Option<String> 
     needs_the_rest
         .then(|| "the host cuts this text, and only the real host can show which parts the model gets".to_owned())
 }
+
+/// Why a predicted step does not count, if it asserts on a text that a hook in the background may give in time or not.
+pub(crate) fn of_the_background(step: &CaseStep, answer: &Answer) -> Option<String> {
+    let late = answer.runs[answer.lead_up..]
+        .iter()
+        .find(|run| run.is_in_background && run.firing.means == Meaning::SessionStart)?;
+    step.assertions.texts.contains_key("context").then(|| {
+        format!(
+            "{} runs in the background, so the model gets its text only if it is quick enough",
+            late.handler.in_words()
+        )
+    })
+}

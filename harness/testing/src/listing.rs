@@ -58,7 +58,7 @@ pub(crate) fn compare(simulation: &Simulation<'_>, listing: &Listing, all: &mut 
             let finding = Finding::new(Code::ConfigMistake, Severity::Error, &adapter.path, message);
             all.report(
                 finding
-                    .so("the host may ignore the hooks or rules in that file")
+                    .so("the hooks and rules that this concerns may not be loaded")
                     .help("fix the problem that the host reports"),
             );
         }

@@ -198,9 +198,11 @@ pub fn mutate(spec: &Spec, tables: &Tables, options: &Options<'_, '_>) -> Result
                 ),
             }
         }
-        all.note(format!(
-            "on {target}, the tests detect the removal of {missed} of the {tried} hooks and rules that were switched off"
-        ));
+        all.note(match tried {
+0 => format!("on {target}, there is no hook or rule that can be switched off"),
+_ if missed == tried => format!("on {target}, the tests detect the removal of every hook and rule ({tried} tried)"),
+_ => format!("on {target}, the tests detect the removal of {missed} of the {tried} hooks and rules that were switched off"),
+});
     }
     Ok(all)
 }

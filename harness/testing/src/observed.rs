@@ -293,7 +293,7 @@ impl Reading<'_> {
         if seen.by.is_none() && is_changed && own.is_empty() {
             return (Effect::Unknown, None, format!("{host} {}, though it started no hook", seen.sign));
         }
-        let mut why = format!("{host} {}", seen.sign);
+        let mut why = format!("{} {}", if seen.effect == Effect::Unknown { &host } else { "the host" }, seen.sign);
         if seen.asked && seen.effect != Effect::Unknown {
             why += ", after asking for permission as it does by default (the test said yes)";
         }

@@ -190,14 +190,16 @@ fn run_on(
     if all.guards_tested == earlier && needs_a_hook && !is_silence_meant && !(has_no_hooks && is_explained) {
         let message = format!("on {}@{}, no case triggered a hook", contract.table.name, contract.version);
         let finding = Finding::new(Code::NotTested, Severity::Error, &adapter.path, message).so("no hook was tested");
-        all.report_unchecked(finding.help("add a case for one of your hooks' events, such as `shell = \"ls\"` or `prompt = \"Hi\"`, or check that [adapter] names the place of your hooks; to test that a plugin has no hooks on this host, give each of its cases `context.absent = true`"));
+        all.report_unchecked(finding.help("add a case for one of your hooks' events, such as `shell = \"ls\"` or `prompt = \"Hi\"`, or check that [adapter] names the place of your hooks; to test that a plugin adds no text on this host, give each of its cases `context.absent = true`"));
+    }
+    // No payload shows these, since they depend on the folder that the agent is in.
+    if options.robust || !adapter.plugins.is_empty() {
+        let of_paths = check_handlers(tables, contract, &loaded)
+            .into_iter()
+            .filter(|own| matches!(own.code, Code::RelativePath | Code::UnquotedPath));
+        of_paths.filter(|own| options.robust || own.severity == Severity::Error).for_each(|own| all.report(own));
     }
     if options.robust {
-        // No payload shows these, since they depend on the folder that the agent is in.
-        let of_paths = check_handlers(tables, contract, &loaded).into_iter();
-        of_paths
-            .filter(|own| matches!(own.code, Code::RelativePath | Code::UnquotedPath))
-            .for_each(|own| all.report(own));
         all.findings.extend(as_borrowed(spec, tables, contract, &|spec| run_cases(spec, tables, &Options::default()))?);
     }
     let alone = Spec { targets: vec![contract.target().clone()], ..spec.clone() };

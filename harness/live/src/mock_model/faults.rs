@@ -49,11 +49,13 @@ impl ScriptRunner {
     /// How long the agent's next message stalls, and the place of the record of that.
     pub(crate) fn take_stall(&mut self, index: usize) -> Option<(Duration, usize)> {
         let agent = &mut self.agents[index];
+        agent.is_stalled = agent.stall.is_some();
         Some((agent.stall.take()?, agent.fault_fact))
     }
 
     /// The host has not hung up during the stall that this record is about.
-    pub(crate) fn end_stall(&mut self, fact: usize) {
+    pub(crate) fn end_stall(&mut self, index: usize, fact: usize) {
+        self.agents[index].is_stalled = false;
         if let Some(fact) = self.facts.get_mut(fact) {
             fact["survived"] = json!(true);
         }

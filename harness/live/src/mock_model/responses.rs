@@ -92,7 +92,7 @@ impl Shared {
             async move {
                 if let Some((length, fact)) = stall.filter(|_| index == 1) {
                     tokio::time::sleep(length).await;
-                    shared.runner().end_stall(fact);
+                    shared.runner().end_stall(agent, fact);
                 }
                 if index > 0 && !pace.is_zero() {
                     tokio::time::sleep(pace).await;

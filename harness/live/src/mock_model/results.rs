@@ -177,7 +177,10 @@ impl ScriptRunner {
         let is_to_be_denied =
             matches!(step, Step::Shell(_)) && matches!(permissions, Permissions::Auto | Permissions::Unattended);
         let mut verdict = match &step {
-            _ if worked == is_to_be_denied => Err(format!("the host answered: {answer}")),
+            _ if worked && is_to_be_denied => {
+                Err("the command ran, but with this turn's `permissions` it should have been denied".to_owned())
+            }
+            _ if !worked && !is_to_be_denied => Err(format!("the host answered: {answer}")),
             Step::Shell(_) | Step::Tool(_) => {
                 hidden_failure.map_or(Ok(()), |why| Err(format!("{why}; the host answered: {answer}")))
             }

@@ -2,7 +2,7 @@
 
 use super::model_api::{Action, Message, Request};
 use crate::protocol::{StepReport, StepState};
-use crate::scenario::{Fault, Script, Step};
+use crate::scenario::{Fault, FaultKind, Script, Step};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -70,6 +70,8 @@ pub(super) struct ScriptedAgent {
     pub failed_at: Option<(Instant, Fault)>,
     /// How long its next message stalls.
     pub stall: Option<Duration>,
+    /// Whether a message of its has stalled, and the host has neither waited for the rest nor asked again.
+    pub is_stalled: bool,
     /// For a root under an orchestrator, the prompt that it answers.
     pub prompt: String,
     /// For a root that follows a script and no turn, that script and its place.
@@ -103,6 +105,7 @@ impl ScriptedAgent {
             fault_fact: 0,
             failed_at: None,
             stall: None,
+            is_stalled: false,
             prompt: String::new(),
             script: None,
         }
@@ -153,10 +156,14 @@ impl ScriptedAgent {
 
     pub(super) fn reports(&self) -> impl Iterator<Item = StepReport> {
         let steps = self.steps.iter().zip(&self.states).filter(|_| self.state != AgentState::Refused);
-        steps.map(|(step, state)| StepReport {
+        let is_a_stall = |step: &Step| matches!(step, Step::Fault(fault) if fault.kind == FaultKind::Stall);
+        let broken_off =
+            self.steps[..self.cursor.min(self.steps.len())].iter().rposition(is_a_stall).filter(|_| self.is_stalled);
+        let why = "the host was ended before the model had finished its answer; to test that on purpose, use `interrupt_model`";
+        steps.enumerate().map(move |(place, (step, state))| StepReport {
             agent: self.label.clone(),
             step: step.to_string(),
-            state: state.clone(),
+            state: if broken_off == Some(place) { StepState::Failed(why.to_owned()) } else { state.clone() },
         })
     }
 }

@@ -152,7 +152,7 @@ impl RunChecker<'_> {
                     step.agent,
                     self.still_running()
                 ))
-                .so("the work of that turn is not done")
+                .so(self.unmatched_prompt(step).unwrap_or("the work of that turn is not done".to_owned()))
                 .help("fix any error above first; otherwise have your program send a prompt for each turn and wait for the answer")
             }
             None => finding((step, "the host ended before it asked the model for that step")),
@@ -161,12 +161,28 @@ impl RunChecker<'_> {
             failed.map(finding).collect(),
             first_unreached.map(|first| match unreached.count() {
                 0 => first,
-                later => first.so(format!(
-                    "that step and {} did not happen",
-                    hostcontract_base::text::count(later, "later step")
-                )),
+                later => Finding {
+                    message: format!(
+                        "{}, and {} did not happen either",
+                        first.message,
+                        hostcontract_base::text::count(later, "later step")
+                    ),
+                    ..first
+                },
             }),
         )
+    }
+
+    /// Says so if the turn of `step` has not begun because no prompt has matched it.
+    fn unmatched_prompt(&self, step: &StepReport) -> Option<String> {
+        let has_begun =
+            self.outcome.steps.iter().any(|own| own.agent == step.agent && own.state != StepState::NotReached);
+        let number: usize = step.agent.strip_prefix("turn ").filter(|_| !has_begun)?.parse().ok()?;
+        let pattern = self.plan.scenario.turn.get(number.checked_sub(1)?)?.for_prompt.as_ref()?;
+        Some(format!(
+            "no step of {} has happened, so check that a prompt matches its `for_prompt = '{pattern}'`",
+            step.agent
+        ))
     }
 
     fn of_silence(&self, event: &hostcontract_tables::Event) -> Finding {

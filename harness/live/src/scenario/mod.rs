@@ -81,23 +81,23 @@ pub struct Scenario {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Turn {
-    /// The session of this turn. If hostcontract starts the host, the default is `resume`. If your own program starts it,
-    /// this key checks which session the program has chosen.
+    /// The session that this turn must be in. Without this key, your program may use any session. If you run no
+    /// program, the default is `resume`.
     pub session: Option<Opening>,
     /// If `true`, the turn continues in the previous turn's process, with that turn's flags.
     #[serde(default)]
     pub same_process: bool,
-    /// The prompt. The mock model follows the steps whatever the prompt says.
+    /// The prompt that hostcontract sends if you run no program. To check your program's prompt, use `for_prompt`.
     pub prompt: Option<String>,
-    /// With an orchestrator, a regular expression for the prompt that this turn answers. Once any turn has one, a
-    /// prompt that matches no remaining turn fails the run.
+    /// A regular expression for the prompt that your program sends for this turn. A prompt that matches no unused
+    /// turn fails the run.
     pub for_prompt: Option<String>,
     /// With `--together`, the only host that may take this turn.
     pub host: Option<String>,
     /// Who decides whether a shell command may run.
     #[serde(default)]
     pub permissions: Permissions,
-    /// What the agent does. To do nothing, write `[{ say = "Done." }]`. An empty list, after the first turn, means the same for your own program. If you run no program, it only checks whether the host starts.
+    /// What the agent does. For a plain answer, write `[{ say = "Done." }]`. The built-in scenarios also use an empty list, to check only whether the host starts.
     pub steps: Vec<Step>,
 }
 

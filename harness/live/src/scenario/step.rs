@@ -36,8 +36,7 @@ pub enum Step {
     Spawn(Spawn),
     /// The host compacts the conversation.
     Compact(Compaction),
-    /// The model's API answers with this HTTP status, which ends the turn. Claude Code's input stays open until its
-    /// StopFailure hook has been recorded.
+    /// The model's API answers with this HTTP status, which ends the turn.
     Error(u16),
     /// From here on, the model waits this many milliseconds between the blocks of a message. Subagents inherit the
     /// pace.
@@ -48,8 +47,8 @@ pub enum Step {
     Worktree(String),
     /// A file changes while the model thinks.
     Touch(Touched),
-    /// The host is interrupted during a command that would take this many seconds. This ends the turn. When you
-    /// test your own program, this step is the same as `interrupt_model`, which needs no permission.
+    /// The host is interrupted during a command that would take this many seconds. This ends the turn. If you run
+    /// your own program, this step is the same as `interrupt_model`.
     Interrupt(u32),
     /// The turn starts with the command for the plugin skill with this name.
     SkillCommand(String),
@@ -63,7 +62,8 @@ pub enum Step {
     Entries(Vec<String>),
     /// A hook adds a text during this turn.
     HookAdds(HookAdds),
-    /// The model must have got these texts by now, complete and in this order. List a text from the system prompt before any from the messages.
+    /// Names of texts under `[text]` that the model must have received by now. They must be complete, and in this
+    /// order. The system prompt counts as coming first.
     Reached(Vec<String>),
     /// The model calls these MCP tools in one message. Each call must succeed.
     Call(Vec<Call>),
@@ -84,7 +84,8 @@ pub enum Step {
     Reject(Attempt),
     /// A hook gives this decision about a command. The run records what the host does.
     HookDecides(Decision),
-    /// No request of this turn may contain these texts, whole or in part. A request holds the whole conversation, including the scenario's own `say` and `shell` steps.
+    /// Names of texts under `[text]` that the model must not receive in this turn. The whole conversation is
+    /// searched, including what the model itself has said earlier.
     NotReached(Vec<String>),
     /// The model's API fails for a short time, and then works again. The host's own retries stay on.
     Fault(Fault),

@@ -151,7 +151,15 @@ pub(super) fn unchecked_listing(contract: &Contract<'_>, plugin: &Plugin) -> Opt
         None if path != "." && !path.starts_with("./") || path.contains("..") => {
             format!("the `source` {source} in {file}")
         }
-        None => return None,
+        None => {
+            let is_unusual = |(key, usual): &(&String, &Vec<String>)| {
+                let name = plugin.stated()["name"].as_str().unwrap_or(&plugin.name).to_owned();
+                at_keys(&root["plugins"][place], key)
+                    .is_some_and(|value| usual.iter().all(|own| *value != own.replace("{name}", &name)))
+            };
+            let (key, _) = contract.table.plain.marketplace_values.iter().find(is_unusual)?;
+            format!("this value of a plugin's `{key}` in {file}")
+        }
     }))
 }
 

@@ -323,7 +323,30 @@ impl<'a> CommandLine<'a> {
         })
     }
 
+    /// In the plugin's own repository, the project's folder is the plugin's, which hides this mistake.
+    fn in_the_wrong_folder(&self, tables: &Tables) -> Option<Finding> {
+        let (plugin, word) = (self.handler.plugin.as_ref()?, self.program()?.word);
+        let of_the_project = Self::variables_of(self.contract)
+            .into_iter()
+            .filter(|(_, slot)| ["{workspace}", "{root}"].contains(&&**slot));
+        let mut starts = of_the_project.flat_map(|(name, _)| [format!("${{{name}}}/"), format!("${name}/")]);
+        let rest =
+            starts.find_map(|start| word.strip_prefix(&start)).filter(|rest| plugin.folder.join(rest).is_file())?;
+        let message = format!(
+            "the script {} belongs to the plugin, but the hook looks for it in the user's project",
+            clip(rest, 100)
+        );
+        let help = format!("write `\"${{{}}}\"/{rest}`", self.variable_for(tables, "{plugin}")?);
+        Some(
+            self.finding(Code::RelativePath, Severity::Error, message)
+                .so("the hook cannot start in any project but this one")
+                .help(help),
+        )
+    }
+
     pub(super) fn findings(&self, tables: &Tables) -> impl Iterator<Item = Finding> {
-        [self.cannot_start(), self.unquoted(), self.relative(tables)].into_iter().flatten()
+        [self.cannot_start(), self.unquoted(), self.relative(tables), self.in_the_wrong_folder(tables)]
+            .into_iter()
+            .flatten()
     }
 }

@@ -86,6 +86,9 @@ impl SimulatedHost<'_> {
             {
                 return Some(format!("whether a session like this one has the tool `{name}`"));
             }
+            Action::Tool { input, .. } if self.means_of(action) == "notebook.edit" && !input.is_null() => {
+                return Some("whether the host accepts this edit of a notebook".to_owned());
+            }
             _ if self.means_of(action) == "file.read" => {
                 ("reads", self.workspace.path_of(self.path_in(action)?), &plain.may_refuse_reads)
             }

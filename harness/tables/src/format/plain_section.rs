@@ -48,6 +48,8 @@ pub struct PlainSection {
     pub unread_plugin_keys: Vec<String>,
     /// The keys that the file of a marketplace needs.
     pub marketplace_needs: Vec<String>,
+    /// By key, the values that a plugin's entry in a marketplace may have. `{name}` is the name in its manifest.
+    pub marketplace_values: IndexMap<String, Vec<String>>,
     /// The programs of which the host refuses some uses by itself.
     pub may_refuse_programs: Vec<String>,
     /// Whether it may refuse to edit a file that is a link.

@@ -78,8 +78,10 @@ impl ProtectionResult {
             (asks, format!(", {asks} of them by asking the user")),
             (
                 open_conditions.len(),
-                format!("; the guard is bypassed under {}", count(open_conditions.len(), "condition"))
-                    + &format!(" ({})", join(&open_conditions, ", ")),
+                format!(
+                    "; in addition, routes that it usually stops get through under {}",
+                    count(open_conditions.len(), "condition")
+                ) + &format!(" ({})", join(&open_conditions, ", ")),
             ),
             (stopped_controls, format!("; it also stops {}", count(stopped_controls, "harmless action"))),
             (unknown, format!("; {unknown} unknown")),
@@ -112,7 +114,8 @@ impl ProtectionResult {
         for (cause, groups) in causes {
             lines.push(format!("  {cause}:"));
             for ((name, _), routes) in groups {
-                let more = if routes.len() > 1 { format!(", and {} more", routes.len() - 1) } else { String::new() };
+                let more =
+                    if routes.len() > 1 { format!(", and {} more like it", routes.len() - 1) } else { String::new() };
                 lines.push(format!("  {}", routes[0].line(name, &format!("{}{more}", clip(&routes[0].action, 100)))));
             }
         }

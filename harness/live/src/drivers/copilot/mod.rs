@@ -112,6 +112,11 @@ impl Driver for Copilot {
             super::extra_hooks::text_with_extra_hooks(json!({ "version": 1, "hooks": hooks }), plan),
         )?;
         write(&settings_folder(scratch).join("mcp-config.json"), json!({ "mcpServers": servers(&context.servers) }))?;
+        // Hooks inherit the variable that names the cache, and must be able to write there.
+        if let Some(unpacked) = unpacked(plan).filter(|_| !cache(scratch).exists()) {
+            std::fs::create_dir(cache(scratch))?;
+            hostcontract_sandbox::files::symlink(unpacked.join("copilot"), cache(scratch).join("copilot"))?;
+        }
         write(&scratch.0.join(PLUGIN).join("plugin.json"), json!({ "name": PLUGIN, "version": "1.0.0" }))?;
         context.write_skills(&scratch.0.join(PLUGIN).join("skills"), "")
     }
@@ -122,9 +127,9 @@ impl Driver for Copilot {
             ("COPILOT_HOME", text(settings_folder(&context.plan.scratch))),
             ("COPILOT_AUTO_UPDATE", "false".to_owned()),
         ];
-        if let Some(folder) = Some(context.plan.program.with_file_name(UNPACKED)).filter(|folder| folder.is_dir()) {
+        if unpacked(context.plan).is_some() {
             variables.extend(self.start_cache(context.plan).map(|cache| ("NODE_COMPILE_CACHE", text(cache))));
-            variables.push((CACHE, text(folder)));
+            variables.push((CACHE, text(cache(&context.plan.scratch))));
         }
         if let Some(url) = context.stand_in {
             variables.extend([
@@ -175,10 +180,16 @@ impl Driver for Copilot {
     fn start_cache(&self, plan: &Plan) -> Option<PathBuf> {
         let is_ours =
             plan.project.as_ref().map_or(plan.orchestrator.is_none(), |project| project.purpose == Purpose::Replies);
-        Some(plan.program.with_file_name(UNPACKED))
-            .filter(|folder| is_ours && folder.is_dir())
-            .map(|folder| folder.join("compiled"))
+        unpacked(plan).filter(|_| is_ours).map(|folder| folder.join("compiled"))
     }
+}
+
+fn unpacked(plan: &Plan) -> Option<PathBuf> {
+    Some(plan.program.with_file_name(UNPACKED)).filter(|folder| folder.is_dir())
+}
+
+fn cache(scratch: &Scratch) -> PathBuf {
+    scratch.0.join("cache")
 }
 
 fn turn_command(launch: &Launch<'_>) -> Command {
