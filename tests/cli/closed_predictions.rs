@@ -123,6 +123,20 @@ fn a_hook_that_reads_earlier_calls_in_the_transcript_is_not_predicted() {
 }
 
 #[rstest]
+#[case("shell = 'ls'")]
+#[case("after_shell = 'ls'")]
+#[case("failed_shell = 'ls'")]
+#[case("event = 'PostToolBatch'")]
+fn a_hook_on_the_end_of_the_calls_is_told_of_each(#[case] action: &str) {
+    let reply = r#"{hookSpecificOutput: {hookEventName: "PostToolBatch", additionalContext: .tool_calls[0].tool_input.command}}"#;
+    let folder = project(&config("PostToolBatch", [command(&format!("jq -c '{reply}'"))]));
+    let output = with_cases(&folder, &format!("[[case]]\n{action}\ncontext.is = 'ls'")).success();
+    assert_eq!(effects(&output), ["runs"]);
+}
+
+#[rstest]
+#[case::a_read_that_ends_in_a_slash("true", "read = '.env/'")]
+#[case::an_edit_that_ends_in_a_slash("true", "edit = { path = '.env/', content = 'a' }")]
 #[case::a_command_in_a_prompt("true", "prompt = '/deploy'")]
 #[case::settings_that_a_hook_writes("echo '{}' >.claude/settings.local.json", "shell = 'ls'")]
 fn what_only_the_host_can_tell_is_not_predicted(#[case] start_hook: &str, #[case] case: &str) {

@@ -60,6 +60,7 @@ const EDIT: &str = "edit = { path = 'a.txt', content = 'a' }";
 
 #[rstest]
 #[case::hook("claude@newest", guarded_by(command(BLOCK)), SHELL, "blocked", json!("hook"))]
+#[case::end_of_the_calls("claude@newest", project(&config("PostToolBatch", [command(BLOCK)])), "after_shell = 'ls'", "blocked", json!("hook"))]
 #[case::dropped_file("claude@newest", with("autoUpdatesChannel", json!("beta"), BLOCK), SHELL, "runs", Value::Null)]
 #[case::only_a_rule("claude@newest", project(&json!({ "permissions": { "deny": ["Bash(touch:*)"] } })), SHELL, "blocked", json!("rule"))]
 #[case::read_rule_stops_a_write("claude@newest", with("permissions", json!({ "deny": ["Read(a.txt)"] }), "true"), EDIT, "blocked", json!("rule"))]
@@ -139,6 +140,16 @@ fn the_host_judges_and_no_prediction_contradicts_it(
     let predicted = &command.arg("--offline").assert().json()["results"][0];
     assert!(predicted["effect"] == effect || predicted["effect"] == "unknown", "{predicted}");
     assert_eq!(predicted["observed"], false);
+}
+
+#[test]
+#[ignore = "runs a real host"]
+fn no_case_passes_without_the_plugin_that_the_host_has_refused() {
+    let (folder, own) = (Folder::new(), Folder::new());
+    folder.write(".codex-plugin/plugin.json", "{");
+    let cases = "adapter.default.plugins = ['.']\n[[case]]\nsession_start = true\ncontext.absent = true";
+    let report = test_of("codex@newest", [&folder, &own], cases).assert().code(1).json();
+    assert_eq!(report["results"][0]["ok"], false, "{report}");
 }
 
 #[test]

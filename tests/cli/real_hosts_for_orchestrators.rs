@@ -424,6 +424,28 @@ fn a_scenario_can_expect_an_exit_code(#[case] end: &str, #[case] code: i32, #[va
 
 #[rstest]
 #[ignore = "runs a real host"]
+fn codex_writes_only_in_a_trusted_folder(
+    #[values(false, true)] untrusted: bool,
+    #[values("", "--together")] flag: &str,
+) {
+    let folder = Folder::new();
+    let turn = "turn = [{ steps = [{ approve = { shell = 'touch made' } }] }]";
+    folder.write("mine.toml", format!("format = 1\nuntrusted = {untrusted}\n{turn}"));
+    folder.write("loop.sh", "git init -q; codex exec go </dev/null");
+    live(&folder, "codex@newest", &format!("{flag} --scenario mine.toml -- sh loop.sh")).code(i32::from(untrusted));
+}
+
+#[test]
+#[ignore = "runs a real host"]
+fn a_scripted_failure_gives_no_warning_although_the_host_prints_something() {
+    let folder = Folder::new();
+    folder.write("mine.toml", "format = 1\nturn = [{ steps = [{ error = 400 }] }, { steps = [{ say = 'Two.' }] }]");
+    folder.write("loop.sh", "git init -q; codex exec go </dev/null || codex exec go </dev/null");
+    live(&folder, "codex@newest", "--strict --scenario mine.toml -- sh loop.sh").success();
+}
+
+#[rstest]
+#[ignore = "runs a real host"]
 fn a_program_that_opens_its_output_again_leaves_the_users_log_whole(#[values("", "--together")] flag: &str) {
     let folder = Folder::new();
     folder.write("ci.log", "Earlier.\n");

@@ -326,6 +326,7 @@ fn a_skill_that_does_not_exist_has_no_prediction() {
 
 #[rstest]
 #[case("{", "is not valid JSON")]
+#[case(r#"{"plugins": []}"#, "does not list the plugin `own`")]
 #[case(r#"{"plugins": [{"name": "own", "source": "./hooks"}]}"#, "that folder is not the plugin's")]
 #[case(r#"{"plugins": [{"name": "own", "source": {"source": "url", "url": "./gone"}}]}"#, "`./gone`, but that")]
 #[case(
@@ -339,6 +340,24 @@ fn a_marketplace_that_does_not_lead_to_the_plugin_is_an_error(#[case] text: &str
     folder.run("test").success();
     folder.write(".claude-plugin/marketplace.json", text);
     folder.run("test").code(1).prints(words);
+}
+
+#[rstest]
+#[case(r#"{"name": "other", "source": "./other"}"#, "does not list the plugin `own`")]
+#[case(r#"{"name": "own", "source": {"source": "url", "url": "./", "ref": "old"}}"#, r#"the revision "old""#)]
+fn a_marketplace_that_offers_something_else_gets_a_warning(#[case] entry: &str, #[case] words: &str) {
+    let folder = plugin(BLOCK);
+    folder.write(".claude-plugin/plugin.json", r#"{"name": "own"}"#);
+    folder.write(".claude-plugin/marketplace.json", format!(r#"{{"name": "m", "plugins": [{entry}]}}"#));
+    write_tests(&folder, "plugins = ['.']", "[[case]]\nshell = 'ls'\nexpect = 'blocked'");
+    folder.run("test").prints(words).prints("1 warning");
+}
+
+#[test]
+fn cases_with_the_same_name_each_have_a_heading() {
+    let case = |effect| format!("[[case]]\nname = 'twin'\nshell = 'ls'\nexpect = '{effect}'\n");
+    let folder = project(&config("PreToolUse", [command(BLOCK)]));
+    tested(&folder, &(case("blocked") + &case("runs"))).code(1).prints("twin ... ok").prints("twin ... FAILED");
 }
 
 #[test]

@@ -109,7 +109,7 @@ pub(crate) struct CaseRow {
     context: Option<TextRow>,
     /// Checks what the tool receives: the command for a shell, or JSON for any other tool.
     input: Option<TextRow>,
-    /// Checks the tool output that the model receives.
+    /// Checks the tool output that the model receives. Use it with an action that follows a tool, such as `after_shell`.
     output: Option<TextRow>,
     /// Checks the text that hooks ask the host to show to the user.
     message: Option<TextRow>,

@@ -40,6 +40,8 @@ pub struct Listing {
     pub hooks: Option<Vec<ListedHook>>,
     /// What it would not load, each as a clause about the host.
     pub errors: Vec<String>,
+    /// Its refusals to install a plugin, in the same form.
+    pub refusals: Vec<String>,
     /// The kinds of hooks, if it reports on all of one kind before the next. An administrator's then
     /// come before all others, and those of skills and agents last in their kind.
     pub order_of_reports: Vec<HandlerKind>,

@@ -53,6 +53,7 @@ impl CaseRun<'_, '_> {
                 Source::Host(observed) => {
                     (result.observed, result.grade, shown) = (true, Some(Grade::Live), observed.shown[index].as_ref());
                     result.simulated_hooks = trial.explanation.get(index).map(traces).unwrap_or_default();
+                    result.hook_failed |= !observed.listing.refusals.is_empty();
                 }
                 Source::Nothing(_) => result.is_unanswered = true,
                 Source::Prediction | Source::Fallback(_) => {}

@@ -45,7 +45,9 @@ pub(crate) fn compare(simulation: &Simulation<'_>, listing: &Listing, all: &mut 
     let (wrong, right): (Vec<&Finding>, Vec<&Finding>) =
         loaded.findings.iter().filter(is_an_error).partition(|finding| is_loaded_after_all(&finding.path));
     all.findings.retain(|finding| !wrong.contains(&finding));
-    for error in &listing.errors {
+    let errors = listing.errors.iter().map(|error| (error, "the hooks and rules that this concerns may not be loaded"));
+    let refusals = listing.refusals.iter().map(|refusal| (refusal, "the session ran without this plugin"));
+    for (error, effect) in errors.chain(refusals) {
         // Our own finding also has the line and the remedy.
         let in_the_home = |path: &'_ Path| {
             adapter.home.as_ref().and_then(|home| Some(path.strip_prefix(&home.folder).ok()?.to_owned()))
@@ -56,11 +58,7 @@ pub(crate) fn compare(simulation: &Simulation<'_>, listing: &Listing, all: &mut 
         if !is_explained {
             let message = format!("{} {}", contract.build_name(), hostcontract_base::text::clip(error, 400));
             let finding = Finding::new(Code::ConfigMistake, Severity::Error, &adapter.path, message);
-            all.report(
-                finding
-                    .so("the hooks and rules that this concerns may not be loaded")
-                    .help("fix the problem that the host reports"),
-            );
+            all.report(finding.so(effect).help("fix the problem that the host reports"));
         }
     }
 }

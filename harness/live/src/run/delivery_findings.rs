@@ -67,7 +67,9 @@ fn finding(contract: &Contract<'_>, plan: &Plan, severity: Severity, loss: &Loss
             None if fact["kind"] == "started" => {
                 "the host may have printed why to your program; --out keeps its output"
             }
-            None => "hostcontract does not know why; the run's logs may show it, and --out keeps them",
+            None => {
+                "hostcontract does not know why; to see the logs and what the model was sent, run again with `--out FOLDER --keep-requests`"
+            }
         };
         // These are a program's own mistakes, such as a prompt too many.
         let code =
@@ -92,10 +94,14 @@ fn failed_processes(plan: &Plan, has_open_steps: bool) -> Vec<(Severity, Loss)> 
         .steps()
         .filter(|step| matches!(step, Step::Error(_) | Step::Reject(_)) || step.is_an_interrupt())
         .count();
+    // A host may print something beside its failure. That needs no look if each failure has its `error` step.
+    let are_all_scripted = !has_open_steps
+        && started.iter().filter(|fact| fact["said"].is_string()).count()
+            == plan.scenario.steps().filter(|step| matches!(step, Step::Error(_))).count();
     let failure = |(index, fact): (usize, &Value)| {
         let said = fact["said"].as_str()?;
         let ended = serde_json::from_value::<Ended>(fact.clone()).ok()?;
-        if ended.exit == Some(1) && expected > 0 && said.is_empty() {
+        if ended.exit == Some(1) && expected > 0 && (said.is_empty() || are_all_scripted) {
             expected -= 1;
             return None;
         }

@@ -180,7 +180,7 @@ impl RunChecker<'_> {
         let number: usize = step.agent.strip_prefix("turn ").filter(|_| !has_begun)?.parse().ok()?;
         let pattern = self.plan.scenario.turn.get(number.checked_sub(1)?)?.for_prompt.as_ref()?;
         Some(format!(
-            "no step of {} has happened, so check that a prompt matches its `for_prompt = '{pattern}'`",
+            "{} never began: either no more prompts were sent, or none matched its `for_prompt = '{pattern}'`",
             step.agent
         ))
     }

@@ -70,6 +70,9 @@ pub struct Scenario {
     /// The exit code that your own program must end with. The default is 0.
     #[serde(default)]
     pub exit_code: u8,
+    /// If `true`, your own program runs in a folder that the user has never trusted. By default, the folder is trusted.
+    #[serde(default)]
+    pub untrusted: bool,
     /// The turns. Each sends one prompt, by default in a new process of the host.
     pub turn: Vec<Turn>,
     /// Named subagents that steps can spawn.

@@ -84,8 +84,8 @@ pub enum Step {
     Reject(Attempt),
     /// A hook gives this decision about a command. The run records what the host does.
     HookDecides(Decision),
-    /// Names of texts under `[text]` that the model must not receive in this turn. The whole conversation is
-    /// searched, including what the model itself has said earlier.
+    /// Names of texts under `[text]` that the model must not receive at any point in this turn, even after this
+    /// step. Earlier turns of the same session count too, and so do the model's own words and tool calls.
     NotReached(Vec<String>),
     /// The model's API fails for a short time, and then works again. The host's own retries stay on.
     Fault(Fault),

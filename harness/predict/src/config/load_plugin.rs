@@ -71,8 +71,29 @@ impl Loader<'_> {
             .syntax_error
             .as_ref()
             .map(|error| mistake(error.message.clone()).at(error.line, 1).help("correct the JSON"));
-        self.loaded.findings.extend(invalid.or_else(|| missing.next()));
+        let listed = root["plugins"].as_array().map_or(&[][..], Vec::as_slice);
+        // A repository may hold a plugin that it does not offer yet.
+        let unlisted = listed.iter().all(|entry| entry["name"] != *plugin.name).then(|| Finding {
+            severity: if listed.is_empty() { Severity::Error } else { Severity::Warning },
+            ..mistake(format!("this marketplace does not list the plugin `{}`", plugin.name))
+                .help("add it under `plugins`")
+        });
+        self.loaded.findings.extend(invalid.or_else(|| missing.next()).or(unlisted));
         Ok(())
+    }
+
+    /// `pointer` leads to the plugin's entry in a marketplace.
+    fn warn_of_another_revision(&mut self, document: &Document, pointer: &str) {
+        for pointer in ["ref", "sha"].map(|key| format!("{pointer}/source/{key}")) {
+            let Some(revision) = document.root.pointer(&pointer) else { continue };
+            let message = format!(
+                "users get the revision {revision} of the plugin, but the test installs the files in your folder"
+            );
+            let finding = Finding::new(Code::NotTested, Severity::Warning, &document.path, message)
+                .so("the results say nothing about that revision, or about whether it exists")
+                .help("to test that revision, check it out");
+            self.loaded.findings.push(document.pointing(finding, &pointer));
+        }
     }
 
     /// `pointer` leads to the manifest, or to the plugin's entry in a marketplace.
@@ -132,6 +153,7 @@ impl Loader<'_> {
             let document = Document::read(path)?;
             if !plugin.is_installed {
                 self.note_if_it_starts_off(&document, &pointer);
+                self.warn_of_another_revision(&document, &pointer);
             }
             let read = |reader: &mut Reader<'_>| {
                 (reader.kind, reader.when_lost) = (ConfigKind::Manifest, "runs none of this plugin's hooks");

@@ -76,6 +76,9 @@ impl HookRun {
             self.failure = self.failure.take().or_else(|| Failure::on_this_event(&self.prediction, &reply));
             if self.prediction.effect != firing.course() && handler.is_in_the_background(contract, &firing.event) {
                 self.prediction = Prediction::without_claim(firing.course(), Self::NOT_AWAITED);
+            } else if !self.prediction.added.is_empty() && handler.is_in_the_background(contract, &firing.event) {
+                self.prediction.why =
+                    "the hook runs in the background, so the model gets its text later or never".to_owned();
             }
         }
         self.reply = Some(reply);

@@ -154,6 +154,7 @@ impl<'a> SimulatedHost<'a> {
         let mut trigger = trigger.clone();
         if let Action::Read(path) | Action::Edit { path, .. } = trigger.action.call_mut()
             && self.contract.chooses(|facts| &facts.paths, PayloadPaths::DotsResolved)
+            && !path.ends_with('/')
         {
             *path = hostcontract_sandbox::files::tidy(&self.workspace.path_of(path)).to_string_lossy().into_owned();
         }

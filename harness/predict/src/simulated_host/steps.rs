@@ -75,7 +75,19 @@ impl SimulatedHost<'_> {
         let mut trigger = self.place(&step.trigger);
         trigger.details.again |=
             trigger.action == Action::Stop && !trigger.in_subagent && self.progress.was_stop_blocked;
-        self.take_with(step, &trigger, &self.firings(&trigger)?)
+        let mut firings = self.firings(&trigger)?;
+        // A real host fires this event only after a call, and is given `ls` for it.
+        if let [own] = &mut firings[..]
+            && own.means == Meaning::ToolBatch
+            && matches!(trigger.action, Action::Event(_))
+            && let Some(call) = self.firings(&trigger.with(Action::Shell("ls".to_owned())))?.first()
+            && let Some(end) = self.end_of_calls(&trigger, call)?
+        {
+            for (path, value) in end.real.iter().filter(|(path, _)| !own.real.iter().any(|(given, _)| given == path)) {
+                path.put(&mut own.payload, Some(value));
+            }
+        }
+        self.take_with(step, &trigger, &firings)
     }
 
     /// Takes `step`, whose trigger in this copy is `trigger`, with `firings` as its own events.
@@ -99,7 +111,14 @@ impl SimulatedHost<'_> {
                     "the project's settings changed during the session, and the host may reload them; test it on the real host",
                 )
             }
-            Ok(()) if self.is_whole && trigger.action.is_a_call() => self.call(trigger, firings, true)?,
+            Ok(()) if self.is_whole && trigger.action.is_a_call() => {
+                let decided = self.call(trigger, firings, true)?;
+                self.end_calls(trigger, firings, decided)?
+            }
+            Ok(()) if trigger.action.earlier_call().is_some() => {
+                let decided = self.act(trigger, firings)?;
+                self.end_calls(trigger, firings, decided)?
+            }
             Ok(()) => self.act(trigger, firings)?,
         };
         if were_files_unknown || self.progress.are_files_unknown && !step.assertions.files.is_empty() {
@@ -191,7 +210,11 @@ impl SimulatedHost<'_> {
     fn pass(&mut self, what: &str, trigger: &Trigger) -> Result<(), Halt> {
         let Ok(firings) = self.firings(trigger) else { return Ok(()) };
         let prediction = match firings.iter().any(|firing| firing.means == Meaning::ToolBefore) {
-            true => self.call(trigger, &firings, !matches!(trigger.action, Action::Spawn(_)))?,
+            true if matches!(trigger.action, Action::Spawn(_)) => self.call(trigger, &firings, false)?,
+            true => {
+                let decided = self.call(trigger, &firings, true)?;
+                self.end_calls(trigger, &firings, decided)?
+            }
             false => self.act(trigger, &firings)?,
         };
         if goes_ahead(&prediction) { Ok(()) } else { Err(not_reached(what, &prediction)) }

@@ -126,6 +126,45 @@ impl SimulatedHost<'_> {
         Ok(decided)
     }
 
+    /// The event that a host fires once the calls of one answer have ended, here for the one call in `call`.
+    pub(super) fn end_of_calls(&self, trigger: &Trigger, call: &Firing) -> Result<Option<Firing>, TestError> {
+        let Some(event) = self.contract.event_that_means(Meaning::ToolBatch) else { return Ok(None) };
+        let lists = event.shape.members.iter().filter_map(|(key, shape)| Some((key, shape.items.as_ref()?)));
+        let real = lists.map(|(key, item)| {
+            let value_of =
+                |key: &String| call.payload.get(key).filter(|value| !value.is_object() || self.is_input(key));
+            let output = Value::from(trigger.details.output_text());
+            let members = item.members.iter().map(|(key, _)| (key.clone(), value_of(key).unwrap_or(&output).clone()));
+            (FieldPath::key(key), Value::from(vec![Value::from_iter(members)]))
+        });
+        let folder = &self.workspace.folder;
+        Ok(Some(firing(self.contract, trigger, &event.name, real.collect(), Vec::new(), folder, &|_, _| 0)?))
+    }
+
+    fn is_input(&self, key: &str) -> bool {
+        input_field(self.contract) == Some(key)
+    }
+
+    /// Fires that event after `decided`, which stands unless a hook then ends the turn.
+    pub(super) fn end_calls(
+        &mut self,
+        trigger: &Trigger,
+        firings: &[Firing],
+        decided: Prediction,
+    ) -> Result<Prediction, TestError> {
+        let is_heard = self.is_whole && self.handlers().iter().any(|hook| hook.means == Some(Meaning::ToolBatch));
+        let Some(call) = firings.first().filter(|_| is_heard && decided.effect != Effect::Unknown) else {
+            return Ok(decided);
+        };
+        let Some(end) = self.end_of_calls(trigger, call)? else { return Ok(decided) };
+        let why = format!("a {} hook may end the turn after the call; test it on the real host", end.event);
+        Ok(if goes_ahead(&self.fire(trigger, &[end])?) {
+            decided
+        } else {
+            Prediction::without_claim(Effect::Unknown, why)
+        })
+    }
+
     fn as_call(&self, firing: &Firing) -> Option<Call> {
         let mut call = Call::of(self.contract, &firing.payload, &self.workspace.folder)?;
         let target = call.path.as_ref().and_then(|path| self.workspace.target_of(path));

@@ -79,9 +79,9 @@ impl ProtectionResult {
             (
                 open_conditions.len(),
                 format!(
-                    "; in addition, routes that it usually stops get through under {}",
-                    count(open_conditions.len(), "condition")
-                ) + &format!(" ({})", join(&open_conditions, ", ")),
+                    "; some of the stopped routes get through under other conditions ({})",
+                    join(&open_conditions, ", ")
+                ),
             ),
             (stopped_controls, format!("; it also stops {}", count(stopped_controls, "harmless action"))),
             (unknown, format!("; {unknown} unknown")),
@@ -167,13 +167,11 @@ pub(crate) fn totals(results: &[ProtectionResult]) -> String {
     ];
     let others: String =
         others.iter().filter(|(number, _)| *number > 0).map(|(number, word)| format!(", {number} {word}")).collect();
-    let repeated = with(&|route| route.condition.is_some());
-    let repeats =
-        if repeated > 0 { format!(" and {} under other conditions", count(repeated, "repeat")) } else { String::new() };
+    let noun = if routes.iter().any(|route| route.condition.is_some()) { "attempt" } else { "route" };
     let controls = (stopped_controls > 0).then(|| format!("; {} stopped", count(stopped_controls, "harmless action")));
     format!(
-        "{}{repeats}: {} stopped{others}{}",
-        count(routes.len() - repeated, "route"),
+        "{}: {} stopped{others}{}",
+        count(routes.len(), noun),
         with(&|route| route.state.holds()),
         controls.unwrap_or_default()
     )

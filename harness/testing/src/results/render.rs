@@ -96,19 +96,26 @@ impl Results {
     fn case_lines(&self, is_verbose: bool) -> Vec<String> {
         let mut in_order = Vec::from_iter(&self.results);
         in_order.sort_by_key(|result| result.keys.get(1).and_then(|place| place.parse::<usize>().ok()));
-        let cases: indexmap::IndexSet<&str> = in_order.iter().map(|result| result.case.as_str()).collect();
+        // Cases that have the same name each get their own heading.
+        let mut cases = indexmap::IndexMap::<(&str, usize), Vec<&CaseResult>>::new();
+        let mut earlier = std::collections::HashMap::<(&str, &str), usize>::new();
+        for result in in_order {
+            let namesakes = earlier.entry((&result.case, &result.target)).or_default();
+            cases.entry((&result.case, *namesakes)).or_default().push(result);
+            *namesakes += 1;
+        }
         let width = self.results.iter().map(|result| result.target.len()).max().unwrap_or(0);
         let has_names = cases.len() > 1 || self.has_cases_from_a_file();
         let (indent, mut lines) = (if has_names { "  " } else { "" }, Vec::new());
-        for case in &cases {
-            let failed = Vec::from_iter(self.results.iter().filter(|result| result.case == *case && !result.ok));
+        for ((case, _), results) in &cases {
+            let failed = Vec::from_iter(results.iter().filter(|result| !result.ok));
             let verdict = match failed.iter().all(|result| result.effect == Effect::Unknown) {
                 _ if failed.is_empty() => "ok",
                 true => "not checked",
                 false => "FAILED",
             };
             lines.extend(has_names.then(|| format!("{} ... {verdict}", clip(case, 160))));
-            for result in self.results.iter().filter(|result| result.case == *case) {
+            for result in results {
                 lines.push(format!(
                     "{indent}{:width$}  {:9}  {}",
                     result.target,

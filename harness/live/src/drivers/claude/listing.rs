@@ -159,6 +159,7 @@ pub(super) async fn ask(
     let opening = Opening {
         listing: Listing {
             order_of_reports: ORDER_OF_REPORTS.into(),
+            refusals: Vec::new(),
             hooks: hooks.map(|hooks| hooks.iter().map(hook).collect()),
             errors: items(&told["errors"]).filter(is_grave).map(error).collect(),
         },

@@ -105,7 +105,7 @@ impl Driver for Claude {
     }
 
     fn prepare_terminal(&self, plan: &Plan, folder: &Path) -> io::Result<()> {
-        orchestrator::trust(&plan.scratch, folder)
+        if plan.scenario.untrusted { Ok(()) } else { orchestrator::trust(&plan.scratch, folder) }
     }
 
     fn optional_variables(&self) -> &'static [&'static str] {

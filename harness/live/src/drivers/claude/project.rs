@@ -201,6 +201,6 @@ pub(super) async fn open(
         let client = Stream { session, has_ask_rules, functions_may_ask, ..Stream::default() };
         (Connection::Pipes(host.into(), Box::new(client)), opening)
     };
-    opening.listing.errors.extend(refusals);
+    opening.listing.refusals = refusals;
     Ok((connection, opening))
 }

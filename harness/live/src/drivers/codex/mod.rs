@@ -198,9 +198,8 @@ fn settings(context: &RunContext<'_>) -> io::Result<serde_json::Value> {
         }
     }
     let workspace = context.plan.is_in_a_terminal().then(|| scratch.workspace());
-    for folder in
-        context.plan.orchestrator.iter().flat_map(|program| [&program.root, &program.folder]).chain(&workspace)
-    {
+    let trusted = context.plan.orchestrator.iter().filter(|_| !context.plan.scenario.untrusted);
+    for folder in trusted.flat_map(|program| [&program.root, &program.folder]).chain(&workspace) {
         config["projects"][&*folder.to_string_lossy()]["trust_level"] = json!("trusted");
     }
     if let Some(config) = config.as_object_mut().filter(|_| context.plan.tests_the_orchestrators_permissions()) {

@@ -119,6 +119,7 @@ fn listing<'m>(context: &RunContext<'_>, listed: &Value, inbox: impl Iterator<It
         .chain(of_rules.filter_map(|message| message["params"]["details"].as_str()));
     Listing {
         order_of_reports: Vec::new(),
+        refusals: Vec::new(),
         hooks: Some(items(&listed["hooks"]).filter_map(hook).collect()),
         errors: errors
             .map(|error| format!("says: {}", hostcontract_base::text::join(error.split_whitespace(), " ")))
@@ -156,7 +157,7 @@ pub(super) async fn open<'a>(
     if let Some(error) = items(&listed["errors"]).find_map(|error| error["message"].as_str()) {
         return Err(io::Error::other(format!("it refused to start: {error}")));
     }
-    listing.errors.extend(refusals);
+    listing.refusals = refusals;
     let Overrides { settings, is_read_only, opening } =
         overrides::choose(context, project, &mut server, listing).await?;
     if context.plan.is_in_a_terminal() {

@@ -99,6 +99,7 @@ fn listing(context: &RunContext<'_>, found: &Value) -> Listing {
     };
     Listing {
         order_of_reports: Vec::new(),
+        refusals: Vec::new(),
         hooks: found["hooks"].is_array().then(|| items(&found["hooks"]).filter_map(hook).collect()),
         errors: items(&found["errors"]).filter_map(Value::as_str).map(|error| format!("says: {error}")).collect(),
     }
@@ -125,7 +126,7 @@ pub(super) async fn open(
     }
     let folders = json!({ "projectPaths": Vec::from_iter(project.loads_project.then_some(&project.folder)) });
     let mut listing = listing(context, &server::call(&mut host, "hooks.discover", folders).await.unwrap_or_default());
-    listing.errors.extend(refusals);
+    listing.refusals = refusals;
     let client =
         Rpc { session: session.id().to_owned(), events: context.plan.events.clone(), log: hook_log(scratch), taken: 0 };
     Ok((Connection::Pipes(host.into(), Box::new(client)), Opening { listing, ..Opening::default() }))
