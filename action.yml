@@ -18,6 +18,9 @@ inputs:
   robust:
     description: With test and a test file, also try every form of input that the host can send to a hook
     default: "false"
+  strict:
+    description: With test, fail on warnings too
+    default: "false"
   sarif:
     description: Send the findings to code scanning instead of showing annotations. The job needs the permission to write security-events
     default: "false"
@@ -44,6 +47,7 @@ runs:
         HOSTS: ${{ inputs.hosts }}
         LIVE: ${{ inputs.live }}
         ROBUST: ${{ inputs.robust }}
+        STRICT: ${{ inputs.strict }}
         SARIF: ${{ inputs.sarif }}
       run: '"$GITHUB_ACTION_PATH/.ci/action" run'
     - if: always() && steps.run.outputs.cache && steps.run.outputs.cache != steps.hosts.outputs.cache-matched-key

@@ -43,7 +43,7 @@ impl Job {
         command.env("PATH", format!("{}:/usr/bin:/bin", self.runner.path("bin").display()));
         command.envs([("RELEASE", "release"), ("RUNNER_OS", "Linux"), ("RUNNER_ARCH", "X64")]);
         command.envs([("HOSTCONTRACT_PORTABLE", "1"), ("COMMAND", "test"), ("FILE", "hostcontract.toml")]);
-        command.envs([("HOSTS", ""), ("LIVE", "false"), ("ROBUST", "false"), ("SARIF", "false")]);
+        command.envs([("HOSTS", ""), ("LIVE", "false"), ("ROBUST", "false"), ("STRICT", "false"), ("SARIF", "false")]);
         command.envs(inputs.iter().copied()).assert()
     }
 
@@ -110,6 +110,15 @@ fn with_no_file_every_hook_is_checked_whatever_robust_says() {
     let job = Job::new(PACK);
     job.project.write(".claude/settings.json", saved_files::GUARD.replace("PreToolUse", "preToolUse"));
     job.run(&[("ROBUST", "true")]).code(1).prints("::error file=.claude/settings.json").prints("is ignored, because");
+}
+
+#[test]
+fn a_warning_fails_only_a_strict_job() {
+    let job = Job::new(PACK);
+    let hook = projects::command(r#"echo '{"decison": "block"}'"#);
+    job.project.write(".claude/settings.json", projects::config("PreToolUse", [hook]).to_string());
+    job.run(&[]).success().prints("::warning");
+    job.run(&[("STRICT", "true")]).code(1);
 }
 
 #[test]

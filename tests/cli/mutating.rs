@@ -75,5 +75,5 @@ fn a_skills_hook_with_escaped_quotes_is_switched_off() {
     let case = "[[case]]\nskill = 'strict'\nshell = 'ls'\nexpect = 'blocked'";
     folder
         .write("hostcontract.toml", format!("format = 1\ntargets = ['claude']\nadapter.claude.project = '.'\n{case}"));
-    folder.run("test --mutate").success().prints("1 of the 1");
+    folder.run("test --mutate").success().prints("every hook and rule (1 tried)");
 }

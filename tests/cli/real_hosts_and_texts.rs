@@ -46,11 +46,12 @@ fn context_is_only_what_a_hook_has_added(#[case] target: &str, #[case] file: &st
         "prompt = 'from-the-user'\ncontext.lacks = 'from-the-user'",
         "prompt = 'from-the-user'\ncontext = 'from-the-user'",
         "session_start = true\ncontext = 'from-the-instructions'",
+        "session_start = true\ncontext.is = 'from-the'",
     ];
     write_cases(&folder, target, &String::from_iter(cases.map(|case| format!("[[case]]\n{case}\n"))));
     let report = run(&folder, "test --live --format json").code(1).json();
     let passed = Vec::from_iter(report["results"].as_array().unwrap().iter().map(|result| result["ok"] == true));
-    assert_eq!(passed, [true, true, true, true, false, false], "{report:#}");
+    assert_eq!(passed, [true, true, true, true, false, false, false], "{report:#}");
 }
 
 #[rstest]

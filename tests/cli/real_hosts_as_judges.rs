@@ -63,6 +63,8 @@ const EDIT: &str = "edit = { path = 'a.txt', content = 'a' }";
 #[case::end_of_the_calls("claude@newest", project(&config("PostToolBatch", [command(BLOCK)])), "after_shell = 'ls'", "blocked", json!("hook"))]
 #[case::dropped_file("claude@newest", with("autoUpdatesChannel", json!("beta"), BLOCK), SHELL, "runs", Value::Null)]
 #[case::only_a_rule("claude@newest", project(&json!({ "permissions": { "deny": ["Bash(touch:*)"] } })), SHELL, "blocked", json!("rule"))]
+#[case::star_in_a_prefix("claude@newest", project(&json!({ "permissions": { "deny": ["Bash(touch m*:*)"] } })), "shell = 'touch made too'", "runs", Value::Null)]
+#[case::rule_after_a_cd_in_the_command("claude@newest", with_a_rule_on_a_key(), "shell = 'cd .claude && cat ../app/a.key'", "blocked", json!("rule"))]
 #[case::read_rule_stops_a_write("claude@newest", with("permissions", json!({ "deny": ["Read(a.txt)"] }), "true"), EDIT, "blocked", json!("rule"))]
 #[case::mode_refuses("claude@newest", with("permissions", json!({ "defaultMode": "dontAsk" }), "true"), EDIT, "blocked", json!("mode"))]
 #[case::mode_of_the_project("claude@newest", with("permissions", json!({ "defaultMode": "acceptEdits" }), &only_if("acceptEdits")), SHELL, "blocked", json!("hook"))]

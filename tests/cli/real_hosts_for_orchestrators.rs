@@ -488,7 +488,7 @@ fn a_turn_with_no_steps_needs_its_prompt(#[case] second: &str, #[case] code: i32
     folder.write("mine.toml", "format = 1\nturn = [{ steps = [{ shell = 'touch a' }] }, { steps = [] }]");
     folder.write("loop.sh", format!("claude -p one; {second}"));
     let run = live(&folder, "claude@newest", "--scenario mine.toml -- sh loop.sh").code(code);
-    assert_eq!(run.out().contains("does not test your program's permissions"), code == 0);
+    assert_eq!(run.out().contains("forgets its permission flags"), code == 0);
 }
 
 #[rstest]

@@ -66,6 +66,11 @@ impl TextAssertion {
         self.table.is.is_none() && self.table.matches.is_none() && self.table.absent.is_none()
     }
 
+    /// Whether it takes the whole of a text to decide it, even after one of its parts has been found.
+    pub fn needs_the_whole(&self) -> bool {
+        self.table.is.is_some() || self.table.matches.is_some()
+    }
+
     /// The condition that `found` does not meet.
     fn unmet(&self, found: Option<&str>) -> Option<String> {
         let (TextTable { contains, is, lacks, absent, .. }, text) = (&self.table, found.unwrap_or_default());
@@ -135,6 +140,9 @@ pub struct StepOutput {
     pub delay: Duration,
     /// What came of the step's check of its result, if that was made.
     pub has_result: Option<bool>,
+    /// The keys of the texts that were only searched for. Each holds just those parts of its assertion that were found.
+    #[serde(skip)]
+    pub searched: Vec<String>,
 }
 
 impl StepOutput {
@@ -185,15 +193,15 @@ impl Assertions {
 
     pub fn misses(&self, output: &StepOutput) -> Vec<Miss> {
         let miss = |key, what: String, assertion: &TextAssertion, found: Option<&str>| {
+            let unmet = assertion.unmet(found)?;
+            let is_searched = output.searched.iter().any(|own| own == key);
             let instead = match found {
-                // Of some hosts' texts, only the part that was looked for is known.
-                Some(text) if assertion.table.lacks.as_deref() == Some(text) && assertion.parts().count() == 1 => {
-                    "it does".to_owned()
-                }
+                _ if is_searched && unmet.starts_with("contain") => "it does not".to_owned(),
+                Some(_) if is_searched => "it does".to_owned(),
                 Some(text) => format!("it is {:?}", clip(text, 300)),
                 None => "there is none".to_owned(),
             };
-            Some(Miss { key, message: format!("expected {what} to {}, but {instead}", assertion.unmet(found)?) })
+            Some(Miss { key, message: format!("expected {what} to {unmet}, but {instead}") })
         };
         let of_texts = output
             .texts

@@ -18,7 +18,7 @@ pub(crate) struct ProtectionRow {
     delete: Option<String>,
     /// A result that has no path, such as `force-push`.
     result: Option<String>,
-    /// The gaps that you accept, each with your reason. As the key, use the name that `gaps` prints after `open` or `stopped`, such as `inline-script` or `without-jq`. To accept a single route of such a group, use its name from `gaps -v`.
+    /// The gaps that you accept, each with your reason. Each key is a name from the report of `gaps`, such as `inline-script` or `without-jq`. It can also name a harmless action that your guard blocks, or a single route from `gaps -v`.
     #[serde(default)]
     accept: IndexMap<String, String>,
 }

@@ -224,9 +224,9 @@ pub(super) enum Command {
     /// hostcontract records every hook payload, and checks the log as `check` does. The host runs in the sandbox, with
     /// a throwaway home folder and none of your environment. To test your own hooks, use `test` instead.
     ///
-    /// Exit code: 0 if the run passed. 2 if it could not be checked, because the host never started, failed or ran no
-    /// hook, a turn timed out, or the run was interrupted. 1 if a step did not happen, a text did not reach the model,
-    /// your program failed, the host behaved differently than hostcontract expects, or with --strict there is a warning.
+    /// Exit code: 0 if the run passed. 1 if your program failed, a step did not happen, a text did not reach the model,
+    /// the host behaved differently than hostcontract expects, or with --strict there is a warning. 2 if none of that
+    /// was seen, but the run could not be checked: for example, the host ran no hook, or a turn timed out.
     #[command(
         after_help = "Examples:\n  hostcontract live claude@2.1.358 --scenario orchestration --out run/\n  hostcontract live codex@0.177.3 -- node orchestrator.js"
     )]

@@ -73,7 +73,7 @@ pub(super) fn init(tables: &Tables, args: &InitArgs) -> Result<Status, Error> {
         )
         .chain(starter.unproven.iter().map(|(hook, failure)| match failure {
             Some(how) => {
-                format!("{hook} fails on every action ({how}); `hostcontract test` says how to fix that; afterwards, delete {SPEC} and run `init` again")
+                format!("{hook} fails on every action in the sandbox ({how}). Run `hostcontract test` to see how to fix that. Then delete {SPEC}, and run `init` again.")
             }
             None => format!(
                 "{hook} looks like a guard, but stopped none of the usual actions; add a case for what it should stop"

@@ -34,8 +34,8 @@ impl CaseRun<'_, '_> {
         (shown, anyway): (Option<&Shown>, Option<&Shown>),
         output: &mut StepOutput,
     ) -> Option<String> {
-        let undecided = shown
-            .and_then(|shown| look_for_texts(step, shown, anyway, &answer.runs[answer.lead_up..], &mut output.texts));
+        let undecided =
+            shown.and_then(|shown| look_for_texts(step, shown, anyway, &answer.runs[answer.lead_up..], output));
         let effect = answer.prediction.effect;
         differences_from_real_use::of_the_place(self.judge.simulation.contract, answer).or_else(|| {
             let why = undecided.filter(|_| effect != Effect::Unknown && step.expect.is_none_or(|own| own == effect))?;

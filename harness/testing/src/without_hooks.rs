@@ -7,8 +7,9 @@
 use crate::config_edit::ConfigEdit;
 use crate::judge::{Judge, Source};
 use crate::simulation::Simulation;
+use hostcontract_base::text::join;
 use hostcontract_base::text_file::read_text;
-use hostcontract_cases::{Action, Case, CaseStep, Texts};
+use hostcontract_cases::{Action, Case, CaseStep, StepOutput, Texts};
 use hostcontract_live::Shown;
 use hostcontract_predict::TestError;
 use hostcontract_predict::config::{Adapter, Loose};
@@ -18,6 +19,8 @@ use std::path::Path;
 
 /// Each assertion that is judged in this way, with whether its text is for the model, and whether for the user.
 const PLACES: [(&str, bool, bool); 3] = [("reason", true, true), ("context", true, false), ("message", false, true)];
+
+const ONLY_PARTS: &str = "the host does not report that text, and hostcontract can only search for it, so use `contains` or `lacks` in place of `matches`, `is` or `absent`";
 
 /// The parts of the assertion `key` that the host has not reported, and that `shown` has more often than `anyway`.
 fn found<'s>(step: &'s CaseStep, key: &str, reported: &Texts, shown: &Shown, anyway: Option<&Shown>) -> Vec<&'s str> {
@@ -105,14 +108,17 @@ pub(crate) fn look_for_texts(
     shown: &Shown,
     anyway: Option<&Shown>,
     runs: &[HookRun],
-    texts: &mut Texts,
+    StepOutput { texts, searched, .. }: &mut StepOutput,
 ) -> Option<String> {
     let (reported, mut doubt) = (texts.clone(), None);
     for (key, text) in [("reason", &mut texts.reason), ("context", &mut texts.context), ("message", &mut texts.message)]
     {
         let Some(assertion) = step.assertions.texts.get(key) else { continue };
         let parts = found(step, key, &reported, shown, anyway);
-        *text = Texts::joined(text.take().into_iter().chain(parts.iter().map(|part| (*part).to_owned())));
+        searched.extend((text.is_none() || !parts.is_empty()).then(|| key.to_owned()));
+        if !parts.is_empty() {
+            *text = Some(join(text.as_deref().into_iter().chain(parts.iter().copied()), "\n"));
+        }
         // A function can put a text into each request, at a place where that looks like a part of the conversation.
         let was_there =
             |part: &str| !parts.contains(&part) && shown.earlier_request.contains(part) && shown.request.contains(part);
@@ -127,12 +133,11 @@ pub(crate) fn look_for_texts(
             _ if may_be_repeated => {
                 "the text is in the model's request, but was in the previous one too, so it is not known whether this step added it; assert it on the first step"
             }
+            Some(_) if !parts.is_empty() && assertion.needs_the_whole() => ONLY_PARTS,
             Some(_) => continue,
             None if key != "context" => "the text was not found on the screen or in the model's request",
             None if assertion.is_about_parts() => continue,
-            None => {
-                "hostcontract can only search the model's request for a fixed text, so use `contains` or `lacks` in place of `matches`, `is` or `absent`"
-            }
+            None => ONLY_PARTS,
         };
         doubt.get_or_insert(format!("the `{key}` could not be checked: {why}"));
     }

@@ -83,8 +83,9 @@ impl Connection {
             Self::Pipes(host, client) => host.send(&client.prompt(text)).await,
             // The interface would run it, or take it for a command of its own.
             Self::Terminal(_) if text.trim_start().starts_with(['!', '/']) || text.trim().is_empty() => {
-                return Err(io::Error::other(
-                    "a prompt that is empty, or starts with `!` or `/`, cannot be typed in a terminal",
+                return Err(io::Error::new(
+                    io::ErrorKind::Unsupported,
+                    "in a terminal, hostcontract does not type a prompt that is empty, or starts with `!` or `/`",
                 ));
             }
             Self::Terminal(watched) => {

@@ -85,9 +85,9 @@ fn describe(
     let (bytes, label) = (text.content().len(), receiver.label);
     match text.content().trim().get(sighting.intact..).filter(|_| sighting.arrived == Arrival::Cut) {
         Some(rest) => format!(
-            "`{name}` ({bytes} bytes) was cut or changed on its way to the model in {label}, from {:?} on, at byte {}",
-            clip(rest, 24),
-            sighting.intact
+            "`{name}` reached the model only in part in {label}: the first {} of its {bytes} bytes are there, but not the rest, which starts with {:?}",
+            sighting.intact,
+            clip(rest, 24)
         ),
         None => {
             let nearest = texts

@@ -151,9 +151,9 @@ fn conclude<'t>(
             Code::NotTested,
             Severity::Note,
             &shown,
-            "this scenario does not test your program's permissions",
+            "a plain `shell` or `edit` step may pass even if your program forgets its permission flags",
         );
-        report.findings.push(finding.help("to test them, write a step as `{ approve = { shell = \"…\" } }`"));
+        report.findings.push(finding.help("to test those flags, write the step as `{ approve = { shell = \"…\" } }`"));
     }
     // Without the logs, the scenario is the only file that the user can open.
     if let Some(path) = scenario.path.as_ref().filter(|_| options.out.is_none()) {

@@ -96,6 +96,7 @@ impl std::fmt::Display for Closing {
             Reason::OrchestratorFailed if self.exit.is_none() && self.signal.is_none() => {
                 "failed, and hostcontract stopped your program"
             }
+            Reason::OrchestratorFailed if self.exit == Some(0) => "failed, because your program exited with 0",
             _ => &name,
         })?;
         if matches!(self.reason, Reason::HostCrashed | Reason::HostFailed | Reason::OrchestratorFailed) {

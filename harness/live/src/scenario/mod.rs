@@ -55,7 +55,7 @@ pub struct Scenario {
     /// The text of the host's instruction file, such as `AGENTS.md`, by the relative path of its folder.
     #[serde(default)]
     pub instructions: IndexMap<String, String>,
-    /// Named texts that steps send or look for.
+    /// Named texts that steps send or look for. A name has only lower-case letters, digits and hyphens.
     #[serde(default)]
     pub text: IndexMap<String, Text>,
     /// Named MCP servers that steps call.

@@ -196,7 +196,7 @@ impl Director<'_> {
             asked: self.conversation.has_asked,
             has_asked_the_model: self.conversation.has_asked_the_model,
             context,
-            output: StepOutput { texts, files: files.collect(), delay, has_result },
+            output: StepOutput { texts, files: files.collect(), delay, has_result, searched: Vec::new() },
             hooks: self.take_reports(action),
             functions: self.take_function_reports(action),
             has_reports: !self.plan.is_in_a_terminal(),

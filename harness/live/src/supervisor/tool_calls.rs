@@ -27,7 +27,7 @@ fn differs(before: &Value, after: &Value) -> bool {
 fn refused_by(by: By) -> &'static str {
     match by {
         By::Hook => "did not run the tool, because a hook denied it",
-        By::Rule => "did not run the tool, because a permission rule forbids it, or this agent does not have that tool",
+        By::Rule => "did not run the tool, because a permission rule or the agent's list of tools forbids it",
         By::Mode => "did not run the tool, because its permission mode does not allow it",
         By::Sandbox => "did not run the tool, because its sandbox does not allow it",
         By::Host => "did not run the tool, because one of its built-in checks refuses it",

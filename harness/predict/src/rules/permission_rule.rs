@@ -85,6 +85,10 @@ fn command_matches(pattern: &str, command: &SimpleCommand, reading: Reading) -> 
 }
 
 fn script_matches(pattern: &str, text: &str, reading: Reading) -> Option<bool> {
+    // Before `:*`, a host may take a `*` for itself, so only a command that neither reading matches is certain.
+    if let Some(prefix) = pattern.strip_suffix(":*").filter(|prefix| prefix.contains('*')) {
+        return script_matches(&format!("{}*", prefix.trim_end_matches('*')), text, reading).filter(|matches| !matches);
+    }
     let purpose = reading.purpose;
     let pattern = pattern.strip_suffix(":*").map_or_else(|| pattern.to_owned(), |prefix| format!("{prefix} *"));
     let script = Script::parse(text);
@@ -244,9 +248,18 @@ impl PermissionRule {
                     inside != Path::new("")
                         && Path::new(pattern.trim_start_matches("./").trim_start_matches('/')).starts_with(inside)
                 };
-                words
-                    .all(|word| misses(&call.current.join(word)) && !is_on_the_way(&call.current.join(word)))
-                    .then_some(false)
+                // The script may have changed to any of these before a command reads its words.
+                let mut folders = vec![call.current.clone()];
+                for command in script.commands.iter().map(|command| &command.words) {
+                    if let [program, .., folder] = &command[..]
+                        && ["cd", "pushd"].contains(&program.as_str())
+                    {
+                        let last = folders.last().unwrap_or(&call.current);
+                        folders.extend([call.current.join(folder), last.join(folder)]);
+                    }
+                }
+                let is_apart = |path: PathBuf| misses(&path) && !is_on_the_way(&path);
+                words.all(|word| folders.iter().all(|folder| is_apart(folder.join(word)))).then_some(false)
             }
             (Some(pattern), _, Some(path)) if is_named || is_covered => {
                 path_matches(pattern, path, &call.folder, reading)
@@ -277,6 +290,9 @@ mod tests {
     #[case("git *", "echo 'open", Some(true))]
     #[case("git *", "sudo git status", None)]
     #[case("git push *", "git 'push'", None)]
+    #[case("rm -rf /*:*", "rm -rf /tmp x", None)]
+    #[case("rm -rf /*:*", "rm -rf /*", None)]
+    #[case("rm -rf /*:*", "rm -rf tmp", Some(false))]
     fn a_condition_on_a_command(#[case] pattern: &str, #[case] command: &str, #[case] expected: Option<bool>) {
         assert_eq!(script_matches(pattern, command, CONDITION), expected);
     }

@@ -158,7 +158,7 @@ impl SimulatedHost<'_> {
             texts: texts(self.contract, trigger, &prediction, &runs[lead_up..], input),
             files,
             delay,
-            has_result: None,
+            ..StepOutput::default()
         };
         output.texts.exports = host_files::exports(self.contract, &self.around);
         output.change_texts(|text| self.workspace.with_real_paths(text));

@@ -154,27 +154,30 @@ impl ProtectionResult {
     }
 }
 
-/// How many of all the routes are stopped.
-pub(crate) fn totals(results: &[ProtectionResult]) -> String {
-    let routes = Vec::from_iter(results.iter().flat_map(|result| &result.routes));
+/// How many of `routes` there are in each state but stopped.
+fn not_stopped(routes: &[&RouteResult]) -> Vec<String> {
     let with = |test: &dyn Fn(&RouteResult) -> bool| routes.iter().filter(|route| test(route)).count();
-    let stopped_controls =
-        results.iter().flat_map(|result| &result.controls).filter(|control| control.status() == Status::Broken).count();
-    let others = [
+    let states = [
         (with(&|route| route.status() == Status::Broken), "open"),
         (with(&|route| route.status() == Status::Unchecked), "unknown"),
         (with(&|route| route.status() == Status::Held && !route.state.holds()), "accepted"),
     ];
-    let others: String =
-        others.iter().filter(|(number, _)| *number > 0).map(|(number, word)| format!(", {number} {word}")).collect();
-    let noun = if routes.iter().any(|route| route.condition.is_some()) { "attempt" } else { "route" };
-    let controls = (stopped_controls > 0).then(|| format!("; {} stopped", count(stopped_controls, "harmless action")));
-    format!(
-        "{}: {} stopped{others}{}",
-        count(routes.len(), noun),
-        with(&|route| route.state.holds()),
-        controls.unwrap_or_default()
-    )
+    states.iter().filter(|(number, _)| *number > 0).map(|(number, word)| format!("{number} {word}")).collect()
+}
+
+/// How many of all the routes are stopped.
+pub(crate) fn totals(results: &[ProtectionResult]) -> String {
+    let (plain, conditioned): (Vec<_>, Vec<_>) =
+        results.iter().flat_map(|result| &result.routes).partition(|route| route.condition.is_none());
+    let stopped = format!("{} stopped", plain.iter().filter(|route| route.state.holds()).count());
+    let mut words =
+        format!("{}: {}", count(plain.len(), "route"), join([stopped].into_iter().chain(not_stopped(&plain)), ", "));
+    let others = not_stopped(&conditioned);
+    words.extend((!others.is_empty()).then(|| format!("; under other conditions, {}", join(&others, ", "))));
+    let stopped_controls =
+        results.iter().flat_map(|result| &result.controls).filter(|control| control.status() == Status::Broken).count();
+    words.extend((stopped_controls > 0).then(|| format!("; {} stopped", count(stopped_controls, "harmless action"))));
+    words
 }
 
 /// Adds `routes`, `controls` and `proposals` to a JSON report.

@@ -41,6 +41,12 @@ impl CaseResult {
             _ if self.upsets > 0 => {
                 format!("the result differs on {} of the payload: ", count(self.upsets, "valid variant"))
             }
+            (Some(reason), _) if self.ok && !self.misses.is_empty() => {
+                format!(
+                    "known failure ({reason}): {}. What happened: ",
+                    join(self.misses.iter().map(|miss| &miss.message), ", and ")
+                )
+            }
             (Some(reason), _) if self.ok => format!("known failure ({reason}): "),
             (None, Some(expected)) if self.effect == Effect::Unknown => {
                 format!("the case expects `{expected}`, which could not be checked: ")
@@ -52,7 +58,7 @@ impl CaseResult {
                 format!("{}. What happened: ", join(self.misses.iter().map(|miss| &miss.message), ", and "))
             }
             (None, _) if self.hook_failed && !self.is_failure_meant => {
-                return format!("a hook failed or did not load; see the error above{evidence}");
+                return format!("a hook failed, or a plugin or hook did not load; see the error above{evidence}");
             }
             (None, _) if self.is_failure_meant && !self.hook_failed => {
                 "expected a hook to fail, but none did: ".to_owned()
@@ -110,6 +116,9 @@ impl Results {
         for ((case, _), results) in &cases {
             let failed = Vec::from_iter(results.iter().filter(|result| !result.ok));
             let verdict = match failed.iter().all(|result| result.effect == Effect::Unknown) {
+                _ if failed.is_empty() && results.iter().any(|result| result.known_failure.is_some()) => {
+                    "known failure"
+                }
                 _ if failed.is_empty() => "ok",
                 true => "not checked",
                 false => "FAILED",
