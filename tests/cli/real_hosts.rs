@@ -208,5 +208,5 @@ fn a_command_that_only_answers_no_fails_its_step(
         .env("PATH", &*PATH_WITHOUT_HOSTS)
         .assert()
         .code(1)
-        .prints(" 1 of 4 steps happened");
+        .prints(" 1 of 4 steps passed");
 }

@@ -150,7 +150,7 @@ fn a_skill_that_does_not_exist_is_no_pass(#[case] target: &str, #[case] words: &
 fn a_tool_that_fails_in_its_own_words_fails_its_step() {
     let folder = Folder::new();
     folder.write("mine.toml", "format = 1\n[[turn]]\nsteps = [{ tool = { name = 'skill', input.skill = 'missing' } }]");
-    run(&folder, "live copilot@newest --scenario mine.toml").code(1).prints("0 of 1 step happened");
+    run(&folder, "live copilot@newest --scenario mine.toml").code(1).prints("0 of 1 step passed");
 }
 
 #[test]

@@ -144,6 +144,25 @@ fn the_host_judges_and_no_prediction_contradicts_it(
     assert_eq!(predicted["observed"], false);
 }
 
+#[rstest]
+#[case("mode = 'read-only'", "")]
+#[case("mode = 'never'", "")]
+#[case("", ", { permission = 'touch made' }")]
+#[ignore = "runs a real host"]
+fn a_command_is_not_run_in_the_hosts_own_sandbox(#[case] mode: &str, #[case] later: &str) {
+    let (folder, own) = (Folder::new(), Folder::new());
+    folder.write(".codex/hooks.json", config("PostToolUse", [command("cat >/dev/null")]).to_string());
+    let case = format!("[[case]]\n{mode}\nsteps = [{{ after_shell = 'echo was-$((6*7))' }}{later}]");
+    let output = test_of("codex@newest", [&folder, &own], &case).assert();
+    assert!(!output.out().contains("was-42"), "{}", output.out());
+    // Where that sandbox cannot start, no shell does.
+    let result = &output.json()["results"][0];
+    assert!(
+        result["effect"] == "runs" || result["why"].as_str().unwrap().contains("could not run the tool"),
+        "{result}"
+    );
+}
+
 #[test]
 #[ignore = "runs a real host"]
 fn no_case_passes_without_the_plugin_that_the_host_has_refused() {

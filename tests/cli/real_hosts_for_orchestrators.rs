@@ -55,7 +55,7 @@ fn a_users_server_is_compared_and_its_results_are_judged(
     let steps = format!("[{{ offered = 'tasks' }}, {{ call = [{call}, {call}] }}]");
     folder.write("mine.toml", format!("format = 1\n{server}\n{results}\n[[turn]]\nsteps = {steps}"));
     let run = live(&folder, target, "--scenario mine.toml").code(1);
-    run.prints("2 of 2 steps happened").prints("gave 1 result with a distinct id; the scenario expects 2");
+    run.prints("2 of 2 steps passed").prints("gave 1 result with a distinct id; the scenario expects 2");
     let lost = "error[codex.behaviour.nested-descriptions]: the description at /inputSchema/properties/mode/anyOf/0/description";
     assert_eq!(run.out().contains(lost), target.starts_with("codex"), "{}", run.out());
 }
@@ -72,7 +72,7 @@ fn a_command_that_fails_is_noticed_with_hooks_off(#[case] target: &str, #[case] 
     let steps = lines.map(|line| format!("{{ shell = '{line}' }}")).join(", ");
     folder.write("mine.toml", format!("format = 1\n[[turn]]\nsteps = [{steps}]"));
     let run = live(&folder, target, &format!("--scenario mine.toml -- {program}")).code(1);
-    run.prints(" 3 of 6 steps happened").prints("its exit code is not known");
+    run.prints(" 3 of 6 steps passed").prints("its exit code is not known");
     assert_eq!(run.out().matches("its command exited with an error").count(), 2, "{}", run.out());
 }
 
@@ -145,11 +145,11 @@ fn a_command_counts_although_the_host_reaches_its_limit_of_turns_after_it(#[case
     1,
     "moved it to the background"
 )]
-#[case("codex@newest", "sleep 12", "codex exec --skip-git-repo-check go", 0, "1 of 1 step happened")]
-#[case("codex@newest", "sleep 12; false", "codex exec --skip-git-repo-check go", 1, "0 of 1 step happened")]
-#[case("codex@0.147.0", "sleep 12", "codex exec --skip-git-repo-check go", 0, "1 of 1 step happened")]
-#[case("copilot@newest", "sleep 37", "copilot -p go --allow-all-tools", 0, "1 of 1 step happened")]
-#[case("copilot@newest", "sleep 32; false", "copilot -p go --allow-all-tools", 1, "0 of 1 step happened")]
+#[case("codex@newest", "sleep 12", "codex exec --skip-git-repo-check go", 0, "1 of 1 step passed")]
+#[case("codex@newest", "sleep 12; false", "codex exec --skip-git-repo-check go", 1, "0 of 1 step passed")]
+#[case("codex@0.147.0", "sleep 12", "codex exec --skip-git-repo-check go", 0, "1 of 1 step passed")]
+#[case("copilot@newest", "sleep 37", "copilot -p go --allow-all-tools", 0, "1 of 1 step passed")]
+#[case("copilot@newest", "sleep 32; false", "copilot -p go --allow-all-tools", 1, "0 of 1 step passed")]
 #[ignore = "runs a real host"]
 fn a_slow_command_counts_only_once_it_has_succeeded(
     #[case] target: &str,
@@ -176,7 +176,7 @@ fn a_wrong_text_fails_its_step_and_the_run_even_if_the_program_never_ends() {
     );
     folder.write("loop.sh", "claude -p 'marker two' </dev/null; sleep 600");
     let run = live(&folder, "claude@newest", "--timeout 15 --scenario mine.toml -- sh loop.sh").code(1);
-    run.prints("1 of 3 steps happened").prints("3 errors");
+    run.prints("1 of 3 steps passed").prints("3 errors");
 }
 
 #[test]
@@ -210,7 +210,7 @@ fn an_orchestrator_meets_the_crash_that_its_scenario_scripts() {
     folder.script("retry.sh", "for _ in 1 2; do codex exec --json --skip-git-repo-check work && exit; done; exit 1");
     live(&folder, "codex@newest", "--scenario crash.toml --in-place --out kept -- ./retry.sh")
         .success()
-        .prints("2 of 2 steps happened");
+        .prints("2 of 2 steps passed");
     assert!(folder.path("recovered").exists() && folder.read("kept/stream.ndjson").contains("turn.completed"));
 }
 
@@ -220,7 +220,7 @@ fn a_second_kill_waits_for_its_own_call(#[values("claude@newest", "codex@newest"
     let folder = Folder::new();
     let kill = "[[turn]]\nsteps = [{ kill = 'tool' }]\n";
     folder.write("twice.toml", format!("format = 1\n{kill}{kill}[[turn]]\nsteps = [{{ say = 'on' }}]"));
-    live(&folder, target, "--scenario twice.toml").success().prints("3 of 3 steps happened");
+    live(&folder, target, "--scenario twice.toml").success().prints("3 of 3 steps passed");
 }
 
 #[test]
@@ -331,7 +331,7 @@ fn one_program_gets_two_hosts_and_their_requests_can_be_kept() {
         [[turn]]\nfor_prompt = 'Review: It lists'\nsteps = [{ say = 'Right.' }]";
     folder.write("two.toml", format!("format = 1\n{turns}"));
     let flags = newest("codex@newest --together --scenario two.toml --out run --keep-requests -- python3 app.py");
-    live(&folder, "claude@newest", &flags).success().prints("2 of 2 steps happened").prints("1 of 1 step happened");
+    live(&folder, "claude@newest", &flags).success().prints("2 of 2 steps passed").prints("1 of 1 step passed");
     assert!(folder.read(&newest("run/claude@newest/requests.jsonl")).contains("RULE 17"));
     folder.run("export run --out bundle").success();
     let summary = folder.read("bundle/README.md");
@@ -406,7 +406,7 @@ fn a_program_can_start_the_host_in_a_terminal_of_its_own() {
     let program = "import os, pty\nhost, terminal = pty.fork()\nif not host: os.execvp('claude', ['claude', 'Go'])\nscreen = b''\n\
         while b'Done.' not in screen: screen += os.read(terminal, 9999)\nos.kill(host, 15)";
     folder.write("terminal.py", program);
-    live(&folder, "claude@newest", "-- python3 terminal.py").success().prints("1 of 1 step happened");
+    live(&folder, "claude@newest", "-- python3 terminal.py").success().prints("1 of 1 step passed");
 }
 
 #[rstest]

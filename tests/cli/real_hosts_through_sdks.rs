@@ -18,7 +18,7 @@ fn run(host: &str, program: &str) -> (Folder, Assert) {
 #[ignore = "runs a real host"]
 fn the_example_proves_approval_denial_interrupt_retry_and_recovery(#[values("claude", "codex")] host: &str) {
     let (folder, run) = run(host, &format!("{host}.mjs"));
-    run.success().prints("8 of 8 steps happened");
+    run.success().prints("8 of 8 steps passed");
     assert!(!folder.path("built").exists(), "the program did not run in a copy");
 }
 

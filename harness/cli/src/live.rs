@@ -235,7 +235,7 @@ fn run_text(run: &Run, keeps_logs: bool) -> String {
     let done = run.steps.iter().filter(|step| step.state == StepState::Done).count();
     let steps = match run.steps.iter().any(|step| step.state == StepState::Unobserved) {
         true => "steps cannot be observed with a real model".to_owned(),
-        false => format!("{done} of {} happened", count(run.steps.len(), "step")),
+        false => format!("{done} of {} passed", count(run.steps.len(), "step")),
     };
     let mut lines = vec![
         format!("scenario {} on {}: {steps}, in {:.1} s", run.manifest.scenario, run.manifest.target(), run.seconds),

@@ -105,7 +105,11 @@ pub trait Client {
 
 /// The end of a script that stands for the shell: it notes the call, and runs nothing of it.
 pub(super) fn stub_ending(scratch: &Scratch) -> String {
-    format!("echo call >>{}\n. {}\nexit 0\n", shell_word(scratch.stub_log()), shell_word(scratch.stub_answer()))
+    format!(
+        "{{ echo call >>{}; }} 2>/dev/null\n. {}\nexit 0\n",
+        shell_word(scratch.stub_log()),
+        shell_word(scratch.stub_answer())
+    )
 }
 
 /// Our own hooks, each with its event. They record what shows the fate of an action, since a hook on any other event

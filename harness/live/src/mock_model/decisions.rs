@@ -59,7 +59,7 @@ impl ScriptRunner {
             && self.place_of(index, edit).exists()
         {
             return Err(format!(
-                "{} exists already, and a host may refuse to replace a file for that reason alone",
+                "{} exists already, and a host may refuse to replace a file for that reason alone; name a new file, or call the host's editing tool with `tool`",
                 edit.path
             ));
         }

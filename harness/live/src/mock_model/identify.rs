@@ -171,7 +171,7 @@ impl ScriptRunner {
         let message = format!("turn {} ran {found}", self.turn + 1);
         self.losses.push(Loss {
             message,
-            consequence: "the model remembers more, or less, of the earlier turns than the scenario expects".to_owned(),
+            consequence: "the model did not get the conversation that the scenario expects".to_owned(),
             fact: json!({ "help": "correct the program, or the turn's `session` or `same_process`" }),
         });
     }

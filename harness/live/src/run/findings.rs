@@ -99,7 +99,7 @@ impl RunChecker<'_> {
                 .help("run it again with --out, and use `hostcontract export` to make a report for the host's vendor"),
             Ending::OrchestratorFailed { detail } => self
                 .error(format!("the orchestrator failed: {detail}"))
-                .so("the run fails, even if every step has happened")
+                .so("the run fails, even if every step has passed")
                 .help("read its output above; to expect another exit code, set `exit_code` at the top of the scenario"),
             Ending::TimedOut { .. } if self.plan.orchestrator.is_some() => self
                 .error(format!(

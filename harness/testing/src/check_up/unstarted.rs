@@ -64,7 +64,7 @@ impl CheckUp<'_, '_> {
                 (_, None, _) if !is_explained => self.warn(
                     handler,
                     Code::DeadMatcher,
-                    format!("has a matcher or condition that matches none of the actions that were tried on {target}"),
+                    format!("was not triggered by any of the actions that were tried on {target}"),
                     (
                         "the hook was not run, and may never run",
                         "compare the matcher with the tools and values that `hostcontract show HOST` lists, or write a case that triggers the hook",

@@ -154,7 +154,7 @@ impl Client for Stream {
             &if is_allowed {
                 json!({ "behavior": "allow", "updatedInput": id[1] })
             } else {
-                json!({ "behavior": "deny", "message": "Not now." })
+                json!({ "behavior": "deny", "message": "hostcontract answered no when the host asked for permission." })
             },
         )
     }

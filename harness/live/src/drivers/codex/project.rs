@@ -87,6 +87,9 @@ fn command(context: &RunContext<'_>, project: &ProjectSession, more: &Value) -> 
         overruled["shell_environment_policy.set.BASH_ENV"] = json!(stub);
         overruled["shell_environment_policy.set.ZDOTDIR"] = json!(stub.parent());
         overruled["shell_environment_policy.include_only"] = json!([]);
+        // In the host's sandbox, bash cannot ask whether its input is a socket. At the top level it then takes itself for
+        // a remote shell, skips BASH_ENV, and runs the command.
+        overruled["shell_environment_policy.set.SHLVL"] = json!("1");
     }
     if project.is_a_proof() {
         overruled["features.hooks"] = json!(false);
