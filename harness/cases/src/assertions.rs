@@ -198,6 +198,8 @@ impl Assertions {
             let instead = match found {
                 _ if is_searched && unmet.starts_with("contain") => "it does not".to_owned(),
                 Some(_) if is_searched => "it does".to_owned(),
+                // A folder has no text either.
+                Some("") if unmet == "be absent" => "it exists".to_owned(),
                 Some(text) => format!("it is {:?}", clip(text, 300)),
                 None => "there is none".to_owned(),
             };

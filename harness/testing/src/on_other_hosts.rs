@@ -78,9 +78,13 @@ pub(crate) fn as_borrowed(
             } else {
                 Severity::Warning
             };
+            let outcome = match borrowed.effect {
+                Effect::Unknown => "hostcontract cannot predict the effect".to_owned(),
+                other => format!("the effect changes from `{}` to `{other}`", usual.effect),
+            };
             let message = format!(
-                "{}: when {} runs the hook from the settings of {}, the effect changes from `{}` to `{}`",
-                usual.case, borrower.title, lender.table.title, usual.effect, borrowed.effect
+                "{}: when {} runs the hook from the settings of {}, {outcome}",
+                usual.case, borrower.title, lender.table.title
             );
             findings.push(Finding::new(Code::BorrowedHook, severity, &spec.file.path, message).so(borrowed.why).help(
                 format!(

@@ -130,7 +130,7 @@ impl ProtectionResult {
             false => lines.extend(self.gap_lines()),
         }
         let asked = self.routes.iter().filter(|route| route.asked && route.state == State::Open).count();
-        lines.extend((asked > 0).then(|| format!("  For {asked} of these, the host itself asked the user for permission. The test answered yes, as an allow rule or a permission mode would.")));
+        lines.extend((asked > 0).then(|| format!("  For {asked} of all the open routes above, the host itself asked the user for permission. The test answered yes, as an allow rule or a permission mode would.")));
         for proposal in &self.proposals {
             let mut change = proposal.change.lines();
             lines.push(format!("  try: {}", change.next().unwrap_or_default()));
@@ -173,7 +173,7 @@ pub(crate) fn totals(results: &[ProtectionResult]) -> String {
     let mut words =
         format!("{}: {}", count(plain.len(), "route"), join([stopped].into_iter().chain(not_stopped(&plain)), ", "));
     let others = not_stopped(&conditioned);
-    words.extend((!others.is_empty()).then(|| format!("; under other conditions, {}", join(&others, ", "))));
+    words.extend((!others.is_empty()).then(|| format!("; in special conditions, {}", join(&others, ", "))));
     let stopped_controls =
         results.iter().flat_map(|result| &result.controls).filter(|control| control.status() == Status::Broken).count();
     words.extend((stopped_controls > 0).then(|| format!("; {} stopped", count(stopped_controls, "harmless action"))));
