@@ -242,7 +242,7 @@ fn init_writes_a_file_that_works_and_overwrites_none() {
 #[case::borrowed(
     "claude --host cursor",
     "grep -q '\"Bash\"' || exit 0",
-    "when Cursor runs the hook from the settings of Claude Code"
+    "Cursor can also run hooks that are written for Claude Code"
 )]
 fn robust_finds_the_smallest_payload_that_upsets_a_hook(#[case] host: &str, #[case] flaw: &str, #[case] words: &str) {
     let line = format!("--robust --host {host} --shell ls --expect blocked -- ./guard.sh");

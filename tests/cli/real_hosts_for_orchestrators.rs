@@ -435,6 +435,21 @@ fn codex_writes_only_in_a_trusted_folder(
     live(&folder, "codex@newest", &format!("{flag} --scenario mine.toml -- sh loop.sh")).code(i32::from(untrusted));
 }
 
+#[rstest]
+#[case("", 0)]
+#[case("--continue --fork-session", 1)]
+#[ignore = "runs a real host"]
+fn a_fork_of_a_session_that_got_no_answer_is_not_new(#[case] flags: &str, #[case] code: i32) {
+    let folder = Folder::new();
+    folder.write(
+        "mine.toml",
+        "format = 1\nturn = [{ steps = [{ error = 400 }] }, { session = 'new', steps = [{ say = 'Two.' }] }]",
+    );
+    folder.write("loop.sh", format!("claude -p go || claude -p go {flags}"));
+    let run = live(&folder, "claude@newest", "--scenario mine.toml -- sh loop.sh").code(code);
+    assert_eq!(run.out().contains("with the history of an earlier session"), code == 1);
+}
+
 #[test]
 #[ignore = "runs a real host"]
 fn a_scripted_failure_gives_no_warning_although_the_host_prints_something() {
@@ -488,7 +503,7 @@ fn a_turn_with_no_steps_needs_its_prompt(#[case] second: &str, #[case] code: i32
     folder.write("mine.toml", "format = 1\nturn = [{ steps = [{ shell = 'touch a' }] }, { steps = [] }]");
     folder.write("loop.sh", format!("claude -p one; {second}"));
     let run = live(&folder, "claude@newest", "--scenario mine.toml -- sh loop.sh").code(code);
-    assert_eq!(run.out().contains("forgets its permission flags"), code == 0);
+    assert_eq!(run.out().contains("lost its permission flags"), code == 0);
 }
 
 #[rstest]

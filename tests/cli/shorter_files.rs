@@ -326,6 +326,8 @@ fn a_skill_that_does_not_exist_has_no_prediction() {
 
 #[rstest]
 #[case("{", "is not valid JSON")]
+#[case(r#"{"plugins": [{"name": "own", "source": 42}]}"#, "does not say where")]
+#[case(r#"{"plugins": [{"name": "own", "source": {"source": "url"}}]}"#, "does not say where")]
 #[case(r#"{"plugins": []}"#, "does not list the plugin `own`")]
 #[case(r#"{"plugins": [{"name": "own", "source": "./hooks"}]}"#, "that folder is not the plugin's")]
 #[case(r#"{"plugins": [{"name": "own", "source": {"source": "url", "url": "./gone"}}]}"#, "`./gone`, but that")]

@@ -157,6 +157,7 @@ impl Action {
     /// The source of a session that goes on after a compaction.
     pub const COMPACTED: &str = "compact";
     pub const RESUMED: &str = "resume";
+    pub const FORKED: &str = "fork";
     pub const CLEARED: &str = "clear";
     /// How often a session has the agent try to stop, on its way to a later step.
     pub const STOP_TRIES: usize = 3;

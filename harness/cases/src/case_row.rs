@@ -103,7 +103,7 @@ pub(crate) struct CaseRow {
     hook_fails: bool,
     /// Checks the reason for a block or a question, as far as the host passes it on.
     reason: Option<TextRow>,
-    /// Checks the text that hooks add for the model. A host may cut a very long text; `hostcontract show HOST` gives the
+    /// Checks the text that hooks add for the model. A host may cut a very long text; `hostcontract show HOST limit` gives the
     /// limit. On Copilot CLI, OpenCode and Pi, only `contains` and `lacks` work. They look at what the step
     /// has added to the model's request.
     context: Option<TextRow>,

@@ -69,7 +69,7 @@ pub(super) fn init(tables: &Tables, args: &InitArgs) -> Result<Status, Error> {
             starter
                 .without_hooks
                 .iter()
-                .map(|host| format!("{host} is not a target, because the plugin has no hooks for it")),
+                .map(|host| format!("{host} is not a target, because the plugin has no hooks for it. To test that it installs there, add the target and a case with `context.absent = true`.")),
         )
         .chain(starter.unproven.iter().map(|(hook, failure)| match failure {
             Some(how) => {

@@ -73,7 +73,7 @@ pub(crate) fn as_borrowed(
             let is_named = spec.targets.iter().any(|target| target.host == borrower.name);
             let severity = if is_named && borrowed.effect != Effect::Unknown {
                 Severity::Error
-            } else if borrower.is_opt_in {
+            } else if borrower.is_opt_in || !is_named && borrowed.effect == Effect::Unknown {
                 Severity::Note
             } else {
                 Severity::Warning
@@ -83,7 +83,7 @@ pub(crate) fn as_borrowed(
                 other => format!("the effect changes from `{}` to `{other}`", usual.effect),
             };
             let message = format!(
-                "{}: when {} runs the hook from the settings of {}, {outcome}",
+                "{}: {} can also run hooks that are written for {}, and there {outcome}",
                 usual.case, borrower.title, lender.table.title
             );
             findings.push(Finding::new(Code::BorrowedHook, severity, &spec.file.path, message).so(borrowed.why).help(

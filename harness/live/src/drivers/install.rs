@@ -99,6 +99,7 @@ pub(super) fn write_marketplace(
         if path == "."
             || path.starts_with("./")
                 && !path.contains("..")
+                && (written.is_string() || ["local", "url"].iter().any(|kind| written["source"] == *kind))
                 && source(plugin).get("path").is_some() | written.is_string()
         {
             *written = source(plugin);

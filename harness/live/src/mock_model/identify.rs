@@ -139,6 +139,7 @@ impl ScriptRunner {
         let has_history = || {
             parts_of_a_request(&request.body).messages.iter().any(|message| message.role == "assistant")
                 || !request.results.is_empty()
+                || self.has_started_from_another(&request.agent)
         };
         // With `for_prompt`, the turns need not run in the order of the file.
         let is_known = self.agents.iter().any(|root| root.parent.is_none() && root.id.as_ref() == Some(&request.agent));
@@ -174,6 +175,15 @@ impl ScriptRunner {
             consequence: "the model did not get the conversation that the scenario expects".to_owned(),
             fact: json!({ "help": "correct the program, or the turn's `session` or `same_process`" }),
         });
+    }
+
+    /// Whether the host has told its hooks that `session` carries an earlier one on. That one may have had no answer.
+    fn has_started_from_another(&self, session: &str) -> bool {
+        let starts = self.plan.payloads_that_mean(&[hostcontract_tables::Meaning::SessionStart]);
+        let own = starts.iter().find(|start| start[&self.plan.identity.session] == session);
+        let sources = [hostcontract_cases::Action::RESUMED, hostcontract_cases::Action::FORKED];
+        own.and_then(serde_json::Value::as_object)
+            .is_some_and(|start| start.values().any(|value| sources.iter().any(|source| value == source)))
     }
 
     pub(super) fn introduce(&mut self, index: usize, request: &Request) {

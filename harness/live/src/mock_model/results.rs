@@ -182,7 +182,7 @@ impl ScriptRunner {
             }
             _ if !worked && !is_to_be_denied => Err(format!("the host answered: {answer}")),
             Step::Shell(_) | Step::Tool(_) => {
-                hidden_failure.map_or(Ok(()), |why| Err(format!("{why}; the host answered: {answer}")))
+                hidden_failure.map_or(Ok(()), |why| Err(format!("{why}; the model got this output: {answer}")))
             }
             _ => Ok(()),
         };

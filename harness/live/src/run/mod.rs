@@ -151,9 +151,12 @@ fn conclude<'t>(
             Code::NotTested,
             Severity::Note,
             &shown,
-            "a plain `shell` or `edit` step may pass even if your program forgets its permission flags",
+            "this scenario might still pass if your program lost its permission flags",
         );
-        report.findings.push(finding.help("to test those flags, write the step as `{ approve = { shell = \"…\" } }`"));
+        report.findings.push(
+            finding
+                .help("to test those flags too, write a `shell` or `edit` step as `{ approve = { shell = \"…\" } }`"),
+        );
     }
     // Without the logs, the scenario is the only file that the user can open.
     if let Some(path) = scenario.path.as_ref().filter(|_| options.out.is_none()) {
@@ -242,7 +245,7 @@ fn judge(
         );
         report.findings.push(
             finding
-                .so("nothing about hooks was checked, and a user's guards would not run either")
+                .so("this does not fail the run, but nothing about hooks was checked, and a user's guards would not run either")
                 .help("if that is not intended, check which flag of your program switches hooks off"),
         );
     } else if report.captures.is_empty() {

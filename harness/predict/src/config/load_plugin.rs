@@ -52,9 +52,16 @@ impl Loader<'_> {
             Finding::new(Code::ConfigMistake, Severity::Error, &document.path, message)
                 .so(format!("users cannot install the plugin `{}` from this marketplace", plugin.name))
         };
+        let help = "write the path of the plugin's folder, relative to the top of the repository";
         let entries = root["plugins"].as_array().into_iter().flatten().zip(folders);
         let mut missing = entries.enumerate().filter_map(|(place, (entry, folder))| {
-            let path = local_source(entry).filter(|_| entry["name"] == *plugin.name)?;
+            let source = Some(&entry["source"]).filter(|_| entry["name"] == *plugin.name)?;
+            let mut places = source.as_object().into_iter().flatten().filter(|(key, _)| *key != "source");
+            if !source.is_string() && !places.any(|(_, place)| place.is_string()) {
+                let finding = mistake("the plugin's `source` does not say where the plugin is".to_owned());
+                return Some(document.pointing(finding.help(help), &format!("/plugins/{place}")));
+            }
+            let path = local_source(entry)?;
             // Another edition of the plugin may lie there.
             let fault = match folder {
                 None => "does not exist",
@@ -64,7 +71,7 @@ impl Loader<'_> {
                 Some(_) => return None,
             };
             let finding = mistake(format!("the plugin's `source` is `{path}`, but that folder {fault}"));
-            let help = "write the path of the plugin's folder, relative to the top of the repository";
+
             Some(document.pointing(finding.help(help), &format!("/plugins/{place}/source")))
         });
         let invalid = document

@@ -141,6 +141,7 @@ pub(super) fn unchecked_listing(contract: &Contract<'_>, plugin: &Plugin) -> Opt
     let (root, file) = (&document.root, document.path.display());
     let source = &root["plugins"][place]["source"];
     let path = local_source(&root["plugins"][place]).unwrap_or_default();
+    let is_of_another_kind = source.is_object() && ["local", "url"].iter().all(|kind| source["source"] != *kind);
     let is_missing = |key: &&String| !at_keys(root, key).is_some_and(Value::is_string);
     Some(Unchecked::of(match contract.table.plain.marketplace_needs.iter().find(is_missing) {
         Some(key) => format!("a marketplace with no `{key}`, such as {file}"),
@@ -148,7 +149,7 @@ pub(super) fn unchecked_listing(contract: &Contract<'_>, plugin: &Plugin) -> Opt
         None if !root["plugins"][place]["name"].as_str().is_some_and(|name| fits("%", name)) => {
             format!("a plugin's `name` in {file}")
         }
-        None if path != "." && !path.starts_with("./") || path.contains("..") => {
+        None if path != "." && !path.starts_with("./") || path.contains("..") || is_of_another_kind => {
             format!("the `source` {source} in {file}")
         }
         None => {

@@ -78,10 +78,7 @@ impl ProtectionResult {
             (asks, format!(", {asks} of them by asking the user")),
             (
                 open_conditions.len(),
-                format!(
-                    "; some of the stopped routes get through under other conditions ({})",
-                    join(&open_conditions, ", ")
-                ),
+                format!("; more get through in special conditions: {}", join(&open_conditions, ", ")),
             ),
             (stopped_controls, format!("; it also stops {}", count(stopped_controls, "harmless action"))),
             (unknown, format!("; {unknown} unknown")),
@@ -130,7 +127,7 @@ impl ProtectionResult {
             false => lines.extend(self.gap_lines()),
         }
         let asked = self.routes.iter().filter(|route| route.asked && route.state == State::Open).count();
-        lines.extend((asked > 0).then(|| format!("  For {asked} of all the open routes above, the host itself asked the user for permission. The test answered yes, as an allow rule or a permission mode would.")));
+        lines.extend((asked > 0).then(|| format!("  The host itself may still ask the user before an open route. It did so {}, and the test answered yes, as an allow rule or a permission mode would.", count(asked, "time"))));
         for proposal in &self.proposals {
             let mut change = proposal.change.lines();
             lines.push(format!("  try: {}", change.next().unwrap_or_default()));
