@@ -295,7 +295,7 @@ impl Reading<'_> {
         }
         let mut why = format!("{} {}", if seen.effect == Effect::Unknown { &host } else { "the host" }, seen.sign);
         if seen.asked && seen.effect != Effect::Unknown {
-            why += ", after asking for permission as it does by default (the test said yes)";
+            why += " (it asks the user first, and the test said yes)";
         }
         match &seen.output.texts.reason {
             Some(reason) if is_changed => {
