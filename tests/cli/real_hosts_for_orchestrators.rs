@@ -450,6 +450,18 @@ fn a_fork_of_a_session_that_got_no_answer_is_not_new(#[case] flags: &str, #[case
     assert_eq!(run.out().contains("with the history of an earlier session"), code == 1);
 }
 
+#[rstest]
+#[case("", 1)]
+#[case(", { reached = ['a'] }", 0)]
+#[ignore = "runs a real host"]
+fn a_forbidden_text_must_not_reach_a_subagent_unless_that_expects_it(#[case] more: &str, #[case] code: i32) {
+    let folder = Folder::new();
+    let turn = "turn = [{ steps = [{ not_reached = ['a'] }, { spawn = { agents = ['own'] } }] }]";
+    let agent = format!("agent.own.steps = [{{ shell = 'echo zebra str$(echo ipes)' }}{more}]");
+    folder.write("mine.toml", format!("format = 1\ntext.a.text = 'zebra stripes'\n{turn}\n{agent}"));
+    live(&folder, "claude@newest", "--scenario mine.toml").code(code);
+}
+
 #[test]
 #[ignore = "runs a real host"]
 fn a_scripted_failure_gives_no_warning_although_the_host_prints_something() {

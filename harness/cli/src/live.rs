@@ -238,9 +238,10 @@ fn run_text(run: &Run, keeps_logs: bool) -> String {
         false => format!("{done} of {} passed", count(run.steps.len(), "step")),
     };
     let mut lines = vec![
-        format!("scenario {} on {}: {steps}, in {:.1} s", run.manifest.scenario, run.manifest.target(), run.seconds),
-        format!("  isolation: {}", run.isolation),
+        format!("scenario {} on {}, in {:.1} s", run.manifest.scenario, run.manifest.target(), run.seconds),
         format!("  result: {}", run.closing),
+        format!("  {steps}"),
+        format!("  isolation: {}", run.isolation),
     ];
     if !keeps_logs && run.closing.counts.errors + run.closing.counts.warnings > 0 {
         lines.push("  logs: not kept; add --out DIR to keep them".to_owned());

@@ -64,12 +64,23 @@ impl ScriptRunner {
         verdict
     }
 
-    /// Holds a request against every `not_reached` step of its agent, wherever that stands among the others.
+    /// Holds a request against every `not_reached` step of its agent and of those above it, wherever that stands among
+    /// the others. A subagent may get a text that it expects with `reached`.
     pub(super) fn expect_no_texts(&mut self, index: usize, request: &Request) {
         let (agent, texts) = (&self.agents[index], std::cell::LazyCell::new(|| RequestTexts::of(&request.body)));
-        let steps = agent.steps.iter().enumerate().filter(|(_, step)| matches!(step, Step::NotReached(_)));
+        let is_expected = |name: &String| {
+            agent.steps.iter().any(|step| matches!(step, Step::Reached(_)) && step.texts().contains(name))
+        };
+        let mut forbidden = Vec::new();
+        for owner in std::iter::successors(Some(index), |own| self.agents[*own].parent) {
+            let steps = self.agents[owner].steps.iter().enumerate();
+            for (place, step) in steps.filter(|(_, step)| matches!(step, Step::NotReached(_))) {
+                let names = step.texts().iter().filter(|name| owner == index || !is_expected(name));
+                forbidden.extend(names.map(|name| ((owner, place), name)));
+            }
+        }
         let mut failed = Vec::new();
-        for (place, name) in steps.flat_map(|(place, step)| step.texts().iter().map(move |name| (place, name))) {
+        for (place, name) in forbidden {
             let message = match texts.holds(self.plan.scenario.text[name].content()) {
                 Arrival::Whole => {
                     format!(
@@ -89,7 +100,7 @@ impl ScriptRunner {
             failed.push((place, message.clone()));
             self.losses.push(Loss { message, consequence, fact: serde_json::json!({ "help": "look for it in the prompt, in files that the host loads, in the output of tools, and in this scenario's own steps, which the model gets too" }) });
         }
-        failed.into_iter().for_each(|(place, why)| self.agents[index].settle(place, Err(why)));
+        failed.into_iter().for_each(|((owner, place), why)| self.agents[owner].settle(place, Err(why)));
     }
 
     /// The search for the tools of `server`, if the host keeps some of them from the model until it asks.

@@ -180,7 +180,7 @@ impl RunChecker<'_> {
         let number: usize = step.agent.strip_prefix("turn ").filter(|_| !has_begun)?.parse().ok()?;
         let pattern = self.plan.scenario.turn.get(number.checked_sub(1)?)?.for_prompt.as_ref()?;
         Some(format!(
-            "{} never began: either no more prompts were sent, or none matched its `for_prompt = '{pattern}'`",
+            "{} never began, because the model got no prompt that matches its `for_prompt = '{pattern}'`",
             step.agent
         ))
     }

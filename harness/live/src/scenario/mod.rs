@@ -84,13 +84,13 @@ pub struct Scenario {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Turn {
-    /// The session that this turn must be in. Without this key, your program may use any session. If you run no
-    /// program, the default is `resume`.
+    /// The session that this turn must be in. Without this key, your program may use any session. When you name no
+    /// program after `--`, the default is `resume`.
     pub session: Option<Opening>,
     /// If `true`, the turn continues in the previous turn's process, with that turn's flags.
     #[serde(default)]
     pub same_process: bool,
-    /// The prompt that hostcontract sends if you run no program. To check your program's prompt, use `for_prompt`.
+    /// The prompt that hostcontract sends when you name no program after `--`. To check your program's prompt, use `for_prompt`.
     pub prompt: Option<String>,
     /// A regular expression for the prompt that your program sends for this turn. A prompt that matches no unused
     /// turn fails the run.

@@ -86,6 +86,7 @@ pub enum Step {
     HookDecides(Decision),
     /// Names of texts under `[text]` that the model must not receive at any point in this turn, even after this
     /// step. Earlier turns of the same session count too, and so do the model's own words and tool calls.
+    /// Subagents must not receive the text either, unless they have a `reached` step for it.
     NotReached(Vec<String>),
     /// The model's API fails for a short time, and then works again. The host's own retries stay on.
     Fault(Fault),
