@@ -16,7 +16,11 @@ fn example(name: &str) -> String {
 
 #[rstest]
 #[case("codex@0.147.0", 839, None)]
-#[case("codex@0.147.0", 4001, Some("error[codex.limit.entry]: the entry `e` (4001 bytes) was cut"))]
+#[case(
+    "codex@0.147.0",
+    4001,
+    Some("error[codex.limit.entry]: the entry `e` (4001 bytes) reached the model only in part")
+)]
 #[case("codex@newest", 4001, None)]
 #[ignore = "runs a real host"]
 fn five_entries_arrive_unless_one_is_too_long(#[case] target: &str, #[case] last: usize, #[case] error: Option<&str>) {
@@ -245,7 +249,7 @@ fn a_client_of_the_app_server_is_recorded_and_judged_by_what_reached_the_model()
     folder.write("mine.toml", "format = 1\ntext.guide.file = 'guide.md'\n[[turn]]\nsteps = [{ reached = ['guide'] }]");
     live(&folder, "codex@0.147.0", "--scenario mine.toml -- node client.mjs")
         .code(1)
-        .prints("`guide` (4001 bytes) was cut");
+        .prints("`guide` (4001 bytes) reached the model only in part");
     live(&folder, "codex@0.147.0", "-- node client.mjs")
         .code(1)
         .prints("error[codex.limit.entry]: the entry `guide` (4001 bytes)");

@@ -85,7 +85,7 @@ fn describe(
     let (bytes, label) = (text.content().len(), receiver.label);
     match text.content().trim().get(sighting.intact..).filter(|_| sighting.arrived == Arrival::Cut) {
         Some(rest) => format!(
-            "`{name}` reached the model only in part in {label}: the first {} of its {bytes} bytes are there, but not the rest, which starts with {:?}",
+            "`{name}` ({bytes} bytes) reached the model only in part in {label}: the first {} bytes are there, but the next ones, {:?}, are missing",
             sighting.intact,
             clip(rest, 24)
         ),
