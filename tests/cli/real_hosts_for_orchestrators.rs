@@ -468,6 +468,18 @@ fn a_forbidden_text_must_not_reach_a_subagent_unless_that_expects_it(#[case] mor
 
 #[test]
 #[ignore = "runs a real host"]
+fn a_read_starts_at_the_folder_of_the_host() {
+    let folder = Folder::new();
+    folder.write("note.txt", "At the top.");
+    folder.write("inner/note.txt", "Further down.");
+    let turn = "turn = [{ steps = [{ read = 'note.txt' }, { reached = ['own'] }] }]";
+    folder.write("mine.toml", format!("format = 1\ntext.own.text = 'Further down.'\n{turn}"));
+    folder.write("loop.sh", "cd inner; claude -p go");
+    live(&folder, "claude@newest", "--scenario mine.toml -- sh loop.sh").success();
+}
+
+#[test]
+#[ignore = "runs a real host"]
 fn a_scripted_failure_gives_no_warning_although_the_host_prints_something() {
     let folder = Folder::new();
     folder.write("mine.toml", "format = 1\nturn = [{ steps = [{ error = 400 }] }, { steps = [{ say = 'Two.' }] }]");

@@ -17,18 +17,22 @@ const RESULT_EVENTS: [Meaning; 2] = [Meaning::ToolAfter, Meaning::ToolFailure];
 
 impl ScriptRunner {
     /// Where the file of `edit` is. An orchestrator may start a session in any folder, which then only hooks tell.
-    pub(super) fn place_of(&self, index: usize, edit: &Edit) -> PathBuf {
+    pub(super) fn place_of(&self, index: usize, path: &str) -> PathBuf {
         let (plan, session) = (&self.plan, self.agents[self.root_of(index)].id.as_deref());
         let mut prompts = plan.orchestrator.iter().flat_map(|_| plan.payloads_that_mean(&[Meaning::PromptSubmit]));
         let own = prompts.rfind(|payload| payload[&plan.identity.session].as_str() == session);
         own.and_then(|payload| Some(PathBuf::from(payload["cwd"].as_str()?)))
             .unwrap_or_else(|| plan.workspace())
-            .join(&edit.path)
+            .join(path)
+    }
+
+    /// An orchestrator may start the host in any folder, and `path` is relative to that.
+    pub(super) fn path_to_send(&self, index: usize, path: String) -> String {
+        if self.plan.orchestrator.is_some() { self.place_of(index, &path).to_string_lossy().into_owned() } else { path }
     }
 
     pub(super) fn edit_action(&self, index: usize, edit: Edit) -> Action {
-        let path = self.plan.orchestrator.as_ref().map(|_| self.place_of(index, &edit).to_string_lossy().into_owned());
-        Action::Edit(Edit { path: path.unwrap_or(edit.path), ..edit })
+        Action::Edit(Edit { path: self.path_to_send(index, edit.path), ..edit })
     }
 
     /// The payloads that say that a tool of this agent has run.
@@ -56,7 +60,7 @@ impl ScriptRunner {
     /// Gets ready to tell whether the call of a `reject` step runs.
     pub(super) fn begin_rejection(&mut self, index: usize, attempt: &Attempt) -> Result<(), String> {
         if let Attempt::Edit(edit) = attempt
-            && self.place_of(index, edit).exists()
+            && self.place_of(index, &edit.path).exists()
         {
             return Err(format!(
                 "{} exists already, and a host may refuse to replace a file for that reason alone; name a new file, or call the host's editing tool with `tool`",
@@ -64,7 +68,11 @@ impl ScriptRunner {
             ));
         }
         if let Attempt::Edit(edit) = attempt
-            && self.place_of(index, edit).ancestors().find(|above| above.exists()).is_some_and(|above| !above.is_dir())
+            && self
+                .place_of(index, &edit.path)
+                .ancestors()
+                .find(|above| above.exists())
+                .is_some_and(|above| !above.is_dir())
         {
             return Err(format!("{} lies below a file, so the edit would fail even if it were allowed", edit.path));
         }
@@ -80,7 +88,7 @@ impl ScriptRunner {
     ) -> Result<(), String> {
         let _ = std::fs::remove_file(self.plan.scratch.rejection());
         let has_run = match &call.action {
-            Action::Edit(edit) => self.place_of(index, edit).exists() || !self.new_results(index).is_empty(),
+            Action::Edit(edit) => self.place_of(index, &edit.path).exists() || !self.new_results(index).is_empty(),
             action => {
                 let shows_it = |result| self.has_worked(index, action, result) || self.model_api.has_started(result);
                 result.is_some_and(shows_it) || !self.new_results(index).is_empty()

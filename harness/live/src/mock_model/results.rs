@@ -169,7 +169,7 @@ impl ScriptRunner {
             Action::Skill(name) => {
                 request.text.contains(&skill_marker(name)) && self.model_api.succeeded(&call.action, result)
             }
-            Action::Edit(edit) => std::fs::read_to_string(self.place_of(index, edit))
+            Action::Edit(edit) => std::fs::read_to_string(self.place_of(index, &edit.path))
                 .is_ok_and(|content| content.trim_end() == edit.content.trim_end()),
             _ => has_worked,
         };

@@ -341,7 +341,7 @@ impl ScriptRunner {
                 };
             }
             Step::Edit(edit) => (self.edit_action(index, edit), None),
-            Step::Read(path) => (Action::Read(path), None),
+            Step::Read(path) => (Action::Read(self.path_to_send(index, path)), None),
             Step::Tool(call) => (Action::Named { name: call.name, input: call.input.into() }, None),
             Step::Mcp(tool) => (Action::Mcp { tool, tag: format!("tag-{}", self.serial) }, None),
             Step::Skill(name) => (Action::Skill(name), None),

@@ -105,7 +105,7 @@ impl std::fmt::Display for Closing {
         }
         self.step.iter().try_for_each(|step| match step.state {
             StepState::NotReached => {
-                write!(out, "; {} did not get to its step `{}`", step.agent, step.step)
+                write!(out, "; the run never got to the step `{1}` of {0}", step.agent, step.step)
             }
             _ => write!(out, "; the first step that went wrong is `{}` of {}", step.step, step.agent),
         })

@@ -26,7 +26,7 @@ pub enum Step {
     Shell(String),
     /// The model creates a file.
     Edit(Edit),
-    /// The model reads this file.
+    /// The model reads this file. A relative path starts at the host's folder.
     Read(String),
     /// The model calls this tool of the test MCP server.
     Mcp(McpTool),
