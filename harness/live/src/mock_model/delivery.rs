@@ -224,9 +224,9 @@ mod tests {
     #[case::whole(&["b=bbb", "a=aaa"], "b a", "")]
     #[case::order(&["a=aaa", "b=bbb"], "b a", "got `a`, `b`, but the scenario expects the order `b`, `a`")]
     #[case::absent(&["b=bbb"], "a", "`a` (3 bytes) did not reach")]
-    #[case::cut(&["a text that is long enough to … behind"], "long", "`long` (70 bytes) was cut")]
+    #[case::cut(&["a text that is long enough to … behind"], "long", "`long` (70 bytes) reached the model only in part")]
     #[case::only_in_another(&["more=aaaa"], "a", "`a` (3 bytes) did not reach")]
-    #[case::changed(&["a text that is long enough to have 2 ends, which a cut leaves behind"], "long", "from \"two ends, which a cut le…\" on, at byte 35")]
+    #[case::changed(&["a text that is long enough to have 2 ends, which a cut leaves behind"], "long", "first 35 bytes are there, but the next ones, \"two ends")]
     #[case::part_of_another(&["more=aaaa", "a=aaa"], "more a", "")]
     fn texts_are_expected_whole_and_in_order(#[case] messages: &[&str], #[case] names: &str, #[case] words: &str) {
         let texts = format!("a.text = 'aaa'\nb.text = 'bbb'\nmore.text = 'aaaa'\nlong.text = '{LONG}'");
